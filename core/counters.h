@@ -1,0 +1,31 @@
+/* Every counter of the engine, declared once. The names are the keys of the finalize report. */
+#ifndef RDMUD_COUNTERS_H
+#define RDMUD_COUNTERS_H
+
+#include <stdint.h>
+
+#define RDMUD_COUNTERS(X)                                                                     \
+    X(sent_bytes, "Message bytes sent, each counted once")                                    \
+    X(retransmits, "Packets sent again, probes included")                                     \
+    X(received_bytes, "Message bytes delivered")                                              \
+    X(sent_messages, "Messages sent")                                                         \
+    X(received_messages, "Messages delivered")                                                \
+    X(sent_packets, "Data packets sent, retransmits included")                                \
+    X(received_packets, "Valid packets received, of every kind")                              \
+    X(acks, "Packets sent only to acknowledge")                                               \
+    X(probes, "Packets sent again because a timer ran out")                                   \
+    X(duplicates, "Data packets received more than once")                                     \
+    X(early_packets, "Data packets kept until a gap before them closed")                      \
+    X(refused_packets, "Data packets dropped for lack of buffer space")                       \
+    X(stray_packets, "Packets dropped because they were not for this process")                \
+    X(malformed_packets, "Packets dropped because a length, offset or number was impossible") \
+    X(abandoned_messages, "Messages still unacknowledged when their peer had left")           \
+    X(peers, "Processes that were added or heard from")
+
+typedef struct rdmud_counters {
+#define RDMUD_COUNTER_FIELD(name, meaning) uint64_t name;
+    RDMUD_COUNTERS(RDMUD_COUNTER_FIELD)
+#undef RDMUD_COUNTER_FIELD
+} rdmud_counters_t;
+
+#endif

@@ -1,0 +1,118 @@
+/* A link moves datagrams through one port, and may lose, repeat or reorder them.
+ * This is all that the core knows of a network, so it names no verbs or socket type.
+ * No link locks: its user makes one call at a time. */
+#ifndef RDMUD_LINK_H
+#define RDMUD_LINK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RDMUD_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define RDMUD_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define RDMUD_CONTAINER_OF(pointer, type, member) \
+    ((type *) (void *) ((char *) (pointer) - (offsetof(type, member))))
+#define RDMUD_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define RDMUD_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+enum {
+    RDMUD_MIN_MTU = 256,   /* every link carries datagrams of this size */
+    RDMUD_MAX_MTU = 16384, /* and none claims more than this */
+    RDMUD_MAX_PIECES = 3,  /* per datagram */
+    RDMUD_MAX_BATCH = 128, /* datagrams per send call */
+    RDMUD_MAX_POLL = 32,   /* arrivals per poll call */
+};
+
+/* A process: its job in the upper half and its rank in the lower. */
+typedef uint64_t rdmud_name_t;
+
+typedef enum rdmud_fabric {
+    RDMUD_FABRIC_UDP = 1,
+    RDMUD_FABRIC_INFINIBAND,
+    RDMUD_FABRIC_ROCE_V1,
+    RDMUD_FABRIC_ROCE_V2,
+} rdmud_fabric_t;
+
+/* Where a link receives. Published to other processes byte for byte. */
+typedef struct rdmud_address {
+    uint8_t host[16];    /* the GID, or the IP address (IPv4 as ::ffff:a.b.c.d) */
+    uint32_t port;       /* the queue pair number, or the UDP port */
+    uint32_t qkey;       /* verbs only */
+    uint16_t lid;        /* InfiniBand only */
+    uint16_t pkey;       /* verbs only */
+    uint16_t mtu;        /* the largest datagram, our own header included */
+    uint8_t fabric;      /* an rdmud_fabric_t */
+    uint8_t prefix_bits; /* how many leading bits of `host` name its subnet */
+} rdmud_address_t;
+
+/* A destination in the form that one link sends to. A plain value: whatever it refers to belongs
+ * to the link and lasts until the link closes. */
+typedef struct rdmud_route {
+    uint64_t opaque[3];
+} rdmud_route_t;
+
+typedef struct rdmud_piece {
+    const void *base;
+    size_t length;
+} rdmud_piece_t;
+
+/* An outgoing datagram. No piece is empty, and `length` is their sum. */
+typedef struct rdmud_datagram {
+    uint32_t length;
+    uint32_t piece_count;
+    rdmud_piece_t pieces[RDMUD_MAX_PIECES];
+} rdmud_datagram_t;
+
+/* A receive buffer on loan from a link. It holds datagrams from one source, one every `stride`
+ * bytes, the last possibly shorter. Its contents are untrusted and may be unaligned. */
+typedef struct rdmud_arrival {
+    struct rdmud_link *link;
+    const uint8_t *data;
+    uint32_t length;
+    uint32_t stride;  /* not 0, unless `length` is */
+    uint32_t holders; /* the borrower's to use */
+} rdmud_arrival_t;
+
+typedef struct rdmud_link rdmud_link_t;
+
+typedef struct rdmud_link_ops {
+    /* Sends the first of `count` datagrams (1 to RDMUD_MAX_BATCH) and returns how many it took;
+     * the caller offers the rest again later. A datagram that the network refuses counts as taken,
+     * and lost. Never blocks, and keeps no pointer into the pieces. */
+    int (*send)(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                int count);
+
+    /* Lends up to RDMUD_MAX_POLL arrivals, oldest first, and returns their number.
+     * Also renews `send_room`. Never blocks. */
+    int (*poll)(rdmud_link_t *link, rdmud_arrival_t **arrivals);
+
+    /* Takes back an arrival. Loans may be returned in any order. */
+    void (*release)(rdmud_link_t *link, rdmud_arrival_t *arrival);
+
+    /* Finds the route to a published address. Returns 0 or an errno value. May block. */
+    int (*route_to)(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route);
+
+    /* The same, for the source of an arrival whose header named `sender`. */
+    int (*route_back)(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
+                      rdmud_route_t *route);
+
+    /* Returns a descriptor that becomes readable once a datagram arrives after this call; poll
+     * once more before sleeping on it. Clears what earlier arrivals left on the descriptor. */
+    int (*arm)(rdmud_link_t *link);
+
+    /* Lets the sends that were taken leave, then frees the link. No arrival may be on loan. */
+    void (*close)(rdmud_link_t *link);
+} rdmud_link_ops_t;
+
+struct rdmud_link {
+    const rdmud_link_ops_t *ops;
+    uint32_t send_room;    /* datagrams that `send` expects to take now */
+    uint32_t batch;        /* full-size datagrams per `send` call that cost least each */
+    uint32_t receive_room; /* full-size datagrams that can wait to be polled without loss */
+    int last_error;        /* errno value of the latest refused send, or 0 */
+    uint64_t posts;        /* system calls or doorbells spent on sending */
+    uint64_t errors;       /* datagrams refused by the network or completed in error */
+    rdmud_address_t address;
+};
+
+#endif
