@@ -1,0 +1,27 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CFLAGS = $(RDMUD_CFLAGS)
+
+check_PROGRAMS =
+TESTS =
+noinst_LTLIBRARIES =
+CLEANFILES =
+EXTRA_DIST = autogen.pl
+
+include core/Makefile.mk
+include link/Makefile.mk
+include common_rdmud/Makefile.mk
+include btl_rdmud/Makefile.mk
+include tests/mpi/Makefile.mk
+include bench/Makefile.mk
+
+if HAVE_CMOCKA
+include tests/unit/Makefile.mk
+include tests/link/Makefile.mk
+else
+check-local:
+	@echo "The unit tests need cmocka: install libcmocka-dev and configure again." >&2; exit 1
+endif
+
+.PHONY: test-programs
+test-programs: $(check_PROGRAMS)

@@ -1,0 +1,32 @@
+AC_PREREQ([2.69])
+AC_INIT([rdmud], [0.1.0])
+AC_CONFIG_SRCDIR([core/engine.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([rdmud_config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+RDMUD_CHECK_OPEN_MPI
+RDMUD_CHECK_VERBS
+RDMUD_COMPILER_FLAGS
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [rdmud_cmocka=yes], [rdmud_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$rdmud_cmocka" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_ECHO(["
+rdmud $PACKAGE_VERSION
+  Open MPI     $rdmud_ompi_version
+  links        $rdmud_links
+  components   $componentdir
+  library      $prefix
+  unit tests   $rdmud_cmocka (they need cmocka: libcmocka-dev or libcmocka-devel)
+"])

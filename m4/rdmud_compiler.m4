@@ -1,0 +1,18 @@
+# RDMUD_COMPILER_FLAGS
+# Substitutes RDMUD_CFLAGS, which apply to every file of the project.
+AC_DEFUN([RDMUD_COMPILER_FLAGS], [
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror],
+        [treat compiler warnings as errors @<:@default: only in a git checkout@:>@])],
+    [], [AS_IF([test -e "$srcdir/.git"], [enable_werror=yes])])
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, for the unit tests])])
+
+RDMUD_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
+# Open MPI loads components with RTLD_GLOBAL; calls within ours need not allow for interposition.
+RDMUD_CFLAGS="$RDMUD_CFLAGS -fno-semantic-interposition"
+AS_IF([test "$enable_werror" = yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+    [RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"])
+AC_SUBST([RDMUD_CFLAGS])
+])

@@ -1,0 +1,20 @@
+# RDMUD_CHECK_VERBS
+# Requires libibverbs unless --without-verbs is given, so that nobody loses RDMA by accident.
+AC_DEFUN([RDMUD_CHECK_VERBS], [
+AC_ARG_WITH([verbs], [AS_HELP_STRING([--without-verbs], [build the UDP link alone])])
+rdmud_links=udp
+rdmud_have_verbs=0
+AS_IF([test "$with_verbs" != no], [
+    AC_CHECK_HEADER([infiniband/verbs.h], [],
+        [AC_MSG_ERROR([cannot find the header infiniband/verbs.h.
+Install libibverbs-dev (Debian, Ubuntu) or rdma-core-devel (RHEL, Fedora),
+or pass --without-verbs to build the UDP link alone.])])
+    AC_CHECK_LIB([ibverbs], [_ibv_query_gid_ex], [VERBS_LIBS=-libverbs],
+        [AC_MSG_ERROR([cannot link with libibverbs from rdma-core 32 or later.
+Upgrade libibverbs-dev or rdma-core-devel, or pass --without-verbs to build the UDP link alone.])])
+    rdmud_links="verbs udp"
+    rdmud_have_verbs=1])
+AC_SUBST([VERBS_LIBS])
+AC_DEFINE_UNQUOTED([RDMUD_HAVE_VERBS], [$rdmud_have_verbs], [1 if the verbs link is built])
+AM_CONDITIONAL([HAVE_VERBS], [test $rdmud_have_verbs = 1])
+])
