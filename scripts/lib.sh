@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# Installing and building, for the project's scripts. Source it from bash; it sets RDMUD_ROOT.
+
+RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+
+# shellcheck disable=SC2034 # Used by the scripts that source this one.
+{
+    BUILD_PACKAGES=(gcc libc6-dev make perl autoconf automake libtool pkg-config openmpi-bin
+        libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev libcmocka-dev)
+    TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
+    GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers)
+}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# quietly COMMAND...: shows the command's output only if it fails. A shell function keeps `set -e`
+# unless the caller tests the result.
+quietly() {
+    local - log status
+    log=$(mktemp)
+    set +e
+    (
+        set -e
+        "$@"
+    ) >"$log" 2>&1 </dev/null
+    status=$?
+    if [ "$status" != 0 ]; then
+        cat "$log" >&2
+        echo "${0##*/}: failed with status $status: $*" >&2
+    fi
+    rm -f "$log"
+    return "$status"
+}
+
+# build_once PATH WHAT COMMAND...: runs the command, which creates PATH last, unless PATH exists.
+# Concurrent callers wait for the first.
+build_once() {
+    mkdir -p "$(dirname "$1")"
+    (
+        flock 9
+        if [ ! -e "$1" ]; then
+            echo "${0##*/}: $2 (only this once)" >&2
+            quietly "${@:3}"
+        fi
+    ) 9>"$1.lock"
+}
+
+# private_apt DIR apt-get|apt-cache ARGUMENT...: apt with its lists in DIR, which needs no root.
+private_apt() {
+    local state
+    state=$(realpath -m "$1")
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+    "$2" -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" \
+        -o "APT::Sandbox::User=$(id -un)" "${@:3}"
+}
+
+# install_packages PACKAGE...: installs those that are missing. Nothing else here uses sudo.
+install_packages() {
+    local package missing=() as_root=()
+    command -v dpkg-query >/dev/null ||
+        die "packages can be installed only on Debian and its relatives; these are needed: $*"
+    for package in "$@"; do
+        if [[ $(dpkg-query --show -f '${db:Status-Abbrev}' "$package" 2>/dev/null) != *[ih]i* ]]; then
+            missing+=("$package")
+        fi
+    done
+    [ "${#missing[@]}" != 0 ] || return 0
+
+    echo "${0##*/}: installing ${missing[*]}" >&2
+    if [ "$EUID" != 0 ]; then
+        as_root=(sudo)
+        sudo true || die "ask an administrator to run: apt-get install ${missing[*]}"
+    fi
+    # An unrelated source may be down; if it matters, the installation says so.
+    "${as_root[@]}" apt-get update >/dev/null || true
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install --yes --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+}
+
+install_build_packages() {
+    install_packages "${BUILD_PACKAGES[@]}"
+}
+
+# configure_build DIR [CONFIGURE_ARGUMENT...]: configures again only when the arguments change;
+# make looks after everything else.
+configure_build() {
+    local dir=$1
+    shift
+    local arguments=("--prefix=$dir/stage" "--with-component-dir=$dir/stage/components" "$@")
+    if [ ! -x "$RDMUD_ROOT/configure" ]; then
+        quietly "$RDMUD_ROOT/autogen.pl" || return
+    fi
+    if [ -f "$dir/Makefile" ] && [ "$(cat "$dir/arguments" 2>/dev/null)" = "${arguments[*]}" ]; then
+        return 0
+    fi
+    mkdir -p "$dir"
+    rm -f "$dir/arguments"
+    quietly env -C "$dir" "$RDMUD_ROOT/configure" "${arguments[@]}" || return
+    quietly make -C "$dir" clean || return # Objects do not depend on the compiler's flags.
+    echo "${arguments[*]}" >"$dir/arguments"
+}
+
+# use_staged DIR: lets mpirun and ompi_info load the components that build_staged put in DIR.
+use_staged() {
+    export OMPI_MCA_mca_base_component_path=$1/stage/components:SYSTEM_DEFAULT
+    if [ "$EUID" = 0 ]; then
+        export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    fi
+}
+
+# build_staged DIR [CONFIGURE_ARGUMENT...]: builds everything in DIR, installs into DIR/stage and
+# calls use_staged.
+build_staged() {
+    local dir
+    dir=$(realpath -m "$1")
+    configure_build "$dir" "${@:2}" || return
+    quietly make -C "$dir" -j "$(nproc)" all test-programs || return
+    quietly make -C "$dir" install || return
+    use_staged "$dir"
+}
