@@ -1,0 +1,39 @@
+/* The 16-byte host part of an address: an IPv6 address, a mapped IPv4 address or a GID. */
+#ifndef RDMUD_ADDRESS_H
+#define RDMUD_ADDRESS_H
+
+#include "link/port.h"
+
+#include <sys/socket.h>
+
+enum {
+    RDMUD_HOST_SIZE = 16,
+    RDMUD_HOST_BITS = 128,
+    RDMUD_IPV4_OFFSET = 12, /* of the IPv4 address within a mapped one */
+    RDMUD_IPV4_OFFSET_BITS = 96,
+    RDMUD_HOST_TEXT_SIZE = 46,
+    RDMUD_PKEY_FULL_MEMBER = 0x8000,
+    RDMUD_PKEY_PARTITION = 0x7fff,
+};
+
+bool rdmud_host_is_zero(const uint8_t *host);
+bool rdmud_host_is_ipv4(const uint8_t *host);
+bool rdmud_host_is_loopback(const uint8_t *host);
+bool rdmud_host_is_link_local(const uint8_t *host);
+
+/* True if the first `bits` bits agree. More than RDMUD_HOST_BITS counts as all of them. */
+bool rdmud_hosts_share_prefix(const uint8_t *a, const uint8_t *b, unsigned bits);
+
+/* `ipv4` points at four bytes in network order. */
+void rdmud_host_from_ipv4(uint8_t *host, const void *ipv4);
+
+/* Returns false unless `address` is an AF_INET or AF_INET6 one; it may be NULL. */
+bool rdmud_host_from_socket(uint8_t *host, const struct sockaddr *address);
+
+/* The prefix length that an AF_INET or AF_INET6 netmask gives a host; 0 for NULL. */
+uint8_t rdmud_netmask_bits(const struct sockaddr *netmask);
+
+/* Prints a mapped IPv4 address in plain dotted form. Returns `text`. */
+const char *rdmud_host_print(const uint8_t *host, char text[RDMUD_HOST_TEXT_SIZE]);
+
+#endif

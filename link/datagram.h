@@ -1,0 +1,22 @@
+/* What the links share on their send paths. */
+#ifndef RDMUD_DATAGRAM_H
+#define RDMUD_DATAGRAM_H
+
+#include "link/link.h"
+
+#include <string.h>
+
+/* Keeps a rare case, and the registers that it needs, out of its caller. */
+#define RDMUD_OUT_OF_LINE __attribute__((noinline))
+
+/* Copies the pieces end to end, and returns the byte after them. */
+static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, uint8_t *target)
+{
+    for (uint32_t i = 0; i < datagram->piece_count; i++) {
+        memcpy(target, datagram->pieces[i].base, datagram->pieces[i].length);
+        target += datagram->pieces[i].length;
+    }
+    return target;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* Hands each call of port.h to the kind of link that it concerns. */
+#include "rdmud_config.h"
+
+#include "link/port.h"
+
+#include "link/port_table.h"
+#include "link/text.h"
+#include "link/udp.h"
+
+#include <stdlib.h>
+
+typedef struct driver {
+    void (*find)(const rdmud_link_settings_t *settings, rdmud_port_table_t *table, char *why_none);
+    rdmud_link_t *(*open)(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                          char *why_not);
+    bool (*start)(rdmud_link_t *link, char *why_not);
+    void (*describe)(const rdmud_link_t *link, char *text);
+} driver_t;
+
+/* A kind that is not built finds no port, so nothing else is ever asked of it. */
+static const driver_t drivers[] = {
+    [RDMUD_PORT_UDP] = {rdmud_udp_find, rdmud_udp_open, rdmud_udp_start, rdmud_udp_describe},
+};
+
+static const driver_t *driver_of(const rdmud_link_t *link)
+{
+    return &drivers[RDMUD_FABRIC_UDP == link->address.fabric ? RDMUD_PORT_UDP : RDMUD_PORT_VERBS];
+}
+
+int rdmud_ports_find(rdmud_port_kind_t kind, const rdmud_link_settings_t *settings,
+                     rdmud_port_t **ports, char why_none[RDMUD_TEXT_SIZE])
+{
+    rdmud_port_table_t table = {0};
+    *ports = NULL;
+    why_none[0] = '\0';
+    if (NULL == drivers[kind].find) {
+        rdmud_text_set(why_none, "rdmud was built without verbs; install libibverbs-dev or "
+                                 "rdma-core-devel and build it again");
+        return 0;
+    }
+    drivers[kind].find(settings, &table, why_none);
+    if (table.out_of_memory) {
+        free(table.ports);
+        rdmud_text_set(why_none, "out of memory");
+        return 0;
+    }
+    rdmud_port_table_sort(&table);
+    *ports = table.ports;
+    return table.count;
+}
+
+rdmud_link_t *rdmud_link_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                              char why_not[RDMUD_TEXT_SIZE])
+{
+    if (!rdmud_port_is_usable(port)) {
+        rdmud_text_set(why_not, "%s", port->why_not);
+        return NULL;
+    }
+    why_not[0] = '\0';
+    return drivers[port->kind].open(port, settings, why_not);
+}
+
+bool rdmud_link_start(rdmud_link_t *link, char why_not[RDMUD_TEXT_SIZE])
+{
+    why_not[0] = '\0';
+    return driver_of(link)->start(link, why_not);
+}
+
+void rdmud_link_describe(const rdmud_link_t *link, char text[RDMUD_TEXT_SIZE])
+{
+    driver_of(link)->describe(link, text);
+}

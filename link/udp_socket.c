@@ -1,0 +1,200 @@
+/* Opens, sizes and binds the socket of a UDP link. */
+#include "link/udp.h"
+
+#include "link/address.h"
+#include "link/text.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PACKET_SLACK = 512,   /* headers, headroom and the kernel's trailer, around the payload */
+    PACKET_RECORD = 256,  /* the kernel's descriptor of a packet */
+    SMALLEST_CELL = 2048, /* drivers receive into cells of at least this size */
+    MEMORY_PAGE = 4096,
+    LARGEST_CELL = 4 * MEMORY_PAGE,
+};
+
+typedef union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+} socket_address_t;
+
+/* Linux takes an IPv6 address without its last field, the scope, and then uses the interface of
+ * the socket's own link-local address. So a route needs no conversion when it is sent to. */
+_Static_assert(offsetof(struct sockaddr_in6, sin6_scope_id) == sizeof(rdmud_route_t),
+               "a route holds a socket address");
+
+static socklen_t make_socket_address(socket_address_t *address, const uint8_t *host, int port,
+                                     int scope)
+{
+    memset(address, 0, sizeof(*address));
+    if (rdmud_host_is_ipv4(host)) {
+        address->ipv4.sin_family = AF_INET;
+        address->ipv4.sin_port = htons((uint16_t) port);
+        memcpy(&address->ipv4.sin_addr, host + RDMUD_IPV4_OFFSET, sizeof(struct in_addr));
+        return sizeof(address->ipv4);
+    }
+    address->ipv6.sin6_family = AF_INET6;
+    address->ipv6.sin6_port = htons((uint16_t) port);
+    address->ipv6.sin6_scope_id = rdmud_host_is_link_local(host) ? (uint32_t) scope : 0;
+    memcpy(&address->ipv6.sin6_addr, host, RDMUD_HOST_SIZE);
+    return sizeof(address->ipv6);
+}
+
+int rdmud_udp_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
+{
+    if (RDMUD_FABRIC_UDP != address->fabric
+        || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
+        return EAFNOSUPPORT;
+    }
+    if (0 == address->port || address->port > UINT16_MAX) {
+        return EINVAL;
+    }
+    socket_address_t destination;
+    make_socket_address(&destination, address->host, (int) address->port, 0);
+    memcpy(route, &destination, sizeof(*route));
+    return 0;
+}
+
+static bool set_option(const rdmud_udp_t *udp, int level, int name, int value)
+{
+    return 0 == setsockopt(udp->socket, level, name, &value, sizeof(value));
+}
+
+/* Returns the size granted, which the kernel caps without telling. */
+static int size_buffer(const rdmud_udp_t *udp, int name, int wanted)
+{
+    int granted = 0;
+    socklen_t length = sizeof(granted);
+    if (wanted > 0) {
+        set_option(udp, SOL_SOCKET, name, wanted);
+    }
+    getsockopt(udp->socket, SOL_SOCKET, name, &granted, &length);
+    return granted;
+}
+
+/* A waiting packet is charged for the whole allocation that holds it. */
+static uint32_t kernel_charge(uint32_t mtu)
+{
+    uint32_t needed = mtu + PACKET_SLACK;
+    uint32_t cell = SMALLEST_CELL;
+    while (cell < needed) {
+        cell += cell < LARGEST_CELL ? cell : MEMORY_PAGE;
+    }
+    return cell + PACKET_RECORD;
+}
+
+static void tune_socket(rdmud_udp_t *udp, const rdmud_link_settings_t *settings)
+{
+    udp->receive_bytes = size_buffer(udp, SO_RCVBUF, settings->udp_buffer);
+    udp->send_bytes = size_buffer(udp, SO_SNDBUF, settings->udp_buffer);
+
+    /* The kernel may go on charging a quarter of the buffer for packets that were already read. */
+    uint32_t dependable = (uint32_t) udp->receive_bytes / 4 * 3;
+    udp->link.receive_room = RDMUD_MAX(1U, dependable / kernel_charge(udp->link.address.mtu));
+
+    /* A kernel without GSO would ignore the control message and send one giant datagram. */
+    udp->gso = settings->udp_offload && set_option(udp, SOL_UDP, UDP_SEGMENT, 0);
+    udp->gro = settings->udp_offload && set_option(udp, SOL_UDP, UDP_GRO, 1);
+    rdmud_udp_choose_batch(udp);
+}
+
+static bool set_traffic_class(const rdmud_udp_t *udp, int traffic_class, char *why_not)
+{
+    bool ipv4 = rdmud_host_is_ipv4(udp->link.address.host);
+    if (traffic_class > 0
+        && !set_option(udp, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS,
+                       traffic_class)) {
+        rdmud_text_set(why_not, "cannot set traffic class %d: %s", traffic_class, strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+/* Returns 0 or an errno value. Port 0 means any. */
+static int bind_to(rdmud_udp_t *udp, int port, int scope)
+{
+    socket_address_t own;
+    socklen_t length = make_socket_address(&own, udp->link.address.host, port, scope);
+    if (0 != bind(udp->socket, &own.any, length)
+        || 0 != getsockname(udp->socket, &own.any, &length)) {
+        return errno;
+    }
+    udp->link.address.port =
+        ntohs(AF_INET == own.any.sa_family ? own.ipv4.sin_port : own.ipv6.sin6_port);
+    udp->route_length = RDMUD_MIN(length, (socklen_t) sizeof(rdmud_route_t));
+    return 0;
+}
+
+static bool bind_in_range(rdmud_udp_t *udp, int scope, const rdmud_link_settings_t *settings,
+                          char *why_not)
+{
+    bool any = 0 == settings->udp_port_min && 0 == settings->udp_port_max;
+    int first = any ? 0 : RDMUD_MAX(1, settings->udp_port_min);
+    int last = any || 0 != settings->udp_port_max ? settings->udp_port_max : UINT16_MAX;
+    if (first > last || last > UINT16_MAX) {
+        rdmud_text_set(why_not, "%d to %d is not a range of UDP ports", first, last);
+        return false;
+    }
+    /* The ranks of a host start at different places, so that few of them collide. */
+    uint32_t span = (uint32_t) (last - first + 1);
+    uint32_t start = (uint32_t) settings->self % span;
+    int error = EADDRINUSE;
+    for (uint32_t i = 0; i < span && (EADDRINUSE == error || EACCES == error); i++) {
+        error = bind_to(udp, first + (int) ((start + i) % span), scope);
+    }
+    if (0 == error) {
+        return true;
+    }
+    char host[RDMUD_HOST_TEXT_SIZE];
+    rdmud_host_print(udp->link.address.host, host);
+    if (!any && (EADDRINUSE == error || EACCES == error)) {
+        rdmud_text_set(why_not,
+                       "no UDP port from %d to %d is free on %s (%s); widen the range, since each "
+                       "rank on a host needs a port of its own",
+                       first, last, host, strerror(error));
+    } else {
+        rdmud_text_set(why_not, "cannot bind a UDP socket to %s: %s", host, strerror(error));
+    }
+    return false;
+}
+
+rdmud_link_t *rdmud_udp_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                             char *why_not)
+{
+    rdmud_udp_t *udp = calloc(1, sizeof(*udp));
+    if (NULL == udp) {
+        rdmud_text_set(why_not, "out of memory");
+        return NULL;
+    }
+    udp->link.ops = &rdmud_udp_ops;
+    udp->link.address = port->address;
+    udp->socket = socket(rdmud_host_is_ipv4(port->address.host) ? AF_INET : AF_INET6,
+                         SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (udp->socket < 0) {
+        rdmud_text_set(why_not, "cannot open a UDP socket: %s", strerror(errno));
+        free(udp);
+        return NULL;
+    }
+    tune_socket(udp, settings);
+    if (!set_traffic_class(udp, settings->traffic_class, why_not)
+        || !bind_in_range(udp, port->number, settings, why_not)) {
+        udp->link.ops->close(&udp->link);
+        return NULL;
+    }
+    return &udp->link;
+}
+
+void rdmud_udp_describe(const rdmud_link_t *link, char *text)
+{
+    const rdmud_udp_t *udp = rdmud_udp_of(link);
+    rdmud_text_set(text,
+                   "mtu=%u gso=%d gro=%d batch=%u receive_buffer=%d send_buffer=%d receive_room=%u",
+                   link->address.mtu, udp->gso, udp->gro, link->batch, udp->receive_bytes,
+                   udp->send_bytes, link->receive_room);
+}
