@@ -9,6 +9,7 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
         libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev libcmocka-dev)
     TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
     GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers)
+    CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
 }
 
 die() {
@@ -84,15 +85,24 @@ install_build_packages() {
     install_packages "${BUILD_PACKAGES[@]}"
 }
 
+# Runs autogen.pl if its output is missing or out of date.
+generate_configure() {
+    local input
+    for input in "$RDMUD_ROOT"/{configure.ac,Makefile.am,m4/*.m4,*/Makefile.mk,tests/*/Makefile.mk}; do
+        if [ ! -x "$RDMUD_ROOT/configure" ] || [ "$input" -nt "$RDMUD_ROOT/Makefile.in" ]; then
+            quietly "$RDMUD_ROOT/autogen.pl"
+            return
+        fi
+    done
+}
+
 # configure_build DIR [CONFIGURE_ARGUMENT...]: configures again only when the arguments change;
 # make looks after everything else.
 configure_build() {
     local dir=$1
     shift
     local arguments=("--prefix=$dir/stage" "--with-component-dir=$dir/stage/components" "$@")
-    if [ ! -x "$RDMUD_ROOT/configure" ]; then
-        quietly "$RDMUD_ROOT/autogen.pl" || return
-    fi
+    generate_configure || return
     if [ -f "$dir/Makefile" ] && [ "$(cat "$dir/arguments" 2>/dev/null)" = "${arguments[*]}" ]; then
         return 0
     fi

@@ -1,0 +1,24 @@
+# Not among TESTS: tests/mpi/run starts it, in the rigs.
+check_PROGRAMS += tests/mpi/cases
+tests_mpi_cases_SOURCES = \
+	tests/mpi/absence.c \
+	tests/mpi/cases.h \
+	tests/mpi/collectives.c \
+	tests/mpi/datatypes.c \
+	tests/mpi/floods.c \
+	tests/mpi/main.c \
+	tests/mpi/message.c \
+	tests/mpi/modes.c \
+	tests/mpi/peers.c \
+	tests/mpi/sizes.c \
+	tests/mpi/threads.c
+tests_mpi_cases_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_cases_LDADD = $(MPI_LIBS)
+
+EXTRA_DIST += \
+	.clang-tidy docs/testing.md \
+	scripts/check scripts/check-ompi5 scripts/cmocka.awk scripts/lib.sh scripts/lint \
+	scripts/results.sh \
+	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/reports.awk \
+	tests/mpi/run tests/mpi/usage.sh \
+	tests/rig/guest tests/rig/guest-boot tests/rig/guest-init tests/rig/two-hosts

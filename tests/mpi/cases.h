@@ -1,0 +1,95 @@
+/* The MPI test program: what its cases share, and the cases themselves.
+ *
+ * A case runs on every rank of MPI_COMM_WORLD, checks every byte that it receives, and ends the
+ * job through expect() at the first fault. Nothing communicates before the first case does. */
+#ifndef RDMUD_TESTS_MPI_CASES_H
+#define RDMUD_TESTS_MPI_CASES_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define KIB ((size_t) 1024)
+#define MIB (KIB * KIB)
+
+enum {
+    MAX_LIMITS = 16
+};
+
+typedef struct test_job {
+    int rank;
+    int size;
+    int partner;               /* in the other half of the job, hence on the other host */
+    bool leads;                /* true in one rank of each pair of partners */
+    size_t max_size;           /* no message is longer */
+    int effort;                /* per cent of the usual number of messages */
+    double pause;              /* seconds that a computing rank stays out of MPI */
+    const char *folder;        /* empty, and shared by all ranks */
+    size_t limits[MAX_LIMITS]; /* lengths near which the transport changes its protocol */
+    size_t limit_count;
+} test_job_t;
+
+extern test_job_t job;
+
+/* Unless the condition holds, prints the message and ends the job. */
+#define expect(condition, ...) ((condition) ? (void) 0 : fail(__FILE__, __LINE__, __VA_ARGS__))
+__attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int line,
+                                                          const char *format, ...);
+
+/* Records payload handed to MPI for `peer`, which the transport's own count must cover. */
+void count_payload(int peer, size_t bytes);
+/* `usual` scaled by the job's effort; at least 1. */
+int scaled(int usual);
+/* `size`, or the job's largest if that is less. */
+size_t capped(size_t size);
+/* Zeroed memory; never NULL. */
+void *allocate(size_t size);
+/* Sleeps without calling MPI. */
+void stay_outside_mpi(double seconds);
+
+/* A message's bytes depend on its sender, receiver, serial number and length, and on their offset,
+ * so that no misplaced or stale piece passes for the right one. */
+typedef struct message {
+    unsigned char *bytes;
+    size_t size;
+    int peer;
+    uint64_t seed;
+} message_t;
+
+/* A filled message for `peer`, counted as payload. */
+message_t message_to(int peer, uint64_t serial, size_t size);
+/* Room for what `peer` makes with message_to(). Every byte starts wrong, and a guard follows. */
+message_t message_from(int peer, uint64_t serial, size_t size);
+/* Checks the bytes and the guard of a message_from(), and the status unless NULL, then frees it. */
+void message_verify(message_t *message, const MPI_Status *status);
+void message_free(message_t *message);
+
+/* The leading arguments of MPI's point-to-point calls. */
+#define MESSAGE_ARGS(message, tag) \
+    (message).bytes, (int) (message).size, MPI_BYTE, (message).peer, (tag), MPI_COMM_WORLD
+
+/* Blocking transfers of one message, filled and verified. */
+void send_message(int peer, int tag, uint64_t serial, size_t size);
+void receive_message(int peer, int tag, uint64_t serial, size_t size);
+/* Sends to `to` while receiving from `from`. */
+void exchange_messages(int to, int from, int tag, uint64_t serial, size_t size);
+
+void case_ping_pong(void);
+void case_both_ways(void);
+void case_self(void);
+void case_modes(void);
+void case_datatypes(void);
+void case_flood(void);
+void case_flood_absent(void);
+void case_wildcards(void);
+void case_all_pairs(void);
+void case_collectives(void);
+void case_threads(void);
+void case_compute_before(void);
+void case_compute_after(void);
+void case_unattended(void);
+void case_last_word(void);
+
+#endif

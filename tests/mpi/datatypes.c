@@ -1,0 +1,138 @@
+/* Datatypes with holes, sent to each other and to plain bytes. The expected layout comes from a
+ * table of blocks, not from MPI's own packing. */
+#include "tests/mpi/cases.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    TAG = 4,
+    MAX_BLOCKS = 3,
+    HOLE_BYTE = 0x5A,
+    ELEMENT_SIZE = 24 /* of the data in one element of every layout */
+};
+
+typedef struct layout {
+    MPI_Datatype type;
+    size_t extent;
+    struct {
+        size_t offset;
+        size_t size;
+    } blocks[MAX_BLOCKS]; /* in sending order */
+} layout_t;
+
+static layout_t committed(layout_t layout, MPI_Datatype type)
+{
+    MPI_Type_create_resized(type, 0, (MPI_Aint) layout.extent, &layout.type);
+    MPI_Type_commit(&layout.type);
+    MPI_Type_free(&type);
+    return layout;
+}
+
+/* Its data starts after its lower bound. */
+static layout_t shifted_layout(void)
+{
+    MPI_Datatype type;
+    MPI_Type_create_hindexed_block(1, ELEMENT_SIZE, (MPI_Aint[]){8}, MPI_BYTE, &type);
+    return committed((layout_t){.extent = 32, .blocks = {{8, ELEMENT_SIZE}}}, type);
+}
+
+static layout_t plain_layout(void)
+{
+    MPI_Datatype type;
+    MPI_Type_contiguous(ELEMENT_SIZE, MPI_BYTE, &type);
+    return committed((layout_t){.extent = ELEMENT_SIZE, .blocks = {{0, ELEMENT_SIZE}}}, type);
+}
+
+static layout_t vector_layout(void)
+{
+    MPI_Datatype type;
+    MPI_Type_vector(3, 8, 11, MPI_BYTE, &type);
+    return committed((layout_t){.extent = 33, .blocks = {{0, 8}, {11, 8}, {22, 8}}}, type);
+}
+
+static layout_t backward_layout(void)
+{
+    MPI_Datatype type;
+    MPI_Type_indexed(3, (int[]){1, 16, 7}, (int[]){39, 15, 2}, MPI_BYTE, &type);
+    return committed((layout_t){.extent = 40, .blocks = {{39, 1}, {15, 16}, {2, 7}}}, type);
+}
+
+static layout_t struct_layout(void)
+{
+    MPI_Datatype type;
+    MPI_Type_create_struct(3, (int[]){4, 2, 1}, (MPI_Aint[]){0, 8, 28},
+                           (MPI_Datatype[]){MPI_CHAR, MPI_DOUBLE, MPI_INT32_T}, &type);
+    return committed((layout_t){.extent = 40, .blocks = {{0, 4}, {8, 16}, {28, 4}}}, type);
+}
+
+/* A new array of `count` elements, holding `packed` in its blocks. */
+static unsigned char *spread(const layout_t *layout, size_t count, const unsigned char *packed)
+{
+    unsigned char *array = allocate(count * layout->extent);
+    memset(array, HOLE_BYTE, count * layout->extent);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t b = 0; b < MAX_BLOCKS; b++) {
+            const size_t size = layout->blocks[b].size;
+            memcpy(array + i * layout->extent + layout->blocks[b].offset, packed, size);
+            packed += size;
+        }
+    }
+    return array;
+}
+
+/* Undoes spread(), and checks that the holes are untouched. */
+static void gather(const layout_t *layout, size_t count, unsigned char *array,
+                   unsigned char *packed)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t b = 0; b < MAX_BLOCKS; b++) {
+            const size_t size = layout->blocks[b].size;
+            unsigned char *block = array + i * layout->extent + layout->blocks[b].offset;
+            memcpy(packed, block, size);
+            memset(block, HOLE_BYTE, size);
+            packed += size;
+        }
+    }
+    for (size_t offset = 0; offset < count * layout->extent; offset++) {
+        expect(HOLE_BYTE == array[offset], "the hole at offset %zu was written", offset);
+    }
+    free(array);
+}
+
+static void exchange(const layout_t *from, const layout_t *to, uint64_t serial, size_t count)
+{
+    MPI_Status status;
+    message_t out = message_to(job.partner, serial, count * ELEMENT_SIZE);
+    message_t in = message_from(job.partner, serial, count * ELEMENT_SIZE);
+    unsigned char *source = spread(from, count, out.bytes);
+    unsigned char *target = spread(to, count, in.bytes);
+
+    MPI_Sendrecv(source, (int) count, from->type, job.partner, TAG, target, (int) count, to->type,
+                 job.partner, TAG, MPI_COMM_WORLD, &status);
+    gather(to, count, target, in.bytes);
+    message_verify(&in, &status);
+    message_free(&out);
+    free(source);
+}
+
+void case_datatypes(void)
+{
+    /* The struct comes last. Its signature is not bytes, so it is received only as itself. */
+    layout_t layouts[] = {plain_layout(), shifted_layout(), vector_layout(), backward_layout(),
+                          struct_layout()};
+    const size_t last = COUNT_OF(layouts) - 1;
+    const size_t sizes[] = {0, ELEMENT_SIZE, 240, 1500, 10 * KIB, 70 * KIB, 600 * KIB};
+    uint64_t serial = 0;
+
+    for (size_t s = 0; s < COUNT_OF(sizes) && sizes[s] <= job.max_size; s++) {
+        const size_t count = sizes[s] / ELEMENT_SIZE;
+        for (size_t i = 0; i < last; i++) {
+            exchange(&layouts[i], &layouts[(i + 1) % last], serial++, count);
+        }
+        exchange(&layouts[last], &layouts[last], serial++, count);
+    }
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        MPI_Type_free(&layouts[i].type);
+    }
+}

@@ -1,0 +1,184 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # build, rig, scratch, run_folder and group_settings come from ./run.
+# Starts one MPI job of the `cases` program from a list of words, and judges it.
+#
+#   flood              a case (main.c lists them)
+#   --max-size=N       an option of the program
+#   udp_buffer=N       a parameter of rdmud
+#   mca.btl=tcp,self   any other MCA parameter
+#   LOSS=50            a setting of the rig; the guest knows only this one
+#   ranks=N            half on each host or device; 2
+#   devices=A,B        in the guest: if_include for the first and the second half of the ranks
+#   via=LINK           the link that every rank must report
+#   carries=WHOM       whose payload sent_bytes must cover: all, others (the default) or remote
+#   deadline=SECONDS   after which the job counts as hung
+#
+# A later word overrides an earlier one, and an empty value unsets.
+
+# read_words WORD...: fills `setting` and `cases`.
+read_words() {
+    local word
+    declare -gA setting=([ranks]=2 [carries]=others [deadline]=120 [report]=1
+        [LOSS]=0 [LOSSY]=udp [MTU]=1500 [OFFLOAD]=on [FAMILY]=ipv4)
+    cases=()
+    for word in "${group_settings[@]}" "$@"; do
+        case $word in
+        *=) unset "setting[${word%=}]" ;;
+        *=*) setting[${word%%=*}]=${word#*=} ;;
+        *) cases+=("$word") ;;
+        esac
+    done
+}
+
+# Everything that ompi_info says of the BTL, read once.
+btl_info() {
+    if [ ! -s "$run_folder/info" ]; then
+        ompi_info --param btl rdmud --level 9 --parsable >"$run_folder/info"
+    fi
+    cat "$run_folder/info"
+}
+
+# The lengths at which a message stops fitting a packet, two packets or a fragment.
+protocol_limits() {
+    local name packet=${setting[MTU]#*,}
+    [ "$rig" != guest ] || packet=4096
+    echo "$packet" "$((2 * packet - 64))" "${setting[mtu]-}"
+    for name in eager_limit max_send_size; do
+        echo "${setting[$name]-$(btl_info | sed -n "s/.*:btl_rdmud_$name:value://p")}"
+    done
+}
+
+# Turns `setting` into `rig_settings`, `mpirun_options` and `program`.
+translate_settings() {
+    local key limit
+    rig_settings=() mpirun_options=(--bind-to none)
+    program=("$build/tests/mpi/cases" "--folder=$(mktemp -d -p "$scratch")")
+    for key in "${!setting[@]}"; do
+        case $key in
+        ranks | devices | via | carries | deadline) ;;
+        --*) program+=("$key=${setting[$key]}") ;;
+        [[:upper:]]*) rig_settings+=("$key=${setting[$key]}") ;;
+        mca.*) mpirun_options+=(--mca "${key#mca.}" "${setting[$key]}") ;;
+        *) mpirun_options+=(--mca "btl_rdmud_$key" "${setting[$key]}") ;;
+        esac
+    done
+    if ((setting[ranks] > 2)) || [[ ${cases[*]} == *threads* ]]; then
+        mpirun_options+=(--mca mpi_yield_when_idle 1)
+    fi
+    if [[ ${cases[*]} =~ ping-pong|both-ways|self ]]; then
+        for limit in $(protocol_limits); do
+            program+=("--limit=$limit")
+        done
+    fi
+    program+=("${cases[@]}")
+}
+
+command_for_two_hosts() {
+    local half=$((setting[ranks] / 2))
+    unshare --map-root-user --net true 2>/dev/null || [ "$EUID" = 0 ] ||
+        cannot_run "this system does not let $(id -un) create namespaces"
+    job_command=(env "${rig_settings[@]}" "$RDMUD_ROOT/tests/rig/two-hosts"
+        mpirun -H "n1:$half,n2:$half" "${mpirun_options[@]}" "${program[@]}")
+}
+
+command_for_guest() {
+    local interface half=$((setting[ranks] / 2)) devices=${setting[devices]-}
+    for interface in v0 v1; do
+        tc qdisc replace dev "$interface" root netem limit 100000 \
+            loss "$((setting[LOSS] / 10)).$((setting[LOSS] % 10))%"
+    done
+    job_command=(mpirun --oversubscribe "${mpirun_options[@]}")
+    if [ -z "$devices" ]; then
+        job_command+=(-np "${setting[ranks]}" "${program[@]}")
+    else
+        job_command+=(-np "$half" env "OMPI_MCA_btl_rdmud_if_include=${devices%,*}" "${program[@]}" :
+            -np "$half" env "OMPI_MCA_btl_rdmud_if_include=${devices#*,}" "${program[@]}")
+    fi
+}
+
+# launch WORD...: runs the job, leaving its output in the file $output and its status in $status.
+# Fails only if it hangs.
+launch() {
+    read_words "$@"
+    translate_settings
+    "command_for_${rig//-/_}"
+    echo "+ ${job_command[*]}"
+    output=$scratch/output status=0
+    timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >"$output" 2>&1 || status=$?
+    cat "$output"
+    [ "$status" != 124 ] || fail "the job was still running after ${setting[deadline]} s"
+}
+
+# total COUNTER: its sum over the ranks of the last job.
+total() {
+    awk -v key="$1" '/^rdmud: rank=/ {
+        for (i = 2; i <= NF; i++) if (index($i, key "=") == 1) { sum += substr($i, length(key) + 2); found = 1 }
+    } END { if (!found) exit 1; printf "%.0f\n", sum }' "$output" || fail "no report has $1" >&2
+}
+
+expect_success() {
+    [ "$status" = 0 ] || fail "the job's status is $status"
+    [ "$(grep -c '^cases: rank=' "$output")" = "${setting[ranks]}" ] || fail "not every rank finished"
+}
+
+# expect_silence: the last job printed only the program's lines and the reports.
+expect_silence() {
+    if grep -Ev '^(cases|rdmud): rank=' "$output"; then
+        fail "the job printed more than its results"
+    fi
+}
+
+expect_reports() {
+    awk -v "ranks=${setting[ranks]}" -v "via=${setting[via]}" -v "carries=${setting[carries]}" \
+        -f "$RDMUD_ROOT/tests/mpi/reports.awk" "$output" || fail "the reports do not match the job"
+}
+
+# Where the number of retransmits of this job without loss is remembered.
+baseline_file() {
+    local key
+    for key in "${!setting[@]}"; do
+        [ "$key" = LOSS ] || echo "$key=${setting[$key]}"
+    done | sort | cat - <(echo "${cases[*]}") | cksum | sed "s|^|$run_folder/baseline |"
+}
+
+# job_succeeds WORD...: every byte arrived, over the right link, without complaint.
+job_succeeds() {
+    launch "$@"
+    expect_success
+    expect_silence
+    expect_reports
+    if [ "${setting[LOSS]}" = 0 ]; then
+        total retransmits >"$(baseline_file)"
+    fi
+}
+
+# expect_repairs CLEAN_RETRANSMITS RETRANSMITS DUPLICATES: a probe whose packet was not lost is a
+# retransmit too, but it arrives as a duplicate. Only real loss leaves a surplus.
+expect_repairs() {
+    echo "retransmits: $2, of which $3 arrived as duplicates; $1 without loss"
+    (($2 > $1)) || fail "retransmits did not rise with loss"
+    (($2 > $3)) || fail "no retransmit replaced a lost packet"
+}
+
+# job_repairs_loss WORD...: as job_succeeds, and the loss that LOSS asks for was really repaired.
+job_repairs_loss() {
+    local retransmits duplicates
+    read_words "$@"
+    [ -s "$(baseline_file)" ] || job_succeeds "$@" LOSS=0
+    job_succeeds "$@"
+    retransmits=$(total retransmits)
+    duplicates=$(total duplicates)
+    expect_repairs "$(<"$(baseline_file)")" "$retransmits" "$duplicates"
+}
+
+# jobs_repair_loss COUNT WORD...: as job_repairs_loss, summed over jobs too short to tell alone.
+jobs_repair_loss() {
+    local retransmits=0 duplicates=0 i
+    job_succeeds "${@:2}" LOSS=0
+    for ((i = 0; i < $1; i++)); do
+        job_succeeds "${@:2}"
+        retransmits=$((retransmits + $(total retransmits)))
+        duplicates=$((duplicates + $(total duplicates)))
+    done
+    expect_repairs "$(<"$(baseline_file)")" "$retransmits" "$duplicates"
+}

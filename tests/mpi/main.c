@@ -1,0 +1,196 @@
+/* Runs the named cases in order. After MPI_Finalize each rank prints
+ *     cases: rank=R host=H payload=BYTES_FOR_RANK_0,BYTES_FOR_RANK_1,...
+ * which tests/mpi/run compares with the transport's report. */
+#include "tests/mpi/cases.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef struct test_case {
+    const char *name;
+    void (*run)(void);
+    int thread_level;
+} test_case_t;
+
+static const test_case_t cases[] = {
+    {"ping-pong", case_ping_pong, MPI_THREAD_SINGLE},
+    {"both-ways", case_both_ways, MPI_THREAD_SINGLE},
+    {"self", case_self, MPI_THREAD_SINGLE},
+    {"modes", case_modes, MPI_THREAD_SINGLE},
+    {"datatypes", case_datatypes, MPI_THREAD_SINGLE},
+    {"flood", case_flood, MPI_THREAD_SINGLE},
+    {"flood-absent", case_flood_absent, MPI_THREAD_SINGLE},
+    {"wildcards", case_wildcards, MPI_THREAD_SINGLE},
+    {"all-pairs", case_all_pairs, MPI_THREAD_SINGLE},
+    {"collectives", case_collectives, MPI_THREAD_SINGLE},
+    {"threads", case_threads, MPI_THREAD_MULTIPLE},
+    {"compute-before", case_compute_before, MPI_THREAD_SINGLE},
+    {"compute-after", case_compute_after, MPI_THREAD_SINGLE},
+    {"unattended", case_unattended, MPI_THREAD_SINGLE},
+    {"last-word", case_last_word, MPI_THREAD_SINGLE},
+};
+
+test_job_t job = {.max_size = 64 * MIB, .effort = 100, .pause = 2.5, .folder = "."};
+
+static const char *current_case = "start-up";
+static atomic_size_t *payload_for;
+
+void fail(const char *file, int line, const char *format, ...)
+{
+    char reason[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof(reason), format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s:%d: rank %d failed in %s: %s\n", file, line, job.rank, current_case,
+            reason);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    abort();
+}
+
+void count_payload(int peer, size_t bytes)
+{
+    payload_for[peer] += bytes;
+}
+
+int scaled(int usual)
+{
+    return (int) (((long) usual * job.effort + 99) / 100);
+}
+
+size_t capped(size_t size)
+{
+    return size < job.max_size ? size : job.max_size;
+}
+
+void *allocate(size_t size)
+{
+    void *memory = calloc(1, 0 == size ? 1 : size);
+    expect(NULL != memory, "no memory for %zu bytes", size);
+    return memory;
+}
+
+void stay_outside_mpi(double seconds)
+{
+    struct timespec left = {.tv_sec = (time_t) seconds};
+    left.tv_nsec = (long) ((seconds - (double) left.tv_sec) * 1e9);
+    while (0 != nanosleep(&left, &left)) {
+    }
+}
+
+__attribute__((noreturn)) static void exit_with_usage(void)
+{
+    fputs("usage: cases [--max-size=BYTES] [--effort=PERCENT] [--pause=SECONDS] [--folder=DIR]\n"
+          "             [--limit=BYTES]... CASE...\ncases:",
+          stderr);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fprintf(stderr, " %s", cases[i].name);
+    }
+    fputs("\n", stderr);
+    exit(2);
+}
+
+static double positive_number(const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if ('\0' != *end || !(value > 0 && value <= INT_MAX)) {
+        exit_with_usage();
+    }
+    return value;
+}
+
+static void parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"max-size", required_argument, NULL, 'm'}, {"effort", required_argument, NULL, 'e'},
+        {"pause", required_argument, NULL, 'p'},    {"folder", required_argument, NULL, 'f'},
+        {"limit", required_argument, NULL, 'l'},    {NULL, 0, NULL, 0},
+    };
+    for (int option; - 1 != (option = getopt_long(argc, argv, "", options, NULL));) {
+        if ('m' == option) {
+            job.max_size = (size_t) positive_number(optarg);
+        } else if ('e' == option) {
+            job.effort = (int) positive_number(optarg);
+        } else if ('p' == option) {
+            job.pause = positive_number(optarg);
+        } else if ('f' == option) {
+            job.folder = optarg;
+        } else if ('l' == option && job.limit_count < MAX_LIMITS) {
+            job.limits[job.limit_count++] = (size_t) positive_number(optarg);
+        } else {
+            exit_with_usage();
+        }
+    }
+    if (optind == argc || 0 == job.effort) {
+        exit_with_usage();
+    }
+}
+
+static const test_case_t *find_case(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (0 == strcmp(name, cases[i].name)) {
+            return &cases[i];
+        }
+    }
+    exit_with_usage();
+}
+
+static void join_job(int thread_level)
+{
+    int provided;
+    MPI_Init_thread(NULL, NULL, thread_level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job.size);
+    expect(provided >= thread_level, "thread level %d, not %d", provided, thread_level);
+    expect(0 == job.size % 2, "the cases need an even number of ranks, not %d", job.size);
+    job.partner = (job.rank + job.size / 2) % job.size;
+    job.leads = job.rank < job.partner;
+    payload_for = allocate((size_t) job.size * sizeof(*payload_for));
+}
+
+/* One write, so that the lines of different ranks do not mix. */
+static void print_payload(void)
+{
+    static char line[64 * KIB];
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    setvbuf(stdout, line, _IOFBF, sizeof(line));
+    printf("cases: rank=%d host=%s payload", job.rank, host);
+    for (int peer = 0; peer < job.size; peer++) {
+        printf("%c%zu", 0 == peer ? '=' : ',', (size_t) payload_for[peer]);
+    }
+    printf("\n");
+}
+
+int main(int argc, char **argv)
+{
+    parse_options(argc, argv);
+    const int first_name = optind;
+    int thread_level = MPI_THREAD_SINGLE;
+    for (int i = first_name; i < argc; i++) {
+        const int needed = find_case(argv[i])->thread_level;
+        thread_level = needed > thread_level ? needed : thread_level;
+    }
+
+    join_job(thread_level);
+    for (int i = first_name; i < argc; i++) {
+        if (i > first_name) {
+            MPI_Barrier(MPI_COMM_WORLD); /* Wildcards must not match the next case's messages. */
+        }
+        current_case = argv[i];
+        find_case(argv[i])->run();
+    }
+    MPI_Finalize();
+    print_payload();
+    free(payload_for);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # build, scratch, output, status and setting come from ./run and job.sh.
+# What a user sees: parameters, refusals, messages, and whether rdmud is chosen.
+
+documented_parameters=(link if_include if_exclude progress progress_interval report verbose
+    contact_timeout silence_warning finalize_timeout min_timeout max_timeout window buffer_size mtu
+    max_modules send_depth receive_depth repost_watermark cq_size inline_size qkey start_psn pkey
+    service_level source_path_bits traffic_class gid_index udp_port_range udp_buffer udp_offload
+    free_list_num free_list_max free_list_inc eager_limit max_send_size exclusivity)
+
+parameters_are_listed() {
+    local name basic
+    btl_info >"$scratch/info"
+    for name in "${documented_parameters[@]}"; do
+        grep -Eq ":btl_rdmud_$name:help:.{20}" "$scratch/info" || fail "no help for $name"
+        grep -Eq ":btl_rdmud_$name:level:[1-9]" "$scratch/info" || fail "no level for $name"
+    done
+    basic=$(grep -Ec ':btl_rdmud_[a-z_]*:level:[1-3]' "$scratch/info" || true)
+    ((basic >= 4 && basic <= 10)) || fail "$basic parameters are at levels 1 to 3, not about eight"
+}
+
+report_has_every_counter() {
+    local name names
+    names=$(sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$RDMUD_ROOT/core/counters.h")
+    [ -n "$names" ] || fail "found no counter in core/counters.h"
+    # Set by its other name, which must be the same parameter.
+    job_succeeds last-word report= mca.common_rdmud_report=1
+    for name in $names; do
+        total "$name"
+    done
+    [ "$(total sent_bytes)" = "$(total received_bytes)" ] || fail "bytes sent and received differ"
+}
+
+job_is_quiet_without_report() {
+    launch all-pairs report=
+    expect_success
+    if grep -v '^cases: ' "$output"; then
+        fail "the job printed more than its results"
+    fi
+}
+
+# The rig lets UDP through to these ports alone.
+sockets_are_in_port_range() {
+    job_succeeds all-pairs ranks=4 UDP_PORTS=40000-40003 udp_port_range=40000-40003 contact_timeout=5
+}
+
+# expect_error REGEX...: the last job failed in an orderly way, and one text of help-rdmud.txt, as
+# Open MPI prints it between two rules, matches every one of the expressions.
+expect_error() {
+    local text expression
+    [ "$status" != 0 ] || fail "the job succeeded"
+    if grep -E "Sorry!|couldn't open the help|Segmentation fault|Signal: " "$output"; then
+        fail "the job crashed, or could not find its help text"
+    fi
+    while read -r text; do
+        for expression in rdmud "$@"; do
+            [[ $text =~ $expression ]] || continue 2
+        done
+        return 0
+    done < <(awk '/^-{40,}$/ { print ""; next } { printf "%s ", $0 }' "$output" | tr -s ' ')
+    fail "no one message matches all of: $*"
+}
+
+# refuses PARAMETER VALUE ALLOWED_REGEX: tcp is on offer too, so only the refusal can end the job.
+refuses() {
+    launch last-word "$1=$2" mca.btl=rdmud,tcp,self deadline=30
+    expect_error "$1" "[^0-9]$2[^0-9]" "$3"
+}
+
+verbs_without_device_is_an_error() {
+    launch last-word link=verbs if_include=e0 mca.btl=rdmud,tcp,self deadline=30
+    expect_error verbs 'n[12]'
+}
+
+firewall_gives_error() {
+    local started=$SECONDS
+    launch ping-pong LOSS=1000 contact_timeout=2 deadline=15
+    expect_error '\<n1\>' '\<n2\>' '[Ff]irewall'
+    ((SECONDS - started >= 2)) || fail "the job gave up before its deadline"
+}
+
+# stays_out WORD...: with no adapter and unasked, rdmud says nothing and carries nothing. The job
+# runs with UDP blocked, so that it could not.
+stays_out() {
+    launch all-pairs LOSS=1000 deadline=30 report= "$@"
+    expect_success
+    if grep -i rdmud "$output"; then
+        fail "rdmud spoke"
+    fi
+    launch all-pairs deadline=30 "$@"
+    expect_success
+    if grep '^rdmud: ' "$output" | grep -v ' link=none sent_bytes=0 '; then
+        fail "rdmud opened a link"
+    fi
+}
+
+# expect_modules COUNT WORD...: Open MPI says once for each module that it will use it for a peer.
+expect_modules() {
+    local count
+    launch last-word mca.btl=rdmud,self mca.btl_base_verbose=5 "${@:2}"
+    expect_success
+    expect_reports
+    count=$(grep -c 'Using rdmud btl for send to .*,1\]' "$output" || true)
+    [ "$count" = "$1" ] || fail "rank 0 has $count modules, not $1"
+}
+
+# A third device, whose port is down, must not count.
+has_module_per_active_port() {
+    trap 'rdma link delete rxe2; ip link delete v2' EXIT
+    ip link add v2 type veth peer name v3
+    ip address add 10.9.1.1/24 dev v2
+    rdma link add rxe2 type rxe netdev v2
+    expect_modules 2
+    expect_modules 1 max_modules=1
+}
