@@ -1,0 +1,22 @@
+core_sources = \
+    core/ack.c core/ack.h \
+    core/congestion.h \
+    core/counters.h \
+    core/early.c core/early.h \
+    core/engine.c core/engine.h \
+    core/flow.c core/flow.h \
+    core/inbox.c core/inbox.h \
+    core/peer.c core/peer.h \
+    core/pool.c core/pool.h \
+    core/queue.h \
+    core/receive.c core/receive.h \
+    core/recovery.c core/recovery.h \
+    core/send.c core/send.h \
+    core/span.c core/span.h \
+    core/state.h \
+    core/timers.c core/timers.h \
+    core/transmit.c core/transmit.h \
+    core/wire.h
+
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES = $(core_sources)

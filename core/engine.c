@@ -1,0 +1,157 @@
+/* The engine's life, and its round of progress. */
+#include "core/ack.h"
+#include "core/inbox.h"
+#include "core/receive.h"
+#include "core/recovery.h"
+
+enum {
+    QUIET_POLL_PERIOD = 64,
+    FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
+};
+#define QUIET_AFTER (20 * RDMUD_MILLISECOND)
+
+rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
+{
+    rdmud_engine_t *engine = calloc(1, sizeof(*engine));
+    if (NULL == engine) {
+        return NULL;
+    }
+    if (!rdmud_peer_table_init(&engine->peers)) {
+        free(engine);
+        return NULL;
+    }
+    engine->config = *config;
+    engine->ack_delay = config->min_timeout / 4;
+    rdmud_pool_init(&engine->pool, config->buffer_budget);
+    return engine;
+}
+
+void rdmud_engine_destroy(rdmud_engine_t *engine)
+{
+    engine->sent.head = NULL;
+    while (0 != engine->timers.count) {
+        rdmud_flow_destroy(engine, rdmud_flow_at(engine, engine->timers.count - 1));
+    }
+    rdmud_inbox_discard(engine);
+    rdmud_timers_destroy(&engine->timers);
+    rdmud_peer_table_destroy(&engine->peers);
+    rdmud_pool_empty(&engine->pool);
+    free(engine);
+}
+
+void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
+{
+    /* A quarter of the link's room is left for acks and for first packets. The budget must hold
+     * what is in flight when a packet is lost, or when the user stops taking messages. */
+    size_t room = link->receive_room - link->receive_room / 4;
+    room = RDMUD_MIN(room, engine->config.buffer_budget / 2 / link->address.mtu);
+    room = RDMUD_MIN(room, RDMUD_MAX_WINDOW);
+    engine->rails[engine->rail_count++] =
+        (rdmud_rail_t){.link = link, .room = (uint32_t) RDMUD_MAX(room, 1)};
+    rdmud_credit_share(engine);
+}
+
+int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
+{
+    int total = 0;
+    for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
+        if (now - rail->active_at > QUIET_AFTER && !every_link
+            && 0 != ++rail->skipped_polls % QUIET_POLL_PERIOD) {
+            continue;
+        }
+        rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
+        int count = rail->link->ops->poll(rail->link, arrivals);
+        for (int i = 0; i < count; i++) {
+            rail->active_at = now;
+            rdmud_receive(engine, rail, arrivals[i], now);
+        }
+        total += count;
+    }
+    return total;
+}
+
+/* They go first, but take turns at the front, so that none can keep a small link to itself. */
+static void retry_stalled(rdmud_engine_t *engine)
+{
+    rdmud_flow_queue_t *stalled = &engine->stalled;
+    rdmud_flow_t *first = stalled->head;
+    RDMUD_QUEUE_POP(stalled);
+    RDMUD_QUEUE_PUSH(stalled, first);
+    if (NULL != engine->ready.head) {
+        stalled->tail->next = engine->ready.head;
+        stalled->tail = engine->ready.tail;
+    }
+    engine->ready = *stalled;
+    stalled->head = NULL;
+}
+
+void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->flushes++;
+    while (rdmud_timers_next_due(&engine->timers) <= now) {
+        rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
+    }
+    if (RDMUD_UNLIKELY(engine->choking)) {
+        rdmud_credit_reopen(engine);
+    }
+    if (RDMUD_UNLIKELY(NULL != engine->stalled.head)) {
+        retry_stalled(engine);
+    }
+    while (NULL != engine->ready.head) {
+        rdmud_flow_t *flow = engine->ready.head;
+        RDMUD_QUEUE_POP(&engine->ready);
+        flow->is_listed = false;
+        rdmud_flow_serve(engine, flow, now);
+    }
+}
+
+rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
+{
+    if (NULL != engine->ready.head
+        || (engine->choking && engine->unread_bytes <= engine->config.buffer_budget / 4)) {
+        return 0;
+    }
+    rdmud_time_t due = rdmud_timers_next_due(&engine->timers);
+    return NULL == engine->stalled.head ? due : RDMUD_MIN(due, engine->retry_at);
+}
+
+void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->closing = true;
+    for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
+         peer = rdmud_peer_table_next(&engine->peers, peer)) {
+        rdmud_flow_t *flow = peer->flow;
+        if (NULL != flow && NULL != flow->spans) {
+            flow->silence = 0;
+            flow->backoff = 0;
+            rdmud_recovery_arm_probe(engine, flow, now);
+        }
+    }
+}
+
+bool rdmud_engine_drained(const rdmud_engine_t *engine)
+{
+    return 0 == engine->unfinished_sends;
+}
+
+void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    /* A peer that still waited for an ack would have probed in this time. */
+    rdmud_time_t lately = 8 * engine->config.max_timeout;
+    for (int copy = 0; copy < FAREWELLS; copy++) {
+        for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
+             peer = rdmud_peer_table_next(&engine->peers, peer)) {
+            if (0 != peer->data_at && now - peer->data_at <= lately) {
+                if (0 == peer->rail->link->send_room) {
+                    (void) rdmud_engine_poll(engine, true, now);
+                }
+                rdmud_ack_send_farewell(engine, peer);
+            }
+        }
+    }
+}
+
+const rdmud_counters_t *rdmud_engine_counters(const rdmud_engine_t *engine)
+{
+    return &engine->counters;
+}

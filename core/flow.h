@@ -1,0 +1,110 @@
+/* What a peer needs only while traffic moves. It is borrowed from the pool at the first packet
+ * either way, and returned when a timer finds nothing left to do. */
+#ifndef RDMUD_FLOW_H
+#define RDMUD_FLOW_H
+
+#include "core/state.h"
+
+typedef struct rdmud_flow {
+    rdmud_peer_t *peer;
+    struct rdmud_flow *next; /* in the engine's ready or stalled queue */
+    bool is_listed;          /* in one of the two */
+    /* Due no later than any time below. Putting one of those off leaves the heap alone. */
+    rdmud_timer_t timer;
+    rdmud_time_t ack_at;
+    rdmud_time_t probe_at;
+    rdmud_time_t loss_at;
+
+    /* Sending */
+    rdmud_send_queue_t queues[RDMUD_LANE_COUNT]; /* not yet fully numbered */
+    struct rdmud_span *spans;                    /* numbered and unacknowledged, in order */
+    struct rdmud_span **spans_end;
+    uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
+    uint32_t waiting;      /* and the others, which wait to be sent or sent again */
+    uint32_t since_demand; /* packets sent since the last that demanded an ack */
+    uint8_t batches;
+    bool is_packing;
+    uint32_t burst_flushes; /* the engine's count when the burst began */
+    uint32_t burst_messages;
+    uint32_t burst_packets; /* held back */
+    rdmud_time_t burst_began;
+
+    /* Finding losses */
+    rdmud_time_t newest_sent_at; /* of the most recently sent packet known to have arrived */
+    rdmud_time_t newest_rtt;
+    uint32_t newest_seq;
+    uint32_t reported_end; /* the latest ack told the fate of every packet below this */
+    rdmud_time_t probe_interval;
+    rdmud_time_t silence; /* the sum of the intervals that have passed without an answer */
+    uint8_t backoff;
+    bool must_probe;
+    uint8_t reordering; /* doublings of the time that a packet may lag its successors */
+    uint8_t losses_since_needless;
+
+    /* Receiving */
+    struct rdmud_run *early;
+    struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
+    uint32_t echo;
+    uint8_t ack_flags; /* for the next packet that acknowledges */
+    bool must_ack;     /* at the next flush */
+    bool is_choked;    /* its last grant was 0 */
+} rdmud_flow_t;
+
+rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
+
+/* Frees the flow with whatever it still holds. It must not be listed. */
+void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Acts on the times that have come, then sets the timer again or destroys the flow. */
+void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Sends what a flow that was just taken off the ready queue has to send. */
+void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Returns NULL when out of memory. */
+static inline rdmud_flow_t *rdmud_flow_of(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                          rdmud_time_t now)
+{
+    return RDMUD_LIKELY(NULL != peer->flow) ? peer->flow : rdmud_flow_create(engine, peer, now);
+}
+
+/* For visiting every flow, with `index` below engine->timers.count. Moving a timer reorders them.
+ */
+static inline rdmud_flow_t *rdmud_flow_at(const rdmud_engine_t *engine, uint32_t index)
+{
+    return RDMUD_CONTAINER_OF(engine->timers.heap[index], rdmud_flow_t, timer);
+}
+
+static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t due)
+{
+    if (due < flow->timer.due) {
+        rdmud_timers_move(&engine->timers, &flow->timer, due);
+    }
+}
+
+static inline void rdmud_flow_make_ready(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    if (!flow->is_listed) {
+        flow->is_listed = true;
+        RDMUD_QUEUE_PUSH(&engine->ready, flow);
+    }
+}
+
+static inline void rdmud_flow_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    if (!flow->is_listed) {
+        if (NULL == engine->stalled.head) {
+            engine->retry_at = now + engine->ack_delay;
+        }
+        flow->is_listed = true;
+        RDMUD_QUEUE_PUSH(&engine->stalled, flow);
+    }
+}
+
+static inline bool rdmud_flow_has_unsent(const rdmud_flow_t *flow)
+{
+    return NULL != flow->queues[RDMUD_LANE_ORDERED].head
+           || NULL != flow->queues[RDMUD_LANE_BULK].head || 0 != flow->waiting;
+}
+
+#endif

@@ -1,0 +1,211 @@
+#include "core/receive.h"
+
+#include "core/ack.h"
+#include "core/early.h"
+#include "core/recovery.h"
+
+#include <string.h>
+
+static inline bool records_fit(const rdmud_payload_t *payload)
+{
+    uint32_t end = 0;
+    do {
+        rdmud_record_t record;
+        if (end + sizeof(record) > payload->length) {
+            return false;
+        }
+        memcpy(&record, payload->data + end, sizeof(record));
+        end += (uint32_t) sizeof(record) + record.length;
+    } while (end < payload->length);
+    return end == payload->length;
+}
+
+static inline bool fragment_fits(const rdmud_payload_t *payload)
+{
+    rdmud_fragment_t fragment = 0;
+    if (payload->length < sizeof(fragment)) {
+        return false;
+    }
+    memcpy(&fragment, payload->data, sizeof(fragment));
+    uint32_t total = rdmud_fragment_total(fragment);
+    return total <= RDMUD_MAX_MESSAGE
+           && rdmud_fragment_offset(fragment) + (payload->length - sizeof(fragment)) <= total;
+}
+
+static inline bool is_well_formed(const rdmud_payload_t *payload)
+{
+    switch (payload->kind) {
+    case RDMUD_PACKET_WHOLE:
+        return records_fit(payload);
+    case RDMUD_PACKET_ORDERED:
+    case RDMUD_PACKET_BULK:
+        return fragment_fits(payload);
+    case RDMUD_PACKET_ACK:
+        return 0 == payload->length % sizeof(rdmud_range_t)
+               && payload->length <= RDMUD_MAX_RANGES * sizeof(rdmud_range_t);
+    case RDMUD_PACKET_FAREWELL:
+        return 0 == payload->length;
+    default:
+        return false;
+    }
+}
+
+static inline bool has_right_key(const rdmud_engine_t *engine, const rdmud_peer_t *peer,
+                                 const rdmud_header_t *header)
+{
+    if (RDMUD_LIKELY(0 == (header->flags & RDMUD_FLAG_OWN_KEY))) {
+        return header->key == engine->config.key;
+    }
+    return NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && header->key == peer->key;
+}
+
+static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_arrival_t *arrival,
+                                              const rdmud_payload_t *payload)
+{
+    rdmud_verdict_t verdict = RDMUD_PACKET_WHOLE == payload->kind
+                                  ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
+                                  : rdmud_inbox_add_fragment(engine, flow, payload);
+    if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
+        flow->peer->expected++;
+    }
+    return verdict;
+}
+
+/* A duplicate, a packet that opens or closes a gap, or one that there is no room for. */
+static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
+                                      rdmud_arrival_t *arrival, const rdmud_payload_t *payload)
+{
+    uint32_t expected = flow->peer->expected;
+    if (rdmud_seq_before(seq, expected)) {
+        return RDMUD_DUPLICATE;
+    }
+    if (seq - expected >= RDMUD_MAX_WINDOW) {
+        return RDMUD_MALFORMED;
+    }
+    if (engine->unread_bytes > engine->config.buffer_budget) {
+        return RDMUD_NO_ROOM;
+    }
+    rdmud_verdict_t verdict = seq == expected && !rdmud_early_is_due(flow)
+                                  ? accept_in_order(engine, flow, arrival, payload)
+                                  : rdmud_early_keep(engine, flow, seq, payload);
+    (void) rdmud_early_release(engine, flow); /* on failure, sending the ack arranges a retry */
+    return verdict;
+}
+
+/* Only a packet that is here to stay may be echoed: an echo tells the sender that whatever it sent
+ * earlier and is not acknowledged has been lost. */
+static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
+                           rdmud_verdict_t verdict, rdmud_time_t now)
+{
+    switch (verdict) {
+    case RDMUD_ACCEPTED:
+        rdmud_ack_owe(engine, flow, header->stamp, now);
+        break;
+    case RDMUD_DUPLICATE:
+        engine->counters.duplicates++;
+        rdmud_ack_owe(engine, flow, header->stamp, now);
+        if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
+            flow->ack_flags |= RDMUD_FLAG_NEEDLESS;
+        }
+        break;
+    case RDMUD_NO_ROOM:
+        engine->counters.refused_packets++;
+        break;
+    case RDMUD_MALFORMED:
+        engine->counters.malformed_packets++;
+        break;
+    }
+    rdmud_ack_soon(engine, flow);
+}
+
+static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                const rdmud_header_t *header, rdmud_arrival_t *arrival,
+                                const rdmud_payload_t *payload, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        engine->counters.refused_packets++;
+        return;
+    }
+    peer->data_at = now;
+    if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
+        rdmud_credit_count_sender(engine, peer);
+        rdmud_ack_soon(engine, flow);
+    }
+    rdmud_verdict_t verdict = RDMUD_ACCEPTED;
+    if (RDMUD_LIKELY(header->seq == peer->expected && NULL == flow->early
+                     && engine->unread_bytes <= engine->config.buffer_budget)) {
+        verdict = accept_in_order(engine, flow, arrival, payload);
+        if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
+            rdmud_ack_owe(engine, flow, header->stamp, now);
+            return;
+        }
+    } else {
+        verdict = accept_unusual(engine, flow, header->seq, arrival, payload);
+    }
+    answer_unusual(engine, flow, header, verdict, now);
+}
+
+static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                  rdmud_arrival_t *arrival, const uint8_t *packet, uint32_t length,
+                                  rdmud_time_t now)
+{
+    rdmud_header_t header;
+    if (RDMUD_UNLIKELY(length < sizeof(header))) {
+        engine->counters.stray_packets++;
+        return;
+    }
+    memcpy(&header, packet, sizeof(header));
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, header.sender);
+    if (RDMUD_UNLIKELY(!has_right_key(engine, peer, &header))) {
+        engine->counters.stray_packets++;
+        return;
+    }
+    rdmud_payload_t payload = {packet + sizeof(header), length - (uint32_t) sizeof(header),
+                               header.kind};
+    if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    bool is_data = header.kind < RDMUD_PACKET_ACK;
+    if (RDMUD_UNLIKELY(NULL == peer)) {
+        /* Having never heard from us, a stranger can have sent nothing but its first packets. */
+        if (!is_data || RDMUD_FIRST_SEQ != header.ack
+            || header.seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW) {
+            engine->counters.malformed_packets++;
+            return;
+        }
+        peer = rdmud_peer_add_stranger(engine, rail, arrival, header.sender);
+        if (NULL == peer) {
+            engine->counters.refused_packets++;
+            return;
+        }
+    }
+    if (RDMUD_UNLIKELY(!rdmud_recovery_take_ack(engine, peer, &header, payload.data,
+                                                is_data ? 0 : payload.length, now))) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    engine->counters.received_packets++;
+    if (RDMUD_LIKELY(is_data)) {
+        receive_data(engine, peer, &header, arrival, &payload, now);
+    } else if (RDMUD_PACKET_FAREWELL == header.kind && NULL != peer->flow) {
+        rdmud_recovery_abandon(engine, peer->flow);
+    }
+}
+
+void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
+                   rdmud_time_t now)
+{
+    const uint8_t *packet = arrival->data;
+    uint32_t left = arrival->length;
+    arrival->holders = 1;
+    do {
+        uint32_t length = RDMUD_MIN(left, arrival->stride);
+        receive_packet(engine, rail, arrival, packet, length, now);
+        packet += length;
+        left -= length;
+    } while (0 != left);
+    rdmud_arrival_let_go(arrival);
+}

@@ -1,0 +1,76 @@
+/* The engine's own state, shared by the files of the core. */
+#ifndef RDMUD_STATE_H
+#define RDMUD_STATE_H
+
+#include "core/peer.h"
+#include "core/pool.h"
+#include "core/queue.h"
+#include "core/timers.h"
+#include "core/wire.h"
+
+/* A link, as the engine uses it. */
+typedef struct rdmud_rail {
+    rdmud_link_t *link;
+    rdmud_time_t active_at; /* the latest send or arrival */
+    uint32_t skipped_polls;
+    uint32_t room;   /* packets that all senders together may have in flight to it */
+    uint16_t credit; /* one sender's share of that */
+} rdmud_rail_t;
+
+typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;
+typedef RDMUD_QUEUE(struct rdmud_flow) rdmud_flow_queue_t;
+typedef RDMUD_QUEUE(struct rdmud_parcel) rdmud_parcel_queue_t;
+
+/* Counts the peers that press against their windows, to share the receive room among them. */
+typedef struct rdmud_census {
+    uint32_t senders;
+    uint32_t previous_senders;
+    uint16_t number;
+} rdmud_census_t;
+
+typedef struct rdmud_fragment_header {
+    rdmud_header_t header;
+    rdmud_fragment_t fragment;
+} rdmud_fragment_header_t;
+
+/* The packets of one call on a link, while they are put together. */
+typedef struct rdmud_batch {
+    uint32_t count;
+    uint32_t span_count;
+    rdmud_header_t header; /* what the packets have in common */
+    struct rdmud_span *spans[RDMUD_MAX_BATCH];
+    rdmud_datagram_t datagrams[RDMUD_MAX_BATCH];
+    rdmud_fragment_header_t headers[RDMUD_MAX_BATCH];
+} rdmud_batch_t;
+
+struct rdmud_engine {
+    rdmud_engine_config_t config;
+    rdmud_time_t ack_delay;
+    rdmud_peer_table_t peers;
+    rdmud_timers_t timers; /* holds every flow */
+
+    rdmud_flow_queue_t ready;   /* flows with something to send at the next flush */
+    rdmud_flow_queue_t stalled; /* the same, but a link or memory has just failed them */
+    rdmud_time_t retry_at;      /* for those */
+    uint32_t flushes;
+
+    rdmud_send_queue_t sent;    /* for RDMUD_EVENT_SENT */
+    rdmud_parcel_queue_t shelf; /* messages to deliver, none in a link's buffer */
+    rdmud_parcel_queue_t fresh; /* and those that came after them */
+
+    size_t unfinished_sends;
+    size_t copied_bytes; /* each of these three is held to `buffer_budget` */
+    size_t early_bytes;
+    size_t unread_bytes;
+    bool choking; /* some flow has been granted no credit */
+    bool closing;
+    rdmud_census_t census;
+
+    int rail_count;
+    rdmud_rail_t rails[RDMUD_MAX_LINKS];
+    rdmud_counters_t counters;
+    rdmud_pool_t pool;
+    rdmud_batch_t batch;
+};
+
+#endif

@@ -1,0 +1,30 @@
+/* A binary heap of timers, earliest first. A timer stays in it until removed, due or not. */
+#ifndef RDMUD_TIMERS_H
+#define RDMUD_TIMERS_H
+
+#include "core/engine.h"
+
+typedef struct rdmud_timer {
+    rdmud_time_t due;
+    uint32_t index;
+} rdmud_timer_t;
+
+/* All zero is empty. */
+typedef struct rdmud_timers {
+    rdmud_timer_t **heap;
+    uint32_t count;
+    uint32_t capacity;
+} rdmud_timers_t;
+
+/* Returns false, with nothing changed, when out of memory. */
+bool rdmud_timers_add(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due);
+void rdmud_timers_move(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due);
+void rdmud_timers_remove(rdmud_timers_t *timers, rdmud_timer_t *timer);
+void rdmud_timers_destroy(rdmud_timers_t *timers);
+
+static inline rdmud_time_t rdmud_timers_next_due(const rdmud_timers_t *timers)
+{
+    return 0 == timers->count ? RDMUD_NEVER : timers->heap[0]->due;
+}
+
+#endif

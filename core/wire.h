@@ -1,0 +1,88 @@
+/* The packet format; docs/protocol.md explains it. Fields are in host byte order, and processes
+ * that differ in byte order or RDMUD_WIRE_VERSION refuse each other before any packet is sent. */
+#ifndef RDMUD_WIRE_H
+#define RDMUD_WIRE_H
+
+#include "link/link.h"
+
+#define RDMUD_WIRE_VERSION 1
+
+/* Just below the wrap, so that every job that sends much crosses it. */
+#define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)
+
+typedef enum rdmud_packet_kind {
+    RDMUD_PACKET_WHOLE = 1, /* one or more times: an rdmud_record_t and its message */
+    RDMUD_PACKET_ORDERED,   /* an rdmud_fragment_t and part of a message of the ordered lane */
+    RDMUD_PACKET_BULK,      /* the same for the bulk lane */
+    RDMUD_PACKET_ACK,       /* up to RDMUD_MAX_RANGES of rdmud_range_t; has no sequence number */
+    RDMUD_PACKET_FAREWELL,  /* an ack from a process that will not answer again */
+} rdmud_packet_kind_t;
+
+enum {
+    RDMUD_FLAG_ACK_NOW = 1 << 0,  /* the sender waits for the ack */
+    RDMUD_FLAG_ECHO = 1 << 1,     /* `echo` is set */
+    RDMUD_FLAG_OWN_KEY = 1 << 2,  /* `key` is the sender's, which does not know the receiver's */
+    RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
+    RDMUD_FLAG_NEEDLESS = 1 << 4, /* a repair arrived as a duplicate */
+};
+
+typedef struct rdmud_header {
+    uint32_t key; /* the receiver's */
+    uint32_t seq;
+    rdmud_name_t sender;
+    uint32_t ack;    /* every packet below this number has arrived */
+    uint32_t stamp;  /* the sender's clock */
+    uint32_t echo;   /* the stamp of the first packet to arrive since the previous ack */
+    uint16_t credit; /* packets that the receiver of this one may have in flight */
+    uint8_t kind;
+    uint8_t flags;
+} rdmud_header_t;
+
+typedef struct rdmud_record {
+    uint16_t length;
+    uint16_t tag;
+} rdmud_record_t;
+
+/* From the low bits up: 24 of offset, 24 of the message's length, 16 of tag. */
+typedef uint64_t rdmud_fragment_t;
+
+/* Packets that have arrived beyond a gap, counted from the header's `ack`; `end` is excluded. */
+typedef struct rdmud_range {
+    uint16_t start;
+    uint16_t end;
+} rdmud_range_t;
+
+enum {
+    RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
+    RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
+    RDMUD_STAMP_SHIFT = 6, /* stamps count 64 ns, and wrap after 275 s */
+};
+
+_Static_assert(32 == sizeof(rdmud_header_t), "an 8-byte MPI message must fit 60 inline bytes");
+
+static inline rdmud_fragment_t rdmud_fragment(uint32_t offset, uint32_t total, uint16_t tag)
+{
+    return offset | (uint64_t) total << 24 | (uint64_t) tag << 48;
+}
+
+static inline uint32_t rdmud_fragment_offset(rdmud_fragment_t fragment)
+{
+    return fragment & 0xffffff;
+}
+
+static inline uint32_t rdmud_fragment_total(rdmud_fragment_t fragment)
+{
+    return fragment >> 24 & 0xffffff;
+}
+
+static inline uint16_t rdmud_fragment_tag(rdmud_fragment_t fragment)
+{
+    return (uint16_t) (fragment >> 48);
+}
+
+static inline bool rdmud_seq_before(uint32_t a, uint32_t b)
+{
+    return (int32_t) (a - b) < 0;
+}
+
+#endif
