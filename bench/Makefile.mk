@@ -1,0 +1,29 @@
+check_PROGRAMS += bench/microbench bench/path_length
+TESTS += bench/test_reports
+
+bench_microbench_SOURCES = \
+    bench/micro/arrival.c \
+    bench/micro/during_bulk.c \
+    bench/micro/main.c \
+    bench/micro/ping_pong.c \
+    bench/micro/probes.h \
+    bench/micro/stream.c \
+    bench/micro/support.c \
+    bench/micro/support.h
+bench_microbench_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+bench_microbench_LDADD = $(MPI_LIBS)
+
+bench_path_length_SOURCES = bench/path_length.c
+bench_path_length_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+bench_path_length_LDADD = $(MPI_LIBS)
+
+EXTRA_DIST += \
+    bench/README.md \
+    bench/check_reports.awk \
+    bench/lib.sh \
+    bench/plan.sh \
+    bench/report \
+    bench/rounds \
+    bench/run \
+    bench/tables \
+    bench/test_reports

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Turns what bench/run was asked for into the jobs of one round.
+# A plan has a line for each mpirun: network, transport, link, seconds, probes, mpirun's flags.
+# shellcheck disable=SC2154 # The option_ variables are bench/run's.
+
+# expand_probes NAMES:SIZES...: one NAME:SIZE a line, for each pair from the comma-separated lists.
+expand_probes() {
+    local group name size names sizes
+    for group in "$@"; do
+        IFS=, read -ra names <<<"${group%%:*}"
+        IFS=, read -ra sizes <<<"${group#*:}"
+        for name in "${names[@]}"; do
+            for size in "${sizes[@]}"; do
+                echo "$name:$size"
+            done
+        done
+    done
+}
+
+# wanted_probes MEASURE...: lines of "network probe", perhaps repeated.
+wanted_probes() {
+    local measure networks network probes groups
+    for measure in "$@"; do
+        if [[ $measure == *:* ]]; then
+            networks=clean probes=$measure
+        else
+            read_row measures "$measure" _ networks probes
+        fi
+        read -ra groups <<<"$probes"
+        for network in ${option_network:-$networks}; do
+            expand_probes "${groups[@]}" | sed "s/^/$network /"
+        done
+    done
+}
+
+# Joins the probes of each network into one job. Counting instructions takes a job of its own.
+group_probes() {
+    awk '!seen[$0]++ {
+             job = $1 " " ($2 ~ /^instructions:/)
+             if (!(job in line)) { order[++jobs] = job; line[job] = $1 }
+             line[job] = line[job] " " $2
+         }
+         END { for (i = 1; i <= jobs; i++) print line[order[i]] }'
+}
+
+# transports_of FABRIC: lines of name, link and flags; the variants follow the first rdmud.
+transports_of() {
+    local name fabric link flags variant=0
+    for name in ${option_transports:-$(names_in transports)}; do
+        read_row transports "$name" fabric link flags
+        [ "$fabric" = "$1" ] || continue
+        [ "$link" = - ] || flags+=" --mca btl_rdmud_report 1 $option_rdmud_flags"
+        printf '%s\t%s\t%s\n' "$name" "$link" "$flags"
+        while [ "$link" != - ] && [ "$variant" -lt "${#option_variants[@]}" ]; do
+            printf '%s\t%s\t%s\n' "variant-$((variant + 1))" "$link" "$flags ${option_variants[variant]}"
+            variant=$((variant + 1))
+        done
+    done
+}
+
+# write_plan MEASURE...
+write_plan() {
+    local jobs network probes fabric device seconds transports name link flags
+    jobs=$(wanted_probes "$@" | group_probes)
+    while read -r network probes; do
+        read_row networks "$network" _ fabric device seconds _
+        transports=$(transports_of "$fabric")
+        [ -n "$transports" ] || die "none of the chosen transports runs on the network $network"
+        while IFS=$'\t' read -r name link flags; do
+            printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$probes"
+            echo "${flags//@DEVICE@/$device}"
+        done <<<"$transports"
+    done <<<"$jobs"
+}
+
+# jobs_on_rig RIG <PLAN
+jobs_on_rig() {
+    awk -F '\t' -v rig="$1" 'FILENAME != "-" { rig_of[$1] = $2; next } rig_of[$1] == rig' \
+        <(table networks) -
+}
