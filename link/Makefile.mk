@@ -8,5 +8,16 @@ liblink_la_SOURCES = \
     link/port_list.c link/port_list.h \
     link/port_table.c link/port_table.h \
     link/text.c link/text.h \
-    link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c
+    link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c \
+    link/verbs.h \
+    link/verbs_choice.c link/verbs_choice.h
 liblink_la_LIBADD = $(VERBS_LIBS)
+
+if HAVE_VERBS
+liblink_la_SOURCES += \
+    link/memlock.c link/memlock.h \
+    link/verbs_device.c link/verbs_device.h \
+    link/verbs_handles.c link/verbs_handles.h \
+    link/verbs_ports.c \
+    link/verbs_ud.c link/verbs_ud.h link/verbs_ud_queues.c link/verbs_ud_setup.c
+endif

@@ -17,7 +17,6 @@ typedef enum closeness {
 
 enum {
     VERBS_BONUS = SAME_PORT, /* the worst verbs path beats the best UDP one */
-    INFINIBAND_PREFIX_BITS = 64,
 };
 
 static const uint8_t ipv4_prefix[RDMUD_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
@@ -113,7 +112,7 @@ static closeness_t infiniband_closeness(const rdmud_address_t *a, const rdmud_ad
 {
     /* Ports without LIDs (EFA) are addressed by GID alone, and form a fabric of their own. */
     if ((0 == a->lid) != (0 == b->lid)
-        || !rdmud_hosts_share_prefix(a->host, b->host, INFINIBAND_PREFIX_BITS)) {
+        || !rdmud_hosts_share_prefix(a->host, b->host, RDMUD_INFINIBAND_PREFIX_BITS)) {
         return NO_PATH;
     }
     return same_host && same_host_part(a, b) ? SAME_PORT : SAME_SUBNET;

@@ -14,7 +14,18 @@ enum {
     RDMUD_HOST_TEXT_SIZE = 46,
     RDMUD_PKEY_FULL_MEMBER = 0x8000,
     RDMUD_PKEY_PARTITION = 0x7fff,
+
+    /* The two values of `prefix_bits` on InfiniBand. The second marks a port that a LID alone
+     * does not reach, such as a virtual function. */
+    RDMUD_INFINIBAND_PREFIX_BITS = 64,
+    RDMUD_INFINIBAND_BY_GID = RDMUD_HOST_BITS,
 };
+
+/* True if packets to and from this verbs address need a GRH. */
+static inline bool rdmud_address_needs_gid(const rdmud_address_t *address)
+{
+    return 0 == address->lid || RDMUD_INFINIBAND_BY_GID == address->prefix_bits;
+}
 
 bool rdmud_host_is_zero(const uint8_t *host);
 bool rdmud_host_is_ipv4(const uint8_t *host);

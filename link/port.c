@@ -6,6 +6,7 @@
 #include "link/port_table.h"
 #include "link/text.h"
 #include "link/udp.h"
+#include "link/verbs.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,9 @@ typedef struct driver {
 
 /* A kind that is not built finds no port, so nothing else is ever asked of it. */
 static const driver_t drivers[] = {
+#if RDMUD_HAVE_VERBS
+    [RDMUD_PORT_VERBS] = {rdmud_verbs_find, rdmud_ud_open, rdmud_ud_start, rdmud_ud_describe},
+#endif
     [RDMUD_PORT_UDP] = {rdmud_udp_find, rdmud_udp_open, rdmud_udp_start, rdmud_udp_describe},
 };
 

@@ -1,0 +1,211 @@
+/* Finds the ports of every verbs device, and reads their tables. */
+#include "link/verbs.h"
+
+#include "link/memlock.h"
+#include "link/port_list.h"
+#include "link/text.h"
+#include "link/verbs_choice.h"
+#include "link/verbs_device.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    NOISY_MEMLOCK = 32768, /* at or below this, libibverbs prints a warning as it starts */
+};
+
+typedef struct survey {
+    const rdmud_link_settings_t *settings;
+    struct ifaddrs *addresses;
+    rdmud_port_table_t *table;
+} survey_t;
+
+/* Width and speed are each reported as one bit. */
+static uint32_t megabits_of(const struct ibv_port_attr *attributes)
+{
+    static const uint32_t lanes[8] = {1, 4, 8, 12, 2};
+    static const uint32_t per_lane[8] = {2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000};
+    if (0 == attributes->active_width || 0 == attributes->active_speed) {
+        return 0;
+    }
+    return lanes[__builtin_ctz(attributes->active_width)]
+           * per_lane[__builtin_ctz(attributes->active_speed)];
+}
+
+static uint8_t subnet_bits(const survey_t *survey, const uint8_t *host)
+{
+    for (const struct ifaddrs *entry = survey->addresses; NULL != entry; entry = entry->ifa_next) {
+        uint8_t own[RDMUD_HOST_SIZE];
+        if (rdmud_host_from_socket(own, entry->ifa_addr) && 0 == memcmp(own, host, sizeof(own))) {
+            return rdmud_netmask_bits(entry->ifa_netmask);
+        }
+    }
+    return 0;
+}
+
+/* Returns false for a hole in the table. */
+static bool read_gid(const survey_t *survey, const struct ibv_gid_entry *entry,
+                     const struct ibv_port_attr *attributes, rdmud_gid_t *gid)
+{
+    *gid = (rdmud_gid_t){.index = (int) entry->gid_index};
+    memcpy(gid->host, entry->gid.raw, RDMUD_HOST_SIZE);
+    if (IBV_LINK_LAYER_ETHERNET != attributes->link_layer) {
+        bool by_gid = 0 == attributes->lid || 0 != (attributes->flags & IBV_QPF_GRH_REQUIRED);
+        gid->fabric = RDMUD_FABRIC_INFINIBAND;
+        gid->prefix_bits = by_gid ? RDMUD_INFINIBAND_BY_GID : RDMUD_INFINIBAND_PREFIX_BITS;
+        return 0 != entry->gid.global.interface_id;
+    }
+    gid->fabric =
+        IBV_GID_TYPE_ROCE_V2 == entry->gid_type ? RDMUD_FABRIC_ROCE_V2 : RDMUD_FABRIC_ROCE_V1;
+    gid->prefix_bits = subnet_bits(survey, gid->host);
+    if (NULL == if_indextoname(entry->ndev_ifindex, gid->interface)) {
+        gid->interface[0] = '\0';
+    }
+    return !rdmud_host_is_zero(gid->host);
+}
+
+static void scan_gids(const survey_t *survey, struct ibv_context *context,
+                      const struct ibv_port_attr *attributes, rdmud_port_t *port)
+{
+    rdmud_gid_t *gids = calloc((size_t) attributes->gid_tbl_len + 1, sizeof(*gids));
+    if (NULL == gids) {
+        survey->table->out_of_memory = true;
+        return;
+    }
+    int count = 0;
+    for (int i = 0; i < attributes->gid_tbl_len; i++) {
+        struct ibv_gid_entry entry = {0};
+        if (0 == ibv_query_gid_ex(context, (uint32_t) port->number, (uint32_t) i, &entry, 0)
+            && read_gid(survey, &entry, attributes, &gids[count])) {
+            count++;
+        }
+    }
+    rdmud_choose_gid(port, gids, count, survey->settings);
+    free(gids);
+}
+
+static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
+                       const struct ibv_port_attr *attributes, rdmud_port_t *port)
+{
+    uint16_t *pkeys = calloc((size_t) attributes->pkey_tbl_len + 1, sizeof(*pkeys));
+    if (NULL == pkeys) {
+        survey->table->out_of_memory = true;
+        return;
+    }
+    for (int i = 0; i < attributes->pkey_tbl_len; i++) {
+        __be16 pkey = 0;
+        if (0 == ibv_query_pkey(context, (uint8_t) port->number, i, &pkey)) {
+            pkeys[i] = be16toh(pkey);
+        }
+    }
+    rdmud_choose_pkey(port, pkeys, attributes->pkey_tbl_len, survey->settings->pkey);
+    free(pkeys);
+}
+
+/* These faults explain any that the tables show, so they replace what `why_not` holds. */
+static void check_port(const survey_t *survey, const struct ibv_device *device,
+                       const struct ibv_port_attr *attributes, char *why_not)
+{
+    bool infiniband = IBV_LINK_LAYER_INFINIBAND == attributes->link_layer;
+    if (IBV_TRANSPORT_IWARP == device->transport_type) {
+        rdmud_text_set(why_not, "iWARP has no unreliable datagrams (UD); the UDP link can use its "
+                                "network interface instead");
+    } else if (IBV_TRANSPORT_USNIC == device->transport_type
+               || IBV_TRANSPORT_USNIC_UDP == device->transport_type) {
+        rdmud_text_set(why_not, "usNIC does not carry datagrams through verbs");
+    } else if (IBV_PORT_ACTIVE != attributes->state && IBV_PORT_ACTIVE_DEFER != attributes->state) {
+        rdmud_text_set(why_not, "the port's state is %s (%d), not active; check %s",
+                       ibv_port_state_str(attributes->state), attributes->state,
+                       infiniband && IBV_PORT_DOWN != attributes->state
+                           ? "that a subnet manager is running"
+                           : "the cable, the switch and that the interface is up");
+    } else if (infiniband && survey->settings->source_path_bits >= 1 << attributes->lmc) {
+        rdmud_text_set(
+            why_not, "source path bits %d do not fit the port's LMC of %d; valid: 0 to %d",
+            survey->settings->source_path_bits, attributes->lmc, (1 << attributes->lmc) - 1);
+    }
+}
+
+/* A port of which only the name is known yet. Number 0 stands for a whole device. */
+static rdmud_port_t named_port(const survey_t *survey, struct ibv_device *device, int number)
+{
+    rdmud_port_t port = {.kind = RDMUD_PORT_VERBS, .number = number};
+    const char *name = ibv_get_device_name(device);
+    char first_port[RDMUD_PORT_NAME_SIZE];
+    snprintf(first_port, sizeof(first_port), "%s:%d", name, RDMUD_MAX(number, 1));
+    snprintf(port.name, sizeof(port.name), "%s", 0 == number ? name : first_port);
+    rdmud_port_identity_t identity = {.device = name, .port = first_port};
+    port.selected = rdmud_port_lists_select(survey->settings, &identity);
+    return port;
+}
+
+static void add_port(const survey_t *survey, struct ibv_context *context, int number)
+{
+    rdmud_port_t port = named_port(survey, context->device, number);
+    struct ibv_port_attr attributes;
+    int error = ibv_query_port(context, (uint8_t) number, &attributes);
+    if (0 != error) {
+        rdmud_text_set(port.why_not, "cannot query the port: %s", strerror(error));
+    } else {
+        int mtu = RDMUD_MIN_MTU << RDMUD_MAX(0, (int) attributes.active_mtu - IBV_MTU_256);
+        port.megabits = megabits_of(&attributes);
+        port.address.mtu = rdmud_port_limit_mtu(mtu, survey->settings);
+        port.address.lid = IBV_LINK_LAYER_ETHERNET == attributes.link_layer ? 0 : attributes.lid;
+        scan_pkeys(survey, context, &attributes, &port);
+        scan_gids(survey, context, &attributes, &port);
+        check_port(survey, context->device, &attributes, port.why_not);
+    }
+    rdmud_port_table_add(survey->table, &port);
+}
+
+static void add_device(const survey_t *survey, struct ibv_device *device)
+{
+    rdmud_port_t whole = named_port(survey, device, 0);
+    struct ibv_device_attr limits;
+    struct ibv_context *context = rdmud_context_open(device, &limits, whole.why_not);
+    if (NULL == context) {
+        rdmud_port_table_add(survey->table, &whole);
+        return;
+    }
+    for (int number = 1; number <= limits.phys_port_cnt; number++) {
+        add_port(survey, context, number);
+    }
+    ibv_close_device(context);
+}
+
+void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t *table,
+                      char *why_none)
+{
+    if (rdmud_memlock_limit() <= NOISY_MEMLOCK && 0 != access("/dev/infiniband", F_OK)) {
+        rdmud_text_set(why_none, "no RDMA device was found: /dev/infiniband is missing");
+        return;
+    }
+    int count = 0;
+    struct ibv_device **devices = ibv_get_device_list(&count);
+    if (NULL == devices) {
+        rdmud_text_set(why_none, "no RDMA device was found: %s",
+                       ENOSYS == errno ? "the kernel module ib_uverbs is not loaded"
+                                       : strerror(errno));
+        return;
+    }
+    survey_t survey = {.settings = settings, .table = table};
+    if (0 == count || 0 != getifaddrs(&survey.addresses)) {
+        survey.addresses = NULL;
+    }
+    for (int i = 0; i < count; i++) {
+        add_device(&survey, devices[i]);
+    }
+    if (NULL != survey.addresses) {
+        freeifaddrs(survey.addresses);
+    }
+    ibv_free_device_list(devices);
+    if (0 == table->count) {
+        rdmud_text_set(why_none, "no RDMA device was found; if there is one, check its driver, the "
+                                 "package ibverbs-providers and /dev/infiniband");
+    }
+}

@@ -1,0 +1,111 @@
+/* The UD link. verbs_ud_queues.c makes and restarts its queues, verbs_ud_setup.c opens, starts and
+ * closes it, and verbs_ud.c moves data.
+ *
+ * Sends are numbered from 0. Send n owns cell n % send_depth of the ring, and one place in the
+ * device's queue, until `retired` passes it. Only polled completions advance `retired`, because
+ * hardware frees places no sooner. */
+#ifndef RDMUD_VERBS_UD_H
+#define RDMUD_VERBS_UD_H
+
+#include "link/verbs_handles.h"
+
+enum {
+    RDMUD_GRH_SIZE = sizeof(struct ibv_grh),
+    RDMUD_CELL_ALIGNMENT = 64, /* also the offset of the payload in a cell */
+    RDMUD_WORK_IS_SEND = 1, /* in a wr_id, below the send's number; else it is a slot's address */
+};
+
+/* The contents of an rdmud_route_t. */
+typedef struct rdmud_ud_route {
+    struct ibv_ah *handle;
+    uint32_t qp_number;
+    uint32_t qkey;
+} rdmud_ud_route_t;
+
+/* A receive buffer: posted, on loan, or idle and waiting to be posted. */
+typedef struct rdmud_ud_slot {
+    rdmud_arrival_t arrival;
+    struct ibv_recv_wr request; /* `next` chains the idle slots */
+    struct ibv_wc completion;
+    struct ibv_sge segment;
+    bool on_loan;
+} rdmud_ud_slot_t;
+
+typedef struct rdmud_ud {
+    rdmud_link_t link;
+    struct ibv_qp *qp;
+    struct ibv_cq *cq;
+
+    uint64_t sent;
+    uint64_t retired;
+    uint32_t signal_mask; /* send n is signalled if n + 1 has none of these bits */
+    uint32_t inline_size;
+    uint32_t send_depth;
+    struct ibv_send_wr lone_request;
+    struct ibv_sge lone_segment;
+
+    struct ibv_recv_wr *idle;
+    uint32_t idle_count;
+    uint32_t posted_count;
+    uint32_t watermark;
+    uint32_t receive_depth;
+
+    bool stopped;   /* the queue pair failed, and has not come back yet */
+    bool *finished; /* by cell, for completions out of order; used if signal_mask is 0 */
+    uint8_t *ring;
+    uint32_t cell_size;
+    rdmud_ud_slot_t *slots;
+    struct ibv_mr *region; /* the ring and the receive buffers; NULL until started */
+
+    struct ibv_comp_channel *channel; /* NULL if the device has no completion events, */
+    int timer;                        /* and then this wakes a sleeper instead; else -1 */
+    int configured_qkey;
+    uint32_t start_psn;
+    rdmud_handles_t handles;
+    rdmud_device_t device;
+
+    struct ibv_send_wr chain[RDMUD_MAX_BATCH];
+    struct ibv_sge chain_segments[RDMUD_MAX_BATCH];
+} rdmud_ud_t;
+
+static inline rdmud_ud_t *rdmud_ud_of(const rdmud_link_t *link)
+{
+    return RDMUD_CONTAINER_OF(link, rdmud_ud_t, link);
+}
+
+/* In verbs_ud_queues.c. */
+
+/* Creates the queues, as deep as the settings, the device and memlock allow, ready to send.
+ * On failure fills `why_not`. Either way, rdmud_ud_destroy_queues undoes it. */
+bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not);
+void rdmud_ud_destroy_queues(rdmud_ud_t *ud);
+
+/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+bool rdmud_ud_shrink(rdmud_ud_t *ud);
+
+/* About how much memory the queues and buffers pin at the present depths. */
+size_t rdmud_ud_footprint(const rdmud_ud_t *ud);
+
+/* Returns the queue pair to service if a failure took it out. May make every slot idle. */
+void rdmud_ud_revive(rdmud_ud_t *ud);
+
+int rdmud_ud_arm(rdmud_link_t *link);
+
+/* In verbs_ud.c. */
+int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count);
+int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals);
+void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
+
+/* Posts the idle slots as one chain. Those that the device refuses stay idle. */
+void rdmud_ud_repost(rdmud_ud_t *ud);
+
+static inline void rdmud_ud_make_idle(rdmud_ud_t *ud, rdmud_ud_slot_t *slot)
+{
+    slot->on_loan = false;
+    slot->request.next = ud->idle;
+    ud->idle = &slot->request;
+    ud->idle_count++;
+}
+
+#endif

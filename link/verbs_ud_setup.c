@@ -1,0 +1,243 @@
+/* The life of a UD link: opening, buffers, routes and closing. */
+#include "link/verbs_ud.h"
+
+#include "link/address.h"
+#include "link/memlock.h"
+#include "link/text.h"
+#include "link/verbs.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    QKEY_MASK = 0x7fffffff, /* the top bit needs privilege */
+    LONGEST_SIGNAL_INTERVAL = 64,
+    BEST_BATCH = 32, /* longer chains save little, and delay the first packet */
+    CLOSE_MILLISECONDS = 250,
+};
+
+_Static_assert(sizeof(rdmud_ud_route_t) <= sizeof(rdmud_route_t), "a route holds a UD route");
+
+/* A key for each job keeps out the packets of a dead one that had our queue pair number. */
+static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
+{
+    uint32_t job = (uint32_t) (name >> 32);
+    return (RDMUD_AUTO == ud->configured_qkey ? job : (uint32_t) ud->configured_qkey) & QKEY_MASK;
+}
+
+static void set_route(rdmud_route_t *route, struct ibv_ah *handle, uint32_t qp_number,
+                      uint32_t qkey)
+{
+    const rdmud_ud_route_t contents = {handle, qp_number, qkey};
+    memset(route, 0, sizeof(*route));
+    memcpy(route, &contents, sizeof(contents));
+}
+
+static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (address->fabric != link->address.fabric
+        || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
+        return EAFNOSUPPORT;
+    }
+    struct ibv_ah *handle = NULL;
+    int error = rdmud_handle_to(&ud->handles, &ud->device, address, &handle);
+    if (0 == error) {
+        set_route(route, handle, address->port, address->qkey);
+    }
+    return error;
+}
+
+static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
+                         rdmud_route_t *route)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
+    struct ibv_ah *handle = NULL;
+    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion,
+                                  arrival->data - RDMUD_GRH_SIZE, &handle);
+    if (0 == error) {
+        set_route(route, handle, slot->completion.src_qp, qkey_of(ud, sender));
+    }
+    return error;
+}
+
+static int64_t milliseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
+ * ourselves. Returns false if that is to be tried again after a poll. */
+static bool send_marker(rdmud_ud_t *ud, const rdmud_route_t *self)
+{
+    static const uint8_t byte = 0;
+    const rdmud_datagram_t marker = {1, 1, {{&byte, 1}}};
+    uint32_t signal_mask = ud->signal_mask;
+    ud->signal_mask = 0;
+    int taken = rdmud_ud_send(&ud->link, self, &marker, 1);
+    ud->signal_mask = signal_mask;
+    return 1 == taken;
+}
+
+static void let_sends_leave(rdmud_ud_t *ud)
+{
+    rdmud_route_t self;
+    uint64_t last = ud->sent;
+    bool needs_marker = ud->retired < last && 0 != (last & ud->signal_mask)
+                        && 0 == ud_route_to(&ud->link, &ud->link.address, &self);
+    int64_t deadline = milliseconds_now() + CLOSE_MILLISECONDS;
+    while (ud->retired < last && milliseconds_now() < deadline) {
+        needs_marker = needs_marker && !send_marker(ud, &self);
+        rdmud_arrival_t *ignored[RDMUD_MAX_POLL];
+        rdmud_ud_poll(&ud->link, ignored);
+        sched_yield();
+    }
+}
+
+static void ud_close(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    let_sends_leave(ud);
+    rdmud_ud_destroy_queues(ud);
+    rdmud_handles_destroy(&ud->handles);
+    if (NULL != ud->region) {
+        rdmud_device_free_buffers(ud->region);
+    }
+    rdmud_device_close(&ud->device);
+    free(ud->slots);
+    free(ud->finished);
+    free(ud);
+}
+
+static const rdmud_link_ops_t ud_ops = {
+    .send = rdmud_ud_send,
+    .poll = rdmud_ud_poll,
+    .release = rdmud_ud_release,
+    .route_to = ud_route_to,
+    .route_back = ud_route_back,
+    .arm = rdmud_ud_arm,
+    .close = ud_close,
+};
+
+/* Sets what follows from the depths. Any `send_depth` sends in a row include a signalled one, so
+ * a full queue always has a completion coming. */
+static void derive_limits(rdmud_ud_t *ud)
+{
+    uint32_t interval = 1;
+    while (interval < LONGEST_SIGNAL_INTERVAL && 2 * interval <= ud->send_depth / 4) {
+        interval *= 2;
+    }
+    ud->signal_mask = interval - 1;
+    ud->watermark = RDMUD_MAX(1U, RDMUD_MIN(ud->watermark, ud->receive_depth / 2));
+    ud->link.batch = RDMUD_MAX(1U, RDMUD_MIN((uint32_t) BEST_BATCH, ud->send_depth / 2));
+    ud->link.receive_room = ud->receive_depth - (ud->watermark - 1);
+}
+
+rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                            char *why_not)
+{
+    rdmud_ud_t *ud = calloc(1, sizeof(*ud));
+    if (NULL == ud) {
+        rdmud_text_set(why_not, "out of memory");
+        return NULL;
+    }
+    ud->timer = -1;
+    ud->configured_qkey = settings->qkey;
+    ud->start_psn = (uint32_t) settings->start_psn;
+    ud->watermark = (uint32_t) RDMUD_MAX(1, settings->repost_watermark);
+    ud->cell_size = (1 + (port->address.mtu + RDMUD_CELL_ALIGNMENT - 1U) / RDMUD_CELL_ALIGNMENT)
+                    * RDMUD_CELL_ALIGNMENT;
+    ud->link.ops = &ud_ops;
+    ud->link.address = port->address;
+    ud->link.address.qkey = qkey_of(ud, settings->self);
+    if (!rdmud_device_open(&ud->device, port, settings, why_not)
+        || !rdmud_ud_create_queues(ud, settings, why_not)) {
+        ud_close(&ud->link);
+        return NULL;
+    }
+    ud->link.address.port = ud->qp->qp_num;
+    derive_limits(ud);
+    return &ud->link;
+}
+
+/* The queues keep their size; with fewer buffers they are just never full. */
+static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
+{
+    int error = 0;
+    do {
+        size_t cells = (size_t) ud->send_depth + ud->receive_depth;
+        ud->region = rdmud_device_pin_buffers(&ud->device, cells * ud->cell_size);
+        if (NULL != ud->region) {
+            return true;
+        }
+        error = errno;
+    } while (rdmud_ud_shrink(ud));
+    rdmud_memlock_explain("register buffers", error, rdmud_ud_footprint(ud), why_not);
+    return false;
+}
+
+static void prepare_send(const rdmud_ud_t *ud, struct ibv_send_wr *request, struct ibv_sge *segment)
+{
+    *segment = (struct ibv_sge){.lkey = ud->region->lkey};
+    *request = (struct ibv_send_wr){.opcode = IBV_WR_SEND, .sg_list = segment, .num_sge = 1};
+}
+
+static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *cell)
+{
+    const uint8_t *payload = cell + RDMUD_CELL_ALIGNMENT;
+    slot->arrival = (rdmud_arrival_t){.link = &ud->link, .data = payload};
+    slot->segment = (struct ibv_sge){.addr = (uintptr_t) (payload - RDMUD_GRH_SIZE),
+                                     .length = RDMUD_GRH_SIZE + ud->link.address.mtu,
+                                     .lkey = ud->region->lkey};
+    slot->request =
+        (struct ibv_recv_wr){.wr_id = (uintptr_t) slot, .sg_list = &slot->segment, .num_sge = 1};
+    rdmud_ud_make_idle(ud, slot);
+}
+
+bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (!pin_buffers(ud, why_not)) {
+        return false;
+    }
+    derive_limits(ud);
+    ud->slots = calloc(ud->receive_depth, sizeof(*ud->slots));
+    ud->finished = calloc(ud->send_depth, sizeof(*ud->finished));
+    if (NULL == ud->slots || NULL == ud->finished) {
+        rdmud_text_set(why_not, "out of memory");
+        return false;
+    }
+    ud->ring = ud->region->addr;
+    prepare_send(ud, &ud->lone_request, &ud->lone_segment);
+    for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
+        prepare_send(ud, &ud->chain[i], &ud->chain_segments[i]);
+    }
+    for (uint32_t i = 0; i < ud->receive_depth; i++) {
+        prepare_slot(ud, &ud->slots[i], ud->ring + ((size_t) ud->send_depth + i) * ud->cell_size);
+    }
+    rdmud_ud_repost(ud);
+    if (0 != ud->idle_count) {
+        rdmud_text_set(why_not, "the device took only %u of %u receive buffers; ask for fewer",
+                       ud->posted_count, ud->receive_depth);
+        return false;
+    }
+    link->send_room = ud->send_depth;
+    return true;
+}
+
+void rdmud_ud_describe(const rdmud_link_t *link, char *text)
+{
+    const rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_text_set(text,
+                   "mtu=%u gid_index=%u pkey=0x%04x qkey=0x%08x inline=%u send_depth=%u "
+                   "receive_depth=%u cq_size=%d watermark=%u signal_every=%u events=%d handles=%u",
+                   link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey,
+                   link->address.qkey, ud->inline_size, ud->send_depth, ud->receive_depth,
+                   ud->cq->cqe, ud->watermark, ud->signal_mask + 1, NULL != ud->channel,
+                   ud->handles.count);
+}
