@@ -5,10 +5,10 @@
 #include "core/recovery.h"
 
 enum {
-    QUIET_POLL_PERIOD = 64,
     FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
 };
 #define QUIET_AFTER (20 * RDMUD_MILLISECOND)
+#define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
 
 rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
 {
@@ -55,10 +55,11 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 {
     int total = 0;
     for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
-        if (now - rail->active_at > QUIET_AFTER && !every_link
-            && 0 != ++rail->skipped_polls % QUIET_POLL_PERIOD) {
+        if (now - rail->active_at > QUIET_AFTER && now - rail->polled_at < QUIET_POLL_PERIOD
+            && !every_link) {
             continue;
         }
+        rail->polled_at = now;
         rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
         int count = rail->link->ops->poll(rail->link, arrivals);
         for (int i = 0; i < count; i++) {

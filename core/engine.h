@@ -121,7 +121,7 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
                      rdmud_time_t now);
 
 /* Takes in one batch from each link, and returns the number of arrivals. A link that has been quiet
- * for long is skipped most times, unless `every_link` is set. */
+ * for long is polled only every few microseconds, unless `every_link` is set. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,

@@ -12,7 +12,7 @@
 typedef struct rdmud_rail {
     rdmud_link_t *link;
     rdmud_time_t active_at; /* the latest send or arrival */
-    uint32_t skipped_polls;
+    rdmud_time_t polled_at;
     uint32_t room;   /* packets that all senders together may have in flight to it */
     uint16_t credit; /* one sender's share of that */
 } rdmud_rail_t;
