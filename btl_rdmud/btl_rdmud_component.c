@@ -1,0 +1,58 @@
+/* What Open MPI loads: the parameters, and the decision to take part. */
+#include "btl_rdmud/btl_rdmud.h"
+
+#include "common_rdmud/messages.h"
+#include "common_rdmud/params.h"
+
+#include "opal/mca/btl/base/base.h"
+
+#include <errno.h>
+
+mca_btl_rdmud_params_t mca_btl_rdmud_params;
+
+#define ENTRY(...) RDMUD_PARAM_ENTRY(mca_btl_rdmud_params, __VA_ARGS__)
+static rdmud_param_t table[] = {MCA_BTL_RDMUD_PARAMS(ENTRY)};
+enum {
+    COUNT = sizeof(table) / sizeof(table[0])
+};
+
+static int component_register(void)
+{
+    rdmud_params_register();
+    for (size_t i = 0; i < COUNT; i++) {
+        (void) rdmud_param_register(&table[i], "btl");
+    }
+    return OPAL_SUCCESS;
+}
+
+static mca_btl_base_module_t **component_init(int *module_count, bool progress_threads,
+                                              bool mpi_threads)
+{
+    (void) progress_threads;
+    (void) mpi_threads; /* the engine is locked in any case */
+    static const rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent};
+    *module_count = 0;
+    rdmud_help_is_beside(&mca_btl_rdmud_params);
+    rdmud_param_read(table, COUNT);
+    bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);
+    if (!rdmud_transport_open(&client, named)) {
+        return NULL;
+    }
+    int count = rdmud_transport.open.count;
+    mca_btl_base_module_t **modules = calloc((size_t) count, sizeof(mca_btl_base_module_t *));
+    if (NULL == modules) {
+        RDMUD_FATAL("cannot-start", "its BTL modules", strerror(ENOMEM));
+    }
+    for (int i = 0; i < count; i++) {
+        modules[i] = mca_btl_rdmud_module_init(i);
+    }
+    *module_count = count;
+    return modules;
+}
+
+mca_btl_base_component_t mca_btl_rdmud_component = {
+    .btl_version = {MCA_BTL_DEFAULT_VERSION("rdmud"),
+                    .mca_register_component_params = component_register},
+    .btl_init = component_init,
+    .btl_progress = rdmud_progress,
+};

@@ -1,0 +1,109 @@
+#include "btl_rdmud/btl_rdmud_frag.h"
+
+enum {
+    LIST_COUNT = 3,
+    CACHE_LINE = 64,
+};
+
+static struct {
+    opal_free_list_t list;
+    size_t capacity;
+} lists[LIST_COUNT]; /* from small to large */
+static int started_lists;
+
+int mca_btl_rdmud_frags_start(void)
+{
+    const mca_btl_rdmud_params_t *params = &mca_btl_rdmud_params;
+    const int capacities[LIST_COUNT] = {MCA_BTL_RDMUD_SMALL_SIZE,
+                                        RDMUD_MIN(params->eager_limit, params->max_send_size),
+                                        RDMUD_MAX(params->eager_limit, params->max_send_size)};
+    while (started_lists < LIST_COUNT) {
+        int i = started_lists++;
+        /* ob1 retries a refused control message only when some other send completes. */
+        int most = 0 == i || params->free_list_max <= 0 ? -1 : params->free_list_max;
+        int first = most < 0 ? params->free_list_num : RDMUD_MIN(params->free_list_num, most);
+        lists[i].capacity = (size_t) capacities[i];
+        OBJ_CONSTRUCT(&lists[i].list, opal_free_list_t);
+        int status =
+            opal_free_list_init(&lists[i].list, sizeof(mca_btl_rdmud_frag_t) + lists[i].capacity,
+                                CACHE_LINE, OBJ_CLASS(mca_btl_base_descriptor_t), 0, 0, first, most,
+                                params->free_list_inc, NULL, 0, NULL, NULL, NULL);
+        if (OPAL_SUCCESS != status) {
+            return status;
+        }
+    }
+    return OPAL_SUCCESS;
+}
+
+void mca_btl_rdmud_frags_stop(void)
+{
+    while (started_lists > 0) {
+        started_lists--;
+        OBJ_DESTRUCT(&lists[started_lists].list);
+    }
+}
+
+mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
+                                               struct mca_btl_base_endpoint_t *endpoint,
+                                               uint8_t order, size_t size, uint32_t flags)
+{
+    (void) btl;
+    (void) endpoint;
+    (void) order;
+    int i = 0;
+    while (i < LIST_COUNT && size > lists[i].capacity) {
+        i++;
+    }
+    mca_btl_rdmud_frag_t *frag =
+        LIST_COUNT == i ? NULL : (mca_btl_rdmud_frag_t *) opal_free_list_get(&lists[i].list);
+    if (RDMUD_UNLIKELY(NULL == frag)) {
+        return NULL;
+    }
+    frag->list = &lists[i].list;
+    frag->segments[0] = (mca_btl_base_segment_t){.seg_addr.pval = frag->bytes, .seg_len = size};
+    frag->base.des_segments = frag->segments;
+    frag->base.des_segment_count = 1;
+    frag->base.des_cbfunc = NULL;
+    frag->base.des_flags = flags;
+    frag->base.order = MCA_BTL_NO_ORDER;
+    return &frag->base;
+}
+
+mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
+                                                     struct mca_btl_base_endpoint_t *endpoint,
+                                                     opal_convertor_t *convertor, uint8_t order,
+                                                     size_t reserve, size_t *size, uint32_t flags)
+{
+    bool must_pack = 0 != opal_convertor_need_buffers(convertor);
+    size_t wanted = RDMUD_MIN(*size, lists[LIST_COUNT - 1].capacity - reserve);
+    mca_btl_base_descriptor_t *descriptor =
+        mca_btl_rdmud_alloc(btl, endpoint, order, reserve + (must_pack ? wanted : 0), flags);
+    if (RDMUD_UNLIKELY(NULL == descriptor)) {
+        return NULL;
+    }
+    mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) descriptor;
+
+    /* Given no buffer, the convertor points at the user's memory. */
+    struct iovec data = {.iov_base = must_pack ? frag->bytes + reserve : NULL, .iov_len = wanted};
+    uint32_t count = 1;
+    *size = wanted;
+    if (0 != wanted && opal_convertor_pack(convertor, &data, &count, size) < 0) {
+        (void) mca_btl_rdmud_free(btl, descriptor);
+        return NULL;
+    }
+    if (must_pack) {
+        frag->segments[0].seg_len = reserve + *size;
+    } else {
+        frag->segments[1] =
+            (mca_btl_base_segment_t){.seg_addr.pval = data.iov_base, .seg_len = *size};
+        descriptor->des_segment_count = 2;
+    }
+    return descriptor;
+}
+
+int mca_btl_rdmud_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor)
+{
+    (void) btl;
+    opal_free_list_return(((mca_btl_rdmud_frag_t *) descriptor)->list, &descriptor->super);
+    return OPAL_SUCCESS;
+}

@@ -1,0 +1,32 @@
+/* Descriptors, on OPAL free lists of three sizes. */
+#ifndef BTL_RDMUD_FRAG_H
+#define BTL_RDMUD_FRAG_H
+
+#include "btl_rdmud/btl_rdmud.h"
+
+#include "opal/class/opal_free_list.h"
+
+typedef struct mca_btl_rdmud_frag {
+    mca_btl_base_descriptor_t base;
+    mca_btl_base_segment_t segments[2]; /* `bytes`, then maybe the user's own memory */
+    opal_free_list_t *list;
+    mca_btl_base_module_t *btl;
+    struct mca_btl_base_endpoint_t *endpoint;
+    rdmud_send_t send;
+    _Alignas(16) uint8_t bytes[];
+} mca_btl_rdmud_frag_t;
+
+/* Makes the lists, unless that is done. Returns an OPAL code. */
+int mca_btl_rdmud_frags_start(void);
+void mca_btl_rdmud_frags_stop(void);
+
+mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
+                                               struct mca_btl_base_endpoint_t *endpoint,
+                                               uint8_t order, size_t size, uint32_t flags);
+mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
+                                                     struct mca_btl_base_endpoint_t *endpoint,
+                                                     opal_convertor_t *convertor, uint8_t order,
+                                                     size_t reserve, size_t *size, uint32_t flags);
+int mca_btl_rdmud_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor);
+
+#endif

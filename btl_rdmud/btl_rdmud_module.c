@@ -1,0 +1,83 @@
+/* A module's life, and its peers. */
+#include "btl_rdmud/btl_rdmud_frag.h"
+
+#include "common_rdmud/messages.h"
+
+#include "opal/mca/btl/base/base.h"
+
+#include <errno.h>
+
+enum {
+    UNKNOWN_MEGABITS = 1000
+};
+
+mca_btl_base_module_t mca_btl_rdmud_modules[RDMUD_MAX_LINKS];
+static int live_modules;
+
+static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
+{
+    (void) btl;
+    for (size_t i = 0; i < count; i++) {
+        endpoints[i] = mca_btl_rdmud_endpoint(rdmud_transport_connect(procs[i]));
+        if (NULL == endpoints[i]) {
+            continue;
+        }
+        if (OPAL_SUCCESS != mca_btl_rdmud_frags_start()) {
+            RDMUD_FATAL("cannot-start", "its free lists", strerror(ENOMEM));
+        }
+        if (NULL != reachable) {
+            (void) opal_bitmap_set_bit(reachable, (int) i);
+        }
+    }
+    return OPAL_SUCCESS;
+}
+
+/* The peer stays: it may still send, or be added again, and its sequence numbers must go on. */
+static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints)
+{
+    (void) btl;
+    (void) count;
+    (void) procs;
+    (void) endpoints;
+    return OPAL_SUCCESS;
+}
+
+static int finalize(mca_btl_base_module_t *btl)
+{
+    (void) btl;
+    if (0 == --live_modules) {
+        rdmud_transport_close(); /* first: it may still read from descriptors */
+        mca_btl_rdmud_frags_stop();
+    }
+    return OPAL_SUCCESS;
+}
+
+mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
+{
+    const mca_btl_rdmud_params_t *params = &mca_btl_rdmud_params;
+    uint32_t megabits = RDMUD_AUTO == params->bandwidth ? rdmud_transport.open.ports[index].megabits
+                                                        : (uint32_t) params->bandwidth;
+    mca_btl_rdmud_modules[index] = (mca_btl_base_module_t){
+        .btl_component = &mca_btl_rdmud_component,
+        .btl_eager_limit = (size_t) params->eager_limit,
+        .btl_rndv_eager_limit = (size_t) params->rndv_eager_limit,
+        .btl_max_send_size = (size_t) params->max_send_size,
+        .btl_exclusivity = (uint32_t) params->exclusivity,
+        .btl_latency = (uint32_t) params->latency,
+        .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
+        .btl_flags = MCA_BTL_FLAGS_SEND,
+        .btl_add_procs = add_procs,
+        .btl_del_procs = del_procs,
+        .btl_finalize = finalize,
+        .btl_alloc = mca_btl_rdmud_alloc,
+        .btl_free = mca_btl_rdmud_free,
+        .btl_prepare_src = mca_btl_rdmud_prepare_src,
+        .btl_send = mca_btl_rdmud_send,
+        .btl_sendi = mca_btl_rdmud_sendi,
+        .btl_dump = mca_btl_base_dump,
+    };
+    live_modules++;
+    return &mca_btl_rdmud_modules[index];
+}

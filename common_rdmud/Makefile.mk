@@ -1,0 +1,20 @@
+# Never unloaded: Open MPI's variables point into it, and both components share its one engine.
+lib_LTLIBRARIES = librdmud.la
+librdmud_la_SOURCES = \
+    common_rdmud/compat.c common_rdmud/compat.h \
+    common_rdmud/directory.c common_rdmud/directory.h \
+    common_rdmud/helper.c common_rdmud/helper.h \
+    common_rdmud/lock.c common_rdmud/lock.h \
+    common_rdmud/messages.c common_rdmud/messages.h \
+    common_rdmud/param.c common_rdmud/param.h \
+    common_rdmud/params.c common_rdmud/params.h \
+    common_rdmud/ports.c common_rdmud/ports.h \
+    common_rdmud/progress.c common_rdmud/progress.h \
+    common_rdmud/report.c common_rdmud/report.h \
+    common_rdmud/transport.c common_rdmud/transport.h
+librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
+librdmud_la_LDFLAGS = -release $(PACKAGE_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions
+
+# The help file lies beside the components, which look for it wherever they were loaded from.
+dist_component_DATA = help-rdmud.txt

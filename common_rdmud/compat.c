@@ -1,0 +1,54 @@
+#include "ompi_config.h"
+
+#include "common_rdmud/compat.h"
+
+#include "opal/util/output.h"
+#if OPAL_MAJOR_VERSION >= 5
+#    include "ompi/runtime/ompi_rte.h"
+#    include "opal/mca/pmix/pmix-internal.h"
+#    define GLOBAL_SCOPE PMIX_GLOBAL
+#else
+#    include "ompi/mca/rte/rte.h"
+#    include "opal/mca/pmix/pmix.h"
+#    define GLOBAL_SCOPE OPAL_PMIX_GLOBAL
+#endif
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* The macros give PMIx codes in 5.0, but success is 0 in both. */
+
+int rdmud_modex_publish(const char *key, void *data, size_t size)
+{
+    int status = 0;
+    OPAL_MODEX_SEND_STRING(status, GLOBAL_SCOPE, (char *) key, data, size);
+    return 0 == status ? OPAL_SUCCESS : OPAL_ERROR;
+}
+
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size)
+{
+    int status = 0;
+    uint8_t *bytes = NULL;
+    OPAL_MODEX_RECV_STRING(status, key, name, &bytes, size);
+    *data = bytes;
+    return 0 == status && NULL != bytes ? OPAL_SUCCESS : OPAL_ERR_NOT_FOUND;
+}
+
+void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
+{
+    char *name = opal_get_proc_hostname(proc);
+    (void) snprintf(text, size, "%s", NULL == name ? "unknown" : name);
+#if OPAL_MAJOR_VERSION >= 5
+    free(name);
+#endif
+}
+
+void rdmud_abort_job(void)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    /* Help goes to mpirun in the background, and an abort would overtake it. */
+    usleep(200 * 1000);
+#endif
+    ompi_rte_abort(1, NULL);
+    _exit(1);
+}

@@ -1,0 +1,43 @@
+/* Everything that differs between Open MPI 4.1 and 5.0. No other file tests the version. */
+#ifndef RDMUD_COMPAT_H
+#define RDMUD_COMPAT_H
+
+#include "opal_config.h"
+
+#include "opal/mca/btl/btl.h"
+#include "opal/util/proc.h"
+
+#include "link/link.h"
+
+/* Both return an OPAL code. The caller frees what it fetched; fetching may block. */
+int rdmud_modex_publish(const char *key, void *data, size_t size);
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size);
+
+void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
+
+/* Ends every process of the job, after the help messages that were shown. */
+__attribute__((noreturn)) void rdmud_abort_job(void);
+
+/* Hands a received fragment to whoever registered its tag. */
+static inline void rdmud_btl_upcall(const mca_btl_active_message_callback_t *callback,
+                                    mca_btl_base_module_t *btl,
+                                    struct mca_btl_base_endpoint_t *endpoint,
+                                    mca_btl_base_tag_t tag, mca_btl_base_segment_t *segment)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    mca_btl_base_receive_descriptor_t descriptor = {.endpoint = endpoint,
+                                                    .des_segments = segment,
+                                                    .des_segment_count = 1,
+                                                    .tag = tag,
+                                                    .cbdata = callback->cbdata};
+    callback->cbfunc(btl, &descriptor);
+#else
+    (void) endpoint;
+    mca_btl_base_descriptor_t descriptor; /* receivers read these two fields only */
+    descriptor.des_segments = segment;
+    descriptor.des_segment_count = 1;
+    callback->cbfunc(btl, tag, &descriptor, callback->cbdata);
+#endif
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* Publishing this process's addresses through the modex, and choosing a path from a peer's. */
+#ifndef RDMUD_DIRECTORY_H
+#define RDMUD_DIRECTORY_H
+
+#include "common_rdmud/compat.h"
+#include "common_rdmud/ports.h"
+
+static inline rdmud_name_t rdmud_name_of(opal_process_name_t name)
+{
+    return (rdmud_name_t) name.jobid << 32 | name.vpid;
+}
+
+/* Returns an OPAL code. */
+int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key);
+
+/* Fills `contact` with the best pair of ports, or returns false if there is none; that is explained
+ * to the user if they `asked` for rdmud. May block. */
+bool rdmud_directory_find(const rdmud_open_ports_t *open, const opal_proc_t *proc, bool asked,
+                          rdmud_contact_t *contact);
+
+/* Both ends of the path to a peer, for a message to the user. */
+typedef struct rdmud_path_text {
+    char local[2 * RDMUD_TEXT_SIZE];
+    char remote_host[RDMUD_TEXT_SIZE];
+    char remote[RDMUD_TEXT_SIZE];
+} rdmud_path_text_t;
+
+void rdmud_directory_describe(const rdmud_open_ports_t *open, rdmud_name_t name,
+                              rdmud_path_text_t *text);
+
+#endif

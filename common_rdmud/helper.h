@@ -1,0 +1,25 @@
+/* The thread that keeps the protocol going while the program is outside MPI. It calls nothing in
+ * Open MPI: messages that it receives wait on the engine's shelf.
+ *
+ * While the program polls, the helper only looks at the clock, once each progress_interval. When
+ * the program stops polling, or nothing is pending, it sleeps on the links and the engine's
+ * deadline. If that is far off it is dormant, and must be told of new work. */
+#ifndef RDMUD_HELPER_H
+#define RDMUD_HELPER_H
+
+#include "common_rdmud/transport.h"
+
+/* Returns 0 or an errno value. */
+int rdmud_helper_start(void);
+
+/* Does nothing if it is not running. The caller does not hold the lock. */
+void rdmud_helper_stop(void);
+
+/* Ends its dormancy. The caller holds the lock. */
+void rdmud_helper_rouse(void);
+
+/* One round of progress that takes no events; returns the number of arrivals.
+ * The caller holds the lock. */
+int rdmud_progress_unseen(rdmud_transport_t *transport);
+
+#endif

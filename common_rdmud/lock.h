@@ -1,0 +1,39 @@
+/* A mutex that costs two instructions when free. It is taken for every message, even in a
+ * single-threaded program, because of the helper thread. Waiters sleep: the holder often needs the
+ * very core they are on. */
+#ifndef RDMUD_LOCK_H
+#define RDMUD_LOCK_H
+
+#include "link/link.h"
+
+#include <stdatomic.h>
+
+enum {
+    RDMUD_LOCK_FREE,
+    RDMUD_LOCK_HELD,
+    RDMUD_LOCK_AWAITED
+};
+
+typedef atomic_int rdmud_lock_t;
+
+void rdmud_lock_wait(rdmud_lock_t *lock);
+void rdmud_lock_wake(rdmud_lock_t *lock);
+
+static inline void rdmud_lock(rdmud_lock_t *lock)
+{
+    int expected = RDMUD_LOCK_FREE;
+    if (RDMUD_UNLIKELY(!atomic_compare_exchange_strong_explicit(
+            lock, &expected, RDMUD_LOCK_HELD, memory_order_acquire, memory_order_relaxed))) {
+        rdmud_lock_wait(lock);
+    }
+}
+
+static inline void rdmud_unlock(rdmud_lock_t *lock)
+{
+    if (RDMUD_UNLIKELY(RDMUD_LOCK_AWAITED
+                       == atomic_exchange_explicit(lock, RDMUD_LOCK_FREE, memory_order_release))) {
+        rdmud_lock_wake(lock);
+    }
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* One MCA parameter: registering it, and checking its value.
+ *
+ * All are registered as strings, because Open MPI reads "abc" as the number 0 and "5ms" as five
+ * million without a word, and the text is gone by the time a component could object. */
+#ifndef RDMUD_PARAM_H
+#define RDMUD_PARAM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum rdmud_param_kind {
+    RDMUD_PARAM_NUMBER,         /* decimal or 0x hex, times 1024 for each step of k, m, g */
+    RDMUD_PARAM_NUMBER_OR_AUTO, /* "auto" gives RDMUD_AUTO */
+    RDMUD_PARAM_CHOICE,         /* gives the position in `choices` */
+    RDMUD_PARAM_SWITCH,
+    RDMUD_PARAM_RANGE,     /* "low-high", or one number, into two ints; empty gives 0 and 0 */
+    RDMUD_PARAM_PORT_LIST, /* gives the text, which lasts while the parameter is registered */
+} rdmud_param_kind_t;
+
+typedef struct rdmud_param {
+    const char *name;
+    const char *help;
+    const char *initial;
+    const char *choices; /* separated by ", " */
+    void *value;
+    rdmud_param_kind_t kind;
+    int level;
+    int least;
+    int most;
+    char *text; /* Open MPI's copy of the value */
+} rdmud_param_t;
+
+/* Registers FRAMEWORK_rdmud_NAME, unless that is done, and returns Open MPI's index for it. */
+int rdmud_param_register(rdmud_param_t *param, const char *framework);
+
+/* Stores each parameter's value. A bad one ends the job, naming itself and what is allowed. */
+void rdmud_param_read(const rdmud_param_t *params, size_t count);
+
+/* A table of parameters is a macro that calls its argument, X, once for each:
+ *   X(kind, name, level, initial value, (limits), help)
+ * From it come the fields of a struct of values, and the entries that fill such a struct. */
+#define RDMUD_PARAM_FIELD(kind, name, ...) RDMUD_PARAM_FIELD_##kind(name);
+#define RDMUD_PARAM_FIELD_NUMBER(name) int name
+#define RDMUD_PARAM_FIELD_NUMBER_OR_AUTO(name) int name
+#define RDMUD_PARAM_FIELD_CHOICE(name) int name
+#define RDMUD_PARAM_FIELD_SWITCH(name) int name
+#define RDMUD_PARAM_FIELD_RANGE(name) int name[2]
+#define RDMUD_PARAM_FIELD_PORT_LIST(name) const char *name
+
+#define RDMUD_PARAM_ENTRY(values, kind_, name_, level_, initial_, limits, help_) \
+    {.name = #name_,                                                             \
+     .help = (help_),                                                            \
+     .initial = (initial_),                                                      \
+     .value = &(values).name_,                                                   \
+     .kind = RDMUD_PARAM_##kind_,                                                \
+     .level = (level_),                                                          \
+     RDMUD_PARAM_LIMITS_##kind_ limits},
+#define RDMUD_PARAM_LIMITS_NUMBER(low, high) .least = (low), .most = (high)
+#define RDMUD_PARAM_LIMITS_NUMBER_OR_AUTO RDMUD_PARAM_LIMITS_NUMBER
+#define RDMUD_PARAM_LIMITS_RANGE RDMUD_PARAM_LIMITS_NUMBER
+#define RDMUD_PARAM_LIMITS_CHOICE(names) .choices = (names)
+#define RDMUD_PARAM_LIMITS_SWITCH()
+#define RDMUD_PARAM_LIMITS_PORT_LIST()
+
+#endif

@@ -1,0 +1,93 @@
+/* The parameters that the components share. param.h explains the form of the table. */
+#ifndef RDMUD_PARAMS_H
+#define RDMUD_PARAMS_H
+
+#include "common_rdmud/param.h"
+#include "core/engine.h"
+
+enum {
+    RDMUD_LINK_AUTO,
+    RDMUD_LINK_VERBS,
+    RDMUD_LINK_UDP
+};
+enum {
+    RDMUD_PROGRESS_AUTO,
+    RDMUD_PROGRESS_MANUAL
+};
+
+/* clang-format off */
+#define RDMUD_PARAMS(X) \
+    X(CHOICE, link, 1, "auto", ("auto, verbs, udp"), \
+      "What carries the traffic. auto takes verbs, or UDP where no verbs port is usable") \
+    X(PORT_LIST, if_include, 1, "", (), "Use only these ports") \
+    X(PORT_LIST, if_exclude, 1, "", (), "Do not use these ports") \
+    X(NUMBER, report, 2, "0", (0, 1), \
+      "1: at finalize each rank prints one line of counters to stderr") \
+    X(NUMBER, verbose, 2, "0", (0, 100), \
+      "1: log each port, and why it is or is not used. 2: also the path to each peer") \
+    X(CHOICE, progress, 3, "auto", ("auto, manual"), \
+      "auto: a helper thread resends and acknowledges while the program is outside MPI. " \
+      "manual: only MPI calls do") \
+    X(RANGE, udp_port_range, 3, "", (1, 65535), \
+      "UDP ports to listen on, for firewalls; each rank of a host needs one. Empty: any") \
+    X(NUMBER, contact_timeout, 3, "60", (0, 86400), \
+      "Seconds that a peer may leave the first packet unanswered before the job ends; " \
+      "0: no limit") \
+    X(NUMBER, silence_warning, 4, "120", (0, 86400), \
+      "Seconds that a peer may stay silent before one warning; rdmud keeps trying. 0: never warn") \
+    X(NUMBER, finalize_timeout, 5, "2000", (1, 86400000), \
+      "Milliseconds that finalize waits for a silent peer's last acknowledgement") \
+    X(NUMBER, min_timeout, 5, "100", (10, 1000000), \
+      "Microseconds, at least, beyond the measured round trip before a packet is sent again " \
+      "unprompted") \
+    X(NUMBER, max_timeout, 5, "250", (1, 60000), \
+      "Milliseconds at which the back-off between such resends stops") \
+    X(NUMBER, progress_interval, 5, "1000", (50, 1000000), \
+      "Microseconds between the helper thread's checks that the program is making progress") \
+    X(NUMBER, max_modules, 4, "8", (1, RDMUD_MAX_LINKS), \
+      "Most ports to open; each is one BTL module") \
+    X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \
+      "Largest datagram payload in bytes, for a path narrower than its ports") \
+    X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer") \
+    X(NUMBER, buffer_size, 5, "4m", (64 << 10, 1 << 30), \
+      "Bytes each for copies of unacknowledged sends, packets that came early, and messages " \
+      "that came while the program was outside MPI") \
+    X(NUMBER, traffic_class, 4, "0", (0, 255), \
+      "The traffic class or IP TOS byte of every packet: DSCP times 4") \
+    X(NUMBER, udp_buffer, 4, "4m", (4096, 1 << 30), \
+      "Bytes of socket buffer to ask for; net.core.rmem_max and wmem_max cap it") \
+    X(SWITCH, udp_offload, 5, "1", (), "Use UDP segmentation and receive offload where they work") \
+    X(NUMBER_OR_AUTO, gid_index, 4, "auto", (0, 65535), \
+      "Verbs: the GID table entry to use. auto takes the most routable") \
+    X(NUMBER_OR_AUTO, pkey, 4, "auto", (1, 0xffff), \
+      "Verbs: the partition key, by value. auto takes the port's first") \
+    X(NUMBER, service_level, 4, "0", (0, 15), "Verbs: the service level") \
+    X(NUMBER, source_path_bits, 6, "0", (0, 127), \
+      "Verbs: which of an InfiniBand port's LIDs to send from") \
+    X(NUMBER_OR_AUTO, qkey, 6, "auto", (0, 0x7fffffff), \
+      "Verbs: the Q_Key, the same on every rank. auto derives one from the job") \
+    X(NUMBER, start_psn, 6, "0", (0, 0xffffff), "Verbs: the first packet sequence number") \
+    X(NUMBER, send_depth, 5, "256", (2, 1 << 16), "Verbs: slots in the send queue") \
+    X(NUMBER, receive_depth, 5, "1024", (2, 1 << 16), "Verbs: receive buffers") \
+    X(NUMBER, repost_watermark, 6, "32", (1, 1 << 16), \
+      "Verbs: free receive buffers that are posted again together") \
+    X(NUMBER_OR_AUTO, cq_size, 6, "auto", (4, 1 << 22), \
+      "Verbs: entries in the completion queue. auto is what the two queues need") \
+    X(NUMBER_OR_AUTO, inline_size, 6, "auto", (0, 4096), \
+      "Verbs: largest packet, in bytes, to send inline. auto probes the device")
+/* clang-format on */
+
+typedef struct rdmud_params {
+    RDMUD_PARAMS(RDMUD_PARAM_FIELD)
+    bool link_was_set; /* by the user, if only to "auto" */
+} rdmud_params_t;
+
+extern rdmud_params_t rdmud_params;
+
+/* Registers each as common_rdmud_NAME, with the synonym btl_rdmud_NAME. */
+void rdmud_params_register(void);
+
+/* Fills rdmud_params, or ends the job. */
+void rdmud_params_read(void);
+
+#endif

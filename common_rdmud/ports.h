@@ -1,0 +1,22 @@
+/* Choosing which of this host's ports to open, and explaining when none will do. */
+#ifndef RDMUD_PORTS_H
+#define RDMUD_PORTS_H
+
+#include "core/engine.h"
+#include "link/port.h"
+
+typedef struct rdmud_open_ports {
+    int count;
+    rdmud_port_t ports[RDMUD_MAX_LINKS];
+    rdmud_link_t *links[RDMUD_MAX_LINKS];
+} rdmud_open_ports_t;
+
+/* Opens the ports that the parameters allow, all of one kind. If the user `asked` for rdmud, UDP
+ * may serve, and having no port ends the job. Otherwise this prints nothing. */
+void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked);
+
+void rdmud_ports_close(rdmud_open_ports_t *open);
+
+const char *rdmud_port_kind_name(rdmud_port_kind_t kind);
+
+#endif
