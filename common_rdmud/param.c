@@ -48,9 +48,11 @@ int rdmud_param_register(rdmud_param_t *param, const char *framework)
     describe_allowed(param, allowed);
     (void) snprintf(help, sizeof(help), "%s. Allowed: %s", param->help, allowed);
     param->text = (char *) param->initial;
-    return mca_base_var_register(
-        "opal", framework, "rdmud", param->name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0,
-        OPAL_INFO_LVL_1 + (param->level - 1), MCA_BASE_VAR_SCOPE_READONLY, (void *) &param->text);
+    /* DWG: it goes when its component is unloaded, and its storage with that. */
+    return mca_base_var_register("opal", framework, "rdmud", param->name, help,
+                                 MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_DWG,
+                                 OPAL_INFO_LVL_1 + (param->level - 1), MCA_BASE_VAR_SCOPE_READONLY,
+                                 (void *) &param->text);
 }
 
 static const char *skip_spaces(const char *text)
