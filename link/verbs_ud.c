@@ -207,6 +207,9 @@ static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *com
     if (failed) {
         rdmud_ud_revive(ud);
     }
+    if (ud->idle_count >= ud->watermark) {
+        rdmud_ud_repost(ud);
+    }
     return lent;
 }
 
