@@ -1,0 +1,48 @@
+link_test_support = tests/link/support.c tests/link/support.h
+link_test_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+link_test_libs = liblink.la $(CMOCKA_LIBS)
+
+link_tests = \
+    tests/link/test_address \
+    tests/link/test_port_list \
+    tests/link/test_udp \
+    tests/link/test_udp_ports \
+    tests/link/test_verbs_choice
+
+# test_verbs needs a device, so it is only built; tests/rig/guest provides one.
+if HAVE_VERBS
+link_tests += tests/link/test_verbs_model
+check_PROGRAMS += tests/link/test_verbs
+endif
+
+check_PROGRAMS += $(link_tests)
+TESTS += $(link_tests)
+
+tests_link_test_address_SOURCES = tests/link/test_address.c $(link_test_support)
+tests_link_test_address_CFLAGS = $(link_test_cflags)
+tests_link_test_address_LDADD = $(link_test_libs)
+
+tests_link_test_port_list_SOURCES = tests/link/test_port_list.c $(link_test_support)
+tests_link_test_port_list_CFLAGS = $(link_test_cflags)
+tests_link_test_port_list_LDADD = $(link_test_libs)
+
+tests_link_test_udp_SOURCES = tests/link/test_udp.c $(link_test_support)
+tests_link_test_udp_CFLAGS = $(link_test_cflags)
+tests_link_test_udp_LDADD = $(link_test_libs)
+
+tests_link_test_udp_ports_SOURCES = tests/link/test_udp_ports.c $(link_test_support)
+tests_link_test_udp_ports_CFLAGS = $(link_test_cflags)
+tests_link_test_udp_ports_LDADD = $(link_test_libs)
+
+tests_link_test_verbs_SOURCES = tests/link/test_verbs.c $(link_test_support)
+tests_link_test_verbs_CFLAGS = $(link_test_cflags)
+tests_link_test_verbs_LDADD = $(link_test_libs)
+
+tests_link_test_verbs_choice_SOURCES = tests/link/test_verbs_choice.c $(link_test_support)
+tests_link_test_verbs_choice_CFLAGS = $(link_test_cflags)
+tests_link_test_verbs_choice_LDADD = $(link_test_libs)
+
+tests_link_test_verbs_model_SOURCES = tests/link/test_verbs_model.c $(link_test_support) \
+    tests/link/model_verbs.c tests/link/model_verbs.h
+tests_link_test_verbs_model_CFLAGS = $(link_test_cflags)
+tests_link_test_verbs_model_LDADD = $(link_test_libs)

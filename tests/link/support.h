@@ -1,0 +1,79 @@
+/* What the link tests share: settings, a pair of links, and datagrams that can be verified. */
+#ifndef RDMUD_TESTS_LINK_SUPPORT_H
+#define RDMUD_TESTS_LINK_SUPPORT_H
+
+#include "link/address.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define COUNT_OF(array) ((int) (sizeof(array) / sizeof(*(array))))
+#define assert_contains(text, part)                          \
+    do {                                                     \
+        if (NULL == strstr(text, part)) {                    \
+            fail_msg("\"%s\" is not in \"%s\"", part, text); \
+        }                                                    \
+    } while (0)
+
+/* The two ends belong to different jobs. */
+#define SENDER_NAME UINT64_C(0x9234567800000001)
+#define RECEIVER_NAME UINT64_C(0x0badcafe00000002)
+
+typedef struct pair {
+    rdmud_link_t *sender;
+    rdmud_link_t *receiver;
+    rdmud_route_t route; /* from sender to receiver */
+} pair_t;
+
+rdmud_link_settings_t default_settings(const char *include);
+
+void parse_host(const char *text, uint8_t *host);
+
+/* The best port of a kind. */
+rdmud_port_t first_port(rdmud_port_kind_t kind, const rdmud_link_settings_t *settings);
+
+/* Opens and starts a link on the best port. */
+rdmud_link_t *start_link(rdmud_port_kind_t kind, const rdmud_link_settings_t *settings);
+
+/* Each end takes the best port that its own settings select. */
+pair_t start_pair(rdmud_port_kind_t kind, rdmud_link_settings_t sender,
+                  rdmud_link_settings_t receiver);
+void close_pair(pair_t *pair);
+
+/* The number after "key=" in the link's description. */
+long described(const rdmud_link_t *link, const char *key);
+
+/* Offers `count` datagrams in one call and returns how many were taken. Their bytes follow from
+ * their numbers, which start at `first`, and are overwritten as soon as the call returns. */
+int offer(rdmud_link_t *link, const rdmud_route_t *route, int first, const uint32_t *lengths,
+          int count, uint32_t piece_count);
+
+/* Offers one datagram of one piece. */
+int offer_one(pair_t *pair, int number, uint32_t length);
+
+/* Polls until those datagrams have arrived, in order and intact. Returns the number of arrivals. */
+int expect(rdmud_link_t *link, int first, const uint32_t *lengths, int count);
+
+/* Sends them all, polling the sender when it is full, and expects each as it is taken. */
+void transfer(pair_t *pair, const uint32_t *lengths, int count, uint32_t piece_count);
+
+/* Polls until there is an arrival, which must be the only one, and leaves it on loan. */
+rdmud_arrival_t *borrow(rdmud_link_t *link);
+
+/* Polls a link at which no datagram may be waiting. */
+void poll_nothing(rdmud_link_t *link);
+
+/* RDMUD_MAX_BATCH copies of `length`, valid until the next call. */
+uint32_t *equal_lengths(uint32_t length);
+
+/* What link.h promises of every link. */
+void check_every_size(pair_t *pair);
+void check_mixed_batches(pair_t *pair);
+void check_route_back(pair_t *pair);
+void check_loans(pair_t *pair, int count);
+void check_arm(pair_t *pair);
+
+#endif

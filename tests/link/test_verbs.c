@@ -1,0 +1,214 @@
+/* The UD link on this host's own verbs ports. Run it with tests/rig/guest where there are none. */
+#include "tests/link/support.h"
+
+#include "link/verbs_ud.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    EXIT_SKIPPED = 77
+};
+
+/* The best port, and another that it reaches; the same one if there is no other. */
+static rdmud_port_t near_port;
+static rdmud_port_t far_port;
+
+static pair_t verbs_pair(rdmud_link_settings_t settings)
+{
+    rdmud_link_settings_t far_settings = settings;
+    settings.include = near_port.name;
+    far_settings.include = far_port.name;
+    return start_pair(RDMUD_PORT_VERBS, settings, far_settings);
+}
+
+static void check_contract(pair_t pair, int loans)
+{
+    check_route_back(&pair);
+    check_every_size(&pair);
+    check_mixed_batches(&pair);
+    check_loans(&pair, loans);
+    check_arm(&pair);
+    close_pair(&pair);
+}
+
+static void contract__between_ports(void **state)
+{
+    (void) state;
+    check_contract(verbs_pair(default_settings(NULL)), 100);
+}
+
+static void contract__within_a_port_with_tiny_queues_and_no_inline(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(near_port.name);
+    settings.send_depth = 3;
+    settings.receive_depth = 2;
+    settings.inline_size = 0;
+    settings.qkey = 0x1234;
+    check_contract(start_pair(RDMUD_PORT_VERBS, settings, settings), 1);
+}
+
+static void route_back__from_gid_zero(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.gid_index = 0;
+    pair_t pair = verbs_pair(settings);
+    check_route_back(&pair);
+    close_pair(&pair);
+}
+
+static void find__selects_by_interface_and_address(void **state)
+{
+    (void) state;
+    if (RDMUD_FABRIC_INFINIBAND == far_port.address.fabric) {
+        print_message("InfiniBand ports have no interface\n");
+        skip();
+    }
+    char host[RDMUD_HOST_TEXT_SIZE];
+    const char *lists[] = {far_port.interface, rdmud_host_print(far_port.address.host, host)};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        rdmud_link_settings_t settings = default_settings(lists[i]);
+        rdmud_port_t port = first_port(RDMUD_PORT_VERBS, &settings);
+        assert_true(port.selected);
+        assert_string_equal(far_port.name, port.name);
+        assert_int_not_equal(0, port.address.prefix_bits);
+    }
+}
+
+static void open__clamps_to_the_device(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.cq_size = INT32_MAX;
+    settings.inline_size = 4000;
+    pair_t pair = verbs_pair(settings);
+    assert_true(described(pair.sender, "inline") < 4000);
+    check_mixed_batches(&pair);
+    close_pair(&pair);
+}
+
+static void await_error(rdmud_link_t *link)
+{
+    uint64_t before = link->errors;
+    for (time_t deadline = time(NULL) + 20; before == link->errors && time(NULL) < deadline;) {
+        poll_nothing(link);
+    }
+    assert_true(link->errors > before);
+}
+
+static void send__recovers_from_a_failure(void **state)
+{
+    (void) state;
+    pair_t pair = verbs_pair(default_settings(NULL));
+    struct ibv_sge *segment = &rdmud_ud_of(pair.sender)->chain_segments[0];
+    uint32_t qp_number = pair.sender->address.port;
+    for (int round = 0; round < 3; round++) {
+        segment->lkey = ~segment->lkey;
+        assert_int_equal(1, offer_one(&pair, 0, pair.sender->address.mtu));
+        segment->lkey = ~segment->lkey;
+        await_error(pair.sender);
+        transfer(&pair, equal_lengths(RDMUD_MIN_MTU), RDMUD_MAX_BATCH, 2);
+        check_route_back(&pair);
+    }
+    assert_int_equal(qp_number, rdmud_ud_of(pair.sender)->qp->qp_num);
+    close_pair(&pair);
+}
+
+static void close__lets_sends_leave(void **state)
+{
+    (void) state;
+    pair_t pair = verbs_pair(default_settings(NULL));
+    const uint32_t *lengths = equal_lengths(pair.sender->address.mtu);
+    assert_int_equal(101, offer(pair.sender, &pair.route, 0, lengths, 101, 1));
+    pair.sender->ops->close(pair.sender);
+    expect(pair.receiver, 0, lengths, 101);
+    pair.receiver->ops->close(pair.receiver);
+}
+
+/* For the rest of the process, root's exemption included. So the cases that use it come last. */
+static void limit_memlock(rlim_t soft, rlim_t hard)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    assert_int_equal(0, syscall(SYS_capget, &header, sets));
+    sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    assert_int_equal(0, syscall(SYS_capset, &header, sets));
+    assert_int_equal(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){soft, hard}));
+}
+
+static void start__shrinks_to_the_hard_memlock_limit(void **state)
+{
+    (void) state;
+    limit_memlock(4096, 512 << 10);
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.receive_depth = 1024;
+    pair_t pair = verbs_pair(settings);
+    assert_in_range(described(pair.sender, "receive_depth"), 32, 512);
+    assert_in_range(described(pair.receiver, "receive_depth"), 4, 512);
+    check_mixed_batches(&pair);
+    close_pair(&pair);
+}
+
+static void start__explains_too_little_memlock(void **state)
+{
+    (void) state;
+    limit_memlock(4096, 4096);
+    char why_not[RDMUD_TEXT_SIZE];
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_link_t *link = rdmud_link_open(&near_port, &settings, why_not);
+    if (NULL != link) {
+        assert_false(rdmud_link_start(link, why_not));
+        link->ops->close(link);
+    }
+    assert_contains(why_not, "bytes must be pinned and the memlock limit is 4096");
+    assert_contains(why_not, "slurmd or sshd");
+}
+
+static bool find_ports(void)
+{
+    char why_none[RDMUD_TEXT_SIZE];
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_port_t *ports = NULL;
+    int count = rdmud_ports_find(RDMUD_PORT_VERBS, &settings, &ports, why_none);
+    bool found = count > 0 && '\0' == ports[0].why_not[0];
+    if (found) {
+        near_port = far_port = ports[0];
+    } else {
+        printf("skipped: %s\n", 0 == count ? why_none : ports[0].why_not);
+    }
+    for (int i = count - 1; found && i > 0; i--) {
+        if ('\0' == ports[i].why_not[0] && near_port.address.mtu == ports[i].address.mtu
+            && rdmud_address_affinity(&near_port.address, &ports[i].address, true) > 0) {
+            far_port = ports[i];
+        }
+    }
+    free(ports);
+    return found;
+}
+
+int main(void)
+{
+    if (!find_ports()) {
+        return EXIT_SKIPPED;
+    }
+    printf("from %s to %s\n", near_port.name, far_port.name);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(contract__between_ports),
+        cmocka_unit_test(contract__within_a_port_with_tiny_queues_and_no_inline),
+        cmocka_unit_test(route_back__from_gid_zero),
+        cmocka_unit_test(find__selects_by_interface_and_address),
+        cmocka_unit_test(open__clamps_to_the_device),
+        cmocka_unit_test(send__recovers_from_a_failure),
+        cmocka_unit_test(close__lets_sends_leave),
+        cmocka_unit_test(start__shrinks_to_the_hard_memlock_limit),
+        cmocka_unit_test(start__explains_too_little_memlock),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
