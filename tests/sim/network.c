@@ -1,0 +1,115 @@
+#include "tests/sim/network.h"
+
+#include <string.h>
+
+#include "tests/sim/heap.h"
+
+void sim_network_attach(sim_network_t *network, sim_port_t *port)
+{
+    port->network = network;
+    port->number = network->port_count++;
+    network->ports = sim_resize(network->ports, network->port_count * sizeof(sim_port_t *));
+    network->ports[port->number] = port;
+}
+
+void sim_network_destroy(sim_network_t *network)
+{
+    while (0 != network->clock->count) {
+        sim_alarm_t *alarm = network->clock->heap[1];
+        sim_clock_set(network->clock, alarm, RDMUD_NEVER);
+        sim_free(RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm));
+    }
+    sim_free(network->ports);
+}
+
+sim_packet_t *sim_packet_create(sim_port_t *from, sim_port_t *to, uint32_t length)
+{
+    sim_packet_t *packet = sim_allocate(sizeof(*packet) + length);
+    packet->from = from;
+    packet->to = to;
+    packet->length = length;
+    return packet;
+}
+
+static bool filtered(const sim_network_t *network, const sim_packet_t *packet)
+{
+    return NULL != network->filter && network->filter(network->filter_context, packet);
+}
+
+static bool lost_by_chance(sim_network_t *network)
+{
+    const sim_conditions_t *conditions = &network->conditions;
+    if (0 == network->burst_left && sim_chance(network->random, conditions->burst_loss)) {
+        network->burst_left = sim_between(network->random, 1, conditions->burst_length);
+    }
+    if (0 != network->burst_left) {
+        network->burst_left--;
+        return true;
+    }
+    return sim_chance(network->random, conditions->loss);
+}
+
+/* Moves `time` on to when the packet has passed. Returns false if the queue is full. */
+static bool pass_bottleneck(sim_bottleneck_t *bottleneck, uint32_t length, rdmud_time_t *time)
+{
+    rdmud_time_t start = RDMUD_MAX(*time, bottleneck->busy_until);
+    if (start - *time > sim_wire_time(bottleneck->queue_bytes, bottleneck->gigabits)) {
+        bottleneck->dropped++;
+        return false;
+    }
+    bottleneck->passed++;
+    bottleneck->busy_until = start + sim_wire_time(length, bottleneck->gigabits);
+    *time = bottleneck->busy_until;
+    return true;
+}
+
+static void arrive(sim_alarm_t *alarm)
+{
+    sim_packet_t *packet = RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm);
+    packet->to->receive(packet->to, packet);
+}
+
+static void travel(sim_network_t *network, sim_packet_t *packet, rdmud_time_t time, bool late)
+{
+    const sim_conditions_t *conditions = &network->conditions;
+    time += conditions->delay;
+    if (late) {
+        time += sim_between(network->random, 0, conditions->lateness);
+    }
+    packet->alarm.ring = arrive;
+    sim_clock_set(network->clock, &packet->alarm, time);
+}
+
+static void depart(sim_alarm_t *alarm)
+{
+    sim_packet_t *packet = RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm);
+    sim_port_t *to = packet->to;
+    sim_network_t *network = to->network;
+    rdmud_time_t time = network->clock->now;
+
+    network->carried++;
+    if (filtered(network, packet) || packet->from->mute || to->deaf || lost_by_chance(network)
+        || (to->behind_bottleneck
+            && !pass_bottleneck(&network->bottleneck, packet->length, &time))) {
+        network->lost++;
+        sim_free(packet);
+        return;
+    }
+    travel(network, packet, time, sim_chance(network->random, network->conditions.reordering));
+    if (sim_chance(network->random, network->conditions.duplication)) {
+        sim_packet_t *copy = sim_packet_create(packet->from, to, packet->length);
+        memcpy(copy->data, packet->data, packet->length);
+        travel(network, copy, time, true);
+    }
+}
+
+void sim_network_carry(sim_packet_t *packet, rdmud_time_t departure)
+{
+    sim_port_t *from = packet->from;
+    sim_network_t *network = from->network;
+    /* Before the bottleneck, or senders in lockstep with it would win every free place. */
+    departure += sim_between(network->random, 0, network->conditions.jitter);
+    from->last_departure = RDMUD_MAX(from->last_departure, departure);
+    packet->alarm.ring = depart;
+    sim_clock_set(network->clock, &packet->alarm, from->last_departure);
+}

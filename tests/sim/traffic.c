@@ -1,0 +1,448 @@
+#include "tests/sim/traffic.h"
+
+#include <inttypes.h>
+
+#include "tests/sim/check.h"
+#include "tests/sim/heap.h"
+#include "tests/sim/payload.h"
+
+enum {
+    MAX_HELD = 8
+};
+
+#define OUT_OF_MEMORY_PAUSE (10 * RDMUD_MICROSECOND)
+
+typedef struct sim_record {
+    uint64_t seed;
+    rdmud_time_t sent_at;
+    uint32_t length;
+    uint16_t tag; /* its lowest bit is the lane */
+} sim_record_t;
+
+typedef struct posting {
+    rdmud_send_t send;
+    sim_flow_t *flow;
+    struct posting *next;
+    struct posting **pointed_at_by;
+} posting_t;
+
+typedef struct held_message {
+    rdmud_event_t event;
+    uint64_t seed;
+} held_message_t;
+
+typedef struct sim_user {
+    sim_flow_t **flows; /* by the receiver's rank; NULL where there is none */
+    uint32_t flow_slots;
+    posting_t *postings;
+    held_message_t held[MAX_HELD + 1];
+    uint32_t held_count;
+    uint32_t hold_limit;
+    rdmud_counters_t expected;
+} sim_user_t;
+
+static sim_user_t *user_of(sim_node_t *node)
+{
+    if (NULL == node->user) {
+        node->user = sim_allocate(sizeof(sim_user_t));
+    }
+    return node->user;
+}
+
+sim_flow_t *sim_flow(sim_world_t *world, uint32_t from, uint32_t to)
+{
+    sim_user_t *user = user_of(world->nodes[from]);
+    if (to >= user->flow_slots) {
+        user->flows = sim_resize(user->flows, (to + 1) * sizeof(sim_flow_t *));
+        while (user->flow_slots <= to) {
+            user->flows[user->flow_slots++] = NULL;
+        }
+    }
+    if (NULL == user->flows[to]) {
+        user->flows[to] = sim_allocate(sizeof(sim_flow_t));
+        user->flows[to]->from = world->nodes[from];
+        user->flows[to]->to = world->nodes[to];
+    }
+    return user->flows[to];
+}
+
+static void remember(sim_lane_t *lane, const sim_record_t *record)
+{
+    if (lane->sent - lane->delivered == lane->capacity) {
+        uint64_t capacity = 2 * lane->capacity + 4;
+        sim_record_t *records = sim_allocate(capacity * sizeof(*records));
+        for (uint64_t i = lane->delivered; i < lane->sent; i++) {
+            records[i % capacity] = lane->records[i % lane->capacity];
+        }
+        sim_free(lane->records);
+        lane->records = records;
+        lane->capacity = capacity;
+    }
+    lane->records[lane->sent++ % lane->capacity] = *record;
+}
+
+static void scrap_posting(posting_t *posting)
+{
+    *posting->pointed_at_by = posting->next;
+    if (NULL != posting->next) {
+        posting->next->pointed_at_by = posting->pointed_at_by;
+    }
+    posting->flow->posted--;
+    for (int i = 0; i < 2; i++) {
+        sim_scrap((void *) posting->send.pieces[i].base, posting->send.pieces[i].length);
+    }
+    sim_scrap(posting, sizeof(*posting));
+}
+
+static rdmud_piece_t make_piece(const uint8_t *data, size_t length)
+{
+    return (rdmud_piece_t){0 == length ? NULL : memcpy(sim_allocate(length), data, length), length};
+}
+
+static bool post(sim_flow_t *flow, const sim_record_t *record)
+{
+    sim_user_t *user = flow->from->user;
+    sim_random_t *random = &flow->from->world->random;
+    size_t split = sim_any_scale(random, 0, record->length);
+    uint8_t *data = sim_allocate(record->length);
+    sim_payload_fill(data, record->length, record->seed);
+
+    posting_t *posting = sim_allocate(sizeof(*posting));
+    memset(&posting->send, 0xa5, sizeof(posting->send));
+    posting->send.pieces[0] = make_piece(data, split);
+    posting->send.pieces[1] = make_piece(data + split, record->length - split);
+    posting->send.tag = record->tag;
+    posting->send.lane = record->tag & 1;
+    sim_free(data);
+
+    posting->flow = flow;
+    posting->next = user->postings;
+    posting->pointed_at_by = &user->postings;
+    if (NULL != posting->next) {
+        posting->next->pointed_at_by = &posting->next;
+    }
+    user->postings = posting;
+    flow->posted++;
+
+    if (!rdmud_send_post(flow->from->engine, flow->peer, &posting->send, record->sent_at)) {
+        scrap_posting(posting);
+        return false;
+    }
+    return true;
+}
+
+static bool copy(sim_flow_t *flow, const sim_record_t *record, bool *room_for_more)
+{
+    rdmud_engine_t *engine = flow->from->engine;
+    void *data =
+        rdmud_send_reserve(engine, flow->peer, record->tag, record->length, record->sent_at);
+    if (NULL == data) {
+        flow->copies_refused++;
+        return false;
+    }
+    sim_payload_fill(data, record->length, record->seed);
+    *room_for_more = rdmud_send_commit(engine, flow->peer, record->sent_at);
+    return true;
+}
+
+static bool connect_flow(sim_flow_t *flow)
+{
+    if (NULL != flow->peer) {
+        return true;
+    }
+    rdmud_contact_t contact = sim_node_contact(flow->from, flow->to);
+    rdmud_peer_t *peer = NULL;
+    if (0 != rdmud_engine_connect(flow->from->engine, &contact, &peer)) {
+        return false;
+    }
+    flow->peer = peer;
+    return true;
+}
+
+static bool send_message(sim_flow_t *flow, sim_way_t way, uint32_t length, bool *room_for_more)
+{
+    sim_world_t *world = flow->from->world;
+    rdmud_lane_t lane = SIM_BULK == way ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED;
+    uint64_t seed = sim_random(&world->random);
+    sim_record_t record = {.seed = seed,
+                           .sent_at = world->clock.now,
+                           .length = length,
+                           .tag = (uint16_t) (seed << 1 | lane)};
+    uint64_t failures = sim_heap.failures;
+    if (!connect_flow(flow)
+        || !((SIM_COPIED == way && copy(flow, &record, room_for_more)) || post(flow, &record))) {
+        SIM_CHECK(failures != sim_heap.failures, "a send failed with memory to spare");
+        return false;
+    }
+    remember(&flow->lanes[lane], &record);
+    flow->from->user->expected.sent_messages++;
+    flow->from->user->expected.sent_bytes += length;
+    return true;
+}
+
+bool sim_send(sim_flow_t *flow, sim_way_t way, uint32_t length)
+{
+    bool room_for_more;
+    bool sent = send_message(flow, way, length, &room_for_more);
+    sim_node_reschedule(flow->from);
+    return sent;
+}
+
+void sim_start_stream(sim_flow_t *flow, sim_stream_t stream)
+{
+    stream.max_length = RDMUD_MAX(stream.min_length, stream.max_length);
+    stream.max_posted = 0 == stream.max_posted ? 8 : stream.max_posted;
+    stream.max_burst = 0 == stream.max_burst ? 64 : stream.max_burst;
+    if (0 == stream.share[SIM_POSTED] + stream.share[SIM_BULK]) {
+        stream.share[SIM_COPIED] = 1;
+    }
+    flow->stream = stream;
+    sim_node_wake(flow->from);
+}
+
+void sim_start_ping_pong(sim_flow_t *flow, uint32_t length, uint64_t rounds)
+{
+    flow->replies = rounds;
+    sim_flow(flow->from->world, flow->to->rank, flow->from->rank)->replies = rounds - 1;
+    SIM_CHECK(sim_send(flow, SIM_COPIED, length), "out of memory");
+}
+
+static sim_way_t choose_way(sim_random_t *random, const uint8_t *share)
+{
+    uint64_t pick = sim_between(random, 1, share[SIM_COPIED] + share[SIM_POSTED] + share[SIM_BULK]);
+    if (pick <= share[SIM_COPIED]) {
+        return SIM_COPIED;
+    }
+    return pick - share[SIM_COPIED] <= share[SIM_POSTED] ? SIM_POSTED : SIM_BULK;
+}
+
+/* Returns when to go on, if no event comes first. */
+static rdmud_time_t continue_stream(sim_flow_t *flow)
+{
+    sim_stream_t *stream = &flow->stream;
+    sim_random_t *random = &flow->from->world->random;
+    rdmud_time_t now = flow->from->world->clock.now;
+    if (now < flow->resume) {
+        return flow->resume;
+    }
+    bool room_for_more = true;
+    for (uint64_t burst = sim_between(random, 1, stream->max_burst); 0 != burst && room_for_more;
+         burst--) {
+        if (0 == stream->count || flow->posted >= stream->max_posted) {
+            return RDMUD_NEVER;
+        }
+        uint32_t length = sim_any_scale(random, stream->min_length, stream->max_length);
+        if (!send_message(flow, choose_way(random, stream->share), length, &room_for_more)) {
+            return flow->resume = now + OUT_OF_MEMORY_PAUSE;
+        }
+        stream->count--;
+    }
+    return flow->resume = now + sim_any_scale(random, 0, stream->max_pause);
+}
+
+static void finish_held_messages(sim_node_t *node, uint32_t keep)
+{
+    sim_user_t *user = node->user;
+    while (user->held_count > keep) {
+        held_message_t *held = &user->held[sim_random(&node->world->random) % user->held_count];
+        SIM_CHECK(sim_payload_matches(held->event.data, held->event.length, held->seed),
+                  "a message changed while rank %u held it", node->rank);
+        rdmud_engine_finish_event(node->engine, &held->event);
+        *held = user->held[--user->held_count];
+    }
+}
+
+void sim_hold_messages(sim_node_t *node, uint32_t count)
+{
+    SIM_CHECK(count <= MAX_HELD, "at most %d messages can be held", MAX_HELD);
+    user_of(node)->hold_limit = count;
+    finish_held_messages(node, count);
+}
+
+static rdmud_time_t work(sim_node_t *node)
+{
+    sim_user_t *user = user_of(node);
+    rdmud_time_t next = RDMUD_NEVER;
+    for (uint32_t rank = 0; rank < user->flow_slots; rank++) {
+        if (NULL != user->flows[rank] && 0 != user->flows[rank]->stream.count) {
+            rdmud_time_t resume = continue_stream(user->flows[rank]);
+            next = RDMUD_MIN(next, resume);
+        }
+    }
+    /* Held messages outlive a round, but not for ever: they may be all that a sender waits for. */
+    if (0 != user->held_count) {
+        finish_held_messages(node, user->held_count - sim_chance(&node->world->random, 0.25));
+        next = 0;
+    }
+    return next;
+}
+
+static sim_record_t check_message(sim_flow_t *flow, const rdmud_event_t *event)
+{
+    sim_lane_t *lane = &flow->lanes[event->tag & 1];
+    uint32_t from = flow->from->rank;
+    uint32_t to = flow->to->rank;
+    SIM_CHECK(lane->delivered < lane->sent, "%u to %u: a message too many", from, to);
+
+    sim_record_t record = lane->records[lane->delivered % lane->capacity];
+    SIM_CHECK(record.tag == event->tag && record.length == event->length,
+              "%u to %u, message %" PRIu64 ": tag %u and length %u, not %u and %u", from, to,
+              lane->delivered, event->tag, event->length, record.tag, record.length);
+    SIM_CHECK(sim_payload_matches(event->data, event->length, record.seed),
+              "%u to %u, message %" PRIu64 ": wrong bytes", from, to, lane->delivered);
+
+    lane->delivered++;
+    lane->delivered_bytes += record.length;
+    lane->last_latency = flow->to->world->clock.now - record.sent_at;
+    lane->worst_latency = RDMUD_MAX(lane->worst_latency, lane->last_latency);
+    return record;
+}
+
+static void take_message(sim_node_t *node, const rdmud_event_t *event)
+{
+    sim_user_t *user = user_of(node);
+    uint32_t sender = sim_node_of_peer(node->world, event->peer)->rank;
+    sim_flow_t *flow = sim_flow(node->world, sender, node->rank);
+    sim_record_t record = check_message(flow, event);
+    flow->seen_as = event->peer;
+    user->expected.received_messages++;
+    user->expected.received_bytes += record.length;
+
+    if (sender < user->flow_slots && NULL != user->flows[sender]) {
+        rdmud_peer_t *connected = user->flows[sender]->peer;
+        SIM_CHECK(NULL == connected || connected == event->peer, "two peers of one name");
+    }
+    if (0 != flow->replies) {
+        bool room_for_more;
+        flow->replies--;
+        SIM_CHECK(send_message(sim_flow(node->world, node->rank, sender), SIM_COPIED, record.length,
+                               &room_for_more),
+                  "out of memory");
+    }
+    if (0 == user->hold_limit) {
+        rdmud_engine_finish_event(node->engine, event);
+        return;
+    }
+    user->held[user->held_count++] = (held_message_t){*event, record.seed};
+    finish_held_messages(node, user->hold_limit);
+}
+
+static void handle(sim_node_t *node, const rdmud_event_t *event)
+{
+    if (RDMUD_EVENT_MESSAGE == event->kind) {
+        take_message(node, event);
+        return;
+    }
+    posting_t *posting = user_of(node)->postings;
+    while (NULL != posting && &posting->send != event->send) {
+        posting = posting->next;
+    }
+    SIM_CHECK(NULL != posting, "rank %u got back a send that is not posted", node->rank);
+    scrap_posting(posting);
+    rdmud_engine_finish_event(node->engine, event);
+}
+
+bool sim_flow_delivered(const sim_flow_t *flow)
+{
+    return 0 == flow->stream.count && 0 == flow->replies
+           && flow->lanes[RDMUD_LANE_ORDERED].sent == flow->lanes[RDMUD_LANE_ORDERED].delivered
+           && flow->lanes[RDMUD_LANE_BULK].sent == flow->lanes[RDMUD_LANE_BULK].delivered;
+}
+
+static void await_flow(sim_flow_t *flow, bool with_postings, rdmud_time_t limit)
+{
+    sim_world_t *world = flow->from->world;
+    const sim_lane_t *lanes = flow->lanes;
+    while (!sim_flow_delivered(flow)
+           || (with_postings && 0 != flow->posted && SIM_GONE != flow->from->activity)) {
+        SIM_CHECK(sim_world_step(world, limit),
+                  "%u to %u is %s: delivered %" PRIu64 "/%" PRIu64 " ordered and %" PRIu64
+                  "/%" PRIu64 " bulk, with %u posted and %" PRIu64 " unsent",
+                  flow->from->rank, flow->to->rank, 0 == world->clock.count ? "stuck" : "too slow",
+                  lanes[0].delivered, lanes[0].sent, lanes[1].delivered, lanes[1].sent,
+                  flow->posted, flow->stream.count);
+    }
+}
+
+rdmud_time_t sim_deliver(sim_flow_t *flow, rdmud_time_t patience)
+{
+    rdmud_time_t start = flow->from->world->clock.now;
+    await_flow(flow, false, start + patience);
+    return flow->from->world->clock.now - start;
+}
+
+rdmud_time_t sim_deliver_all(sim_world_t *world, rdmud_time_t patience)
+{
+    rdmud_time_t start = world->clock.now;
+    /* Twice, because a later flow's last message may draw a reply on an earlier one. */
+    for (uint32_t i = 0; i < 2 * world->node_count; i++) {
+        sim_user_t *user = user_of(world->nodes[i % world->node_count]);
+        for (uint32_t rank = 0; rank < user->flow_slots; rank++) {
+            if (NULL != user->flows[rank]) {
+                await_flow(user->flows[rank], true, start + patience);
+            }
+        }
+    }
+    return world->clock.now - start;
+}
+
+static void check_idle_node(sim_node_t *node)
+{
+    const rdmud_counters_t *counters = sim_node_counters(node);
+    const rdmud_counters_t *expected = &user_of(node)->expected;
+    assert_int_equal(expected->sent_messages, counters->sent_messages);
+    assert_int_equal(expected->sent_bytes, counters->sent_bytes);
+    assert_int_equal(expected->received_messages, counters->received_messages);
+    assert_int_equal(expected->received_bytes, counters->received_bytes);
+    assert_int_equal(node->forged_malformed, counters->malformed_packets);
+    assert_int_equal(node->forged_stray, counters->stray_packets);
+    assert_int_equal(0, node->link.on_loan);
+    assert_true(SIM_GONE == node->activity || rdmud_engine_drained(node->engine));
+}
+
+void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)
+{
+    sim_deliver_all(world, patience);
+    sim_world_settle(world, patience);
+    for (uint32_t rank = 0; rank < world->node_count; rank++) {
+        check_idle_node(world->nodes[rank]);
+    }
+    sim_traffic_destroy(world);
+}
+
+sim_world_t *sim_traffic_create(uint32_t node_count, const sim_node_config_t *config)
+{
+    static const sim_application_t application = {.handle = handle, .work = work};
+    sim_node_config_t default_config = sim_default_node();
+    sim_world_t *world = sim_world_create(&application);
+    while (world->node_count < node_count) {
+        sim_world_add_node(world, NULL == config ? &default_config : config);
+    }
+    return world;
+}
+
+static void destroy_user(sim_user_t *user)
+{
+    while (NULL != user->postings) {
+        scrap_posting(user->postings);
+    }
+    for (uint32_t rank = 0; rank < user->flow_slots; rank++) {
+        for (int lane = 0; NULL != user->flows[rank] && lane < RDMUD_LANE_COUNT; lane++) {
+            sim_free(user->flows[rank]->lanes[lane].records);
+        }
+        sim_free(user->flows[rank]);
+    }
+    sim_free(user->flows);
+    sim_free(user);
+}
+
+void sim_traffic_destroy(sim_world_t *world)
+{
+    for (uint32_t rank = 0; rank < world->node_count; rank++) {
+        sim_node_t *node = world->nodes[rank];
+        sim_hold_messages(node, 0);
+        sim_node_kill(node);
+        destroy_user(node->user);
+    }
+    sim_world_destroy(world);
+}

@@ -1,0 +1,285 @@
+#include "tests/sim/world.h"
+
+#include <inttypes.h>
+
+#include "tests/sim/check.h"
+#include "tests/sim/heap.h"
+
+#define JOB (UINT64_C(0x51300001) << 32)
+
+#define MAX_POLL_GAP (50 * RDMUD_MICROSECOND)
+
+enum {
+    MAX_EMPTY_ROUNDS = 16
+};
+
+sim_node_config_t sim_default_node(void)
+{
+    return (sim_node_config_t){.engine = {.window = 1024,
+                                          .buffer_budget = 4 << 20,
+                                          .pack_bursts = true,
+                                          .min_timeout = 100 * RDMUD_MICROSECOND,
+                                          .max_timeout = RDMUD_SECOND,
+                                          .contact_timeout = 60 * RDMUD_SECOND,
+                                          .silence_warning = 30 * RDMUD_SECOND,
+                                          .finalize_timeout = 10 * RDMUD_SECOND},
+                               .link = {.mtu = 1472,
+                                        .gigabits = 10,
+                                        .send_depth = 256,
+                                        .batch = 16,
+                                        .receive_room = 1024,
+                                        .buffers = 128,
+                                        .train = 1},
+                               .turn = RDMUD_MICROSECOND,
+                               .always_answers = true};
+}
+
+static void wake_by(sim_node_t *node, rdmud_time_t time)
+{
+    sim_clock_t *clock = &node->world->clock;
+    time = RDMUD_MAX(time, clock->now + node->config.turn);
+    if (node->activity <= SIM_COMPUTING && (0 == node->alarm.slot || time < node->alarm.time)) {
+        sim_clock_set(clock, &node->alarm, time);
+    }
+}
+
+void sim_node_reschedule(sim_node_t *node)
+{
+    node->last_call = node->world->clock.now;
+    rdmud_time_t time = rdmud_engine_deadline(node->engine);
+    time = RDMUD_MAX(time, sim_link_room_time(&node->link));
+    if (SIM_RUNNING == node->activity) {
+        time = RDMUD_MIN(time, node->next_work);
+    }
+    wake_by(node, 0 != node->link.waiting ? 0 : time);
+}
+
+void sim_node_wake(sim_node_t *node)
+{
+    node->next_work = 0;
+    wake_by(node, 0);
+}
+
+static void on_arrival(sim_link_t *link)
+{
+    wake_by(RDMUD_CONTAINER_OF(link, sim_node_t, link), 0);
+}
+
+static uint64_t count_setbacks(const sim_node_t *node)
+{
+    return node->link.refusals + sim_heap.failures;
+}
+
+/* Has something been denied the engine since its last round began? Any flush may try again. */
+static bool is_hindered(const sim_node_t *node)
+{
+    return node->setbacks != count_setbacks(node) || 0 == node->link.base.send_room;
+}
+
+/* Just before its deadline, an engine must have nothing to send. */
+static void audit_deadline(sim_node_t *node, rdmud_time_t now)
+{
+    rdmud_time_t deadline = rdmud_engine_deadline(node->engine);
+    if (deadline <= node->last_call || is_hindered(node)
+        || !sim_chance(&node->world->random, 0.25)) {
+        return;
+    }
+    uint64_t offers = node->link.offers;
+    rdmud_engine_flush(node->engine, RDMUD_MIN(now, deadline - 1));
+    SIM_CHECK(offers == node->link.offers, "rank %u had work before its deadline", node->rank);
+}
+
+/* Inside MPI a process spins: if the engine skips a quiet link, the next round is a turn away. */
+static int poll_while_spinning(sim_node_t *node, rdmud_time_t now)
+{
+    int arrivals = rdmud_engine_poll(node->engine, false, now);
+    SIM_CHECK(now - node->link.polled_at <= MAX_POLL_GAP, "rank %u neglects its link", node->rank);
+    return arrivals;
+}
+
+static int take_events(sim_node_t *node)
+{
+    int count = 0;
+    rdmud_event_t event;
+    for (; SIM_RUNNING == node->activity && rdmud_engine_next_event(node->engine, &event);
+         count++) {
+        if (RDMUD_EVENT_MESSAGE == event.kind || RDMUD_EVENT_SENT == event.kind) {
+            node->world->application->handle(node, &event);
+            continue;
+        }
+        node->silent_events += RDMUD_EVENT_SILENT == event.kind;
+        node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
+        (void) sim_node_of_peer(node->world, event.peer);
+        rdmud_engine_finish_event(node->engine, &event);
+    }
+    return count;
+}
+
+/* Returns how many arrivals and events there were. */
+static int make_progress(sim_node_t *node, rdmud_time_t now)
+{
+    int count;
+    if (SIM_RUNNING == node->activity) {
+        count = poll_while_spinning(node, now);
+        count += take_events(node);
+        node->next_work = node->world->application->work(node);
+    } else {
+        count = rdmud_engine_poll(node->engine, true, now);
+        rdmud_engine_shelve(node->engine);
+    }
+    rdmud_engine_flush(node->engine, now);
+
+    /* A flush raises events of its own, which the next turn of a spinning process would take. */
+    int late_events = take_events(node);
+    if (0 != late_events) {
+        node->next_work = 0;
+    }
+    return count + late_events;
+}
+
+static void play_round(sim_alarm_t *alarm)
+{
+    sim_node_t *node = RDMUD_CONTAINER_OF(alarm, sim_node_t, alarm);
+    rdmud_time_t now = node->world->clock.now;
+    audit_deadline(node, now);
+
+    uint64_t offers = node->link.offers;
+    node->setbacks = count_setbacks(node);
+    bool empty = 0 == make_progress(node, now) && offers == node->link.offers && !is_hindered(node)
+                 && now == node->link.polled_at;
+    bool restless = rdmud_engine_deadline(node->engine) <= now || 0 != node->link.waiting;
+    node->empty_rounds = empty && restless ? node->empty_rounds + 1 : 0;
+    SIM_CHECK(node->empty_rounds < MAX_EMPTY_ROUNDS, "rank %u spins and does nothing", node->rank);
+
+    if (node->closing && SIM_RUNNING == node->activity && rdmud_engine_drained(node->engine)) {
+        rdmud_engine_leave(node->engine, now);
+        sim_node_kill(node);
+    } else {
+        sim_node_reschedule(node);
+    }
+}
+
+void sim_node_set_activity(sim_node_t *node, sim_activity_t activity)
+{
+    SIM_CHECK(SIM_GONE != node->activity, "rank %u is gone", node->rank);
+    node->activity = activity;
+    sim_clock_set(&node->world->clock, &node->alarm, RDMUD_NEVER);
+    if (SIM_COMPUTING == activity) {
+        rdmud_engine_shelve(node->engine);
+    }
+    if (SIM_RUNNING == activity) {
+        sim_node_wake(node);
+    }
+    sim_node_reschedule(node);
+}
+
+void sim_node_close(sim_node_t *node)
+{
+    node->closing = true;
+    rdmud_engine_begin_close(node->engine, node->world->clock.now);
+    sim_node_set_activity(node, SIM_RUNNING);
+}
+
+void sim_node_kill(sim_node_t *node)
+{
+    if (SIM_GONE == node->activity) {
+        return;
+    }
+    node->activity = SIM_GONE;
+    node->last_counters = *rdmud_engine_counters(node->engine);
+    sim_clock_set(&node->world->clock, &node->alarm, RDMUD_NEVER);
+    rdmud_engine_destroy(node->engine);
+    node->engine = NULL;
+    node->link.base.ops->close(&node->link.base);
+}
+
+rdmud_contact_t sim_node_contact(sim_node_t *node, const sim_node_t *target)
+{
+    return (rdmud_contact_t){.name = target->config.engine.name,
+                             .key = target->config.engine.key,
+                             .always_answers = target->config.always_answers,
+                             .link = &node->link.base,
+                             .address = target->link.base.address};
+}
+
+sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer)
+{
+    rdmud_name_t name = rdmud_peer_name(peer);
+    SIM_CHECK(name - JOB < world->node_count, "no process is named %" PRIx64, name);
+    return world->nodes[name - JOB];
+}
+
+const rdmud_counters_t *sim_node_counters(const sim_node_t *node)
+{
+    return NULL == node->engine ? &node->last_counters : rdmud_engine_counters(node->engine);
+}
+
+sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *config)
+{
+    sim_node_t *node = sim_allocate(sizeof(*node));
+    *node = (sim_node_t){.world = world,
+                         .rank = world->node_count++,
+                         .config = *config,
+                         .alarm = {.ring = play_round},
+                         .last_call = world->clock.now,
+                         .next_work = RDMUD_NEVER};
+    world->nodes = sim_resize(world->nodes, world->node_count * sizeof(sim_node_t *));
+    world->nodes[node->rank] = node;
+
+    node->config.engine.name = JOB + node->rank;
+    node->config.engine.key = (uint32_t) sim_random(&world->random);
+    sim_link_open(&node->link, &world->network, &config->link, on_arrival);
+    while (NULL == node->engine) {
+        uint64_t failures = sim_heap.failures;
+        node->engine = rdmud_engine_create(&node->config.engine);
+        SIM_CHECK(NULL != node->engine || failures != sim_heap.failures, "no engine");
+    }
+    rdmud_engine_add_link(node->engine, &node->link.base);
+    return node;
+}
+
+sim_world_t *sim_world_create(const sim_application_t *application)
+{
+    sim_world_t *world = sim_allocate(sizeof(*world));
+    world->random.state = sim_seed();
+    world->application = application;
+    world->network = (sim_network_t){.clock = &world->clock,
+                                     .random = &world->random,
+                                     .conditions = {.delay = 10 * RDMUD_MICROSECOND}};
+    /* Nothing may depend on how long the host has been up. */
+    world->clock.now = sim_any_scale(&world->random, RDMUD_SECOND, 10000000 * RDMUD_SECOND);
+    return world;
+}
+
+void sim_world_destroy(sim_world_t *world)
+{
+    for (uint32_t rank = 0; rank < world->node_count; rank++) {
+        sim_node_kill(world->nodes[rank]);
+        sim_free(world->nodes[rank]);
+    }
+    sim_network_destroy(&world->network);
+    sim_clock_destroy(&world->clock);
+    sim_free(world->nodes);
+    sim_free(world);
+}
+
+bool sim_world_step(sim_world_t *world, rdmud_time_t limit)
+{
+    return sim_clock_advance(&world->clock, limit);
+}
+
+void sim_world_run(sim_world_t *world, rdmud_time_t duration)
+{
+    rdmud_time_t end = world->clock.now + duration;
+    while (sim_world_step(world, end)) {
+    }
+    world->clock.now = end;
+}
+
+void sim_world_settle(sim_world_t *world, rdmud_time_t patience)
+{
+    rdmud_time_t end = world->clock.now + patience;
+    while (sim_world_step(world, end)) {
+    }
+    SIM_CHECK(0 == world->clock.count, "still busy after %" PRIu64 " ns", patience);
+}

@@ -1,0 +1,100 @@
+/* Real engines on the simulated network. A node gets a round of progress only when a packet has
+ * come, its engine's deadline has, or its application has work, as if it slept in between; so an
+ * engine that forgets a deadline gets stuck, and the test fails. */
+#ifndef SIM_WORLD_H
+#define SIM_WORLD_H
+
+#include "tests/sim/link.h"
+
+typedef struct sim_world sim_world_t;
+typedef struct sim_node sim_node_t;
+
+typedef enum sim_activity {
+    SIM_RUNNING,   /* inside MPI */
+    SIM_COMPUTING, /* only the progress thread runs: it polls, shelves and flushes */
+    SIM_STALLED,   /* nothing runs */
+    SIM_GONE,      /* its engine and link are closed */
+} sim_activity_t;
+
+typedef struct sim_node_config {
+    rdmud_engine_config_t engine; /* the world fills in the name and the key */
+    sim_link_config_t link;
+    rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
+    bool always_answers; /* as published */
+} sim_node_config_t;
+
+/* What runs above the engines. */
+typedef struct sim_application {
+    /* Gets each MESSAGE and SENT event, and must finish it. */
+    void (*handle)(sim_node_t *node, const rdmud_event_t *event);
+    /* Called once a round. Returns when it next wants to be, events aside. */
+    rdmud_time_t (*work)(sim_node_t *node);
+} sim_application_t;
+
+struct sim_node {
+    sim_world_t *world;
+    uint32_t rank;
+    sim_node_config_t config;
+    sim_link_t link;
+    rdmud_engine_t *engine;
+    sim_activity_t activity;
+    bool closing;
+    struct sim_user *user; /* the application's */
+
+    uint32_t silent_events;
+    uint32_t unreachable_events;
+    uint64_t forged_stray; /* bad packets of the test's own making, which the counters may show */
+    uint64_t forged_malformed;
+    rdmud_counters_t last_counters; /* once it is gone */
+
+    sim_alarm_t alarm;
+    rdmud_time_t last_call; /* the latest time that its engine may have seen */
+    rdmud_time_t next_work;
+    uint32_t empty_rounds;
+    uint64_t setbacks; /* refused sends and failed allocations, as its last round began */
+};
+
+struct sim_world {
+    sim_random_t random;
+    sim_clock_t clock;
+    sim_network_t network;
+    const sim_application_t *application;
+    sim_node_t **nodes;
+    uint32_t node_count;
+};
+
+/* Roughly a default process on a 10 Gbit/s Ethernet port. */
+sim_node_config_t sim_default_node(void);
+
+/* Has the running test's seed, no nodes, and a flawless network with a round trip of 20 us. */
+sim_world_t *sim_world_create(const sim_application_t *application);
+void sim_world_destroy(sim_world_t *world);
+
+sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *config);
+
+/* Plays the next event. Returns false, with the clock unmoved, if none is due by `limit`. */
+bool sim_world_step(sim_world_t *world, rdmud_time_t limit);
+void sim_world_run(sim_world_t *world, rdmud_time_t duration);
+
+/* Runs until nothing more would ever happen, which must be within `patience`. */
+void sim_world_settle(sim_world_t *world, rdmud_time_t patience);
+
+rdmud_contact_t sim_node_contact(sim_node_t *node, const sim_node_t *target);
+sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer);
+const rdmud_counters_t *sim_node_counters(const sim_node_t *node);
+
+void sim_node_set_activity(sim_node_t *node, sim_activity_t activity);
+
+/* Call this after using the node's engine from outside a round. */
+void sim_node_reschedule(sim_node_t *node);
+
+/* Has the application called soon. */
+void sim_node_wake(sim_node_t *node);
+
+/* The node begins to close, and leaves in the first round that finds it drained. */
+void sim_node_close(sim_node_t *node);
+
+/* The node is gone at once, without a word. */
+void sim_node_kill(sim_node_t *node);
+
+#endif

@@ -1,0 +1,54 @@
+check_LTLIBRARIES = tests/sim/libsim.la
+tests_sim_libsim_la_CFLAGS = $(unit_cflags)
+tests_sim_libsim_la_SOURCES = \
+    tests/sim/check.c tests/sim/check.h \
+    tests/sim/clock.c tests/sim/clock.h \
+    tests/sim/heap.c tests/sim/heap.h \
+    tests/sim/link.c tests/sim/link.h \
+    tests/sim/network.c tests/sim/network.h \
+    tests/sim/payload.h \
+    tests/sim/random.h \
+    tests/sim/traffic.c tests/sim/traffic.h \
+    tests/sim/trap.c tests/sim/trap.h \
+    tests/sim/world.c tests/sim/world.h
+
+# The wrappers of tests/sim/heap.c watch the core's allocations, and make them fail.
+unit_ldflags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+unit_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
+
+unit_tests = \
+    tests/unit/test_bad_packets \
+    tests/unit/test_delivery \
+    tests/unit/test_memory \
+    tests/unit/test_recovery \
+    tests/unit/test_silence \
+    tests/unit/test_structures
+
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+EXTRA_DIST += tests/unit/scenario.h
+
+tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
+tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)
+tests_unit_test_bad_packets_LDADD = $(unit_libs)
+
+tests_unit_test_delivery_CFLAGS = $(unit_cflags)
+tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
+tests_unit_test_delivery_LDADD = $(unit_libs)
+
+tests_unit_test_memory_CFLAGS = $(unit_cflags)
+tests_unit_test_memory_LDFLAGS = $(unit_ldflags)
+tests_unit_test_memory_LDADD = $(unit_libs)
+
+tests_unit_test_recovery_CFLAGS = $(unit_cflags)
+tests_unit_test_recovery_LDFLAGS = $(unit_ldflags)
+tests_unit_test_recovery_LDADD = $(unit_libs)
+
+tests_unit_test_silence_CFLAGS = $(unit_cflags)
+tests_unit_test_silence_LDFLAGS = $(unit_ldflags)
+tests_unit_test_silence_LDADD = $(unit_libs)
+
+tests_unit_test_structures_CFLAGS = $(unit_cflags)
+tests_unit_test_structures_LDFLAGS = $(unit_ldflags)
+tests_unit_test_structures_LDADD = $(unit_libs)
