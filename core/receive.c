@@ -171,9 +171,13 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     bool is_data = header.kind < RDMUD_PACKET_ACK;
     if (RDMUD_UNLIKELY(NULL == peer)) {
         /* Having never heard from us, a stranger can have sent nothing but its first packets. */
-        if (!is_data || RDMUD_FIRST_SEQ != header.ack
-            || header.seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW) {
+        if (RDMUD_FIRST_SEQ != header.ack
+            || (is_data && header.seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW)) {
             engine->counters.malformed_packets++;
+            return;
+        }
+        if (!is_data) { /* news of credit, ahead of data that will repeat it */
+            engine->counters.received_packets++;
             return;
         }
         peer = rdmud_peer_add_stranger(engine, rail, arrival, header.sender);

@@ -19,6 +19,7 @@ unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
 
 unit_tests = \
     tests/unit/test_bad_packets \
+    tests/unit/test_campaign \
     tests/unit/test_delivery \
     tests/unit/test_memory \
     tests/unit/test_recovery \
@@ -32,6 +33,10 @@ EXTRA_DIST += tests/unit/scenario.h
 tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
 tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)
 tests_unit_test_bad_packets_LDADD = $(unit_libs)
+
+tests_unit_test_campaign_CFLAGS = $(unit_cflags)
+tests_unit_test_campaign_LDFLAGS = $(unit_ldflags)
+tests_unit_test_campaign_LDADD = $(unit_libs)
 
 tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)

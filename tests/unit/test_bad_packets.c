@@ -259,6 +259,7 @@ static void receive__stranger_in_mid_conversation(void)
     expect(world, &packet, sizeof(packet.record), MALFORMED);
     packet = first;
     packet.header.kind = RDMUD_PACKET_ACK;
+    packet.header.ack++;
     expect(world, &packet, 0, MALFORMED);
     finish_victim(world);
 }

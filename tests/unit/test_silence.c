@@ -105,6 +105,22 @@ static void computing_receiver__lost_invitation_is_made_up_by_a_probe(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void computing_receiver__invitation_may_overtake_first_contact(void)
+{
+    sim_world_t *world = small_world(3, false);
+    sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
+    flood(sim_flow(world, 1, 0));
+    sim_world_run(world, 10 * MS);
+    sim_trap_t first = {.from = 0, .kinds = SIM_DATA, .drop = 1};
+    sim_set_trap(world, &first);
+    sim_send(sim_flow(world, 0, 2), SIM_COPIED, 8);
+    sim_node_set_activity(world->nodes[0], SIM_RUNNING);
+    sim_world_run(world, ROUND_TRIP);
+    assert_int_equal(0, COUNTER(world, 2, malformed_packets));
+    assert_int_equal(1, COUNTER(world, 2, received_packets));
+    sim_traffic_finish(world, SECOND);
+}
+
 static void computing_sender__completed_sends_still_arrive(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
@@ -223,6 +239,7 @@ int main(void)
         SIM_TEST(computing_receiver__takes_all_that_fits_its_budget, 1),
         SIM_TEST(computing_receiver__slows_senders_before_it_must_refuse, 1),
         SIM_TEST(computing_receiver__lost_invitation_is_made_up_by_a_probe, 3),
+        SIM_TEST(computing_receiver__invitation_may_overtake_first_contact, 1),
         SIM_TEST(computing_sender__completed_sends_still_arrive, 10),
         SIM_TEST(stalled_receiver__without_a_progress_thread_before_first_contact, 3),
         SIM_TEST(stalled_receiver__after_first_contact, 3),
