@@ -86,6 +86,7 @@ static inline rdmud_copy_t *packet_with_room(rdmud_engine_t *engine, rdmud_flow_
         if (++flow->burst_packets >= BURST_PACKETS) {
             flow->burst_packets = 0;
             rdmud_transmit(engine, flow, now);
+            flow->is_packing &= NULL == queue->head; /* or the commit reports a closed window */
         }
     }
     uint32_t capacity = more_may_follow && 2 * needed <= packet_room ? packet_room : needed;

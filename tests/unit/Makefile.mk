@@ -22,6 +22,7 @@ unit_tests = \
     tests/unit/test_campaign \
     tests/unit/test_delivery \
     tests/unit/test_memory \
+    tests/unit/test_packing \
     tests/unit/test_recovery \
     tests/unit/test_silence \
     tests/unit/test_structures
@@ -45,6 +46,10 @@ tests_unit_test_delivery_LDADD = $(unit_libs)
 tests_unit_test_memory_CFLAGS = $(unit_cflags)
 tests_unit_test_memory_LDFLAGS = $(unit_ldflags)
 tests_unit_test_memory_LDADD = $(unit_libs)
+
+tests_unit_test_packing_CFLAGS = $(unit_cflags)
+tests_unit_test_packing_LDFLAGS = $(unit_ldflags)
+tests_unit_test_packing_LDADD = $(unit_libs)
 
 tests_unit_test_recovery_CFLAGS = $(unit_cflags)
 tests_unit_test_recovery_LDFLAGS = $(unit_ldflags)
