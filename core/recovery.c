@@ -282,19 +282,37 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     rdmud_recovery_arm_probe(engine, flow, now);
 }
 
+static uint64_t messages_in(const rdmud_send_t *send)
+{
+    if (RDMUD_PACKET_WHOLE != send->kind) {
+        return 1;
+    }
+    const uint8_t *records = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes;
+    uint64_t count = 0;
+    for (size_t offset = 0; offset < send->length; count++) {
+        rdmud_record_t record;
+        memcpy(&record, records + offset, sizeof(record));
+        offset += sizeof(record) + record.length;
+    }
+    return count;
+}
+
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    size_t unfinished = engine->unfinished_sends;
     while (NULL != flow->spans) {
-        retire(engine, flow, &flow->spans, flow->spans->count);
+        const rdmud_span_t *span = flow->spans;
+        if (span->count == span->send->unacked && !span->send->queued) {
+            engine->counters.abandoned_messages += messages_in(span->send);
+        }
+        retire(engine, flow, &flow->spans, span->count);
     }
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         while (NULL != flow->queues[lane].head) {
             rdmud_send_t *send = flow->queues[lane].head;
             RDMUD_QUEUE_POP(&flow->queues[lane]);
+            engine->counters.abandoned_messages += messages_in(send);
             rdmud_send_finish(engine, send);
         }
     }
-    engine->counters.abandoned_messages += unfinished - engine->unfinished_sends;
     flow->probe_at = flow->loss_at = RDMUD_NEVER;
 }

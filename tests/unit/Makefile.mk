@@ -20,6 +20,7 @@ unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
 unit_tests = \
     tests/unit/test_bad_packets \
     tests/unit/test_campaign \
+    tests/unit/test_closing \
     tests/unit/test_delivery \
     tests/unit/test_memory \
     tests/unit/test_packing \
@@ -38,6 +39,10 @@ tests_unit_test_bad_packets_LDADD = $(unit_libs)
 tests_unit_test_campaign_CFLAGS = $(unit_cflags)
 tests_unit_test_campaign_LDFLAGS = $(unit_ldflags)
 tests_unit_test_campaign_LDADD = $(unit_libs)
+
+tests_unit_test_closing_CFLAGS = $(unit_cflags)
+tests_unit_test_closing_LDFLAGS = $(unit_ldflags)
+tests_unit_test_closing_LDADD = $(unit_libs)
 
 tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
