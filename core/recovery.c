@@ -262,7 +262,7 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_span_t *oldest = flow->spans;
-    if (NULL == oldest) {
+    if (NULL == oldest && !(engine->closing && rdmud_flow_has_unsent(flow))) {
         flow->probe_at = RDMUD_NEVER;
         return;
     }
@@ -273,7 +273,8 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
         return;
     }
     report_silence(engine, flow);
-    if (RDMUD_SPAN_IN_FLIGHT == oldest->state && rdmud_span_split(engine, flow, oldest, 1)) {
+    if (NULL != oldest && RDMUD_SPAN_IN_FLIGHT == oldest->state
+        && rdmud_span_split(engine, flow, oldest, 1)) {
         rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);
     }
     flow->must_probe = 0 != flow->waiting;

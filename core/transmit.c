@@ -259,6 +259,9 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         }
         if (RDMUD_UNLIKELY(!all_well)) {
             rdmud_flow_stall(engine, flow, now);
+            if (engine->closing && RDMUD_NEVER == flow->probe_at) {
+                rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
+            }
             return;
         }
     } while (0 != batch->count && rdmud_flow_has_unsent(flow));

@@ -169,6 +169,22 @@ static void close__gives_up_on_a_dead_peer(void)
     sim_traffic_destroy(world);
 }
 
+static void close__gives_up_on_a_link_that_takes_nothing(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.engine.finalize_timeout = 100 * MS;
+    sim_world_t *world = acquainted_pair(&config);
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    flow->from->link.jammed = true;
+    flow->from->link.base.send_room = 0;
+    sim_send(flow, SIM_POSTED, 8);
+    sim_node_close(flow->from);
+    sim_world_run(world, 110 * MS);
+    assert_int_equal(SIM_GONE, flow->from->activity);
+    assert_int_equal(1, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_destroy(world);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -182,6 +198,7 @@ int main(void)
         SIM_TEST(leave__reaches_more_peers_than_the_link_has_room_for, 1),
         SIM_TEST(farewell__returns_what_was_posted, 1),
         SIM_TEST(close__gives_up_on_a_dead_peer, 1),
+        SIM_TEST(close__gives_up_on_a_link_that_takes_nothing, 1),
     };
     return sim_run_tests("closing", tests, SIM_COUNT(tests));
 }
