@@ -7,7 +7,9 @@
 #include <string.h>
 
 enum {
-    MAX_BACKOFF = 20,
+    /* Doubling at every probe would let a few losses in a crowded queue bench a sender for long. */
+    PROBES_PER_DOUBLING = 4,
+    MAX_BACKOFF = 20 * PROBES_PER_DOUBLING,
     MAX_REORDERING = 4,
     LOSSES_TO_FORGET = 16, /* true ones in a row, before the allowance for reordering halves */
     CLOSING_PROBES = 64,   /* at least, before a closing engine gives up */
@@ -227,7 +229,7 @@ static rdmud_time_t backed_off(const rdmud_engine_t *engine, const rdmud_flow_t 
         longest = RDMUD_MIN(longest, engine->config.finalize_timeout / CLOSING_PROBES);
     }
     longest = RDMUD_MAX(longest, engine->config.min_timeout);
-    timeout = RDMUD_MIN(timeout << flow->backoff, longest);
+    timeout = RDMUD_MIN(timeout << (flow->backoff / PROBES_PER_DOUBLING), longest);
     /* Senders that lost packets in one queue at one moment must not all return together. */
     uint64_t noise = (now ^ engine->config.key) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
     return timeout - timeout / 4 * noise / 256;

@@ -117,7 +117,7 @@ static void probe__is_prompt_after_a_late_ack(void)
     sim_node_set_activity(world->nodes[1], SIM_RUNNING);
     sim_world_settle(world, SECOND);
     sim_trap_t trap = {.kinds = SIM_DATA, .drop = 1};
-    assert_in_range(transfer(world, &trap, 1), 0, 4 * MIN_TIMEOUT);
+    assert_in_range(transfer(world, &trap, 1), 0, 6 * MIN_TIMEOUT);
     sim_traffic_finish(world, SECOND);
 }
 
@@ -130,7 +130,7 @@ static void ack__lost_for_two_seconds(void)
     sim_start_stream(flow, (sim_stream_t){.count = 500, .max_length = 20000, .share = {1, 1, 1}});
     sim_world_run(world, 2 * SECOND);
     assert_false(sim_flow_delivered(flow));
-    assert_in_range(COUNTER(world, 0, retransmits), 5, 20);
+    assert_in_range(COUNTER(world, 0, retransmits), 10, 60);
 
     sim_set_trap(world, NULL);
     assert_in_range(sim_deliver_all(world, PATIENCE), 0, SECOND + 10 * MS);

@@ -25,10 +25,10 @@ static void flood(sim_flow_t *flow)
     sim_start_stream(flow, (sim_stream_t){.count = 3000, .max_length = 30000, .share = {4, 1, 1}});
 }
 
-/* The back-off reaches one probe in 0.75 to 1 s after about fifteen. */
+/* The back-off reaches one probe in 0.75 to 1 s after about fifty. */
 static void assert_few_probes(sim_world_t *world, uint32_t rank)
 {
-    assert_in_range(COUNTER(world, rank, probes), ABSENCE / SECOND, ABSENCE / SECOND * 4 / 3 + 30);
+    assert_in_range(COUNTER(world, rank, probes), ABSENCE / SECOND, ABSENCE / SECOND * 4 / 3 + 50);
 }
 
 static void assert_notices(const sim_node_t *node, uint32_t silent, uint32_t unreachable)
