@@ -162,6 +162,7 @@ static int errno_of(enum ibv_wc_status status)
 
 static inline rdmud_ud_slot_t *slot_of(const struct ibv_wc *completion)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carries it as an integer */
     return (rdmud_ud_slot_t *) (uintptr_t) completion->wr_id;
 }
 
