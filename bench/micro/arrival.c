@@ -96,8 +96,9 @@ void probe_arrival(int size, double seconds)
     }
 
     samples_t samples[FIGURE_COUNT] = {0};
-    double end = now() + seconds;
-    for (int trial = 0; agree(trial < MIN_TRIALS || now() < end); trial++) {
+    /* Counted, not timed: an exchange between trials would warm the caches for one burst only. */
+    double trials = seconds / (BURSTS_PER_TRIAL * COMPUTE_SECONDS);
+    for (int trial = 0; trial < MIN_TRIALS || trial < trials; trial++) {
         run_trial(message, size, figures);
         for (int i = 0; i < FIGURE_COUNT; i++) {
             samples_add(&samples[i], figures[i]);
