@@ -45,10 +45,6 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
 
 void rdmud_abort_job(void)
 {
-#if OPAL_MAJOR_VERSION >= 5
-    /* Help goes to mpirun in the background, and an abort would overtake it. */
-    usleep(200 * 1000);
-#endif
     ompi_rte_abort(1, NULL);
     _exit(1);
 }

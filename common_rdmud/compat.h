@@ -15,7 +15,7 @@ int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **d
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
-/* Ends every process of the job, after the help messages that were shown. */
+/* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
 
 /* Hands a received fragment to whoever registered its tag. */

@@ -2,9 +2,73 @@
 
 #include "common_rdmud/params.h"
 
+#include "opal/util/show_help.h"
+
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
+
+enum {
+    ABORT_SECONDS = 2
+}; /* for mpirun to end the other ranks after one has aborted */
+
+/* The ranks of a host race to create a file in the job's session folder, which mpirun removes. */
+static bool is_first_on_host(const char *topic)
+{
+    char *path = NULL;
+    if (NULL == opal_process_info.job_session_dir
+        || asprintf(&path, "%s/rdmud-%s", opal_process_info.job_session_dir, topic) < 0) {
+        return true;
+    }
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+    bool is_first = file >= 0 || EEXIST != errno;
+    if (file >= 0) {
+        (void) close(file);
+    }
+    free(path);
+    return is_first;
+}
+
+/* Writes to stderr, and not through opal_show_help, whose relay to mpirun loses messages:
+ * at random with Open MPI 4.1 on PMIx 4, and when an abort overtakes them. */
+static bool show(const char *topic, va_list arguments)
+{
+    if (!is_first_on_host(topic)) {
+        return false;
+    }
+    char *text = opal_show_help_vstring("help-rdmud.txt", topic, true, arguments);
+    if (NULL != text) {
+        (void) fputs(text, stderr);
+        free(text);
+    }
+    return true;
+}
+
+void rdmud_help(const char *topic, ...)
+{
+    va_list arguments;
+    va_start(arguments, topic);
+    (void) show(topic, arguments);
+    va_end(arguments);
+}
+
+void rdmud_fatal(const char *topic, ...)
+{
+    /* Most faults strike every rank. Then rank 0 speaks, and the others do not live to. */
+    if (0 != OPAL_PROC_MY_NAME.vpid) {
+        (void) sleep(ABORT_SECONDS);
+    }
+    va_list arguments;
+    va_start(arguments, topic);
+    if (!show(topic, arguments)) {
+        (void) sleep(ABORT_SECONDS); /* the rank that speaks must not be cut short */
+    }
+    va_end(arguments);
+    rdmud_abort_job();
+}
 
 void rdmud_help_is_beside(const void *symbol)
 {

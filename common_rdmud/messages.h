@@ -4,17 +4,13 @@
 
 #include "common_rdmud/compat.h"
 
-#include "opal/util/show_help.h"
+void rdmud_help(const char *topic, ...);
+__attribute__((noreturn)) void rdmud_fatal(const char *topic, ...);
 
-/* Every topic takes this host's name first. mpirun shows a topic once per job. */
-#define RDMUD_HELP(topic, ...) \
-    (void) opal_show_help("help-rdmud.txt", topic, true, opal_process_info.nodename, ##__VA_ARGS__)
-
-#define RDMUD_FATAL(topic, ...)           \
-    do {                                  \
-        RDMUD_HELP(topic, ##__VA_ARGS__); \
-        rdmud_abort_job();                \
-    } while (0)
+/* Every topic takes this host's name first. A warning appears once for each host, and the reason
+ * for ending the job, as a rule, once. */
+#define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
+#define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)
 
 /* Makes Open MPI seek the help file in the folder of the shared object that holds `symbol`. */
 void rdmud_help_is_beside(const void *symbol);
