@@ -113,6 +113,7 @@ struct rdmud_link {
     uint64_t posts;        /* system calls or doorbells spent on sending */
     uint64_t errors;       /* datagrams refused by the network or completed in error */
     rdmud_address_t address;
+    struct rdmud_rc *rc; /* the port's connections, once started; NULL if it can have none */
 };
 
 #endif
