@@ -4,6 +4,13 @@ AC_CONFIG_SRCDIR([core/engine.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([rdmud_config.h])
+
+# After each test Autoconf removes any core dump, and would complain each time of our folder core.
+rm() {
+    AS_IF([test "$1 $2" = "-f core"], [shift 2; set -- -f "$@"])
+    command rm "$@"
+}
+
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
 AM_SILENT_RULES([yes])
 
