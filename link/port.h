@@ -13,7 +13,15 @@ enum {
 typedef enum rdmud_port_kind {
     RDMUD_PORT_VERBS,
     RDMUD_PORT_UDP,
+    RDMUD_PORT_IWARP, /* listed with the verbs ports; its datagrams are UDP */
 } rdmud_port_kind_t;
+
+/* How a datagram crosses a connection. iWARP always sends. */
+typedef enum rdmud_rc_mode {
+    RDMUD_RC_MODE_AUTO,
+    RDMUD_RC_MODE_SEND,
+    RDMUD_RC_MODE_WRITE, /* RDMA write with immediate */
+} rdmud_rc_mode_t;
 
 /* The user's wishes. Sizes that a device cannot give are reduced to fit. */
 typedef struct rdmud_link_settings {
@@ -30,10 +38,18 @@ typedef struct rdmud_link_settings {
     int inline_size;      /* RDMUD_AUTO: probe */
     int qkey;             /* RDMUD_AUTO: derived from the job */
     int start_psn;
-    int pkey; /* by value; RDMUD_AUTO: the port's first */
+    int pkey; /* by value; RDMUD_AUTO: the port's first full membership */
     int service_level;
     int source_path_bits;
     int gid_index; /* RDMUD_AUTO: the most routable */
+
+    int rc_max; /* connections that one port can hold; 0: the link gets no `rc` */
+    int rc_send_depth;
+    int rc_receive_depth; /* per connection, without an SRQ */
+    bool use_srq;
+    int srq_depth;
+    rdmud_rc_mode_t rc_mode;
+    bool use_odp;
 
     int udp_port_min; /* both 0: any free port */
     int udp_port_max;
