@@ -127,7 +127,9 @@ build_staged() {
     local dir
     dir=$(realpath -m "$1")
     configure_build "$dir" "${@:2}" || return
-    quietly make -C "$dir" -j "$(nproc)" all test-programs || return
+    # Apart, since `all` starts a second make, which would race with this one.
+    quietly make -C "$dir" -j "$(nproc)" all || return
+    quietly make -C "$dir" -j "$(nproc)" test-programs || return
     quietly make -C "$dir" install || return
     use_staged "$dir"
 }
