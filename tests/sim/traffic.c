@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/state.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 #include "tests/sim/payload.h"
@@ -397,7 +398,10 @@ static void check_idle_node(sim_node_t *node)
     assert_int_equal(node->forged_malformed, counters->malformed_packets);
     assert_int_equal(node->forged_stray, counters->stray_packets);
     assert_int_equal(0, node->link.on_loan);
-    assert_true(SIM_GONE == node->activity || rdmud_engine_drained(node->engine));
+    if (SIM_GONE != node->activity) {
+        assert_true(rdmud_engine_drained(node->engine));
+        assert_int_equal(0, node->engine->timers.count); /* one for each flow */
+    }
 }
 
 void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)

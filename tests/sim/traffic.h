@@ -74,7 +74,7 @@ rdmud_time_t sim_deliver(sim_flow_t *flow, rdmud_time_t patience);
 rdmud_time_t sim_deliver_all(sim_world_t *world, rdmud_time_t patience);
 
 /* Delivers all, and lets the world fall quiet. Then checks that the engines are drained and hold
- * no link's buffer, that their counters agree with what was sent, and that none of them thought
+ * no flow and no link's buffer, that their counters agree with what was sent, and that none thought
  * another's packet malformed. Destroys the world. */
 void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience);
 

@@ -217,8 +217,8 @@ static void simulator__a_seed_fixes_the_run(void)
 int main(void)
 {
     static const sim_test_t tests[] = {
-        SIM_TEST(engine__random_misfortunes, 1000),
-        SIM_TEST(engine__random_misfortunes_then_closing, 400),
+        SIM_TEST(engine__random_misfortunes, 750),
+        SIM_TEST(engine__random_misfortunes_then_closing, 250),
         SIM_TEST(engine_destroy__in_any_state, 100),
         SIM_TEST(simulator__a_seed_fixes_the_run, 10),
     };

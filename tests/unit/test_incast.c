@@ -42,7 +42,7 @@ static shares_t measure_shares(sim_world_t *world, rdmud_time_t duration)
         shares.least = RDMUD_MIN(shares.least, bytes);
         shares.most = RDMUD_MAX(shares.most, bytes);
     }
-    assert_true(0 != shares.total);
+    SIM_CHECK(0 != shares.total, "nothing was delivered");
     shares.least = shares.least * 100 * senders / shares.total;
     shares.most = shares.most * 100 * senders / shares.total;
     return shares;
@@ -55,6 +55,7 @@ static void check_incast(uint32_t senders, rdmud_time_t duration, uint64_t least
     sim_bottleneck_t *bottleneck = &world->network.bottleneck;
     *bottleneck = (sim_bottleneck_t){.gigabits = 10, .queue_bytes = 64 << 10};
     world->nodes[0]->link.port.behind_bottleneck = true;
+    /* With none, a sender at exactly the queue's rate takes every place as it comes free. */
     world->network.conditions.jitter = 2 * US;
     start_senders(world);
     sim_world_run(world, duration / 4);
@@ -89,6 +90,18 @@ static void incast__256_to_1_through_a_shallow_queue(void)
 }
 
 /* The receiver looks only every 200 us, long enough for the senders to overfill its room. */
+static void cwnd__does_not_grow_while_unused(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    const sim_link_t *link = &world->nodes[1]->link;
+    sim_start_ping_pong(sim_flow(world, 1, 0), 8, 500);
+    sim_deliver_all(world, SECOND);
+    uint64_t taken = link->taken;
+    sim_send(sim_flow(world, 1, 0), SIM_POSTED, 1 << 20);
+    assert_in_range(link->taken - taken, 32, 64);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void credit__established_senders_do_not_overrun(void)
 {
     sim_node_config_t config = sim_default_node();
@@ -132,6 +145,7 @@ int main(void)
         SIM_TEST(incast__4_to_1_through_a_shallow_queue, 2),
         SIM_TEST(incast__32_to_1_through_a_shallow_queue, 2),
         SIM_TEST(incast__256_to_1_through_a_shallow_queue, 1),
+        SIM_TEST(cwnd__does_not_grow_while_unused, 2),
         SIM_TEST(credit__established_senders_do_not_overrun, 4),
         SIM_TEST(credit__returns_to_the_sender_that_remains, 2),
     };

@@ -72,6 +72,19 @@ static bool drop_first_packets(void *context, const sim_packet_t *packet)
     return header.kind < RDMUD_PACKET_ACK && RDMUD_FIRST_SEQ == header.seq;
 }
 
+static void early_packets__one_sender_runs_only_so_far_past_a_gap(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.link.receive_room = 128;
+    sim_world_t *world = sim_traffic_create(2, &config);
+    world->network.filter = drop_first_packets;
+    sim_send(sim_flow(world, 1, 0), SIM_BULK, 2 << 20);
+    sim_world_run(world, SECOND);
+    assert_in_range(COUNTER(world, 0, early_packets), 128, 3 * 128);
+    world->network.filter = NULL;
+    sim_traffic_finish(world, PATIENCE);
+}
+
 static void early_packets__stay_within_their_budget(void)
 {
     enum {
@@ -152,6 +165,7 @@ int main(void)
         SIM_TEST(peer__idle_costs_at_most_256_bytes, 1),
         SIM_TEST(ping_pong__allocates_nothing, 1),
         SIM_TEST(send_reserve__refuses_beyond_its_budget_until_acked, 1),
+        SIM_TEST(early_packets__one_sender_runs_only_so_far_past_a_gap, 2),
         SIM_TEST(early_packets__stay_within_their_budget, 2),
         SIM_TEST(allocation__each_fails_in_turn, 5),
         SIM_TEST(allocation__each_starts_a_run_of_failures, 5),

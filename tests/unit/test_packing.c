@@ -139,6 +139,19 @@ static void lanes__small_messages_overtake_bulk(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void lanes__small_message_passes_a_window_full_of_bulk(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.link.batch = 1;
+    sim_world_t *world = acquainted_pair(&config);
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    sim_send(flow, SIM_BULK, 1 << 20);
+    uint64_t taken = flow->from->link.taken;
+    sim_send(flow, SIM_COPIED, 8);
+    assert_int_equal(taken + 1, flow->from->link.taken);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void lanes__bulk_is_not_starved(void)
 {
     sim_node_config_t config = sim_default_node();
@@ -165,6 +178,7 @@ int main(void)
         SIM_TEST(send_commit__reports_a_closed_window, 2),
         SIM_TEST(bulk__travels_in_trains_with_few_acks, 1),
         SIM_TEST(lanes__small_messages_overtake_bulk, 1),
+        SIM_TEST(lanes__small_message_passes_a_window_full_of_bulk, 2),
         SIM_TEST(lanes__bulk_is_not_starved, 1),
     };
     return sim_run_tests("packing", tests, SIM_COUNT(tests));

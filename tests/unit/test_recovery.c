@@ -81,6 +81,21 @@ static void repair__lost_repair_without_a_timeout(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void repair__does_not_wait_for_a_full_window(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.engine.window = 8;
+    config.engine.min_timeout = 50 * MS;
+    sim_world_t *world = sim_traffic_create(2, &config);
+    const rdmud_time_t one_way = world->network.conditions.delay = 400 * US;
+    sim_trap_t trap = {.kinds = SIM_DATA, .drop = 1};
+    sim_set_trap(world, &trap);
+    sim_send(sim_flow(world, 0, 1), SIM_BULK, 100 * FRAGMENT);
+    sim_world_run(world, 3 * one_way);
+    assert_int_equal(1, COUNTER(world, 0, retransmits));
+    sim_traffic_finish(world, SECOND);
+}
+
 static void probe__repairs_a_lost_tail(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -221,6 +236,7 @@ int main(void)
         SIM_TEST(repair__many_gaps_at_once, 4),
         SIM_TEST(repair__more_gaps_than_an_ack_can_name, 1),
         SIM_TEST(repair__lost_repair_without_a_timeout, 1),
+        SIM_TEST(repair__does_not_wait_for_a_full_window, 2),
         SIM_TEST(probe__repairs_a_lost_tail, 10),
         SIM_TEST(probe__follows_a_long_round_trip, 3),
         SIM_TEST(probe__is_prompt_after_a_late_ack, 1),

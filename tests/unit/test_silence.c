@@ -91,6 +91,25 @@ static void computing_receiver__slows_senders_before_it_must_refuse(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void computing_receiver__refused_senders_wait_quietly_and_resume_at_once(void)
+{
+    sim_world_t *world = small_world(4, true);
+    sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
+    flood(sim_flow(world, 1, 0));
+    sim_world_run(world, 10 * MS);
+    sim_send(sim_flow(world, 2, 0), SIM_COPIED, 8);
+    for (int i = 0; i < 8; i++) {
+        sim_send(sim_flow(world, 3, 0), SIM_POSTED, FRAGMENT);
+        sim_world_run(world, US);
+    }
+    sim_world_run(world, 10 * SECOND);
+    assert_int_equal(COUNTER(world, 3, probes), COUNTER(world, 3, retransmits));
+
+    sim_node_set_activity(world->nodes[0], SIM_RUNNING);
+    assert_in_range(sim_deliver(sim_flow(world, 2, 0), PATIENCE), 0, MS);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void computing_receiver__lost_invitation_is_made_up_by_a_probe(void)
 {
     sim_world_t *world = small_world(2, true);
@@ -238,6 +257,7 @@ int main(void)
         SIM_TEST(computing_receiver__after_first_contact, 5),
         SIM_TEST(computing_receiver__takes_all_that_fits_its_budget, 1),
         SIM_TEST(computing_receiver__slows_senders_before_it_must_refuse, 1),
+        SIM_TEST(computing_receiver__refused_senders_wait_quietly_and_resume_at_once, 2),
         SIM_TEST(computing_receiver__lost_invitation_is_made_up_by_a_probe, 3),
         SIM_TEST(computing_receiver__invitation_may_overtake_first_contact, 1),
         SIM_TEST(computing_sender__completed_sends_still_arrive, 10),
