@@ -1,6 +1,6 @@
 # Reads a job's stderr, and fails unless rdmud's report lines show that it carried the traffic.
 #   link   the link that both ranks must name
-#   lossy  1 if there must have been retransmits
+#   lossy  1 if some retransmits must have replaced lost packets, and not arrived as duplicates
 
 function refuse(reason) {
     print "bench: " reason
@@ -14,7 +14,7 @@ function refuse(reason) {
         report[pair[1]] = pair[2]
     }
     reported[report["rank"]] = 1
-    retransmits += report["retransmits"]
+    repairs += report["retransmits"] - report["duplicates"]
     if (report["link"] != link) {
         refuse("rank " report["rank"] " used the link " report["link"] ", not " link)
     }
@@ -26,8 +26,8 @@ function refuse(reason) {
 END {
     if (!(0 in reported && 1 in reported)) {
         refuse("rdmud did not report from both ranks")
-    } else if (lossy && retransmits == 0) {
-        refuse("rdmud retransmitted nothing, so the loss did not reach it")
+    } else if (lossy && repairs <= 0) {
+        refuse("rdmud repaired nothing, so the loss did not reach it")
     }
     exit refused
 }

@@ -9,6 +9,7 @@
 
 enum {
     LONG_BURST = 10,
+    BURSTS_PER_TRIAL = 3,
     WARM_UP_TRIALS = 2,
     MIN_TRIALS = 11
 };
