@@ -33,7 +33,9 @@ read_words() {
 # Everything that ompi_info says of the BTL, read once.
 btl_info() {
     if [ ! -s "$run_folder/info" ]; then
-        ompi_info --param btl rdmud --level 9 --parsable >"$run_folder/info"
+        ompi_info --param btl rdmud --level 9 --parsable >"$scratch/new-info" ||
+            fail "ompi_info failed" >&2
+        mv "$scratch/new-info" "$run_folder/info"
     fi
     cat "$run_folder/info"
 }
@@ -45,12 +47,12 @@ protocol_limits() {
     echo "$packet" "$((2 * packet - 64))" "${setting[mtu]-}"
     for name in eager_limit max_send_size; do
         echo "${setting[$name]-$(btl_info | sed -n "s/.*:btl_rdmud_$name:value://p")}"
-    done
+    done | tr kmg KMG | numfmt --from=iec
 }
 
 # Turns `setting` into `rig_settings`, `mpirun_options` and `program`.
 translate_settings() {
-    local key limit
+    local key limit limits
     rig_settings=() mpirun_options=(--bind-to none)
     program=("$build/tests/mpi/cases" "--folder=$(mktemp -d -p "$scratch")")
     for key in "${!setting[@]}"; do
@@ -66,7 +68,8 @@ translate_settings() {
         mpirun_options+=(--mca mpi_yield_when_idle 1)
     fi
     if [[ ${cases[*]} =~ ping-pong|both-ways|self ]]; then
-        for limit in $(protocol_limits); do
+        limits=$(protocol_limits)
+        for limit in $limits; do
             program+=("--limit=$limit")
         done
     fi

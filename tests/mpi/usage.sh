@@ -57,7 +57,7 @@ expect_error() {
             [[ $text =~ $expression ]] || continue 2
         done
         return 0
-    done < <(awk '/^-{40,}$/ { print ""; next } { printf "%s ", $0 }' "$output" | tr -s ' ')
+    done < <(awk '/^----------+$/ { print ""; next } { printf "%s ", $0 }' "$output" | tr -s ' ')
     fail "no one message matches all of: $*"
 }
 
@@ -82,6 +82,7 @@ firewall_gives_error() {
 # stays_out WORD...: with no adapter and unasked, rdmud says nothing and carries nothing. The job
 # runs with UDP blocked, so that it could not.
 stays_out() {
+    [[ $(btl_info) == *:btl_rdmud_link:* ]] || fail "rdmud is not installed, so its silence proves nothing"
     launch all-pairs LOSS=1000 deadline=30 report= "$@"
     expect_success
     if grep -i rdmud "$output"; then
