@@ -1,19 +1,26 @@
 core_sources = \
     core/ack.c core/ack.h \
     core/congestion.h \
+    core/connection.c core/connection.h \
+    core/control.c core/control.h \
     core/counters.h \
     core/early.c core/early.h \
     core/engine.c core/engine.h \
     core/flow.c core/flow.h \
     core/inbox.c core/inbox.h \
+    core/origin.c core/origin.h \
     core/peer.c core/peer.h \
     core/pool.c core/pool.h \
+    core/promotion.c core/promotion.h \
     core/queue.h \
     core/receive.c core/receive.h \
     core/recovery.c core/recovery.h \
+    core/region.c core/region.h \
+    core/rma.h \
     core/send.c core/send.h \
     core/span.c core/span.h \
     core/state.h \
+    core/target.c core/target.h \
     core/timers.c core/timers.h \
     core/transmit.c core/transmit.h \
     core/wire.h

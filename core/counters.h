@@ -4,22 +4,31 @@
 
 #include <stdint.h>
 
-#define RDMUD_COUNTERS(X)                                                                     \
-    X(sent_bytes, "Message bytes sent, each counted once")                                    \
-    X(retransmits, "Packets sent again, probes included")                                     \
-    X(received_bytes, "Message bytes delivered")                                              \
-    X(sent_messages, "Messages sent")                                                         \
-    X(received_messages, "Messages delivered")                                                \
-    X(sent_packets, "Data packets sent, retransmits included")                                \
-    X(received_packets, "Valid packets received, of every kind")                              \
-    X(acks, "Packets sent only to acknowledge")                                               \
-    X(probes, "Packets sent again because a timer ran out")                                   \
-    X(duplicates, "Data packets received more than once")                                     \
-    X(early_packets, "Data packets kept until a gap before them closed")                      \
-    X(refused_packets, "Data packets dropped for lack of buffer space")                       \
-    X(stray_packets, "Packets dropped because they were not for this process")                \
-    X(malformed_packets, "Packets dropped because a length, offset or number was impossible") \
-    X(abandoned_messages, "Messages still unacknowledged when their peer had left")           \
+#define RDMUD_COUNTERS(X)                                                                         \
+    X(sent_bytes, "Bytes of messages, and of puts and gets by messages, sent; each counted once") \
+    X(retransmits, "Packets sent again, probes included")                                         \
+    X(rc_peers, "Other processes with which RC traffic was ever exchanged")                       \
+    X(rdma_bytes, "Bytes of this process's puts and gets that the adapter moved")                 \
+    X(received_bytes, "Bytes of messages, and of puts and gets by messages, delivered")           \
+    X(sent_messages, "Messages sent")                                                             \
+    X(received_messages, "Messages delivered")                                                    \
+    X(sent_packets, "Data packets sent, retransmits included")                                    \
+    X(received_packets, "Valid packets received, of every kind")                                  \
+    X(acks, "Packets sent only to acknowledge")                                                   \
+    X(probes, "Packets sent again because a timer ran out")                                       \
+    X(duplicates, "Data packets received more than once")                                         \
+    X(early_packets, "Data packets kept until a gap before them closed")                          \
+    X(refused_packets, "Data packets dropped for lack of buffer space")                           \
+    X(stray_packets, "Packets dropped because they were not for this process")                    \
+    X(malformed_packets, "Packets dropped because a length, offset or number was impossible")     \
+    X(abandoned_messages, "Messages still unacknowledged when their peer had left")               \
+    X(rc_packets, "Data packets sent over RC")                                                    \
+    X(rc_opened, "Connections that came up")                                                      \
+    X(rc_closed, "Connections that were drained and closed")                                      \
+    X(rc_refusals, "Offers of a connection that the peer turned down")                            \
+    X(rc_failures, "Connections that broke here, or could not be made")                           \
+    X(atomics, "Atomic operations carried out for peers")                                         \
+    X(denied_accesses, "Puts, gets and atomics refused for their key, range or rights")           \
     X(peers, "Processes that were added or heard from")
 
 typedef struct rdmud_counters {

@@ -1,5 +1,7 @@
 #include "core/early.h"
 
+#include "core/control.h"
+
 static void join_if_touching(rdmud_engine_t *engine, rdmud_run_t *run)
 {
     rdmud_run_t *next = run->next;
@@ -69,8 +71,8 @@ bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
             flow->peer->expected++;
             continue;
         }
-        rdmud_payload_t payload = {first->data, first->length, first->kind};
-        rdmud_verdict_t verdict = rdmud_inbox_add_fragment(engine, flow, &payload);
+        rdmud_payload_t payload = rdmud_payload_in(first);
+        rdmud_verdict_t verdict = rdmud_accept_fragment(engine, flow, &payload);
         if (RDMUD_NO_ROOM == verdict) {
             return false;
         }

@@ -1,10 +1,12 @@
 /* The engine's life, and its round of progress. */
 #include "core/ack.h"
-#include "core/inbox.h"
+#include "core/connection.h"
+#include "core/control.h"
 #include "core/receive.h"
 #include "core/recovery.h"
 
 enum {
+    REVIEW_TRAFFIC = 32,
     FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
 };
 #define QUIET_AFTER (20 * RDMUD_MILLISECOND)
@@ -22,6 +24,8 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
     }
     engine->config = *config;
     engine->ack_delay = config->min_timeout / 4;
+    engine->review_traffic = RDMUD_MIN(REVIEW_TRAFFIC, config->rc_threshold);
+    engine->regions.serial = config->key;
     rdmud_pool_init(&engine->pool, config->buffer_budget);
     return engine;
 }
@@ -29,12 +33,14 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
 void rdmud_engine_destroy(rdmud_engine_t *engine)
 {
     engine->sent.head = NULL;
+    engine->finished.head = NULL;
     while (0 != engine->timers.count) {
         rdmud_flow_destroy(engine, rdmud_flow_at(engine, engine->timers.count - 1));
     }
     rdmud_inbox_discard(engine);
     rdmud_timers_destroy(&engine->timers);
     rdmud_peer_table_destroy(&engine->peers);
+    rdmud_region_table_destroy(&engine->regions);
     rdmud_pool_empty(&engine->pool);
     free(engine);
 }
@@ -46,9 +52,23 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
     size_t room = link->receive_room - link->receive_room / 4;
     room = RDMUD_MIN(room, engine->config.buffer_budget / 2 / link->address.mtu);
     room = RDMUD_MIN(room, RDMUD_MAX_WINDOW);
-    engine->rails[engine->rail_count++] =
-        (rdmud_rail_t){.link = link, .room = (uint32_t) RDMUD_MAX(room, 1)};
+    uint8_t port = 0 == engine->rail_count ? 0 : engine->rails[engine->rail_count - 1].port + 1;
+    rdmud_rail_t *rail = &engine->rails[engine->rail_count++];
+    *rail = (rdmud_rail_t){.link = link, .room = (uint32_t) RDMUD_MAX(room, 1), .port = port};
+    if (NULL != link->rc && 0 != engine->config.rc_max) {
+        rail->connected = &engine->rails[engine->rail_count++];
+        *rail->connected = (rdmud_rail_t){.link = &link->rc->link, .rc = link->rc, .port = port};
+    }
     rdmud_credit_share(engine);
+}
+
+/* Acts on what has come for the engine itself. Returns the number of the connections' events. */
+static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    if (NULL != engine->control.head) {
+        rdmud_control_run(engine, now);
+    }
+    return NULL == engine->connections.head ? 0 : rdmud_connections_progress(engine, now);
 }
 
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
@@ -68,7 +88,7 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
         }
         total += count;
     }
-    return total;
+    return total + do_own_business(engine, now);
 }
 
 /* They go first, but take turns at the front, so that none can keep a small link to itself. */
@@ -92,6 +112,7 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
     while (rdmud_timers_next_due(&engine->timers) <= now) {
         rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
     }
+    (void) do_own_business(engine, now);
     if (RDMUD_UNLIKELY(engine->choking)) {
         rdmud_credit_reopen(engine);
     }
@@ -109,16 +130,19 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
 {
     if (NULL != engine->ready.head
+        || (NULL != engine->connections.head && rdmud_connections_have_events(engine))
         || (engine->choking && engine->unread_bytes <= engine->config.buffer_budget / 4)) {
         return 0;
     }
     rdmud_time_t due = rdmud_timers_next_due(&engine->timers);
-    return NULL == engine->stalled.head ? due : RDMUD_MIN(due, engine->retry_at);
+    bool must_retry = NULL != engine->stalled.head || NULL != engine->control.head;
+    return must_retry ? RDMUD_MIN(due, engine->retry_at) : due;
 }
 
 void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
 {
     engine->closing = true;
+    rdmud_connections_retire_all(engine, now);
     for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
          peer = rdmud_peer_table_next(&engine->peers, peer)) {
         rdmud_flow_t *flow = peer->flow;
@@ -132,7 +156,7 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
 
 bool rdmud_engine_drained(const rdmud_engine_t *engine)
 {
-    return 0 == engine->unfinished_sends;
+    return 0 == engine->unfinished_sends && 0 == engine->draining_connections;
 }
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
@@ -142,7 +166,8 @@ void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
     for (int copy = 0; copy < FAREWELLS; copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
              peer = rdmud_peer_table_next(&engine->peers, peer)) {
-            if (0 != peer->data_at && now - peer->data_at <= lately) {
+            if ((0 != peer->data_at && now - peer->data_at <= lately)
+                || (NULL != peer->flow && NULL != peer->flow->connection)) {
                 if (0 == peer->rail->link->send_room) {
                     (void) rdmud_engine_poll(engine, true, now);
                 }

@@ -10,6 +10,8 @@
 #include "core/counters.h"
 #include "link/link.h"
 
+#include <string.h>
+
 /* Nanoseconds on a clock that never goes back. */
 typedef uint64_t rdmud_time_t;
 #define RDMUD_MICROSECOND UINT64_C(1000)
@@ -21,6 +23,7 @@ enum {
     RDMUD_MAX_LINKS = 16,
     RDMUD_MAX_MESSAGE = 1 << 23, /* bytes */
     RDMUD_MAX_WINDOW = 8192,     /* packets */
+    RDMUD_MAX_SEGMENT = 1 << 22, /* bytes of a put or get: each must fit a message if need be */
 };
 
 typedef struct rdmud_engine rdmud_engine_t;
@@ -37,6 +40,10 @@ typedef struct rdmud_engine_config {
     rdmud_time_t contact_timeout;  /* silence before RDMUD_EVENT_UNREACHABLE; 0: never */
     rdmud_time_t silence_warning;  /* silence before RDMUD_EVENT_SILENT; 0: never */
     rdmud_time_t finalize_timeout; /* silence before a closing engine gives up on a peer */
+    uint32_t segment_size;         /* where puts and gets are cut, 8 to RDMUD_MAX_SEGMENT bytes */
+    uint32_t rc_max; /* most connections; promotion.h explains the next two, which are not 0 */
+    uint32_t rc_threshold;
+    rdmud_time_t rc_half_life;
 } rdmud_engine_config_t;
 
 /* What a peer published, and the link chosen to reach it. */
@@ -65,6 +72,7 @@ typedef struct rdmud_send {
     /* The rest is the engine's. */
     uint8_t kind;
     bool copied;
+    bool is_control;
     bool queued;
     uint32_t length;
     uint32_t cursor;  /* bytes that have been given sequence numbers */
@@ -72,9 +80,21 @@ typedef struct rdmud_send {
     struct rdmud_send *next;
 } rdmud_send_t;
 
+/* Copies the pieces, one after the other. */
+static inline void rdmud_send_gather(const rdmud_send_t *send, uint8_t *bytes)
+{
+    for (int i = 0; i < 2; i++) {
+        if (0 != send->pieces[i].length) {
+            memcpy(bytes, send->pieces[i].base, send->pieces[i].length);
+            bytes += send->pieces[i].length;
+        }
+    }
+}
+
 typedef enum rdmud_event_kind {
     RDMUD_EVENT_MESSAGE,     /* peer, tag, data, length */
     RDMUD_EVENT_SENT,        /* send: acknowledged, or the peer has finished and left */
+    RDMUD_EVENT_RMA,         /* rma: finished, as its status tells */
     RDMUD_EVENT_SILENT,      /* peer: at most once for each; the engine keeps trying */
     RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; once, and the engine keeps trying */
 } rdmud_event_kind_t;
@@ -86,6 +106,7 @@ typedef struct rdmud_event {
     const void *data; /* may be unaligned */
     rdmud_peer_t *peer;
     rdmud_send_t *send;
+    struct rdmud_rma *rma;
     struct rdmud_parcel *parcel; /* the engine's */
 } rdmud_event_t;
 
@@ -95,7 +116,8 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config);
 /* Frees everything, in any state, and returns what it borrowed. The links stay open. */
 void rdmud_engine_destroy(rdmud_engine_t *engine);
 
-/* Adds a started link, at most RDMUD_MAX_LINKS times. The link must outlive the engine. */
+/* Adds a started link with its connections, at most RDMUD_MAX_LINKS times. The link must outlive
+ * the engine. */
 void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 
 /* Finds or makes the peer and sets its path; sends nothing. A name always gives the same peer, also
@@ -120,7 +142,7 @@ bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t 
 bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *send,
                      rdmud_time_t now);
 
-/* Takes in one batch from each link, and returns the number of arrivals. A link that has been quiet
+/* Takes in one batch from each link, and returns how much came. A link that has been quiet
  * for long is polled only every few microseconds, unless `every_link` is set. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
@@ -144,7 +166,7 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
  * From here on, what waits for a peer that stays silent for `finalize_timeout` is abandoned. */
 void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now);
 
-/* True when no message waits to be sent or acknowledged. */
+/* True when no message waits to be sent or acknowledged, and every connection has drained. */
 bool rdmud_engine_drained(const rdmud_engine_t *engine);
 
 /* Tells the peers that may still wait for an ack that this engine is gone. */

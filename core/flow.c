@@ -1,8 +1,11 @@
 #include "core/flow.h"
 
 #include "core/ack.h"
+#include "core/connection.h"
 #include "core/early.h"
 #include "core/inbox.h"
+#include "core/origin.h"
+#include "core/promotion.h"
 #include "core/recovery.h"
 #include "core/transmit.h"
 
@@ -25,9 +28,18 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
     return flow;
 }
 
-void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
+void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_recovery_abandon(engine, flow);
+    if (NULL != flow->connection) {
+        rdmud_connection_forget(engine, flow->connection);
+    }
+    rdmud_origin_abandon(engine, flow);
+}
+
+void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    rdmud_flow_abandon(engine, flow);
     rdmud_early_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         if (NULL != flow->assemblies[lane]) {
@@ -50,7 +62,8 @@ static bool is_idle(const rdmud_flow_t *flow)
     return RDMUD_NEVER == next_due(flow) && !flow->is_listed && !flow->is_choked
            && NULL == flow->spans && !rdmud_flow_has_unsent(flow) && NULL == flow->early
            && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
-           && NULL == flow->assemblies[RDMUD_LANE_BULK];
+           && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
+           && 0 == flow->segment_count && !rdmud_origin_has_waiting(flow);
 }
 
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
@@ -77,6 +90,12 @@ void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
 
 void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
+    if (rdmud_origin_has_waiting(flow) && !rdmud_origin_advance(engine, flow, now)) {
+        rdmud_flow_stall(engine, flow, now);
+    }
+    if (rdmud_promotion_is_due(engine, flow->peer)) {
+        rdmud_promotion_review(engine, flow, now);
+    }
     /* Data carries the ack, unless there are gaps to report; then the ack goes first. */
     if (rdmud_flow_has_unsent(flow) && NULL == flow->early) {
         rdmud_transmit(engine, flow, now);

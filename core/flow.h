@@ -41,6 +41,13 @@ typedef struct rdmud_flow {
     uint8_t reordering; /* doublings of the time that a packet may lag its successors */
     uint8_t losses_since_needless;
 
+    /* One-sided operations, and the connection */
+    rdmud_rma_queue_t operations[RDMUD_LANE_COUNT]; /* small and large ones, not yet fully cut up */
+    RDMUD_QUEUE(struct rdmud_segment) segments;
+    uint32_t segment_count;
+    size_t requested_bytes; /* of the segments that go by messages */
+    struct rdmud_connection *connection;
+
     /* Receiving */
     struct rdmud_run *early;
     struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
@@ -54,6 +61,9 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
 
 /* Frees the flow with whatever it still holds. It must not be listed. */
 void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Finishes every send and operation, and the connection, with a peer that has left. */
+void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Acts on the times that have come, then sets the timer again or destroys the flow. */
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);

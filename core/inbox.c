@@ -1,9 +1,7 @@
 #include "core/inbox.h"
 
-#include <string.h>
-
-static rdmud_parcel_t *new_parcel(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
-                                  uint32_t length)
+rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
+                                    uint32_t length)
 {
     size_t size = sizeof(rdmud_parcel_t) + length;
     rdmud_parcel_t *parcel = rdmud_pool_get(&engine->pool, size);
@@ -21,29 +19,20 @@ static rdmud_parcel_t *new_parcel(rdmud_engine_t *engine, rdmud_peer_t *peer, ui
 rdmud_parcel_t *rdmud_parcel_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                   const rdmud_payload_t *payload)
 {
-    rdmud_parcel_t *parcel = new_parcel(engine, peer, payload->kind, payload->length);
+    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, payload->kind, payload->length);
     if (NULL != parcel) {
         memcpy(parcel->storage, payload->data, payload->length);
+        parcel->is_control = payload->is_control;
     }
     return parcel;
 }
 
-static inline void let_go(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
-{
-    if (0 != --parcel->holders) {
-        return;
-    }
-    if (RDMUD_LIKELY(NULL != parcel->arrival)) {
-        rdmud_arrival_let_go(parcel->arrival);
-        rdmud_pool_put(&engine->pool, parcel, sizeof(*parcel));
-    } else {
-        engine->unread_bytes -= parcel->block_size;
-        rdmud_parcel_free(engine, parcel);
-    }
-}
-
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
 {
+    if (parcel->is_control) {
+        RDMUD_QUEUE_PUSH(&engine->control, parcel);
+        return;
+    }
     engine->unread_bytes += parcel->block_size;
     RDMUD_QUEUE_PUSH(&engine->fresh, parcel);
 }
@@ -51,39 +40,31 @@ void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
 rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                          const rdmud_payload_t *payload)
 {
-    rdmud_fragment_t fragment = 0;
-    memcpy(&fragment, payload->data, sizeof(fragment));
-    uint32_t offset = rdmud_fragment_offset(fragment);
-    uint32_t total = rdmud_fragment_total(fragment);
-    uint32_t length = payload->length - (uint32_t) sizeof(fragment);
-
-    rdmud_parcel_t **assembly = &flow->assemblies[payload->kind - RDMUD_PACKET_ORDERED];
+    rdmud_part_t part = rdmud_part_of(payload);
+    rdmud_parcel_t **assembly = rdmud_assembly_of(flow, payload);
     if (NULL == *assembly) {
-        if (0 != offset) {
+        if (0 != part.offset) {
             return RDMUD_MALFORMED;
         }
-        *assembly = new_parcel(engine, flow->peer, RDMUD_PARCEL_MESSAGE, total);
+        *assembly = rdmud_parcel_create(engine, flow->peer, RDMUD_PARCEL_MESSAGE, part.total);
         if (NULL == *assembly) {
             return RDMUD_NO_ROOM;
         }
-        (*assembly)->tag = rdmud_fragment_tag(fragment);
+        (*assembly)->tag = part.tag;
     }
     rdmud_parcel_t *parcel = *assembly;
-    if (RDMUD_UNLIKELY(offset != parcel->filled || total != parcel->length)) {
+    if (RDMUD_UNLIKELY(parcel->is_control || part.offset != parcel->filled
+                       || part.total != parcel->length)) {
         return RDMUD_MALFORMED;
     }
-    memcpy(parcel->storage + offset, payload->data + sizeof(fragment), length);
-    parcel->filled += length;
-    if (parcel->filled == total) {
-        *assembly = NULL;
-        rdmud_inbox_add(engine, parcel);
-    }
+    memcpy(parcel->storage + part.offset, part.data, part.length);
+    rdmud_assembly_advance(engine, assembly, part.length);
     return RDMUD_ACCEPTED;
 }
 
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_parcel_kind_t kind)
 {
-    rdmud_parcel_t *parcel = new_parcel(engine, peer, kind, 0);
+    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, kind, 0);
     if (NULL != parcel) {
         rdmud_inbox_add(engine, parcel);
     }
@@ -96,7 +77,7 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
         rdmud_parcel_t *parcel = engine->fresh.head;
         rdmud_parcel_t *kept = parcel;
         if (NULL != parcel->arrival) {
-            rdmud_payload_t rest = {parcel->data, parcel->length, parcel->kind};
+            rdmud_payload_t rest = rdmud_payload_in(parcel);
             kept = rdmud_parcel_copy(engine, parcel->peer, &rest);
             if (NULL == kept) {
                 return;
@@ -106,7 +87,7 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
         RDMUD_QUEUE_POP(&engine->fresh);
         RDMUD_QUEUE_PUSH(&engine->shelf, kept);
         if (kept != parcel) {
-            let_go(engine, parcel);
+            rdmud_parcel_let_go(engine, parcel);
         }
     }
 }
@@ -116,6 +97,11 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     if (NULL != engine->sent.head) {
         *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = engine->sent.head};
         RDMUD_QUEUE_POP(&engine->sent);
+        return true;
+    }
+    if (NULL != engine->finished.head) {
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished.head};
+        RDMUD_QUEUE_POP(&engine->finished);
         return true;
     }
     rdmud_parcel_queue_t *queue = NULL != engine->shelf.head ? &engine->shelf : &engine->fresh;
@@ -158,7 +144,7 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event)
 {
     if (NULL != event->parcel) {
-        let_go(engine, event->parcel);
+        rdmud_parcel_let_go(engine, event->parcel);
     }
 }
 
@@ -167,12 +153,13 @@ static void discard_queue(rdmud_engine_t *engine, rdmud_parcel_queue_t *queue)
     while (NULL != queue->head) {
         rdmud_parcel_t *parcel = queue->head;
         RDMUD_QUEUE_POP(queue);
-        let_go(engine, parcel);
+        rdmud_parcel_let_go(engine, parcel);
     }
 }
 
 void rdmud_inbox_discard(rdmud_engine_t *engine)
 {
+    discard_queue(engine, &engine->control);
     discard_queue(engine, &engine->shelf);
     discard_queue(engine, &engine->fresh);
 }

@@ -4,6 +4,8 @@
 
 #include "core/flow.h"
 
+#include <string.h>
+
 typedef enum rdmud_parcel_kind {
     /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
     RDMUD_PARCEL_MESSAGE = 16, /* one message, put together from fragments */
@@ -22,6 +24,8 @@ typedef struct rdmud_parcel {
     uint32_t holders; /* the inbox, and each event that points into it */
     uint16_t tag;
     uint8_t kind;
+    bool is_control;
+    bool was_denied; /* a control message whose data had no place to go */
     _Alignas(16) uint8_t storage[];
 } rdmud_parcel_t;
 
@@ -37,7 +41,37 @@ typedef struct rdmud_payload {
     const uint8_t *data;
     uint32_t length;
     uint8_t kind;
+    bool is_control;
 } rdmud_payload_t;
+
+/* The payload of a fragment, taken apart. */
+typedef struct rdmud_part {
+    const uint8_t *data;
+    uint32_t length;
+    uint32_t offset;
+    uint32_t total;
+    uint16_t tag;
+} rdmud_part_t;
+
+static inline rdmud_part_t rdmud_part_of(const rdmud_payload_t *payload)
+{
+    rdmud_fragment_t fragment = 0;
+    memcpy(&fragment, payload->data, sizeof(fragment));
+    return (rdmud_part_t){.data = payload->data + sizeof(fragment),
+                          .length = payload->length - (uint32_t) sizeof(fragment),
+                          .offset = rdmud_fragment_offset(fragment),
+                          .total = rdmud_fragment_total(fragment),
+                          .tag = rdmud_fragment_tag(fragment)};
+}
+
+static inline rdmud_payload_t rdmud_payload_in(const rdmud_parcel_t *parcel)
+{
+    return (rdmud_payload_t){parcel->data, parcel->length, parcel->kind, parcel->is_control};
+}
+
+/* Has storage for `length` bytes. Returns NULL when out of memory. */
+rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
+                                    uint32_t length);
 
 /* Returns NULL when out of memory. */
 rdmud_parcel_t *rdmud_parcel_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -51,6 +85,24 @@ static inline void rdmud_parcel_free(rdmud_engine_t *engine, rdmud_parcel_t *par
 
 /* Takes over a parcel that has its own storage. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel);
+
+/* Where the message that a fragment belongs to is put together. */
+static inline rdmud_parcel_t **rdmud_assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
+{
+    return &flow->assemblies[payload->kind - RDMUD_PACKET_ORDERED];
+}
+
+/* Counts `length` more bytes of it, and passes it on if that makes it whole. */
+static inline void rdmud_assembly_advance(rdmud_engine_t *engine, rdmud_parcel_t **assembly,
+                                          uint32_t length)
+{
+    rdmud_parcel_t *parcel = *assembly;
+    parcel->filled += length;
+    if (parcel->filled == parcel->length) {
+        *assembly = NULL;
+        rdmud_inbox_add(engine, parcel);
+    }
+}
 
 /* Copies the next fragment of its lane into place. Changes nothing unless it is accepted. */
 rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -76,8 +128,9 @@ static inline rdmud_verdict_t rdmud_inbox_add_borrowed(rdmud_engine_t *engine, r
     parcel->length = payload->length;
     parcel->holders = 1;
     parcel->kind = RDMUD_PACKET_WHOLE;
+    parcel->is_control = payload->is_control;
     arrival->holders++;
-    RDMUD_QUEUE_PUSH(&engine->fresh, parcel);
+    RDMUD_QUEUE_PUSH(payload->is_control ? &engine->control : &engine->fresh, parcel);
     return RDMUD_ACCEPTED;
 }
 
@@ -85,6 +138,21 @@ static inline void rdmud_arrival_let_go(rdmud_arrival_t *arrival)
 {
     if (0 == --arrival->holders) {
         arrival->link->ops->release(arrival->link, arrival);
+    }
+}
+
+/* For a parcel that has been in the inbox. */
+static inline void rdmud_parcel_let_go(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+{
+    if (0 != --parcel->holders) {
+        return;
+    }
+    if (RDMUD_LIKELY(NULL != parcel->arrival)) {
+        rdmud_arrival_let_go(parcel->arrival);
+        rdmud_pool_put(&engine->pool, parcel, sizeof(*parcel));
+    } else {
+        engine->unread_bytes -= parcel->is_control ? 0 : parcel->block_size;
+        rdmud_parcel_free(engine, parcel);
     }
 }
 

@@ -11,11 +11,15 @@ struct rdmud_peer {
     struct rdmud_flow *flow; /* NULL while idle */
     struct rdmud_rail *rail;
     rdmud_route_t route;
-    rdmud_time_t data_at; /* when its latest data packet came; 0 if none has */
-    uint32_t key;         /* to put in packets for it */
-    uint32_t next_seq;    /* of the next new packet for it */
-    uint32_t acked;       /* the highest `ack` it has sent */
-    uint32_t expected;    /* the lowest sequence number that has not come from it */
+    rdmud_time_t data_at;  /* when its latest data packet came; 0 if none has */
+    rdmud_time_t rc_after; /* we offer it no connection before this */
+    uint32_t key;          /* to put in packets for it */
+    uint32_t next_seq;     /* of the next new packet for it */
+    uint32_t acked;        /* the highest `ack` it has sent */
+    uint32_t expected;     /* the lowest sequence number that has not come from it */
+    uint32_t traffic;      /* packets either way that are not yet in `heat` */
+    uint32_t heat;
+    uint32_t heat_step; /* when `heat` was last cooled */
     rdmud_rtt_t rtt;
     rdmud_cwnd_t cwnd;
     uint16_t mtu;
@@ -23,6 +27,8 @@ struct rdmud_peer {
     uint16_t census;     /* the last census of senders that counted it */
     uint8_t ack_demands; /* during that census */
     uint8_t wire_flags;  /* RDMUD_FLAG_OWN_KEY while it is known only from its packets */
+    uint8_t rc_failures; /* attempts since a connection last closed in good order */
+    bool has_used_rc;
     bool has_answered;
     bool always_answers;
     bool reported_silent;

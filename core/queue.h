@@ -24,4 +24,18 @@
 /* Unlinks the head. `tail` means nothing while the queue is empty. */
 #define RDMUD_QUEUE_POP(queue) ((queue)->head = (queue)->head->next)
 
+/* Unlinks an item that is in the queue, in time proportional to its position. */
+#define RDMUD_QUEUE_REMOVE(queue, item)                   \
+    do {                                                  \
+        __typeof__(item) before = NULL;                   \
+        __typeof__(item) *place = &(queue)->head;         \
+        for (; (item) != *place; place = &before->next) { \
+            before = *place;                              \
+        }                                                 \
+        *place = (item)->next;                            \
+        if ((item) == (queue)->tail) {                    \
+            (queue)->tail = before;                       \
+        }                                                 \
+    } while (0)
+
 #endif

@@ -1,7 +1,10 @@
 #include "core/receive.h"
 
 #include "core/ack.h"
+#include "core/connection.h"
+#include "core/control.h"
 #include "core/early.h"
+#include "core/promotion.h"
 #include "core/recovery.h"
 
 #include <string.h>
@@ -22,14 +25,11 @@ static inline bool records_fit(const rdmud_payload_t *payload)
 
 static inline bool fragment_fits(const rdmud_payload_t *payload)
 {
-    rdmud_fragment_t fragment = 0;
-    if (payload->length < sizeof(fragment)) {
+    if (payload->length < sizeof(rdmud_fragment_t)) {
         return false;
     }
-    memcpy(&fragment, payload->data, sizeof(fragment));
-    uint32_t total = rdmud_fragment_total(fragment);
-    return total <= RDMUD_MAX_MESSAGE
-           && rdmud_fragment_offset(fragment) + (payload->length - sizeof(fragment)) <= total;
+    rdmud_part_t part = rdmud_part_of(payload);
+    return part.total <= RDMUD_MAX_MESSAGE && part.offset + part.length <= part.total;
 }
 
 static inline bool is_well_formed(const rdmud_payload_t *payload)
@@ -65,7 +65,7 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
 {
     rdmud_verdict_t verdict = RDMUD_PACKET_WHOLE == payload->kind
                                   ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
-                                  : rdmud_inbox_add_fragment(engine, flow, payload);
+                                  : rdmud_accept_fragment(engine, flow, payload);
     if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
         flow->peer->expected++;
     }
@@ -83,7 +83,7 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (seq - expected >= RDMUD_MAX_WINDOW) {
         return RDMUD_MALFORMED;
     }
-    if (engine->unread_bytes > engine->config.buffer_budget) {
+    if (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control) {
         return RDMUD_NO_ROOM;
     }
     rdmud_verdict_t verdict = seq == expected && !rdmud_early_is_due(flow)
@@ -129,6 +129,7 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return;
     }
     peer->data_at = now;
+    rdmud_promotion_count(engine, flow, 1);
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);
         rdmud_ack_soon(engine, flow);
@@ -147,6 +148,16 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
     answer_unusual(engine, flow, header, verdict, now);
 }
 
+static void take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+{
+    rdmud_control_run(engine, now); /* its last replies may still be waiting */
+    peer->rc_after = RDMUD_NEVER;
+    if (NULL != peer->flow) {
+        rdmud_flow_abandon(engine, peer->flow);
+        rdmud_flow_wake_by(engine, peer->flow, now);
+    }
+}
+
 static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                   rdmud_arrival_t *arrival, const uint8_t *packet, uint32_t length,
                                   rdmud_time_t now)
@@ -163,7 +174,7 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         return;
     }
     rdmud_payload_t payload = {packet + sizeof(header), length - (uint32_t) sizeof(header),
-                               header.kind};
+                               header.kind, 0 != (header.flags & RDMUD_FLAG_CONTROL)};
     if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
         engine->counters.malformed_packets++;
         return;
@@ -192,10 +203,13 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         return;
     }
     engine->counters.received_packets++;
+    if (NULL != rail->rc) {
+        rdmud_connection_note_use(engine, peer);
+    }
     if (RDMUD_LIKELY(is_data)) {
         receive_data(engine, peer, &header, arrival, &payload, now);
-    } else if (RDMUD_PACKET_FAREWELL == header.kind && NULL != peer->flow) {
-        rdmud_recovery_abandon(engine, peer->flow);
+    } else if (RDMUD_PACKET_FAREWELL == header.kind) {
+        take_farewell(engine, peer, now);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "core/recovery.h"
 
 #include "core/inbox.h"
+#include "core/promotion.h"
 #include "core/send.h"
 #include "core/span.h"
 
@@ -213,6 +214,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
         return;
     }
     rdmud_cwnd_shrink(&peer->cwnd, lost);
+    rdmud_promotion_count_loss(flow, lost);
     if (0 != flow->reordering && ++flow->losses_since_needless >= LOSSES_TO_FORGET) {
         flow->reordering--;
         flow->losses_since_needless = 0;
@@ -271,7 +273,7 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     /* Time that this process spent stopped or away from the engine is not the peer's silence. */
     flow->silence += flow->probe_interval;
     if (engine->closing && flow->silence >= engine->config.finalize_timeout) {
-        rdmud_recovery_abandon(engine, flow);
+        rdmud_flow_abandon(engine, flow);
         return;
     }
     report_silence(engine, flow);
@@ -287,6 +289,9 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
 
 static uint64_t messages_in(const rdmud_send_t *send)
 {
+    if (send->is_control) {
+        return 0;
+    }
     if (RDMUD_PACKET_WHOLE != send->kind) {
         return 1;
     }

@@ -1,6 +1,7 @@
 #include "core/send.h"
 
-#include "core/flow.h"
+#include "core/origin.h"
+#include "core/target.h"
 #include "core/transmit.h"
 
 #include <string.h>
@@ -9,12 +10,12 @@ enum {
     LONE_MESSAGES = 2,  /* of a burst leave at once */
     BURST_PACKETS = 16, /* are held back at most, so that they can leave in one call */
 };
+#define NOTE_ROOM (sizeof(rdmud_record_t) + sizeof(rdmud_offer_t))
 #define BURST_TIME (200 * RDMUD_MICROSECOND)
 
 /* A burst is sends to one peer with no flush between them. It also ends by age, so that a program
  * which computes between its sends sees each leave at once. */
-static inline bool continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                   rdmud_time_t now)
+bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     if (flow->burst_flushes != engine->flushes || now - flow->burst_began > BURST_TIME) {
         flow->burst_flushes = engine->flushes;
@@ -34,27 +35,73 @@ static inline void enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_sen
     engine->unfinished_sends++;
 }
 
-static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room)
+static inline size_t copy_size(size_t room)
 {
-    size_t block_size = rdmud_pool_block_size(sizeof(rdmud_copy_t) + room);
-    if (RDMUD_UNLIKELY(engine->copied_bytes + block_size > engine->config.buffer_budget)) {
-        return NULL;
-    }
-    rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, block_size);
-    if (RDMUD_UNLIKELY(NULL == copy)) {
-        return NULL;
-    }
-    engine->copied_bytes += block_size;
-    copy->block_size = (uint32_t) block_size;
+    return rdmud_pool_block_size(sizeof(rdmud_copy_t) + room);
+}
+
+/* Queues a block from the pool as a packet that has `room` bytes for records, and none yet. */
+static inline void enqueue_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                                  size_t room, bool is_control)
+{
+    copy->block_size = (uint32_t) copy_size(room);
+    copy->capacity = (uint32_t) room;
     copy->send.copied = true;
+    copy->send.is_control = is_control;
     copy->send.lane = RDMUD_LANE_ORDERED;
+    copy->send.kind = RDMUD_PACKET_WHOLE;
+    copy->send.length = 0;
+    engine->copied_bytes += copy->block_size;
     enqueue(engine, flow, &copy->send);
+}
+
+static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
+                                         bool is_control)
+{
+    if (RDMUD_UNLIKELY(engine->copied_bytes + copy_size(room) > engine->config.buffer_budget
+                       && !is_control)) {
+        return NULL;
+    }
+    rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, copy_size(room));
+    if (RDMUD_LIKELY(NULL != copy)) {
+        enqueue_packet(engine, flow, copy, room, is_control);
+    }
     return copy;
+}
+
+/* Returns where the message's bytes go. */
+static inline uint8_t *append_record(rdmud_copy_t *copy, uint16_t tag, size_t length)
+{
+    rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
+    uint8_t *place = copy->bytes + copy->send.length;
+    memcpy(place, &record, sizeof(record));
+    copy->send.length += (uint32_t) (sizeof(record) + length);
+    return place + sizeof(record);
+}
+
+/* The last queued packet, if another record of this sort fits it. */
+static inline rdmud_copy_t *open_packet(const rdmud_flow_t *flow, size_t length, bool is_control)
+{
+    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    if (NULL == queue->head || !queue->tail->copied || is_control != queue->tail->is_control) {
+        return NULL;
+    }
+    rdmud_copy_t *last = RDMUD_CONTAINER_OF(queue->tail, rdmud_copy_t, send);
+    return last->send.length + sizeof(rdmud_record_t) + length <= last->capacity ? last : NULL;
+}
+
+/* The room for records in a new packet that begins with a message of `length` bytes. */
+static inline size_t room_for(const rdmud_peer_t *peer, size_t length, bool more_may_follow)
+{
+    size_t needed = sizeof(rdmud_record_t) + length;
+    size_t most = peer->mtu - sizeof(rdmud_header_t);
+    return more_may_follow && 2 * needed <= most ? most : needed;
 }
 
 static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length)
 {
-    rdmud_copy_t *copy = length > RDMUD_MAX_MESSAGE ? NULL : enqueue_copy(engine, flow, length);
+    rdmud_copy_t *copy =
+        length > RDMUD_MAX_MESSAGE ? NULL : enqueue_copy(engine, flow, length, false);
     if (NULL == copy) {
         return NULL;
     }
@@ -68,35 +115,22 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     return copy->bytes;
 }
 
-/* The queued packet that has room for another record, or else a new one. */
-static inline rdmud_copy_t *packet_with_room(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                             uint32_t needed, uint32_t packet_room,
-                                             rdmud_time_t now)
+static inline void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
+                                  size_t length, rdmud_time_t now)
 {
     const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
-    bool more_may_follow = flow->is_packing;
-    if (NULL != queue->head) {
-        if (queue->tail->copied) {
-            rdmud_copy_t *last = RDMUD_CONTAINER_OF(queue->tail, rdmud_copy_t, send);
-            if (last->send.length + needed <= last->capacity) {
-                return last;
-            }
-        }
-        more_may_follow = true;
-        if (++flow->burst_packets >= BURST_PACKETS) {
+    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
+    rdmud_copy_t *copy = open_packet(flow, length, false);
+    if (NULL == copy) {
+        size_t room = room_for(flow->peer, length, flow->is_packing || NULL != queue->head);
+        if (NULL != queue->head && ++flow->burst_packets >= BURST_PACKETS) {
             flow->burst_packets = 0;
             rdmud_transmit(engine, flow, now);
             flow->is_packing &= NULL == queue->head; /* or the commit reports a closed window */
         }
+        copy = enqueue_copy(engine, flow, room, false);
     }
-    uint32_t capacity = more_may_follow && 2 * needed <= packet_room ? packet_room : needed;
-    rdmud_copy_t *copy = enqueue_copy(engine, flow, capacity);
-    if (RDMUD_LIKELY(NULL != copy)) {
-        copy->capacity = capacity;
-        copy->send.kind = RDMUD_PACKET_WHOLE;
-        copy->send.length = 0;
-    }
-    return copy;
+    return RDMUD_LIKELY(NULL != copy) ? append_record(copy, tag, length) : NULL;
 }
 
 void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
@@ -106,24 +140,13 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     if (RDMUD_UNLIKELY(NULL == flow)) {
         return NULL;
     }
-    rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
-    uint32_t packet_room = peer->mtu - (uint32_t) sizeof(rdmud_header_t);
-    uint8_t *place = NULL;
-    if (RDMUD_LIKELY(length <= packet_room - sizeof(record))) {
-        uint32_t needed = (uint32_t) (sizeof(record) + length);
-        flow->is_packing = continues_burst(engine, flow, now);
-        rdmud_copy_t *copy = packet_with_room(engine, flow, needed, packet_room, now);
-        if (RDMUD_UNLIKELY(NULL == copy)) {
-            return NULL;
-        }
-        memcpy(copy->bytes + copy->send.length, &record, sizeof(record));
-        place = copy->bytes + copy->send.length + sizeof(record);
-        copy->send.length += needed;
-    } else if (NULL == (place = reserve_large(engine, flow, tag, length))) {
-        return NULL;
+    void *place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
+                      ? reserve_small(engine, flow, tag, length, now)
+                      : reserve_large(engine, flow, tag, length);
+    if (RDMUD_LIKELY(NULL != place)) {
+        engine->counters.sent_messages++;
+        engine->counters.sent_bytes += length;
     }
-    engine->counters.sent_messages++;
-    engine->counters.sent_bytes += length;
     return place;
 }
 
@@ -140,6 +163,16 @@ bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t 
            || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
 }
 
+static void enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send,
+                           bool is_control)
+{
+    send->kind = (uint8_t) (RDMUD_PACKET_ORDERED + send->lane);
+    send->copied = false;
+    send->is_control = is_control;
+    send->length = (uint32_t) (send->pieces[0].length + send->pieces[1].length);
+    enqueue(engine, flow, send);
+}
+
 bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *send,
                      rdmud_time_t now)
 {
@@ -147,12 +180,51 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
     if (RDMUD_UNLIKELY(NULL == flow)) {
         return false;
     }
-    send->kind = (uint8_t) (RDMUD_PACKET_ORDERED + send->lane);
-    send->copied = false;
-    send->length = (uint32_t) (send->pieces[0].length + send->pieces[1].length);
-    enqueue(engine, flow, send);
+    enqueue_posted(engine, flow, send, false);
     engine->counters.sent_messages++;
     engine->counters.sent_bytes += send->length;
     rdmud_transmit(engine, flow, now);
     return true;
+}
+
+uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
+                                    size_t length)
+{
+    rdmud_copy_t *copy = open_packet(flow, length, true);
+    if (NULL == copy) {
+        bool more_may_follow = NULL != flow->queues[RDMUD_LANE_ORDERED].head;
+        copy = enqueue_copy(engine, flow, room_for(flow->peer, length, more_may_follow), true);
+    }
+    return NULL == copy ? NULL : append_record(copy, tag, length);
+}
+
+void rdmud_send_queue_control(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
+{
+    enqueue_posted(engine, flow, send, true);
+}
+
+void rdmud_send_finish_control(rdmud_engine_t *engine, rdmud_send_t *send)
+{
+    if (RDMUD_CONTROL_REPLY == send->tag) {
+        rdmud_target_reply_sent(engine, send);
+    } else {
+        rdmud_origin_request_sent(send);
+    }
+}
+
+rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine)
+{
+    return rdmud_pool_get(&engine->pool, copy_size(NOTE_ROOM));
+}
+
+void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note)
+{
+    rdmud_pool_put(&engine->pool, note, copy_size(NOTE_ROOM));
+}
+
+void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
+                     rdmud_piece_t text)
+{
+    enqueue_packet(engine, flow, note, NOTE_ROOM, true);
+    memcpy(append_record(note, tag, text.length), text.base, text.length);
 }

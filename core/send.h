@@ -2,7 +2,7 @@
 #ifndef RDMUD_SEND_H
 #define RDMUD_SEND_H
 
-#include "core/state.h"
+#include "core/flow.h"
 
 /* A send whose bytes the engine holds: one large message, or records that fill one packet. */
 typedef struct rdmud_copy {
@@ -13,6 +13,33 @@ typedef struct rdmud_copy {
     uint8_t bytes[];
 } rdmud_copy_t;
 
+/* Counts a small message towards the flow's burst, and tells whether it may wait to share a packet.
+ */
+bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* The next functions queue control messages, and leave transmitting them to the caller. */
+
+/* Returns where the bytes of a message that fits one packet go, or NULL when out of memory. The
+ * budget does not apply: a peer may need this message before it can acknowledge any other. */
+uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
+                                    size_t length);
+
+/* From the caller's memory, which comes back through origin.h or target.h, as its tag tells. */
+void rdmud_send_queue_control(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send);
+
+/* A note is memory set aside for a message no larger than an offer. NULL when out of memory. */
+rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine);
+void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note);
+void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
+                     rdmud_piece_t text);
+
+void rdmud_send_finish_control(rdmud_engine_t *engine, rdmud_send_t *send);
+
+static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length)
+{
+    return length <= peer->mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t);
+}
+
 /* For a send that is neither queued nor in any span. */
 static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_send_t *send)
 {
@@ -21,6 +48,8 @@ static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_send_t *send)
         rdmud_copy_t *copy = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send);
         engine->copied_bytes -= copy->block_size;
         rdmud_pool_put(&engine->pool, copy, copy->block_size);
+    } else if (send->is_control) {
+        rdmud_send_finish_control(engine, send);
     } else {
         RDMUD_QUEUE_PUSH(&engine->sent, send);
     }

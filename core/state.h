@@ -5,19 +5,24 @@
 #include "core/peer.h"
 #include "core/pool.h"
 #include "core/queue.h"
+#include "core/region.h"
 #include "core/timers.h"
 #include "core/wire.h"
 
-/* A link, as the engine uses it. */
+/* A link, as the engine uses it. The connections of a port are a rail of their own. */
 typedef struct rdmud_rail {
     rdmud_link_t *link;
-    rdmud_time_t active_at; /* the latest send or arrival */
+    struct rdmud_rail *connected; /* of a datagram rail: its connections, if it may have any */
+    rdmud_rc_t *rc;               /* of that other rail */
+    rdmud_time_t active_at;       /* the latest send or arrival */
     rdmud_time_t polled_at;
     uint32_t room;   /* packets that all senders together may have in flight to it */
     uint16_t credit; /* one sender's share of that */
+    uint8_t port;    /* counts the datagram links, in the order added */
 } rdmud_rail_t;
 
 typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;
+typedef RDMUD_QUEUE(rdmud_rma_t) rdmud_rma_queue_t;
 typedef RDMUD_QUEUE(struct rdmud_flow) rdmud_flow_queue_t;
 typedef RDMUD_QUEUE(struct rdmud_parcel) rdmud_parcel_queue_t;
 
@@ -51,12 +56,14 @@ struct rdmud_engine {
 
     rdmud_flow_queue_t ready;   /* flows with something to send at the next flush */
     rdmud_flow_queue_t stalled; /* the same, but a link or memory has just failed them */
-    rdmud_time_t retry_at;      /* for those */
+    rdmud_time_t retry_at;      /* for those, and for `control` */
     uint32_t flushes;
 
-    rdmud_send_queue_t sent;    /* for RDMUD_EVENT_SENT */
-    rdmud_parcel_queue_t shelf; /* messages to deliver, none in a link's buffer */
-    rdmud_parcel_queue_t fresh; /* and those that came after them */
+    rdmud_send_queue_t sent;      /* for RDMUD_EVENT_SENT */
+    rdmud_rma_queue_t finished;   /* for RDMUD_EVENT_RMA */
+    rdmud_parcel_queue_t control; /* messages for the engine itself */
+    rdmud_parcel_queue_t shelf;   /* messages to deliver, none in a link's buffer */
+    rdmud_parcel_queue_t fresh;   /* and those that came after them */
 
     size_t unfinished_sends;
     size_t copied_bytes; /* each of these three is held to `buffer_budget` */
@@ -66,8 +73,18 @@ struct rdmud_engine {
     bool closing;
     rdmud_census_t census;
 
+    RDMUD_QUEUE(struct rdmud_connection) connections;
+    uint32_t connection_ends; /* held to rc_max */
+    int draining_connections;
+    uint32_t review_traffic; /* packets of a peer between two looks at its heat */
+    rdmud_time_t reviewed_at;
+    rdmud_time_t active_time; /* the clock by which heat cools */
+
+    rdmud_region_table_t regions;
+    uint32_t request_id;
+
     int rail_count;
-    rdmud_rail_t rails[RDMUD_MAX_LINKS];
+    rdmud_rail_t rails[2 * RDMUD_MAX_LINKS];
     rdmud_counters_t counters;
     rdmud_pool_t pool;
     rdmud_batch_t batch;

@@ -1,6 +1,8 @@
 #include "core/transmit.h"
 
 #include "core/ack.h"
+#include "core/connection.h"
+#include "core/promotion.h"
 #include "core/recovery.h"
 #include "core/send.h"
 #include "core/span.h"
@@ -44,6 +46,7 @@ static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
         head->header = batch->header;
         head->header.seq = span->seq + i;
         head->header.kind = send->kind;
+        head->header.flags |= send->is_control ? RDMUD_FLAG_CONTROL : 0;
         head->fragment = rdmud_fragment(offset, send->length, send->tag);
 
         rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
@@ -76,6 +79,7 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
     copy->header = batch->header;
     copy->header.seq = span->seq;
     copy->header.kind = RDMUD_PACKET_WHOLE;
+    copy->header.flags |= copy->send.is_control ? RDMUD_FLAG_CONTROL : 0;
     rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
     datagram->length = datagram->piece_count = 0;
     add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
@@ -201,11 +205,10 @@ static inline void mark_sent(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_s
 }
 
 /* Returns false if the link did not take all of the batch. */
-static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window,
-                              rdmud_time_t now)
+static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
+                              const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    rdmud_rail_t *rail = flow->peer->rail;
     bool acknowledges = NULL == flow->early;
     if (RDMUD_LIKELY(acknowledges)) {
         header_of(&batch->datagrams[0])->flags |= flow->ack_flags;
@@ -217,8 +220,8 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
         flow->since_demand = 0;
     }
 
-    uint32_t taken = (uint32_t) rail->link->ops->send(rail->link, &flow->peer->route,
-                                                      batch->datagrams, (int) batch->count);
+    uint32_t taken =
+        (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams, (int) batch->count);
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
     }
@@ -227,6 +230,11 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
     }
     flow->must_probe = false;
     engine->counters.sent_packets += taken;
+    if (NULL != rail->rc) {
+        engine->counters.rc_packets += taken;
+        rdmud_connection_note_use(engine, flow->peer);
+    }
+    rdmud_promotion_count(engine, flow, taken);
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];
@@ -245,17 +253,24 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
 void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    rdmud_rail_t *rail = flow->peer->rail;
+    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
     uint32_t window = window_of(flow->peer);
-    rail->active_at = now;
+    if (NULL != connection) {
+        window = RDMUD_MIN(window, connection->rail->rc->window);
+    }
     rdmud_ack_fill(engine, flow, &batch->header, now);
     do {
+        /* Repairs, and what the connection did not take, go as datagrams: it may be what failed. */
+        bool is_connected = NULL != connection && 0 == flow->waiting;
+        rdmud_rail_t *rail = is_connected ? connection->rail : flow->peer->rail;
+        const rdmud_route_t *route = is_connected ? &connection->route : &flow->peer->route;
         uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
+        rail->active_at = now;
         batch->count = batch->span_count = 0;
         bool all_well =
             0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH));
         if (0 != batch->count) {
-            all_well &= send_batch(engine, flow, window, now);
+            all_well &= send_batch(engine, flow, rail, route, window, now) || is_connected;
         }
         if (RDMUD_UNLIKELY(!all_well)) {
             rdmud_flow_stall(engine, flow, now);

@@ -3,7 +3,7 @@
 #ifndef RDMUD_WIRE_H
 #define RDMUD_WIRE_H
 
-#include "link/link.h"
+#include "link/rc.h"
 
 #define RDMUD_WIRE_VERSION 1
 
@@ -24,6 +24,7 @@ enum {
     RDMUD_FLAG_OWN_KEY = 1 << 2,  /* `key` is the sender's, which does not know the receiver's */
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
     RDMUD_FLAG_NEEDLESS = 1 << 4, /* a repair arrived as a duplicate */
+    RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
 };
 
 typedef struct rdmud_header {
@@ -51,6 +52,43 @@ typedef struct rdmud_range {
     uint16_t start;
     uint16_t end;
 } rdmud_range_t;
+
+typedef enum rdmud_control_tag {
+    RDMUD_CONTROL_PUT,     /* an rdmud_request_t, then the data */
+    RDMUD_CONTROL_GET,     /* an rdmud_request_t */
+    RDMUD_CONTROL_ATOMIC,  /* an rdmud_atomic_request_t */
+    RDMUD_CONTROL_REPLY,   /* to any of those: an rdmud_answer_t, then the data or the old value */
+    RDMUD_CONTROL_TRAFFIC, /* a uint32_t: the packets' worth of RDMA that the sender has done */
+    RDMUD_CONTROL_OFFER,   /* an rdmud_offer_t; connection.h explains this and the rest */
+    RDMUD_CONTROL_READY,
+    RDMUD_CONTROL_CLOSE,
+    RDMUD_CONTROL_ABORT,
+    RDMUD_CONTROL_COUNT,
+} rdmud_control_tag_t;
+
+typedef struct rdmud_request {
+    uint64_t key;
+    uint64_t address;
+    uint32_t id;
+    uint32_t length;
+} rdmud_request_t;
+
+typedef struct rdmud_atomic_request {
+    rdmud_request_t request;
+    uint64_t operand;
+    uint64_t compare;
+    uint64_t kind; /* an rdmud_rma_kind_t */
+} rdmud_atomic_request_t;
+
+typedef struct rdmud_answer {
+    uint32_t id;
+    uint32_t is_denied;
+} rdmud_answer_t;
+
+typedef struct rdmud_offer {
+    rdmud_rc_token_t token;
+    uint32_t port; /* which of a handle's remote keys is for this connection */
+} rdmud_offer_t;
 
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),

@@ -1,0 +1,313 @@
+#include "core/origin.h"
+
+#include "core/connection.h"
+#include "core/promotion.h"
+#include "core/send.h"
+#include "core/transmit.h"
+
+#include <string.h>
+
+enum {
+    MAX_SEGMENTS = 256, /* unfinished, to one peer: this bounds the replies that it must hold */
+    MESSAGE_SEGMENT = 256 << 10, /* bytes, about */
+};
+
+typedef struct rdmud_segment {
+    struct rdmud_segment *next;
+    rdmud_rma_t *rma;
+    uint8_t *local;
+    bool is_transfer;
+    bool is_sending;             /* `send` is in use */
+    rdmud_atomic_request_t head; /* a put or a get sends only its `request` */
+    rdmud_send_t send;
+} rdmud_segment_t;
+
+static bool is_atomic(const rdmud_rma_t *rma)
+{
+    return rma->kind >= RDMUD_RMA_ADD;
+}
+
+/* Whole batches of the link, so that no short train ends each segment. */
+static uint32_t message_segment(const rdmud_peer_t *peer)
+{
+    uint32_t batch = peer->rail->link->batch * (peer->mtu - (uint32_t) RDMUD_FRAGMENT_OVERHEAD);
+    return batch * RDMUD_MAX(MESSAGE_SEGMENT / batch, 1) - (uint32_t) sizeof(rdmud_request_t);
+}
+
+static void describe_request(rdmud_segment_t *segment, rdmud_lane_t lane)
+{
+    const rdmud_rma_t *rma = segment->rma;
+    segment->send = (rdmud_send_t){.pieces = {{&segment->head, sizeof(rdmud_request_t)}},
+                                   .tag = RDMUD_CONTROL_GET,
+                                   .lane = RDMUD_LANE_ORDERED};
+    if (is_atomic(rma)) {
+        segment->send.tag = RDMUD_CONTROL_ATOMIC;
+        segment->send.pieces[0].length = sizeof(segment->head);
+    } else if (RDMUD_RMA_PUT == rma->kind) {
+        segment->send.tag = RDMUD_CONTROL_PUT;
+        segment->send.lane = lane;
+        segment->send.pieces[1] = (rdmud_piece_t){segment->local, segment->head.request.length};
+    }
+}
+
+static bool queue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_send_t *send)
+{
+    size_t length = send->pieces[0].length + send->pieces[1].length;
+    if (!rdmud_fits_one_packet(flow->peer, length)
+        || engine->copied_bytes > engine->config.buffer_budget) {
+        return false;
+    }
+    uint8_t *bytes = rdmud_send_reserve_control(engine, flow, send->tag, length);
+    if (NULL != bytes) {
+        rdmud_send_gather(send, bytes);
+    }
+    return NULL != bytes;
+}
+
+/* Never fails. A small request is copied if it can be, so that it may share a packet. */
+static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                         rdmud_lane_t lane)
+{
+    describe_request(segment, lane);
+    segment->is_transfer = false;
+    segment->is_sending = !queue_copy(engine, flow, &segment->send);
+    if (segment->is_sending) {
+        rdmud_send_queue_control(engine, flow, &segment->send);
+    }
+    flow->requested_bytes += segment->head.request.length;
+    engine->counters.sent_bytes += segment->send.pieces[1].length;
+}
+
+static bool suits_adapter(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
+{
+    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    return NULL != connection && !is_atomic(rma) && 0 != rma->length && NULL != rma->local_region
+           && connection->rail->port < RDMUD_PINNED_PORTS
+           && connection->remote.port < RDMUD_PINNED_PORTS
+           && 0 != (rma->local_region->handle.pinned >> connection->rail->port & 1)
+           && 0 != (rma->handle.pinned >> connection->remote.port & 1);
+}
+
+static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                           rdmud_time_t now)
+{
+    rdmud_connection_t *connection = flow->connection;
+    const rdmud_rma_t *rma = segment->rma;
+    rdmud_rc_t *rc = connection->rail->rc;
+    rdmud_transfer_t transfer = {.local = segment->local,
+                                 .remote = segment->head.request.address,
+                                 .length = segment->head.request.length,
+                                 .local_key = rma->local_region->local_keys[connection->rail->port],
+                                 .remote_key = rma->handle.remote_keys[connection->remote.port],
+                                 .is_write = RDMUD_RMA_PUT == rma->kind,
+                                 .cookie = segment};
+    if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
+        return false;
+    }
+    segment->is_transfer = true;
+    connection->transfers++;
+    connection->rail->active_at = now;
+    rdmud_connection_note_use(engine, flow->peer);
+    rdmud_promotion_count_transfer(engine, flow, transfer.length, now);
+    return true;
+}
+
+/* Cuts the next `most` bytes, or fewer, off the first operation of the lane. */
+static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
+                                    uint32_t most)
+{
+    rdmud_segment_t *segment = rdmud_pool_get(&engine->pool, sizeof(*segment));
+    if (NULL == segment) {
+        return NULL;
+    }
+    rdmud_rma_t *rma = flow->operations[lane].head;
+    most = RDMUD_MIN(most, engine->config.segment_size);
+    uint32_t length = (uint32_t) RDMUD_MIN(rma->length - rma->cursor, most);
+    segment->rma = rma;
+    segment->local = NULL == rma->local ? NULL : (uint8_t *) rma->local + rma->cursor;
+    segment->is_sending = false;
+    segment->head = (rdmud_atomic_request_t){.request = {.key = rma->handle.key,
+                                                         .address = rma->remote + rma->cursor,
+                                                         .id = ++engine->request_id,
+                                                         .length = length},
+                                             .operand = rma->operand,
+                                             .compare = rma->compare,
+                                             .kind = rma->kind};
+    RDMUD_QUEUE_PUSH(&flow->segments, segment);
+    flow->segment_count++;
+    rma->segments++;
+    rma->cursor += length;
+    if (rma->cursor == rma->length) {
+        rma->queued = false;
+        RDMUD_QUEUE_POP(&flow->operations[lane]);
+    }
+    return segment;
+}
+
+/* Small operations wait for nothing but a free segment, so a lock never waits behind megabytes. */
+static bool advance_lane(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
+                         rdmud_time_t now)
+{
+    bool is_bulk = RDMUD_LANE_BULK == lane;
+    while (NULL != flow->operations[lane].head
+           && flow->segment_count < (is_bulk ? MAX_SEGMENTS / 2 : MAX_SEGMENTS)) {
+        bool by_adapter = suits_adapter(flow, flow->operations[lane].head);
+        const rdmud_rc_t *rc = by_adapter ? flow->connection->rail->rc : NULL;
+        if (by_adapter && flow->connection->transfers >= rc->transfer_depth) {
+            if (is_bulk) {
+                break;
+            }
+            by_adapter = false;
+        }
+        if (is_bulk && !by_adapter && flow->requested_bytes >= engine->config.buffer_budget / 4) {
+            break;
+        }
+        uint32_t most = is_bulk ? message_segment(flow->peer) : RDMUD_MAX_MTU;
+        rdmud_segment_t *segment = cut_segment(
+            engine, flow, lane, by_adapter ? RDMUD_MIN(rc->max_transfer, RDMUD_MAX_SEGMENT) : most);
+        if (NULL == segment) {
+            return false;
+        }
+        if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
+            send_request(engine, flow, segment, lane);
+        }
+    }
+    return true;
+}
+
+bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    return advance_lane(engine, flow, RDMUD_LANE_ORDERED, now)
+           && advance_lane(engine, flow, RDMUD_LANE_BULK, now);
+}
+
+bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (NULL == flow) {
+        return false;
+    }
+    rma->status = RDMUD_RMA_DONE;
+    rma->queued = true;
+    rma->segments = 0;
+    rma->cursor = 0;
+    bool is_small = rdmud_fits_one_packet(peer, sizeof(rdmud_request_t) + rma->length);
+    RDMUD_QUEUE_PUSH(&flow->operations[is_small ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK], rma);
+    if (!rdmud_origin_advance(engine, flow, now)) {
+        rdmud_flow_stall(engine, flow, now);
+    }
+    if (!rdmud_flow_has_unsent(flow)) {
+        return true;
+    }
+    if (is_small && rdmud_send_continues_burst(engine, flow, now)) {
+        rdmud_flow_make_ready(engine, flow);
+    } else {
+        rdmud_transmit(engine, flow, now);
+    }
+    return true;
+}
+
+static rdmud_segment_t *awaiting_reply(const rdmud_flow_t *flow, uint32_t id)
+{
+    rdmud_segment_t *segment = NULL == flow ? NULL : flow->segments.head;
+    while (NULL != segment && id != segment->head.request.id) {
+        segment = segment->next;
+    }
+    return NULL == segment || segment->is_transfer ? NULL : segment;
+}
+
+static uint32_t reply_length(const rdmud_segment_t *segment, const rdmud_answer_t *answer)
+{
+    return RDMUD_RMA_PUT == segment->rma->kind || 0 != answer->is_denied
+               ? 0
+               : segment->head.request.length;
+}
+
+uint8_t *rdmud_origin_destination(const rdmud_peer_t *peer, const rdmud_answer_t *answer,
+                                  uint32_t length)
+{
+    rdmud_segment_t *segment = awaiting_reply(peer->flow, answer->id);
+    if (NULL == segment || length != reply_length(segment, answer)) {
+        return NULL;
+    }
+    /* An atomic's old value that nobody wants. */
+    return NULL == segment->local ? (uint8_t *) &segment->head.compare : segment->local;
+}
+
+static void finish_if_whole(rdmud_engine_t *engine, rdmud_rma_t *rma)
+{
+    if (0 == rma->segments && !rma->queued) {
+        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+    }
+}
+
+static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment)
+{
+    RDMUD_QUEUE_REMOVE(&flow->segments, segment);
+    flow->segment_count--;
+    if (!segment->is_transfer) {
+        flow->requested_bytes -= segment->head.request.length;
+    }
+    segment->rma->segments--;
+    finish_if_whole(engine, segment->rma);
+    rdmud_pool_put(&engine->pool, segment, sizeof(*segment));
+}
+
+rdmud_verdict_t rdmud_origin_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                         const rdmud_answer_t *answer, uint32_t length)
+{
+    /* The packet of a true reply acknowledges the request. */
+    rdmud_segment_t *segment = awaiting_reply(flow, answer->id);
+    if (NULL == segment || segment->is_sending || length != reply_length(segment, answer)) {
+        return RDMUD_MALFORMED;
+    }
+    if (0 != answer->is_denied) {
+        segment->rma->status = RDMUD_RMA_DENIED;
+    }
+    finish_segment(engine, flow, segment);
+    rdmud_flow_make_ready(engine, flow);
+    return RDMUD_ACCEPTED;
+}
+
+void rdmud_origin_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie)
+{
+    rdmud_segment_t *segment = cookie;
+    flow->connection->transfers--;
+    engine->counters.rdma_bytes += segment->head.request.length;
+    finish_segment(engine, flow, segment);
+    if (rdmud_origin_has_waiting(flow)) {
+        rdmud_flow_make_ready(engine, flow);
+    }
+}
+
+void rdmud_origin_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    for (rdmud_segment_t *segment = flow->segments.head; NULL != segment; segment = segment->next) {
+        if (segment->is_transfer) {
+            send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
+        }
+    }
+    rdmud_flow_make_ready(engine, flow);
+}
+
+void rdmud_origin_request_sent(rdmud_send_t *send)
+{
+    RDMUD_CONTAINER_OF(send, rdmud_segment_t, send)->is_sending = false;
+}
+
+void rdmud_origin_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    while (NULL != flow->segments.head) {
+        flow->segments.head->rma->status = RDMUD_RMA_ABANDONED;
+        finish_segment(engine, flow, flow->segments.head);
+    }
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        while (NULL != flow->operations[lane].head) {
+            rdmud_rma_t *rma = flow->operations[lane].head;
+            RDMUD_QUEUE_POP(&flow->operations[lane]);
+            rma->status = RDMUD_RMA_ABANDONED;
+            rma->queued = false;
+            finish_if_whole(engine, rma);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+/* The table of exposed regions, which decides what a peer's message may touch. */
+#ifndef RDMUD_REGION_H
+#define RDMUD_REGION_H
+
+#include "core/rma.h"
+
+typedef struct rdmud_region_slot {
+    rdmud_region_t *region; /* NULL if free */
+    uint32_t next_free;
+} rdmud_region_slot_t;
+
+/* All zero is empty. A key is a slot's index, below a serial number that tells its tenants apart.
+ */
+typedef struct rdmud_region_table {
+    rdmud_region_slot_t *slots;
+    uint32_t capacity;
+    uint32_t first_free; /* `capacity` if there is none */
+    uint32_t serial;
+} rdmud_region_table_t;
+
+/* Returns false when out of memory. */
+bool rdmud_region_table_add(rdmud_region_table_t *table, rdmud_region_t *region);
+void rdmud_region_table_remove(rdmud_region_table_t *table, const rdmud_region_t *region);
+void rdmud_region_table_destroy(rdmud_region_table_t *table);
+
+/* The region with this key if it holds the whole range and grants `access`; else NULL.
+ * The arguments come off the wire. */
+static inline rdmud_region_t *rdmud_region_table_check(const rdmud_region_table_t *table,
+                                                       uint64_t key, uint64_t address,
+                                                       uint64_t length, unsigned access)
+{
+    rdmud_region_t *region =
+        (uint32_t) key < table->capacity ? table->slots[(uint32_t) key].region : NULL;
+    if (NULL == region || key != region->handle.key || access != (access & region->access)) {
+        return NULL;
+    }
+    uint64_t offset = address - (uintptr_t) region->base;
+    return offset <= region->length && length <= region->length - offset ? region : NULL;
+}
+
+/* The memory at an address that the region has been checked to hold. */
+static inline uint8_t *rdmud_region_at(const rdmud_region_t *region, uint64_t address)
+{
+    return (uint8_t *) region->base + (address - (uintptr_t) region->base);
+}
+
+#endif

@@ -1,0 +1,87 @@
+/* One-sided access to a peer's memory: put, get and atomics, on every link.
+ *
+ * Put and get use the adapter where a connection is open and both sides' memory is pinned, and
+ * messages otherwise. Atomics are always messages, carried out once by the target's processor. The
+ * target's engine serves them in rdmud_engine_poll and rdmud_engine_flush, with no event. */
+#ifndef RDMUD_RMA_H
+#define RDMUD_RMA_H
+
+#include "core/engine.h"
+#include "link/rc.h"
+
+/* Memory can be pinned for the first so many links that were added to the engine. */
+enum {
+    RDMUD_PINNED_PORTS = 7
+};
+
+/* What a peer needs to reach a region. It travels byte for byte. */
+typedef struct rdmud_handle {
+    uint64_t key;
+    uint32_t pinned; /* a bit for each link whose entry in `remote_keys` is set */
+    uint32_t remote_keys[RDMUD_PINNED_PORTS];
+} rdmud_handle_t;
+
+/* Memory that peers may reach, or that an adapter may use on our behalf. The caller fills all but
+ * `handle.key` and `replies`, and keeps the struct in place while it is exposed. */
+typedef struct rdmud_region {
+    rdmud_handle_t handle;
+    uint32_t local_keys[RDMUD_PINNED_PORTS];
+    unsigned access; /* RDMUD_ACCESS_ bits */
+    void *base;
+    size_t length;
+    struct rdmud_reply *replies; /* that may still be sent again from its memory */
+} rdmud_region_t;
+
+/* Sets `handle.key`. Returns false when out of memory. */
+bool rdmud_region_expose(rdmud_engine_t *engine, rdmud_region_t *region);
+
+/* After this the engine never touches the memory again. Returns false when out of memory; the
+ * caller then makes progress and tries again. */
+bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region);
+
+typedef enum rdmud_rma_kind {
+    RDMUD_RMA_PUT,
+    RDMUD_RMA_GET,
+    /* Atomics, on an aligned word of 4 or 8 bytes. Its old value goes to `local`, if given. */
+    RDMUD_RMA_ADD,
+    RDMUD_RMA_AND,
+    RDMUD_RMA_OR,
+    RDMUD_RMA_XOR,
+    RDMUD_RMA_SWAP,
+    RDMUD_RMA_COMPARE_SWAP,
+} rdmud_rma_kind_t;
+
+typedef enum rdmud_rma_status {
+    RDMUD_RMA_DONE,
+    RDMUD_RMA_DENIED,    /* the key, the range or the rights were wrong */
+    RDMUD_RMA_ABANDONED, /* the peer has finished and left */
+} rdmud_rma_status_t;
+
+/* An operation. The engine uses the struct and the local memory until it returns them in
+ * RDMUD_EVENT_RMA; by then a put's bytes are in the peer's memory. Operations are not ordered. */
+typedef struct rdmud_rma {
+    rdmud_rma_kind_t kind;
+    void *local;
+    const rdmud_region_t *local_region; /* or NULL, which rules out the adapter */
+    uint64_t remote;
+    rdmud_handle_t handle;
+    uint64_t length;
+    uint64_t operand;
+    uint64_t compare;
+
+    /* The rest is the engine's. */
+    rdmud_rma_status_t status;
+    bool queued;
+    uint32_t segments; /* unfinished */
+    uint64_t cursor;   /* bytes that have been given to segments */
+    struct rdmud_rma *next;
+} rdmud_rma_t;
+
+/* Returns false, with nothing changed, only when out of memory. */
+bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma,
+                     rdmud_time_t now);
+
+/* Whether memory is worth pinning for an operation with this peer now. */
+bool rdmud_peer_is_connected(const rdmud_peer_t *peer);
+
+#endif
