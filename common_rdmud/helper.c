@@ -1,6 +1,7 @@
 #include "common_rdmud/helper.h"
 
 #include "common_rdmud/params.h"
+#include "link/rc.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -46,13 +47,22 @@ static bool program_is_in_charge(const rdmud_transport_t *transport, rdmud_time_
            && !atomic_load_explicit(&transport->is_quiet, memory_order_relaxed);
 }
 
-/* Makes progress, sets the alarm, and lists the links to sleep on. */
-static void take_charge(rdmud_transport_t *transport, struct pollfd *links)
+static struct pollfd armed(rdmud_link_t *link)
 {
+    return (struct pollfd){.fd = link->ops->arm(link), .events = POLLIN};
+}
+
+/* Makes progress, sets the alarm, lists the links to sleep on and returns their number. */
+static nfds_t take_charge(rdmud_transport_t *transport, struct pollfd *links)
+{
+    nfds_t count = 0;
     rdmud_lock(&transport->lock);
     for (int i = 0; i < transport->open.count; i++) {
         rdmud_link_t *link = transport->open.links[i];
-        links[i] = (struct pollfd){.fd = link->ops->arm(link), .events = POLLIN};
+        links[count++] = armed(link);
+        if (NULL != link->rc) {
+            links[count++] = armed(&link->rc->link);
+        }
     }
     /* More may be waiting behind a batch, and it would not show on the descriptors. */
     rdmud_time_t deadline =
@@ -60,20 +70,20 @@ static void take_charge(rdmud_transport_t *transport, struct pollfd *links)
     transport->helper_is_dormant = deadline > rdmud_now() + helper.interval;
     set_alarm(deadline);
     rdmud_unlock(&transport->lock);
+    return count;
 }
 
 static void *run(void *argument)
 {
     rdmud_transport_t *transport = argument;
-    struct pollfd waits[1 + RDMUD_MAX_LINKS] = {{.fd = helper.timer, .events = POLLIN}};
+    struct pollfd waits[1 + 2 * RDMUD_MAX_LINKS] = {{.fd = helper.timer, .events = POLLIN}};
     for (;;) {
         nfds_t count = 1;
         rdmud_time_t now = rdmud_now();
         if (program_is_in_charge(transport, now)) {
             set_alarm(now + helper.interval);
         } else {
-            take_charge(transport, waits + 1);
-            count += (nfds_t) transport->open.count;
+            count += take_charge(transport, waits + 1);
         }
         /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
         if (atomic_load(&helper.must_stop)) {

@@ -21,6 +21,9 @@ enum {
       "What carries the traffic. auto takes verbs, or UDP where no verbs port is usable") \
     X(PORT_LIST, if_include, 1, "", (), "Use only these ports") \
     X(PORT_LIST, if_exclude, 1, "", (), "Do not use these ports") \
+    X(NUMBER, rc_max, 2, "16", (0, 4096), \
+      "Most RC connections that a process holds, for its busiest peers; 0 keeps everything on " \
+      "datagrams") \
     X(NUMBER, report, 2, "0", (0, 1), \
       "1: at finalize each rank prints one line of counters to stderr") \
     X(NUMBER, verbose, 2, "0", (0, 100), \
@@ -60,7 +63,7 @@ enum {
     X(NUMBER_OR_AUTO, gid_index, 4, "auto", (0, 65535), \
       "Verbs: the GID table entry to use. auto takes the most routable") \
     X(NUMBER_OR_AUTO, pkey, 4, "auto", (1, 0xffff), \
-      "Verbs: the partition key, by value. auto takes the port's first") \
+      "Verbs: the partition key, by value. auto takes the port's first full membership") \
     X(NUMBER, service_level, 4, "0", (0, 15), "Verbs: the service level") \
     X(NUMBER, source_path_bits, 6, "0", (0, 127), \
       "Verbs: which of an InfiniBand port's LIDs to send from") \
@@ -74,7 +77,23 @@ enum {
     X(NUMBER_OR_AUTO, cq_size, 6, "auto", (4, 1 << 22), \
       "Verbs: entries in the completion queue. auto is what the two queues need") \
     X(NUMBER_OR_AUTO, inline_size, 6, "auto", (0, 4096), \
-      "Verbs: largest packet, in bytes, to send inline. auto probes the device")
+      "Verbs: largest packet, in bytes, to send inline. auto probes the device") \
+    X(NUMBER, rc_threshold, 5, "256", (1, 1 << 24), \
+      "Packets of recent traffic with which a peer earns a connection") \
+    X(NUMBER, rc_half_life, 6, "1000", (1, 3600000), \
+      "Milliseconds of communication after which such traffic counts half") \
+    X(CHOICE, rc_mode, 5, "auto", ("auto, send, write"), \
+      "How messages cross a connection: by SEND, or by RDMA write with immediate. auto takes the " \
+      "faster that the device has; iWARP always sends") \
+    X(NUMBER, rc_send_depth, 6, "128", (4, 1 << 14), "Slots in the send queue of a connection") \
+    X(NUMBER, rc_receive_depth, 6, "32", (4, 1 << 14), \
+      "Receive buffers of a connection that has its own") \
+    X(SWITCH, srq, 5, "1", (), \
+      "Share receive buffers among connections, where the device has shared receive queues") \
+    X(NUMBER, srq_depth, 6, "512", (8, 1 << 16), "Receive buffers in the shared queue of a port") \
+    X(NUMBER, segment_size, 5, "1m", (8, RDMUD_MAX_SEGMENT), \
+      "Bytes at which a put or a get is cut, if the device's own limit is not lower") \
+    X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
 
 typedef struct rdmud_params {

@@ -14,7 +14,9 @@ typedef struct findings {
 
 const char *rdmud_port_kind_name(rdmud_port_kind_t kind)
 {
-    return RDMUD_PORT_VERBS == kind ? "verbs" : "udp";
+    static const char *const names[] = {
+        [RDMUD_PORT_VERBS] = "verbs", [RDMUD_PORT_UDP] = "udp", [RDMUD_PORT_IWARP] = "iwarp"};
+    return names[kind];
 }
 
 static rdmud_link_settings_t settings_from_params(rdmud_name_t self)
@@ -36,6 +38,13 @@ static rdmud_link_settings_t settings_from_params(rdmud_name_t self)
                                    .service_level = params->service_level,
                                    .source_path_bits = params->source_path_bits,
                                    .gid_index = params->gid_index,
+                                   .rc_max = params->rc_max,
+                                   .rc_send_depth = params->rc_send_depth,
+                                   .rc_receive_depth = params->rc_receive_depth,
+                                   .use_srq = 0 != params->srq,
+                                   .srq_depth = params->srq_depth,
+                                   .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
+                                   .use_odp = 0 != params->odp,
                                    .udp_port_min = params->udp_port_range[0],
                                    .udp_port_max = params->udp_port_range[1],
                                    .udp_buffer = params->udp_buffer,
@@ -64,7 +73,7 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
     rdmud_link_t *link =
         '\0' == port->why_not[0] ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {
-        findings->adapter_failed |= RDMUD_PORT_VERBS == port->kind;
+        findings->adapter_failed |= RDMUD_PORT_UDP != port->kind;
         pass_over(findings, port->name, port->why_not);
         return;
     }

@@ -66,7 +66,11 @@ static void start(rdmud_transport_t *transport)
         .max_timeout = params->max_timeout * RDMUD_MILLISECOND,
         .contact_timeout = params->contact_timeout * RDMUD_SECOND,
         .silence_warning = params->silence_warning * RDMUD_SECOND,
-        .finalize_timeout = params->finalize_timeout * RDMUD_MILLISECOND});
+        .finalize_timeout = params->finalize_timeout * RDMUD_MILLISECOND,
+        .segment_size = (uint32_t) params->segment_size,
+        .rc_max = (uint32_t) params->rc_max,
+        .rc_threshold = (uint32_t) params->rc_threshold,
+        .rc_half_life = params->rc_half_life * RDMUD_MILLISECOND});
     if (NULL == transport->engine) {
         RDMUD_FATAL("cannot-start", "creating its engine", strerror(ENOMEM));
     }
