@@ -12,6 +12,7 @@ include core/Makefile.mk
 include link/Makefile.mk
 include common_rdmud/Makefile.mk
 include btl_rdmud/Makefile.mk
+include mtl_rdmud/Makefile.mk
 include tests/mpi/Makefile.mk
 include bench/Makefile.mk
 
