@@ -158,7 +158,7 @@ void rdmud_control_run(rdmud_engine_t *engine, rdmud_time_t now)
         rdmud_parcel_t *parcel = engine->control.head;
         rdmud_verdict_t verdict = run_first(engine, parcel, now);
         if (RDMUD_NO_ROOM == verdict) {
-            engine->retry_at = now + engine->ack_delay;
+            rdmud_engine_plan_retry(engine, now);
             return;
         }
         engine->counters.malformed_packets += RDMUD_MALFORMED == verdict ? 1 : 0;

@@ -91,6 +91,17 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
     return total + do_own_business(engine, now);
 }
 
+void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    uint64_t packets = engine->counters.sent_packets + engine->counters.acks;
+    if (packets != engine->packets_when_stuck || 0 == engine->stuck_since) {
+        engine->packets_when_stuck = packets;
+        engine->stuck_since = now;
+    }
+    rdmud_time_t delay = engine->ack_delay + (now - engine->stuck_since) / 4;
+    engine->retry_at = now + RDMUD_MIN(delay, engine->config.max_timeout);
+}
+
 /* They go first, but take turns at the front, so that none can keep a small link to itself. */
 static void retry_stalled(rdmud_engine_t *engine)
 {
@@ -139,6 +150,11 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
     return must_retry ? RDMUD_MIN(due, engine->retry_at) : due;
 }
 
+void rdmud_engine_be_patient(rdmud_engine_t *engine)
+{
+    engine->is_patient = true;
+}
+
 void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
 {
     engine->closing = true;
@@ -146,7 +162,7 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
     for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
          peer = rdmud_peer_table_next(&engine->peers, peer)) {
         rdmud_flow_t *flow = peer->flow;
-        if (NULL != flow && NULL != flow->spans) {
+        if (NULL != flow && RDMUD_NEVER != flow->probe_at) {
             flow->silence = 0;
             flow->backoff = 0;
             rdmud_recovery_arm_probe(engine, flow, now);

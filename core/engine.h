@@ -130,7 +130,8 @@ rdmud_link_t *rdmud_peer_link(const rdmud_peer_t *peer);
 
 /* Starts a copied message in the ordered lane, and returns where its `length` bytes go. The next
  * call on the engine must be rdmud_send_commit. Returns NULL, with nothing changed, when copies
- * have used up their budget or memory; rdmud_send_post still works then. */
+ * have used up memory, their budget or this peer's share of it; rdmud_send_post still works then.
+ */
 void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
                          rdmud_time_t now);
 
@@ -161,6 +162,10 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now);
 /* No later than when rdmud_engine_flush next has work, unless a packet arrives or a message is sent
  * first: 0 if it has some now, RDMUD_NEVER if nothing is pending. */
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
+
+/* For closing without knowing that the peers close too. One that lacks `always_answers` may just be
+ * computing, so its silence is borne for `contact_timeout` if that is longer, or for ever if 0. */
+void rdmud_engine_be_patient(rdmud_engine_t *engine);
 
 /* Closing: call this, make progress until rdmud_engine_drained, then call rdmud_engine_leave.
  * From here on, what waits for a peer that stays silent for `finalize_timeout` is abandoned. */

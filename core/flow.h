@@ -19,6 +19,7 @@ typedef struct rdmud_flow {
     rdmud_send_queue_t queues[RDMUD_LANE_COUNT]; /* not yet fully numbered */
     struct rdmud_span *spans;                    /* numbered and unacknowledged, in order */
     struct rdmud_span **spans_end;
+    size_t copied_bytes;   /* its part of the engine's */
     uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
     uint32_t waiting;      /* and the others, which wait to be sent or sent again */
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
@@ -104,7 +105,7 @@ static inline void rdmud_flow_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, 
 {
     if (!flow->is_listed) {
         if (NULL == engine->stalled.head) {
-            engine->retry_at = now + engine->ack_delay;
+            rdmud_engine_plan_retry(engine, now);
         }
         flow->is_listed = true;
         RDMUD_QUEUE_PUSH(&engine->stalled, flow);

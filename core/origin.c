@@ -53,8 +53,7 @@ static void describe_request(rdmud_segment_t *segment, rdmud_lane_t lane)
 static bool queue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_send_t *send)
 {
     size_t length = send->pieces[0].length + send->pieces[1].length;
-    if (!rdmud_fits_one_packet(flow->peer, length)
-        || engine->copied_bytes > engine->config.buffer_budget) {
+    if (!rdmud_fits_one_packet(flow->peer, length) || !rdmud_may_copy(engine, flow, length)) {
         return false;
     }
     uint8_t *bytes = rdmud_send_reserve_control(engine, flow, send->tag, length);

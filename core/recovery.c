@@ -47,7 +47,7 @@ static inline void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span
     }
     send->unacked -= count;
     if (0 == send->unacked && !send->queued) {
-        rdmud_send_finish(engine, send);
+        rdmud_send_finish(engine, flow, send);
     }
 }
 
@@ -263,16 +263,28 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
     }
 }
 
+/* The silence after which a closing engine gives up on the peer. */
+static rdmud_time_t closing_patience(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
+{
+    const rdmud_engine_config_t *config = &engine->config;
+    if (!engine->is_patient || peer->always_answers) {
+        return config->finalize_timeout;
+    }
+    return 0 == config->contact_timeout
+               ? RDMUD_NEVER
+               : RDMUD_MAX(config->contact_timeout, config->finalize_timeout);
+}
+
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_span_t *oldest = flow->spans;
-    if (NULL == oldest && !(engine->closing && rdmud_flow_has_unsent(flow))) {
+    if (NULL == oldest && !rdmud_flow_has_unsent(flow)) {
         flow->probe_at = RDMUD_NEVER;
         return;
     }
     /* Time that this process spent stopped or away from the engine is not the peer's silence. */
     flow->silence += flow->probe_interval;
-    if (engine->closing && flow->silence >= engine->config.finalize_timeout) {
+    if (engine->closing && flow->silence >= closing_patience(engine, flow->peer)) {
         rdmud_flow_abandon(engine, flow);
         return;
     }
@@ -319,7 +331,7 @@ void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
             rdmud_send_t *send = flow->queues[lane].head;
             RDMUD_QUEUE_POP(&flow->queues[lane]);
             engine->counters.abandoned_messages += messages_in(send);
-            rdmud_send_finish(engine, send);
+            rdmud_send_finish(engine, flow, send);
         }
     }
     flow->probe_at = flow->loss_at = RDMUD_NEVER;

@@ -52,14 +52,14 @@ static inline void enqueue_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rd
     copy->send.kind = RDMUD_PACKET_WHOLE;
     copy->send.length = 0;
     engine->copied_bytes += copy->block_size;
+    flow->copied_bytes += copy->block_size;
     enqueue(engine, flow, &copy->send);
 }
 
 static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
                                          bool is_control)
 {
-    if (RDMUD_UNLIKELY(engine->copied_bytes + copy_size(room) > engine->config.buffer_budget
-                       && !is_control)) {
+    if (RDMUD_UNLIKELY(!is_control && !rdmud_may_copy(engine, flow, copy_size(room)))) {
         return NULL;
     }
     rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, copy_size(room));

@@ -40,13 +40,23 @@ static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length
     return length <= peer->mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t);
 }
 
+/* A flow may add to its copies only while it holds no more than is left of the budget, so that
+ * peers which do not acknowledge leave room for those that do. */
+static inline bool rdmud_may_copy(const rdmud_engine_t *engine, const rdmud_flow_t *flow,
+                                  size_t size)
+{
+    return engine->copied_bytes + RDMUD_MAX(size, flow->copied_bytes)
+           <= engine->config.buffer_budget;
+}
+
 /* For a send that is neither queued nor in any span. */
-static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_send_t *send)
+static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
 {
     engine->unfinished_sends--;
     if (send->copied) {
         rdmud_copy_t *copy = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send);
         engine->copied_bytes -= copy->block_size;
+        flow->copied_bytes -= copy->block_size;
         rdmud_pool_put(&engine->pool, copy, copy->block_size);
     } else if (send->is_control) {
         rdmud_send_finish_control(engine, send);

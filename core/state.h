@@ -57,6 +57,8 @@ struct rdmud_engine {
     rdmud_flow_queue_t ready;   /* flows with something to send at the next flush */
     rdmud_flow_queue_t stalled; /* the same, but a link or memory has just failed them */
     rdmud_time_t retry_at;      /* for those, and for `control` */
+    rdmud_time_t stuck_since;   /* the first failure since a link last took a packet */
+    uint64_t packets_when_stuck;
     uint32_t flushes;
 
     rdmud_send_queue_t sent;      /* for RDMUD_EVENT_SENT */
@@ -71,6 +73,7 @@ struct rdmud_engine {
     size_t unread_bytes;
     bool choking; /* some flow has been granted no credit */
     bool closing;
+    bool is_patient;
     rdmud_census_t census;
 
     RDMUD_QUEUE(struct rdmud_connection) connections;
@@ -89,5 +92,8 @@ struct rdmud_engine {
     rdmud_pool_t pool;
     rdmud_batch_t batch;
 };
+
+/* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
+void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);
 
 #endif

@@ -235,6 +235,9 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
         rdmud_connection_note_use(engine, flow->peer);
     }
     rdmud_promotion_count(engine, flow, taken);
+    if (0 == flow->in_flight) {
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];
@@ -243,9 +246,6 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
         }
         left -= span->count;
         mark_sent(engine, flow, span, now);
-    }
-    if (RDMUD_NEVER == flow->probe_at) {
-        rdmud_recovery_arm_probe(engine, flow, now);
     }
     return taken == batch->count;
 }
@@ -274,7 +274,7 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         }
         if (RDMUD_UNLIKELY(!all_well)) {
             rdmud_flow_stall(engine, flow, now);
-            if (engine->closing && RDMUD_NEVER == flow->probe_at) {
+            if (RDMUD_NEVER == flow->probe_at) {
                 rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
             }
             return;

@@ -169,6 +169,42 @@ static void close__gives_up_on_a_dead_peer(void)
     sim_traffic_destroy(world);
 }
 
+/* Rank 0 closes patiently, with a message for a rank that stands still. */
+static sim_world_t *close_patiently(bool always_answers, rdmud_time_t contact_timeout)
+{
+    sim_node_config_t config = sim_default_node();
+    config.always_answers = always_answers;
+    config.engine.contact_timeout = contact_timeout;
+    sim_world_t *world = acquainted_pair(&config);
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    rdmud_engine_be_patient(world->nodes[0]->engine);
+    sim_node_close(world->nodes[0]);
+    return world;
+}
+
+static void be_patient__waits_longer_only_for_a_peer_that_may_be_computing(void)
+{
+    for (int always_answers = 0; always_answers < 2; always_answers++) {
+        sim_world_t *world = close_patiently(always_answers, 6 * FINALIZE_TIMEOUT);
+        rdmud_time_t patience = (always_answers ? 1 : 6) * FINALIZE_TIMEOUT;
+        assert_in_range(await_departure(world->nodes[0]), patience, patience + SECOND);
+        sim_traffic_destroy(world);
+    }
+}
+
+static void be_patient__waits_for_ever_without_a_contact_timeout(void)
+{
+    sim_world_t *world = close_patiently(false, 0);
+    sim_world_run(world, PATIENCE);
+    assert_int_equal(SIM_RUNNING, world->nodes[0]->activity);
+    assert_int_equal(1, world->nodes[0]->silent_events);
+    sim_node_set_activity(world->nodes[1], SIM_RUNNING);
+    assert_in_range(await_departure(world->nodes[0]), 0, SECOND);
+    assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_finish(world, SECOND);
+}
+
 static void close__gives_up_on_a_link_that_takes_nothing(void)
 {
     sim_node_config_t config = sim_default_node();
@@ -198,6 +234,8 @@ int main(void)
         SIM_TEST(leave__reaches_more_peers_than_the_link_has_room_for, 1),
         SIM_TEST(farewell__returns_what_was_posted, 1),
         SIM_TEST(close__gives_up_on_a_dead_peer, 1),
+        SIM_TEST(be_patient__waits_longer_only_for_a_peer_that_may_be_computing, 1),
+        SIM_TEST(be_patient__waits_for_ever_without_a_contact_timeout, 1),
         SIM_TEST(close__gives_up_on_a_link_that_takes_nothing, 1),
     };
     return sim_run_tests("closing", tests, SIM_COUNT(tests));

@@ -63,6 +63,29 @@ static void send_reserve__refuses_beyond_its_budget_until_acked(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void send_reserve__silent_peers_leave_room_for_the_others(void)
+{
+    enum {
+        SILENT = 3
+    };
+    sim_node_config_t config = sim_default_node();
+    config.engine.buffer_budget = 256 << 10;
+    sim_world_t *world = sim_traffic_create(2 + SILENT, &config);
+    for (uint32_t rank = 2; rank < world->node_count; rank++) {
+        sim_node_set_activity(world->nodes[rank], SIM_STALLED);
+        while (0 == sim_flow(world, 0, rank)->copies_refused) {
+            sim_send(sim_flow(world, 0, rank), SIM_COPIED, 1000);
+        }
+    }
+    sim_start_ping_pong(sim_flow(world, 0, 1), 1000, 100);
+    sim_deliver(sim_flow(world, 1, 0), SECOND);
+    assert_int_equal(0, sim_flow(world, 0, 1)->copies_refused);
+    for (uint32_t rank = 2; rank < world->node_count; rank++) {
+        sim_node_set_activity(world->nodes[rank], SIM_RUNNING);
+    }
+    sim_traffic_finish(world, PATIENCE);
+}
+
 /* Everything but each sender's first packet gets through. */
 static bool drop_first_packets(void *context, const sim_packet_t *packet)
 {
@@ -165,6 +188,7 @@ int main(void)
         SIM_TEST(peer__idle_costs_at_most_256_bytes, 1),
         SIM_TEST(ping_pong__allocates_nothing, 1),
         SIM_TEST(send_reserve__refuses_beyond_its_budget_until_acked, 1),
+        SIM_TEST(send_reserve__silent_peers_leave_room_for_the_others, 1),
         SIM_TEST(early_packets__one_sender_runs_only_so_far_past_a_gap, 2),
         SIM_TEST(early_packets__stay_within_their_budget, 2),
         SIM_TEST(allocation__each_fails_in_turn, 5),

@@ -221,6 +221,32 @@ static void first_contact__unanswered_is_unreachable_once(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void check_jammed_link(bool acquainted)
+{
+    sim_world_t *world = small_world(2, acquainted);
+    sim_node_t *sender = world->nodes[1];
+    sender->link.jammed = true;
+    sender->link.base.send_room = 0;
+    uint64_t polls = sender->link.polls;
+    sim_send(sim_flow(world, 1, 0), SIM_COPIED, 8);
+    sim_node_set_activity(sender, SIM_COMPUTING);
+    sim_world_run(world, sender->config.engine.contact_timeout + SECOND);
+    assert_in_range(sender->link.polls - polls, 60, 250);
+
+    sender->link.jammed = false;
+    sim_deliver_all(world, SECOND + ROUND_TRIP);
+    sim_node_set_activity(sender, SIM_RUNNING);
+    sim_world_run(world, MS);
+    assert_notices(sender, acquainted, !acquainted);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void jammed_link__is_reported_and_retried_ever_less_often(void)
+{
+    check_jammed_link(false);
+    check_jammed_link(true);
+}
+
 static void silence__short_spells_do_not_add_up(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -265,6 +291,7 @@ int main(void)
         SIM_TEST(stalled_receiver__after_first_contact, 3),
         SIM_TEST(stalled_sender__does_not_blame_its_peer, 1),
         SIM_TEST(first_contact__unanswered_is_unreachable_once, 4),
+        SIM_TEST(jammed_link__is_reported_and_retried_ever_less_often, 1),
         SIM_TEST(silence__short_spells_do_not_add_up, 1),
         SIM_TEST(silence__timeouts_of_zero_never_report, 1),
     };
