@@ -1,5 +1,6 @@
 /* A module's life, and its peers. */
 #include "btl_rdmud/btl_rdmud_frag.h"
+#include "btl_rdmud/btl_rdmud_rma.h"
 
 #include "common_rdmud/messages.h"
 
@@ -78,6 +79,7 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_sendi = mca_btl_rdmud_sendi,
         .btl_dump = mca_btl_base_dump,
     };
+    mca_btl_rdmud_rma_offer(&mca_btl_rdmud_modules[index], &rdmud_transport.open.ports[index]);
     live_modules++;
     return &mca_btl_rdmud_modules[index];
 }

@@ -42,10 +42,7 @@ static bool send_copy(rdmud_peer_t *peer, const rdmud_send_t *send)
     if (size > MCA_BTL_RDMUD_SMALL_SIZE || !rdmud_draft_begin(&draft, peer, send->tag, size)) {
         return false;
     }
-    memcpy(draft.bytes, pieces[0].base, pieces[0].length);
-    if (0 != pieces[1].length) {
-        memcpy(draft.bytes + pieces[0].length, pieces[1].base, pieces[1].length);
-    }
+    rdmud_send_gather(send, draft.bytes);
     rdmud_draft_send(&draft);
     return true;
 }

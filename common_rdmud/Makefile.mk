@@ -4,10 +4,13 @@ librdmud_la_SOURCES = \
     common_rdmud/compat.c common_rdmud/compat.h \
     common_rdmud/directory.c common_rdmud/directory.h \
     common_rdmud/helper.c common_rdmud/helper.h \
+    common_rdmud/hooks.c common_rdmud/hooks.h \
     common_rdmud/lock.c common_rdmud/lock.h \
+    common_rdmud/memory.c common_rdmud/memory.h \
     common_rdmud/messages.c common_rdmud/messages.h \
     common_rdmud/param.c common_rdmud/param.h \
     common_rdmud/params.c common_rdmud/params.h \
+    common_rdmud/pins.c common_rdmud/pins.h \
     common_rdmud/ports.c common_rdmud/ports.h \
     common_rdmud/progress.c common_rdmud/progress.h \
     common_rdmud/report.c common_rdmud/report.h \

@@ -2,6 +2,8 @@
 
 #include "common_rdmud/compat.h"
 
+#include "ompi/runtime/mpiruntime.h"
+#include "ompi/runtime/params.h"
 #include "opal/util/output.h"
 #if OPAL_MAJOR_VERSION >= 5
 #    include "ompi/runtime/ompi_rte.h"
@@ -41,6 +43,13 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
 #if OPAL_MAJOR_VERSION >= 5
     free(name);
 #endif
+}
+
+bool rdmud_finalize_had_fence(void)
+{
+    /* The last MPI_Session_finalize of 5.0 closes them too, in another state. */
+    return !ompi_async_mpi_finalize && ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_STARTED
+           && ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_COMPLETED;
 }
 
 void rdmud_abort_job(void)

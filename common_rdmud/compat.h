@@ -9,11 +9,20 @@
 
 #include "link/link.h"
 
+#if OPAL_MAJOR_VERSION >= 5
+#    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
+#else
+#    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION 0
+#endif
+
 /* Both return an OPAL code. The caller frees what it fetched; fetching may block. */
 int rdmud_modex_publish(const char *key, void *data, size_t size);
 int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size);
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
+
+/* Whether every rank had reached MPI_Finalize before the components began to close. */
+bool rdmud_finalize_had_fence(void);
 
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);

@@ -5,6 +5,8 @@
 #include "common_rdmud/param.h"
 #include "core/engine.h"
 
+#include <limits.h>
+
 enum {
     RDMUD_LINK_AUTO,
     RDMUD_LINK_VERBS,
@@ -93,6 +95,10 @@ enum {
     X(NUMBER, srq_depth, 6, "512", (8, 1 << 16), "Receive buffers in the shared queue of a port") \
     X(NUMBER, segment_size, 5, "1m", (8, RDMUD_MAX_SEGMENT), \
       "Bytes at which a put or a get is cut, if the device's own limit is not lower") \
+    X(SWITCH, rcache, 4, "1", (), \
+      "Keep memory pinned between messages. 0 pins it for each, which is safe even if the " \
+      "program unmaps memory by raw system calls") \
+    X(NUMBER, rcache_size, 5, "1g", (0, INT_MAX), "Most bytes to keep pinned so; 0: no limit") \
     X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
 

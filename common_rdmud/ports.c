@@ -2,6 +2,7 @@
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "link/memlock.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 /* Why each port was passed over, a line each. */
 typedef struct findings {
     char lines[4096];
+    bool asked;
     bool adapter_failed; /* a verbs port that the user's lists allow */
 } findings_t;
 
@@ -59,6 +61,19 @@ static void pass_over(findings_t *findings, const char *name, const char *reason
                     reason);
 }
 
+/* Starting comes later, when peers already count on the port, and a failure then ends the job.
+ * Unasked, rdmud must not risk that, so under a limit on pinned memory it rehearses. */
+static bool can_start(rdmud_port_t *port, const rdmud_link_settings_t *settings)
+{
+    rdmud_link_t *link = rdmud_link_open(port, settings, port->why_not);
+    if (NULL == link) {
+        return false;
+    }
+    bool started = rdmud_link_start(link, port->why_not);
+    link->ops->close(link);
+    return started;
+}
+
 static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
                      const rdmud_link_settings_t *settings, findings_t *findings)
 {
@@ -70,8 +85,10 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
         pass_over(findings, port->name, "max_modules ports are open");
         return;
     }
-    rdmud_link_t *link =
-        '\0' == port->why_not[0] ? rdmud_link_open(port, settings, port->why_not) : NULL;
+    bool is_usable =
+        '\0' == port->why_not[0]
+        && (findings->asked || SIZE_MAX == rdmud_memlock_allowance() || can_start(port, settings));
+    rdmud_link_t *link = is_usable ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {
         findings->adapter_failed |= RDMUD_PORT_UDP != port->kind;
         pass_over(findings, port->name, port->why_not);
@@ -104,7 +121,7 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 {
     static const char *const link_names[] = {"auto", "verbs", "udp"};
     rdmud_link_settings_t settings = settings_from_params(self);
-    findings_t findings = {.adapter_failed = false};
+    findings_t findings = {.asked = asked};
     open->count = 0;
     if (RDMUD_LINK_UDP != rdmud_params.link) {
         try_kind(open, RDMUD_PORT_VERBS, &settings, &findings);

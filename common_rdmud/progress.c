@@ -20,6 +20,25 @@ static inline bool may_skip(rdmud_transport_t *transport)
     return 0 != skipped % QUIET_POLL_PERIOD;
 }
 
+bool rdmud_operate(rdmud_operation_t *operation)
+{
+    rdmud_transport_t *transport = &rdmud_transport;
+    rdmud_lock(&transport->lock);
+    rdmud_time_t now = rdmud_now();
+    bool started = rdmud_rma_start(transport->engine, operation->peer, &operation->rma, now);
+    rdmud_leave_busy(transport, now);
+    return started;
+}
+
+static void finish_operation(rdmud_rma_t *rma)
+{
+    rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
+    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status)) {
+        rdmud_transport_explain_rma(operation->peer, rma);
+    }
+    operation->on_done(operation);
+}
+
 static inline int deliver(rdmud_transport_t *transport)
 {
     rdmud_event_t event;
@@ -35,6 +54,8 @@ static inline int deliver(rdmud_transport_t *transport)
             transport->client.on_message(&event);
         } else if (RDMUD_EVENT_SENT == event.kind) {
             transport->client.on_sent(event.send);
+        } else if (RDMUD_EVENT_RMA == event.kind) {
+            finish_operation(event.rma);
         } else {
             rdmud_transport_explain(&event);
         }

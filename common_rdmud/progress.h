@@ -3,6 +3,7 @@
 #define RDMUD_PROGRESS_H
 
 #include "common_rdmud/helper.h"
+#include "core/rma.h"
 
 /* For opal_progress. Returns the number of things that happened. */
 int rdmud_progress(void);
@@ -61,5 +62,15 @@ static inline bool rdmud_post(rdmud_peer_t *peer, rdmud_send_t *send)
     rdmud_leave_busy(transport, now);
     return posted;
 }
+
+/* A put, get or atomic. `on_done` is called as a client is; a failure ends the job instead. */
+typedef struct rdmud_operation {
+    rdmud_rma_t rma;
+    rdmud_peer_t *peer;
+    void (*on_done)(struct rdmud_operation *operation);
+} rdmud_operation_t;
+
+/* As rdmud_rma_start. */
+bool rdmud_operate(rdmud_operation_t *operation);
 
 #endif

@@ -22,7 +22,8 @@ static void print_links(FILE *line, const rdmud_open_ports_t *open)
                    posts, errors);
 }
 
-void rdmud_report(const rdmud_open_ports_t *open, const rdmud_counters_t *counters)
+void rdmud_report(const rdmud_open_ports_t *open, const rdmud_counters_t *counters,
+                  const rdmud_tally_t *tally)
 {
     /* Built first and written once, so that the lines of many ranks do not mix. */
     char text[4096] = "";
@@ -30,11 +31,15 @@ void rdmud_report(const rdmud_open_ports_t *open, const rdmud_counters_t *counte
     if (NULL == line) {
         return;
     }
-    bool was_used = 0 != counters->sent_packets + counters->received_packets;
-    (void) fprintf(line, "rdmud: rank=%u link=%s", OPAL_PROC_MY_NAME.vpid,
-                   was_used ? rdmud_port_kind_name(open->ports[0].kind) : "none");
+    const char *link = 0 != tally->shm_bytes ? "shm" : "none";
+    if (0 != counters->sent_packets + counters->received_packets) {
+        link = rdmud_port_kind_name(open->ports[0].kind);
+    }
+    (void) fprintf(line, "rdmud: rank=%u link=%s", OPAL_PROC_MY_NAME.vpid, link);
 #define PRINT_COUNTER(name, meaning) (void) fprintf(line, " " #name "=%" PRIu64, counters->name);
     RDMUD_COUNTERS(PRINT_COUNTER)
+#define PRINT_TALLY(name, meaning) (void) fprintf(line, " " #name "=%" PRIu64, tally->name);
+    RDMUD_TALLY(PRINT_TALLY)
     print_links(line, open);
     (void) fputc('\n', line);
     (void) fclose(line);

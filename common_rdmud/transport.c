@@ -6,10 +6,9 @@
 #include "common_rdmud/helper.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
-#include "common_rdmud/report.h"
+#include "common_rdmud/pins.h"
 
 #include "ompi/mca/pml/base/base.h"
-#include "ompi/runtime/params.h"
 #include "opal/util/argv.h"
 
 #include <errno.h>
@@ -83,6 +82,7 @@ static void start(rdmud_transport_t *transport)
         rdmud_log(RDMUD_LOG_PORTS, "started %s: %s", transport->open.ports[i].name, text);
         rdmud_engine_add_link(transport->engine, transport->open.links[i]);
     }
+    rdmud_pins_start(&transport->open);
     int error = has_helper ? rdmud_helper_start() : 0;
     if (0 != error) {
         RDMUD_FATAL("cannot-start", "its helper thread (progress=manual does without)",
@@ -134,6 +134,15 @@ void rdmud_transport_explain(const rdmud_event_t *event)
                rdmud_params.silence_warning);
 }
 
+void rdmud_transport_explain_rma(const rdmud_peer_t *peer, const rdmud_rma_t *rma)
+{
+    rdmud_name_t name = rdmud_peer_name(peer);
+    rdmud_path_text_t path;
+    rdmud_directory_describe(&rdmud_transport.open, name, &path);
+    RDMUD_FATAL(RDMUD_RMA_DENIED == rma->status ? "access-denied" : "target-left", path.remote_host,
+                (uint32_t) name, (unsigned long) rma->length, (unsigned long) rma->remote);
+}
+
 /* The layers above are gone, so what still comes is acknowledged and dropped. */
 static void drain(rdmud_engine_t *engine)
 {
@@ -162,14 +171,15 @@ void rdmud_transport_close(void)
         drain(transport->engine);
         counters = *rdmud_engine_counters(transport->engine);
         rdmud_engine_destroy(transport->engine);
+        rdmud_pins_stop();
     }
     /* After the usual fence every rank has finished its receives, and only acks can be missing. */
-    if (0 != counters.abandoned_messages && ompi_async_mpi_finalize) {
+    if (0 != counters.abandoned_messages && !rdmud_finalize_had_fence()) {
         RDMUD_HELP("abandoned", (unsigned long) counters.abandoned_messages,
                    rdmud_params.finalize_timeout);
     }
     if (0 != rdmud_params.report) {
-        rdmud_report(&transport->open, &counters);
+        rdmud_report(&transport->open, &counters, &transport->tally);
     }
     rdmud_ports_close(&transport->open);
     memset(transport, 0, sizeof(*transport));

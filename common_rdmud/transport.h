@@ -5,6 +5,7 @@
 #include "common_rdmud/compat.h"
 #include "common_rdmud/lock.h"
 #include "common_rdmud/ports.h"
+#include "common_rdmud/report.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -33,6 +34,7 @@ typedef struct rdmud_transport {
     bool asked; /* the user named rdmud or set `link` */
     uint32_t key;
     rdmud_open_ports_t open;
+    rdmud_tally_t tally;
 } rdmud_transport_t;
 
 extern rdmud_transport_t rdmud_transport;
@@ -52,6 +54,9 @@ void rdmud_transport_explain(const rdmud_event_t *event);
 
 /* Whether a list of components, as given to --mca, selects rdmud by name. */
 bool rdmud_is_named_in(const char *selection);
+
+/* Ends the job because of an operation with this peer that was denied or abandoned. */
+void rdmud_transport_explain_rma(const rdmud_peer_t *peer, const struct rdmud_rma *rma);
 
 static inline rdmud_time_t rdmud_now(void)
 {

@@ -1,0 +1,208 @@
+#include "btl_rdmud/btl_rdmud_rma.h"
+
+#include "btl_rdmud/btl_rdmud_frag.h"
+#include "common_rdmud/memory.h"
+#include "common_rdmud/params.h"
+
+struct mca_btl_base_registration_handle_t {
+    rdmud_memory_t memory; /* a peer's copy ends after the rdmud_handle_t, and may be unaligned */
+};
+
+/* The caller's callback, and its arguments. */
+typedef struct completion {
+    mca_btl_base_module_t *btl;
+    struct mca_btl_base_endpoint_t *endpoint;
+    mca_btl_base_registration_handle_t *local_handle;
+    mca_btl_base_rdma_completion_fn_t callback;
+    void *context;
+    void *data;
+} completion_t;
+
+/* Kept in the bytes of a small descriptor, so that it comes from the same free list. */
+typedef struct request {
+    rdmud_operation_t operation;
+    completion_t completion;
+} request_t;
+_Static_assert(sizeof(request_t) <= MCA_BTL_RDMUD_SMALL_SIZE, "small descriptors never run out");
+
+/* osc/rdma updates a short integer through the aligned word around it. */
+static rdmud_piece_t in_whole_words(rdmud_piece_t range)
+{
+    size_t before = (uintptr_t) range.base % sizeof(uint64_t);
+    size_t length = (before + range.length + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+    return (rdmud_piece_t){(const char *) range.base - before, length};
+}
+
+static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *btl,
+                                                        struct mca_btl_base_endpoint_t *endpoint,
+                                                        void *base, size_t size, uint32_t flags)
+{
+    (void) btl;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): Open MPI's constant */
+    rdmud_peer_t *peer = MCA_BTL_ENDPOINT_ANY == endpoint ? NULL : mca_btl_rdmud_peer(endpoint);
+    unsigned access = flags & MCA_BTL_REG_FLAG_ACCESS_ANY;
+    bool is_message_source = NULL != peer && RDMUD_ACCESS_REMOTE_READ == access;
+    if (NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access) {
+        access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 adds the other in case we refuse its get */
+    }
+    rdmud_piece_t range = {base, size};
+    if (0 != (access & RDMUD_ACCESS_REMOTE_ATOMIC) && 0 != size) {
+        range = in_whole_words(range);
+    }
+    mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
+    if (NULL == handle || !rdmud_memory_register(&handle->memory, peer, range, access)) {
+        free(handle);
+        return NULL;
+    }
+    /* Refused, ob1 sends the message in fragments. Where no adapter would move it, that is as good,
+     * and unlike a get it respects the end of a receive buffer that is too short. */
+    if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
+        rdmud_memory_deregister(&handle->memory);
+        free(handle);
+        return NULL;
+    }
+    return handle;
+}
+
+static int deregister_mem(mca_btl_base_module_t *btl, mca_btl_base_registration_handle_t *handle)
+{
+    (void) btl;
+    rdmud_memory_deregister(&handle->memory);
+    free(handle);
+    return OPAL_SUCCESS;
+}
+
+static void on_done(rdmud_operation_t *operation)
+{
+    request_t *request = RDMUD_CONTAINER_OF(operation, request_t, operation);
+    const completion_t *to = &request->completion;
+    if (NULL != to->callback) {
+        to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
+                     to->data, OPAL_SUCCESS);
+    }
+    (void) mca_btl_rdmud_free(to->btl,
+                              &RDMUD_CONTAINER_OF(request, mca_btl_rdmud_frag_t, bytes)->base);
+}
+
+static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
+{
+    mca_btl_base_descriptor_t *descriptor = mca_btl_rdmud_alloc(
+        completion->btl, completion->endpoint, MCA_BTL_NO_ORDER, sizeof(request_t), 0);
+    if (NULL == descriptor) {
+        return OPAL_ERR_OUT_OF_RESOURCE;
+    }
+    request_t *request = descriptor->des_segments->seg_addr.pval;
+    request->completion = *completion;
+    rdmud_operation_t *operation = &request->operation;
+    operation->rma = *rma;
+    operation->peer = mca_btl_rdmud_peer(completion->endpoint);
+    operation->on_done = on_done;
+    memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
+    if (NULL != completion->local_handle) {
+        operation->rma.local_region = &completion->local_handle->memory.region;
+    }
+    if (!rdmud_operate(operation)) {
+        (void) mca_btl_rdmud_free(completion->btl, descriptor);
+        return OPAL_ERR_OUT_OF_RESOURCE;
+    }
+    return OPAL_SUCCESS;
+}
+
+#define DEFINE_TRANSFER(name, rma_kind)                                                           \
+    static int name(                                                                              \
+        mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint, void *local,        \
+        uint64_t remote, mca_btl_base_registration_handle_t *local_handle,                        \
+        mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags, int order,     \
+        mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)                    \
+    {                                                                                             \
+        (void) flags;                                                                             \
+        (void) order;                                                                             \
+        rdmud_rma_t rma = {.kind = (rma_kind), .local = local, .remote = remote, .length = size}; \
+        return start(&rma, remote_handle,                                                         \
+                     &(completion_t){btl, endpoint, local_handle, callback, context, data});      \
+    }
+DEFINE_TRANSFER(put, RDMUD_RMA_PUT)
+DEFINE_TRANSFER(get, RDMUD_RMA_GET)
+
+/* osc/rdma does what we refuse under its own lock, by get and put. */
+static int start_atomic(rdmud_rma_t *rma, int flags, const void *remote_handle,
+                        const completion_t *completion)
+{
+    rma->length = 0 != (flags & MCA_BTL_ATOMIC_FLAG_32BIT) ? sizeof(uint32_t) : sizeof(uint64_t);
+    if (0 != (flags & MCA_BTL_ATOMIC_FLAG_FLOAT) || 0 != rma->remote % rma->length) {
+        return OPAL_ERR_NOT_SUPPORTED;
+    }
+    return start(rma, remote_handle, completion);
+}
+
+static int atomic_fop(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                      void *local, uint64_t remote,
+                      mca_btl_base_registration_handle_t *local_handle,
+                      mca_btl_base_registration_handle_t *remote_handle,
+                      mca_btl_base_atomic_op_t op, uint64_t operand, int flags, int order,
+                      mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void) order;
+    static const rdmud_rma_kind_t kinds[MCA_BTL_ATOMIC_LAST] = {
+        [MCA_BTL_ATOMIC_ADD] = RDMUD_RMA_ADD,
+        [MCA_BTL_ATOMIC_AND] = RDMUD_RMA_AND,
+        [MCA_BTL_ATOMIC_OR] = RDMUD_RMA_OR,
+        [MCA_BTL_ATOMIC_XOR] = RDMUD_RMA_XOR,
+        [MCA_BTL_ATOMIC_SWAP] = RDMUD_RMA_SWAP};
+    if (op >= MCA_BTL_ATOMIC_LAST || kinds[op] < RDMUD_RMA_ADD) {
+        return OPAL_ERR_NOT_SUPPORTED;
+    }
+    rdmud_rma_t rma = {.kind = kinds[op], .local = local, .remote = remote, .operand = operand};
+    return start_atomic(&rma, flags, remote_handle,
+                        &(completion_t){btl, endpoint, local_handle, callback, context, data});
+}
+
+static int atomic_op(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                     uint64_t remote, mca_btl_base_registration_handle_t *remote_handle,
+                     mca_btl_base_atomic_op_t op, uint64_t operand, int flags, int order,
+                     mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    return atomic_fop(btl, endpoint, NULL, remote, NULL, remote_handle, op, operand, flags, order,
+                      callback, context, data);
+}
+
+static int atomic_cswap(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                        void *local, uint64_t remote,
+                        mca_btl_base_registration_handle_t *local_handle,
+                        mca_btl_base_registration_handle_t *remote_handle, uint64_t compare,
+                        uint64_t value, int flags, int order,
+                        mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    (void) order;
+    rdmud_rma_t rma = {.kind = RDMUD_RMA_COMPARE_SWAP,
+                       .local = local,
+                       .remote = remote,
+                       .operand = value,
+                       .compare = compare};
+    return start_atomic(&rma, flags, remote_handle,
+                        &(completion_t){btl, endpoint, local_handle, callback, context, data});
+}
+
+void mca_btl_rdmud_rma_offer(mca_btl_base_module_t *module, const rdmud_port_t *port)
+{
+    module->btl_flags |= MCA_BTL_FLAGS_RDMA | MCA_BTL_FLAGS_ATOMIC_OPS | MCA_BTL_FLAGS_ATOMIC_FOPS
+                         | RDMUD_BTL_FLAGS_REMOTE_COMPLETION;
+    module->btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_AND
+                               | MCA_BTL_ATOMIC_SUPPORTS_OR | MCA_BTL_ATOMIC_SUPPORTS_XOR
+                               | MCA_BTL_ATOMIC_SUPPORTS_SWAP | MCA_BTL_ATOMIC_SUPPORTS_CSWAP
+                               | MCA_BTL_ATOMIC_SUPPORTS_32BIT | MCA_BTL_ATOMIC_SUPPORTS_GLOB;
+    module->btl_registration_handle_size = sizeof(rdmud_handle_t);
+    module->btl_get_limit = module->btl_put_limit = SIZE_MAX; /* the engine does the cutting */
+    module->btl_min_rdma_pipeline_size = SIZE_MAX;            /* so ob1 never puts */
+    /* Only an adapter needs the local memory registered. */
+    bool may_connect = RDMUD_PORT_UDP != port->kind && 0 != rdmud_params.rc_max;
+    module->btl_get_local_registration_threshold = may_connect ? 0 : SIZE_MAX;
+    module->btl_put_local_registration_threshold = may_connect ? 0 : SIZE_MAX;
+    module->btl_register_mem = register_mem;
+    module->btl_deregister_mem = deregister_mem;
+    module->btl_put = put;
+    module->btl_get = get;
+    module->btl_atomic_op = atomic_op;
+    module->btl_atomic_fop = atomic_fop;
+    module->btl_atomic_cswap = atomic_cswap;
+}

@@ -1,0 +1,64 @@
+#include "common_rdmud/memory.h"
+
+#include "common_rdmud/progress.h"
+
+static bool is_for_peers(const rdmud_region_t *region)
+{
+    return 0 != (region->access & ~(unsigned) RDMUD_ACCESS_LOCAL_WRITE);
+}
+
+/* The bit of the port that has a connection to the peer, or 0. */
+static uint32_t connected_port(rdmud_transport_t *transport, const rdmud_peer_t *peer)
+{
+    uint32_t ports = 0;
+    if (rdmud_peer_is_connected(peer)) {
+        for (int i = 0; i < transport->open.count; i++) {
+            ports |= rdmud_peer_link(peer) == transport->open.links[i] ? 1U << i : 0;
+        }
+    }
+    return ports;
+}
+
+bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_peer_t *peer, rdmud_piece_t range,
+                           unsigned access)
+{
+    rdmud_transport_t *transport = &rdmud_transport;
+    rdmud_region_t *region = &memory->region;
+    *region =
+        (rdmud_region_t){.base = (void *) range.base, .length = range.length, .access = access};
+    rdmud_lock(&transport->lock);
+    rdmud_pin_request_t request = {.base = region->base,
+                                   .length = region->length,
+                                   .access = access,
+                                   .ports = NULL == peer ? ~0U : connected_port(transport, peer),
+                                   .is_lasting = NULL == peer};
+    bool is_exposed = !is_for_peers(region) || rdmud_region_expose(transport->engine, region);
+    rdmud_unlock(&transport->lock);
+    if (!is_exposed) {
+        return false;
+    }
+    rdmud_pins_take(&request, &memory->hold);
+    const rdmud_pins_t *pins = &memory->hold.pins;
+    region->handle.pinned = pins->ports;
+    for (int port = 0; 0 != pins->ports >> port; port++) {
+        region->handle.remote_keys[port] = pins->of_port[port].remote_key;
+        region->local_keys[port] = pins->of_port[port].local_key;
+    }
+    return true;
+}
+
+void rdmud_memory_deregister(rdmud_memory_t *memory)
+{
+    rdmud_transport_t *transport = &rdmud_transport;
+    bool is_withdrawn = !is_for_peers(&memory->region);
+    while (!is_withdrawn) {
+        rdmud_lock(&transport->lock);
+        is_withdrawn =
+            NULL == transport->engine || rdmud_region_withdraw(transport->engine, &memory->region);
+        if (!is_withdrawn) { /* an ack will spare the copy for which memory was short */
+            (void) rdmud_progress_unseen(transport);
+        }
+        rdmud_unlock(&transport->lock);
+    }
+    rdmud_pins_drop(&memory->hold);
+}
