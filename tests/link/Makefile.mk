@@ -5,6 +5,8 @@ link_test_libs = liblink.la $(CMOCKA_LIBS)
 link_tests = \
     tests/link/test_address \
     tests/link/test_port_list \
+    tests/link/test_shm \
+    tests/link/test_shm_copy \
     tests/link/test_udp \
     tests/link/test_udp_ports \
     tests/link/test_verbs_choice
@@ -25,6 +27,14 @@ tests_link_test_address_LDADD = $(link_test_libs)
 tests_link_test_port_list_SOURCES = tests/link/test_port_list.c $(link_test_support)
 tests_link_test_port_list_CFLAGS = $(link_test_cflags)
 tests_link_test_port_list_LDADD = $(link_test_libs)
+
+tests_link_test_shm_SOURCES = tests/link/test_shm.c tests/link/shm_support.h
+tests_link_test_shm_CFLAGS = $(link_test_cflags)
+tests_link_test_shm_LDADD = $(link_test_libs)
+
+tests_link_test_shm_copy_SOURCES = tests/link/test_shm_copy.c tests/link/shm_support.h
+tests_link_test_shm_copy_CFLAGS = $(link_test_cflags)
+tests_link_test_shm_copy_LDADD = $(link_test_libs)
 
 tests_link_test_udp_SOURCES = tests/link/test_udp.c $(link_test_support)
 tests_link_test_udp_CFLAGS = $(link_test_cflags)

@@ -23,6 +23,7 @@ unit_tests = \
     tests/unit/test_closing \
     tests/unit/test_delivery \
     tests/unit/test_incast \
+    tests/unit/test_match \
     tests/unit/test_memory \
     tests/unit/test_packing \
     tests/unit/test_recovery \
@@ -52,6 +53,10 @@ tests_unit_test_delivery_LDADD = $(unit_libs)
 tests_unit_test_incast_CFLAGS = $(unit_cflags)
 tests_unit_test_incast_LDFLAGS = $(unit_ldflags)
 tests_unit_test_incast_LDADD = $(unit_libs)
+
+tests_unit_test_match_CFLAGS = $(unit_cflags)
+tests_unit_test_match_LDFLAGS = $(unit_ldflags)
+tests_unit_test_match_LDADD = libmatch.la $(unit_libs)
 
 tests_unit_test_memory_CFLAGS = $(unit_cflags)
 tests_unit_test_memory_LDFLAGS = $(unit_ldflags)
