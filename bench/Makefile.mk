@@ -5,6 +5,7 @@ bench_microbench_SOURCES = \
     bench/micro/arrival.c \
     bench/micro/during_bulk.c \
     bench/micro/main.c \
+    bench/micro/matching.c \
     bench/micro/ping_pong.c \
     bench/micro/probes.h \
     bench/micro/stream.c \

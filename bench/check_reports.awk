@@ -1,9 +1,10 @@
 # Reads a job's stderr, and fails unless rdmud's report lines show that it carried the traffic.
-#   link   the link that both ranks must name
-#   lossy  1 if some retransmits must have replaced lost packets, and not arrived as duplicates
+#   link      the link that both ranks must name
+#   lossy     1 if some retransmits must have replaced lost packets, and not arrived as duplicates
+#   share_at  if set, prints the figure rdma-share for this message size
 
 function refuse(reason) {
-    print "bench: " reason
+    print "bench: " reason >"/dev/stderr"
     refused = 1
 }
 
@@ -18,8 +19,12 @@ function refuse(reason) {
     if (report["link"] != link) {
         refuse("rank " report["rank"] " used the link " report["link"] ", not " link)
     }
-    if (report["sent_bytes"] + 0 == 0) {
-        refuse("rank " report["rank"] " sent nothing through rdmud")
+    # A get counts at the rank that receives its data.
+    moved = report["sent_bytes"] + report["rdma_bytes"] + report["shm_bytes"]
+    all_bytes += moved
+    rdma_bytes += report["rdma_bytes"]
+    if (moved == 0) {
+        refuse("rank " report["rank"] " moved nothing through rdmud")
     }
 }
 
@@ -28,6 +33,9 @@ END {
         refuse("rdmud did not report from both ranks")
     } else if (lossy && repairs <= 0) {
         refuse("rdmud repaired nothing, so the loss did not reach it")
+    }
+    if (share_at && !refused) {
+        printf "rdma-share\t%d\t%.4f\tof all\n", share_at, rdma_bytes / all_bytes
     }
     exit refused
 }

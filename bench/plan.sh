@@ -33,41 +33,55 @@ wanted_probes() {
     done
 }
 
-# Joins the probes of each network into one job. Counting instructions takes a job of its own.
+# Joins the probes of each network into one job. Those that count take a job of their own.
 group_probes() {
     awk '!seen[$0]++ {
-             job = $1 " " ($2 ~ /^instructions:/)
+             job = $2 ~ /^(instructions|zero-copy):/ ? $0 : $1
              if (!(job in line)) { order[++jobs] = job; line[job] = $1 }
              line[job] = line[job] " " $2
          }
          END { for (i = 1; i <= jobs; i++) print line[order[i]] }'
 }
 
-# transports_of FABRIC: lines of name, link and flags; the variants follow the first rdmud.
+# transports_of FABRIC: lines of name, link, omits and flags; the variants follow the first rdmud.
 transports_of() {
-    local name fabric link flags variant=0
+    local name fabric link omits flags variant=0
     for name in ${option_transports:-$(names_in transports)}; do
-        read_row transports "$name" fabric link flags
+        read_row transports "$name" fabric link omits flags
         [ "$fabric" = "$1" ] || continue
-        [ "$link" = - ] || flags+=" --mca btl_rdmud_report 1 $option_rdmud_flags"
-        printf '%s\t%s\t%s\n' "$name" "$link" "$flags"
+        [ "$link" = - ] || flags+=" --mca common_rdmud_report 1 $option_rdmud_flags"
+        printf '%s\t%s\t%s\t%s\n' "$name" "$link" "$omits" "$flags"
         while [ "$link" != - ] && [ "$variant" -lt "${#option_variants[@]}" ]; do
-            printf '%s\t%s\t%s\n' "variant-$((variant + 1))" "$link" "$flags ${option_variants[variant]}"
+            printf '%s\t%s\t%s\t%s\n' "variant-$((variant + 1))" "$link" "$omits" \
+                "$flags ${option_variants[variant]}"
             variant=$((variant + 1))
         done
     done
 }
 
+# probes_without PATTERN PROBES: those of the space-separated probes that the pattern does not match.
+probes_without() {
+    local all probe kept=()
+    read -ra all <<<"$2"
+    for probe in "${all[@]}"; do
+        # shellcheck disable=SC2053 # It is a pattern.
+        [[ $probe == $1 ]] || kept+=("$probe")
+    done
+    echo "${kept[*]}"
+}
+
 # write_plan MEASURE...
 write_plan() {
-    local jobs network probes fabric device seconds transports name link flags
+    local jobs network probes fabric device seconds transports name link omits flags kept
     jobs=$(wanted_probes "$@" | group_probes)
     while read -r network probes; do
         read_row networks "$network" _ fabric device seconds _
         transports=$(transports_of "$fabric")
         [ -n "$transports" ] || die "none of the chosen transports runs on the network $network"
-        while IFS=$'\t' read -r name link flags; do
-            printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$probes"
+        while IFS=$'\t' read -r name link omits flags; do
+            kept=$(probes_without "$omits" "$probes")
+            [ -n "$kept" ] || continue
+            printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$kept"
             echo "${flags//@DEVICE@/$device}"
         done <<<"$transports"
     done <<<"$jobs"

@@ -15,9 +15,16 @@ static const struct {
     const char *name;
     probe_fn *run;
 } probes[] = {
-    {"latency", probe_latency},     {"rate", probe_rate},
-    {"bandwidth", probe_bandwidth}, {"bandwidth-both-ways", probe_bandwidth_both_ways},
-    {"arrival", probe_arrival},     {"during-bulk", probe_during_bulk},
+    {"latency", probe_latency},
+    {"rate", probe_rate},
+    {"bandwidth", probe_bandwidth},
+    {"bandwidth-both-ways", probe_bandwidth_both_ways},
+    {"arrival", probe_arrival},
+    {"during-bulk", probe_during_bulk},
+    {"match-posted", probe_match_posted},
+    {"match-posted-any", probe_match_posted_any},
+    {"match-unexpected", probe_match_unexpected},
+    {"match-unexpected-any", probe_match_unexpected_any},
 };
 enum {
     PROBE_COUNT = sizeof probes / sizeof probes[0]
@@ -29,7 +36,7 @@ static _Noreturn void fail_with_usage(const char *problem, const char *argument)
     for (int i = 0; i < PROBE_COUNT; i++) {
         fprintf(stderr, " %s", probes[i].name);
     }
-    fputs("\nBYTES may end in K or M.\n", stderr);
+    fputs("\nBYTES may end in K or M. For match-*, it is the length of the queue.\n", stderr);
     fail("%s: %s", problem, argument);
 }
 

@@ -22,4 +22,11 @@ probe_fn probe_arrival;
 /* Round trips of 8 bytes while a message of `size` travels to the same peer. */
 probe_fn probe_during_bulk;
 
+/* Time per 8-byte message with `size` receives posted, or `size` messages unexpected, and matched
+ * in reverse order. The receives name their source, or MPI_ANY_SOURCE. */
+probe_fn probe_match_posted;
+probe_fn probe_match_posted_any;
+probe_fn probe_match_unexpected;
+probe_fn probe_match_unexpected_any;
+
 #endif
