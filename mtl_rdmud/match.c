@@ -74,7 +74,7 @@ static rdmud_match_entry_t *look_up_posted(rdmud_matcher_t *matcher, rdmud_envel
             continue;
         }
         rdmud_posted_t *receive = (rdmud_posted_t *) rdmud_match_index_find(
-            &matcher->posted_index, rdmud_pattern_of(envelope, kind));
+            &matcher->posted_index, rdmud_match_key(envelope, kind));
         if (NULL != receive && rdmud_matches(receive->entry.envelope, envelope)
             && (NULL == earliest || receive->serial < earliest->serial)) {
             earliest = receive;
@@ -170,7 +170,8 @@ rdmud_match_entry_t *rdmud_match_search_unexpected(rdmud_matcher_t *matcher,
     }
     if (0 != (list->indexed & 1U << kind)) {
         list->wanted |= 1U << kind;
-        return rdmud_match_index_find(&matcher->unexpected_index[kind], pattern);
+        return rdmud_match_index_find(&matcher->unexpected_index[kind],
+                                      rdmud_match_key(pattern, 0));
     }
     rdmud_match_entry_t *entry = list->head->next;
     for (; NULL != entry && !rdmud_matches(pattern, entry->envelope); entry = entry->next) {

@@ -7,6 +7,7 @@ enum {
     MOST_BITS = 30,
     RESIZE_BITS = 2, /* a resize visits every key, mostly outside the cache, so few are made */
     SPARSE_BITS = 5, /* a table shrinks once it has 2^5 buckets for each key */
+    LOOK_AHEAD = 8,  /* buckets between the one in use and one whose entry is prefetched */
 };
 
 static rdmud_match_link_t *link_of(const rdmud_match_index_t *index, rdmud_match_entry_t *entry)
@@ -14,9 +15,9 @@ static rdmud_match_link_t *link_of(const rdmud_match_index_t *index, rdmud_match
     return (rdmud_match_link_t *) (void *) ((char *) entry + index->link_offset);
 }
 
-static rdmud_envelope_t key_of(const rdmud_match_index_t *index, const rdmud_match_entry_t *entry)
+static rdmud_match_key_t key_of(const rdmud_match_index_t *index, const rdmud_match_entry_t *entry)
 {
-    return rdmud_pattern_of(entry->envelope, index->ignored);
+    return rdmud_match_key(entry->envelope, index->ignored);
 }
 
 /* The pointer that leads from a group, given by its first entry, to the next group. */
@@ -33,23 +34,25 @@ static size_t bucket_count(const rdmud_match_index_t *index)
 
 /* The tag's low bits are added after the rest is scrambled. Consecutive tags thus take consecutive
  * buckets, which neither collide nor miss the cache, while tags at any stride still spread. */
-static rdmud_match_entry_t **bucket_of(const rdmud_match_index_t *index, rdmud_envelope_t key)
+static inline rdmud_match_entry_t **bucket_of(const rdmud_match_index_t *index,
+                                              rdmud_match_key_t key)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = ((uint64_t) key.context << 32 | (uint32_t) key.source) * odd;
-    hash = (hash ^ hash >> 32 ^ (uint32_t) key.tag >> index->bits) * odd;
+    uint64_t hash = key.context_and_source * odd;
+    hash = (hash ^ hash >> 32 ^ key.tag >> index->bits) * odd;
     hash = (hash ^ hash >> 32) * odd;
-    return &index->buckets[((hash >> 32) + (uint32_t) key.tag) & (bucket_count(index) - 1)];
+    return &index->buckets[((hash >> 32) + key.tag) & (bucket_count(index) - 1)];
 }
 
 /* The pointer to the key's first entry, or else the NULL that ends its bucket. */
-static inline rdmud_match_entry_t **place_of(const rdmud_match_index_t *index, rdmud_envelope_t key)
+static inline rdmud_match_entry_t **place_of(const rdmud_match_index_t *index,
+                                             rdmud_match_key_t key)
 {
     rdmud_match_entry_t **place = bucket_of(index, key);
     for (; NULL != *place; place = after_group(index, *place)) {
-        rdmud_envelope_t other = key_of(index, *place);
+        rdmud_match_key_t other = key_of(index, *place);
         ++*index->steps;
-        if (other.tag == key.tag && other.source == key.source && other.context == key.context) {
+        if (other.tag == key.tag && other.context_and_source == key.context_and_source) {
             break;
         }
     }
@@ -80,6 +83,7 @@ static bool resize(rdmud_match_index_t *index, unsigned bits)
     index->buckets = buckets;
     index->bits = (uint8_t) bits;
     for (size_t i = 0; i < old_count; i++) {
+        __builtin_prefetch(old[(i + LOOK_AHEAD) & (old_count - 1)]);
         move_groups(index, old[i]);
     }
     *index->steps += old_count + index->keys;
@@ -135,7 +139,11 @@ void rdmud_match_index_remove(rdmud_match_index_t *index, rdmud_match_entry_t *e
     }
 }
 
-rdmud_match_entry_t *rdmud_match_index_find(const rdmud_match_index_t *index, rdmud_envelope_t key)
+rdmud_match_entry_t *rdmud_match_index_find(const rdmud_match_index_t *index, rdmud_match_key_t key)
 {
+    /* Consecutive tags are usually matched in turn, upwards or downwards. */
+    size_t at = (size_t) (bucket_of(index, key) - index->buckets);
+    __builtin_prefetch(index->buckets[(at + LOOK_AHEAD) & (bucket_count(index) - 1)]);
+    __builtin_prefetch(index->buckets[(at - LOOK_AHEAD) & (bucket_count(index) - 1)]);
     return *place_of(index, key);
 }

@@ -26,6 +26,12 @@ enum {
     RDMUD_PATTERN_KINDS = 4,
 };
 
+/* An envelope in two whole registers. Compilers pass the other form through memory, and stall. */
+typedef struct rdmud_match_key {
+    uint64_t context_and_source;
+    uint64_t tag;
+} rdmud_match_key_t;
+
 typedef struct rdmud_match_entry {
     struct rdmud_match_entry *next;
     struct rdmud_match_entry *previous;
@@ -55,12 +61,12 @@ static inline unsigned rdmud_pattern_kind(rdmud_envelope_t pattern)
            | (RDMUD_ANY_TAG == pattern.tag ? RDMUD_WILD_TAG : 0);
 }
 
-/* The envelope with the wildcards of that kind put in. */
-static inline rdmud_envelope_t rdmud_pattern_of(rdmud_envelope_t envelope, unsigned kind)
+/* A wildcard has all bits set, so it is put in by an OR. */
+static inline rdmud_match_key_t rdmud_match_key(rdmud_envelope_t envelope, unsigned wildcards)
 {
-    envelope.source = kind & RDMUD_WILD_SOURCE ? RDMUD_ANY_SOURCE : envelope.source;
-    envelope.tag = kind & RDMUD_WILD_TAG ? RDMUD_ANY_TAG : envelope.tag;
-    return envelope;
+    uint32_t source = (uint32_t) envelope.source | (wildcards & RDMUD_WILD_SOURCE ? UINT32_MAX : 0);
+    uint32_t tag = (uint32_t) envelope.tag | (wildcards & RDMUD_WILD_TAG ? UINT32_MAX : 0);
+    return (rdmud_match_key_t){(uint64_t) envelope.context << 32 | source, tag};
 }
 
 /* Returns false if there is no memory. The index adds the work that it does to `*steps`. */
@@ -76,6 +82,7 @@ void rdmud_match_index_insert(rdmud_match_index_t *index, rdmud_match_entry_t *e
 void rdmud_match_index_remove(rdmud_match_index_t *index, rdmud_match_entry_t *entry);
 
 /* The earliest entry with that key, or NULL. */
-rdmud_match_entry_t *rdmud_match_index_find(const rdmud_match_index_t *index, rdmud_envelope_t key);
+rdmud_match_entry_t *rdmud_match_index_find(const rdmud_match_index_t *index,
+                                            rdmud_match_key_t key);
 
 #endif

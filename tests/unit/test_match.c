@@ -214,6 +214,13 @@ static rdmud_envelope_t envelope_of(const workload_t *workload, uint32_t i)
                               workload->step.tag * key};
 }
 
+static rdmud_envelope_t pattern_of(const workload_t *workload, rdmud_envelope_t envelope)
+{
+    envelope.source = workload->kind & RDMUD_WILD_SOURCE ? RDMUD_ANY_SOURCE : envelope.source;
+    envelope.tag = workload->kind & RDMUD_WILD_TAG ? RDMUD_ANY_TAG : envelope.tag;
+    return envelope;
+}
+
 /* Adds `count` items to both lists, and takes them with their keys in the order given by a stride
  * that is prime to the number of keys. Returns the steps taken. */
 static uint64_t fill_and_drain(const workload_t *workload, uint32_t count, uint64_t stride)
@@ -223,15 +230,14 @@ static uint64_t fill_and_drain(const workload_t *workload, uint32_t count, uint6
     uint32_t keys = RDMUD_MIN(workload->keys, count);
     for (uint32_t i = 0; i < count; i++) {
         rdmud_envelope_t envelope = envelope_of(workload, i);
-        rdmud_match_add_posted(&matcher, &items[i].receive,
-                               rdmud_pattern_of(envelope, workload->kind));
+        rdmud_match_add_posted(&matcher, &items[i].receive, pattern_of(workload, envelope));
         rdmud_match_add_unexpected(&matcher, &items[i].message, envelope);
     }
     for (uint32_t taken = 0; taken < count; taken++) {
         uint32_t repeats = count / keys;
         uint32_t i = (taken / repeats + 1) * stride % keys + taken % repeats * keys;
         rdmud_envelope_t envelope = envelope_of(workload, i);
-        rdmud_envelope_t pattern = rdmud_pattern_of(envelope, workload->kind);
+        rdmud_envelope_t pattern = pattern_of(workload, envelope);
         assert_ptr_equal(&items[i].receive, rdmud_match_take_posted(&matcher, envelope));
         assert_ptr_equal(&items[i].message, rdmud_match_take_unexpected(&matcher, pattern));
         /* Memory follows the lists down. */
