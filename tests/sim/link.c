@@ -54,6 +54,15 @@ static void check_datagram(const rdmud_datagram_t *datagram, uint32_t mtu)
     SIM_CHECK(sum <= mtu, "%zu bytes on a path that carries %u", sum, mtu);
 }
 
+void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
+                          const rdmud_datagram_t *datagrams, int count)
+{
+    SIM_CHECK(count >= 1 && count <= RDMUD_MAX_BATCH, "a batch of %d datagrams", count);
+    for (int i = 0; i < count; i++) {
+        check_datagram(&datagrams[i], RDMUD_MIN(from->config.mtu, to->config.mtu));
+    }
+}
+
 static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *datagram)
 {
     sim_packet_t *packet = sim_packet_create(&link->port, to, datagram->length);
@@ -74,10 +83,7 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
     sim_port_t *to = follow_route(link, route);
     sim_random_t *random = link->port.network->random;
 
-    SIM_CHECK(count >= 1 && count <= RDMUD_MAX_BATCH, "a batch of %d datagrams", count);
-    for (int i = 0; i < count; i++) {
-        check_datagram(&datagrams[i], RDMUD_MIN(link->config.mtu, link_at(to)->config.mtu));
-    }
+    sim_link_check_batch(link, link_at(to), datagrams, count);
 
     uint32_t taken = link->jammed ? 0 : RDMUD_MIN((uint32_t) count, base->send_room);
     if (0 != taken && sim_chance(random, link->config.balk)) {

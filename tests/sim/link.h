@@ -48,6 +48,10 @@ typedef struct sim_link {
 void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_config_t *config,
                    void (*wake)(sim_link_t *link));
 
+/* Fails the test unless `send` may be given these. */
+void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
+                          const rdmud_datagram_t *datagrams, int count);
+
 /* The earliest time at which a poll could find room to send. */
 rdmud_time_t sim_link_room_time(const sim_link_t *link);
 

@@ -17,7 +17,7 @@ void sim_network_destroy(sim_network_t *network)
     while (0 != network->clock->count) {
         sim_alarm_t *alarm = network->clock->heap[1];
         sim_clock_set(network->clock, alarm, RDMUD_NEVER);
-        sim_free(RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm));
+        sim_free(alarm);
     }
     sim_free(network->ports);
 }

@@ -74,7 +74,7 @@ static inline rdmud_time_t sim_wire_time(uint64_t bytes, double gigabits)
 /* Numbers the port, which must last as long as the network. */
 void sim_network_attach(sim_network_t *network, sim_port_t *port);
 
-/* Also frees the packets that are under way. Nothing else may have an alarm set. */
+/* Also frees what is under way: each alarm that is still set must begin a block of its own. */
 void sim_network_destroy(sim_network_t *network);
 
 /* The caller fills in the data. Freed with sim_free. */

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-#include "core/state.h"
+#include "core/connection.h"
+#include "tests/sim/access.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 #include "tests/sim/payload.h"
@@ -392,22 +393,32 @@ static void check_idle_node(sim_node_t *node)
     const rdmud_counters_t *counters = sim_node_counters(node);
     const rdmud_counters_t *expected = &user_of(node)->expected;
     assert_int_equal(expected->sent_messages, counters->sent_messages);
-    assert_int_equal(expected->sent_bytes, counters->sent_bytes);
     assert_int_equal(expected->received_messages, counters->received_messages);
-    assert_int_equal(expected->received_bytes, counters->received_bytes);
+    if (NULL == node->world->accessor) {
+        assert_int_equal(expected->sent_bytes, counters->sent_bytes);
+        assert_int_equal(expected->received_bytes, counters->received_bytes);
+    }
     assert_int_equal(node->forged_malformed, counters->malformed_packets);
     assert_int_equal(node->forged_stray, counters->stray_packets);
-    assert_int_equal(0, node->link.on_loan);
-    if (SIM_GONE != node->activity) {
-        assert_true(rdmud_engine_drained(node->engine));
-        assert_int_equal(0, node->engine->timers.count); /* one for each flow */
+    assert_int_equal(0, node->link.on_loan + node->rc.on_loan);
+    if (SIM_GONE == node->activity) {
+        return;
+    }
+    assert_true(rdmud_engine_drained(node->engine));
+    assert_int_equal(0, node->engine->copied_bytes);
+    assert_int_equal(node->rc.open_ends, node->engine->timers.count); /* one for each flow */
+    for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;
+         connection = connection->next) {
+        assert_int_equal(RDMUD_STATE_OPEN, connection->state);
     }
 }
 
 void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)
 {
     sim_deliver_all(world, patience);
+    sim_await_accesses(world, patience);
     sim_world_settle(world, patience);
+    sim_check_windows(world);
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
         check_idle_node(world->nodes[rank]);
     }

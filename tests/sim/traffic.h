@@ -73,9 +73,10 @@ bool sim_flow_delivered(const sim_flow_t *flow);
 rdmud_time_t sim_deliver(sim_flow_t *flow, rdmud_time_t patience);
 rdmud_time_t sim_deliver_all(sim_world_t *world, rdmud_time_t patience);
 
-/* Delivers all, and lets the world fall quiet. Then checks that the engines are drained and hold
- * no flow and no link's buffer, that their counters agree with what was sent, and that none thought
- * another's packet malformed. Destroys the world. */
+/* Delivers all, awaits every access, and lets the world fall quiet. Then checks the windows, that
+ * the engines are drained and hold no link's buffer and no flow but those of open connections, that
+ * their counters agree with what was sent, and that none thought another's packet malformed.
+ * Destroys the world. */
 void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience);
 
 #endif

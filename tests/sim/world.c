@@ -33,6 +33,10 @@ sim_node_config_t sim_default_node(void)
                                         .receive_room = 1024,
                                         .buffers = 128,
                                         .train = 1},
+                               .rc = {.window = 128,
+                                      .transfer_depth = 16,
+                                      .max_transfer = 1 << 30,
+                                      .lag = 200 * RDMUD_MICROSECOND},
                                .turn = RDMUD_MICROSECOND,
                                .always_answers = true};
 }
@@ -46,6 +50,11 @@ static void wake_by(sim_node_t *node, rdmud_time_t time)
     }
 }
 
+static bool has_arrivals(const sim_node_t *node)
+{
+    return 0 != node->link.waiting + node->rc.waiting;
+}
+
 void sim_node_reschedule(sim_node_t *node)
 {
     node->last_call = node->world->clock.now;
@@ -54,7 +63,7 @@ void sim_node_reschedule(sim_node_t *node)
     if (SIM_RUNNING == node->activity) {
         time = RDMUD_MIN(time, node->next_work);
     }
-    wake_by(node, 0 != node->link.waiting ? 0 : time);
+    wake_by(node, has_arrivals(node) ? 0 : time);
 }
 
 void sim_node_wake(sim_node_t *node)
@@ -110,6 +119,10 @@ static int take_events(sim_node_t *node)
             node->world->application->handle(node, &event);
             continue;
         }
+        if (RDMUD_EVENT_RMA == event.kind) {
+            node->world->handle_access(node, &event);
+            continue;
+        }
         node->silent_events += RDMUD_EVENT_SILENT == event.kind;
         node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
         (void) sim_node_of_peer(node->world, event.peer);
@@ -149,8 +162,8 @@ static void play_round(sim_alarm_t *alarm)
     uint64_t offers = node->link.offers;
     node->setbacks = count_setbacks(node);
     bool empty = 0 == make_progress(node, now) && offers == node->link.offers && !is_hindered(node)
-                 && now == node->link.polled_at;
-    bool restless = rdmud_engine_deadline(node->engine) <= now || 0 != node->link.waiting;
+                 && now == node->link.polled_at && 0 == node->rc.waiting;
+    bool restless = rdmud_engine_deadline(node->engine) <= now || has_arrivals(node);
     node->empty_rounds = empty && restless ? node->empty_rounds + 1 : 0;
     SIM_CHECK(node->empty_rounds < MAX_EMPTY_ROUNDS, "rank %u spins and does nothing", node->rank);
 
@@ -232,6 +245,9 @@ sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *conf
     node->config.engine.name = JOB + node->rank;
     node->config.engine.key = (uint32_t) sim_random(&world->random);
     sim_link_open(&node->link, &world->network, &config->link, on_arrival);
+    if (0 != config->engine.rc_max) {
+        sim_rc_attach(&node->rc, &node->link, &config->rc, config->engine.rc_max);
+    }
     while (NULL == node->engine) {
         uint64_t failures = sim_heap.failures;
         node->engine = rdmud_engine_create(&node->config.engine);
@@ -258,6 +274,12 @@ void sim_world_destroy(sim_world_t *world)
 {
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
         sim_node_kill(world->nodes[rank]);
+    }
+    if (NULL != world->accessor) {
+        world->destroy_accessor(world);
+    }
+    for (uint32_t rank = 0; rank < world->node_count; rank++) {
+        sim_rc_destroy(&world->nodes[rank]->rc);
         sim_free(world->nodes[rank]);
     }
     sim_network_destroy(&world->network);

@@ -4,7 +4,7 @@
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
 
-#include "tests/sim/link.h"
+#include "tests/sim/rc.h"
 
 typedef struct sim_world sim_world_t;
 typedef struct sim_node sim_node_t;
@@ -19,6 +19,7 @@ typedef enum sim_activity {
 typedef struct sim_node_config {
     rdmud_engine_config_t engine; /* the world fills in the name and the key */
     sim_link_config_t link;
+    sim_rc_config_t rc;  /* the link has connections if `engine.rc_max` is not 0 */
     rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
     bool always_answers; /* as published */
 } sim_node_config_t;
@@ -36,6 +37,7 @@ struct sim_node {
     uint32_t rank;
     sim_node_config_t config;
     sim_link_t link;
+    sim_rc_t rc;
     rdmud_engine_t *engine;
     sim_activity_t activity;
     bool closing;
@@ -61,6 +63,11 @@ struct sim_world {
     const sim_application_t *application;
     sim_node_t **nodes;
     uint32_t node_count;
+
+    /* Set by access.h at its first use. */
+    struct sim_accessor *accessor;
+    void (*handle_access)(sim_node_t *node, const rdmud_event_t *event);
+    void (*destroy_accessor)(sim_world_t *world);
 };
 
 /* Roughly a default process on a 10 Gbit/s Ethernet port. */

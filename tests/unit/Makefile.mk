@@ -1,6 +1,7 @@
 check_LTLIBRARIES = tests/sim/libsim.la
 tests_sim_libsim_la_CFLAGS = $(unit_cflags)
 tests_sim_libsim_la_SOURCES = \
+    tests/sim/access.c tests/sim/access.h \
     tests/sim/check.c tests/sim/check.h \
     tests/sim/clock.c tests/sim/clock.h \
     tests/sim/heap.c tests/sim/heap.h \
@@ -8,6 +9,7 @@ tests_sim_libsim_la_SOURCES = \
     tests/sim/network.c tests/sim/network.h \
     tests/sim/payload.h \
     tests/sim/random.h \
+    tests/sim/rc.c tests/sim/rc.h \
     tests/sim/traffic.c tests/sim/traffic.h \
     tests/sim/trap.c tests/sim/trap.h \
     tests/sim/world.c tests/sim/world.h

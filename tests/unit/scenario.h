@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "core/connection.h"
+#include "tests/sim/access.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 #include "tests/sim/traffic.h"
@@ -37,6 +39,56 @@ static inline sim_world_t *acquainted_pair(const sim_node_config_t *config)
     sim_world_t *world = sim_traffic_create(2, config);
     acquaint(world, 0, 1);
     return world;
+}
+
+static inline sim_node_config_t node_with_connections(uint32_t rc_max)
+{
+    sim_node_config_t config = sim_default_node();
+    config.engine.rc_max = rc_max;
+    return config;
+}
+
+/* NULL if the first rank has made no attempt with the second, or that has ended. */
+static inline rdmud_connection_t *connection_of(const sim_world_t *world, uint32_t from,
+                                                uint32_t to)
+{
+    const rdmud_peer_t *peer = rdmud_peer_table_find(&world->nodes[from]->engine->peers,
+                                                     world->nodes[to]->config.engine.name);
+    return NULL == peer || NULL == peer->flow ? NULL : peer->flow->connection;
+}
+
+static inline rdmud_connection_state_t state_of(const sim_world_t *world, uint32_t from,
+                                                uint32_t to)
+{
+    const rdmud_connection_t *connection = connection_of(world, from, to);
+    return NULL == connection ? RDMUD_STATE_NONE : connection->state;
+}
+
+static inline bool are_connected(const sim_world_t *world, uint32_t a, uint32_t b)
+{
+    return RDMUD_STATE_OPEN == state_of(world, a, b) && RDMUD_STATE_OPEN == state_of(world, b, a);
+}
+
+/* Leaves the two ranks idle, with a connection that they have earned. */
+static inline void earn_connection(sim_world_t *world, uint32_t a, uint32_t b)
+{
+    sim_start_ping_pong(sim_flow(world, a, b), 8, 200);
+    sim_deliver_all(world, SECOND);
+    sim_world_settle(world, SECOND);
+    assert_true(are_connected(world, a, b));
+}
+
+static inline sim_world_t *connected_pair(const sim_node_config_t *config)
+{
+    sim_node_config_t usual = node_with_connections(1);
+    sim_world_t *world = sim_traffic_create(2, NULL == config ? &usual : config);
+    earn_connection(world, 0, 1);
+    return world;
+}
+
+static inline sim_stream_t mixed_stream(uint64_t count)
+{
+    return (sim_stream_t){.count = count, .max_length = 10000, .share = {2, 1, 1}};
 }
 
 static inline sim_stream_t bulk_stream(uint64_t count, uint32_t length)

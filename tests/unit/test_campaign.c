@@ -35,6 +35,22 @@ static sim_node_config_t draw_node(sim_random_t *random)
     return config;
 }
 
+/* Few places, earned and lost quickly. */
+static void draw_connections(sim_random_t *random, sim_node_config_t *config)
+{
+    config->engine.rc_max = sim_chance(random, 0.1) ? 0 : sim_any_scale(random, 1, 3);
+    config->engine.rc_threshold = sim_any_scale(random, 1, 64);
+    config->engine.rc_half_life = sim_any_scale(random, 20 * US, 10 * MS);
+    config->engine.segment_size = sim_any_scale(random, 500, RDMUD_MAX_SEGMENT);
+    config->rc.window = sim_any_scale(random, 1, 256);
+    config->rc.transfer_depth = sim_any_scale(random, 1, 32);
+    config->rc.max_transfer = sim_any_scale(random, 500, 1 << 30);
+    config->rc.lag = sim_any_scale(random, 0, 5 * MS);
+    config->rc.open_failure = maybe(random, 0.3);
+    config->rc.connect_failure = maybe(random, 0.3);
+    config->rc.breakage = maybe(random, 0.05);
+}
+
 static void draw_weather(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
@@ -65,13 +81,29 @@ static sim_stream_t draw_stream(sim_random_t *random)
     return stream;
 }
 
+static sim_plan_t draw_plan(sim_random_t *random)
+{
+    sim_plan_t plan = {0};
+    plan.max_length = sim_any_scale(random, 8, 100000);
+    plan.count = sim_between(random, 1, 4 + BYTES_PER_FLOW / (plan.max_length / 2 + 2000));
+    plan.depth = sim_any_scale(random, 1, 8);
+    plan.atomics = maybe(random, 1);
+    plan.pinning = 1 - maybe(random, 1);
+    return plan;
+}
+
+/* Every other seed has connections and one-sided operations too. */
 static sim_world_t *draw_world(void)
 {
+    bool has_everything = 0 == sim_seed() % 2;
     sim_world_t *world = sim_traffic_create(0, NULL);
     sim_random_t *random = &world->random;
     uint32_t count = sim_any_scale(random, 2, MAX_NODES);
     for (uint32_t rank = 0; rank < count; rank++) {
         sim_node_config_t config = draw_node(random);
+        if (has_everything) {
+            draw_connections(random, &config);
+        }
         sim_node_t *node = sim_world_add_node(world, &config);
         node->link.port.behind_bottleneck = sim_chance(random, 0.3);
         sim_hold_messages(node, sim_chance(random, 0.3) ? sim_between(random, 1, 3) : 0);
@@ -80,6 +112,9 @@ static sim_world_t *draw_world(void)
         for (uint32_t to = 0; to < count; to++) {
             if (sim_chance(random, from == to ? 0.2 : 0.7)) {
                 sim_start_stream(sim_flow(world, from, to), draw_stream(random));
+            }
+            if (has_everything && sim_chance(random, from == to ? 0.2 : 0.5)) {
+                sim_start_accesses(world->nodes[from], world->nodes[to], draw_plan(random));
             }
         }
     }
@@ -99,7 +134,7 @@ static void cause_trouble(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
     sim_node_t *node = world->nodes[sim_random(random) % world->node_count];
-    switch (sim_between(random, 0, 9)) {
+    switch (sim_between(random, 0, 10)) {
     case 0:
         sim_node_set_activity(node, SIM_COMPUTING);
         break;
@@ -123,6 +158,9 @@ static void cause_trouble(sim_world_t *world)
     case 6:
         sim_heap.fail_from = sim_heap.requests + 1;
         sim_heap.fail_count = sim_any_scale(random, 1, 20);
+        break;
+    case 7:
+        sim_rc_break(&node->rc);
         break;
     default:
         heal(node);
@@ -157,7 +195,7 @@ static bool has_all_its_messages(sim_world_t *world, uint32_t rank)
             return false;
         }
     }
-    return true;
+    return sim_accesses_done(world);
 }
 
 /* As in MPI_Finalize: a rank closes once it has received everything, with sends still under way. */

@@ -1,0 +1,459 @@
+#include "tests/sim/rc.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "link/datagram.h"
+#include "tests/sim/check.h"
+#include "tests/sim/heap.h"
+
+#define TOKEN_MARK UINT32_C(0x70c3a11e)
+
+struct sim_end {
+    sim_rc_t *rc;
+    void *owner;
+    sim_end_t *remote; /* once connected */
+    bool leads;
+    bool is_rising; /* RDMUD_RC_UP is on its way, or has been taken */
+    bool is_up;
+    bool is_dead;    /* it carries nothing more */
+    bool is_useless; /* its user knows that only `close` may follow */
+    bool is_closed;
+    uint32_t datagrams; /* taken, and not yet polled at the other end */
+    uint32_t transfers;
+    rdmud_time_t last_due;
+};
+
+typedef struct token {
+    uint32_t mark;
+    uint32_t port;
+    uint32_t index;
+} token_t;
+
+typedef struct sim_pin {
+    struct sim_pin *next;
+    uintptr_t base;
+    size_t length;
+    unsigned access;
+    uint32_t local_key; /* the remote key is its complement */
+} sim_pin_t;
+
+/* A datagram, a transfer or an event, from its start until its user has it. */
+typedef struct sim_job {
+    sim_alarm_t alarm;
+    struct sim_job *next;
+    sim_end_t *end;
+    rdmud_arrival_t arrival; /* of a datagram; else `link` is NULL */
+    rdmud_rc_event_kind_t event;
+    rdmud_transfer_t transfer;
+    uint32_t moved; /* bytes of it */
+    uint8_t data[];
+} sim_job_t;
+
+static sim_rc_t *rc_of(rdmud_rc_t *base)
+{
+    return RDMUD_CONTAINER_OF(base, sim_rc_t, base);
+}
+
+static sim_rc_t *rc_at(rdmud_link_t *link)
+{
+    return rc_of(RDMUD_CONTAINER_OF(link, rdmud_rc_t, link));
+}
+
+static sim_network_t *network_of(const sim_rc_t *rc)
+{
+    return rc->link->port.network;
+}
+
+static sim_end_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
+{
+    SIM_CHECK((uintptr_t) rc == route->opaque[1] && route->opaque[0] < rc->end_count,
+              "a connection that this link never made");
+    sim_end_t *end = rc->ends[route->opaque[0]];
+    SIM_CHECK(!end->is_closed, "a closed connection is used");
+    return end;
+}
+
+static sim_job_t *create_job(sim_end_t *end, size_t length, void (*ring)(sim_alarm_t *))
+{
+    sim_job_t *job = sim_allocate(sizeof(*job) + length);
+    job->end = end;
+    job->alarm.ring = ring;
+    return job;
+}
+
+static void ring_after(sim_job_t *job, rdmud_time_t delay)
+{
+    sim_clock_t *clock = network_of(job->end->rc)->clock;
+    sim_clock_set(clock, &job->alarm, clock->now + delay);
+}
+
+static void complete(sim_rc_t *rc, sim_job_t *job)
+{
+    RDMUD_QUEUE_PUSH(&rc->completions, job);
+    rc->waiting++;
+    rc->link->wake(rc->link);
+}
+
+static void raise_event(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    if (job->end->is_closed || (job->end->is_dead && RDMUD_RC_BROKEN != job->event)) {
+        sim_free(job);
+    } else {
+        complete(job->end->rc, job);
+    }
+}
+
+static void announce(sim_end_t *end, rdmud_rc_event_kind_t event)
+{
+    sim_job_t *job = create_job(end, 0, raise_event);
+    job->event = event;
+    ring_after(job, sim_any_scale(network_of(end->rc)->random, 0, end->rc->config.lag));
+}
+
+static void break_end(sim_end_t *end)
+{
+    if (end->is_dead) {
+        return;
+    }
+    end->is_dead = true;
+    announce(end, RDMUD_RC_BROKEN);
+    if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
+        break_end(end->remote);
+    }
+}
+
+void sim_rc_break(sim_rc_t *rc)
+{
+    for (uint32_t i = 0; i < rc->end_count; i++) {
+        break_end(rc->ends[i]);
+    }
+}
+
+/* Whether something that this end sent gets through now. If not, the end breaks. */
+static bool gets_through(sim_end_t *end)
+{
+    sim_rc_t *rc = end->rc;
+    if (end->remote->is_dead || rc->link->port.mute || end->remote->rc->link->port.deaf
+        || sim_chance(network_of(rc)->random, rc->config.breakage)) {
+        break_end(end);
+    }
+    return !end->is_dead;
+}
+
+static void dispatch(sim_job_t *job, uint32_t length)
+{
+    sim_end_t *end = job->end;
+    sim_link_t *link = end->rc->link;
+    const sim_network_t *network = link->port.network;
+    SIM_CHECK(end->is_up && end->remote->is_up, "traffic before both ends are up");
+    SIM_CHECK(!end->is_useless, "traffic on an end that is known to be broken");
+    end->last_due = RDMUD_MAX(end->last_due, network->clock->now + network->conditions.delay)
+                    + sim_wire_time(length, link->config.gigabits);
+    sim_clock_set(network->clock, &job->alarm, end->last_due);
+}
+
+static void land_datagram(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    if (gets_through(job->end)) {
+        complete(job->end->remote->rc, job);
+    } else {
+        job->end->rc->lost_datagrams++;
+        sim_free(job);
+    }
+}
+
+static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
+                     const rdmud_datagram_t *datagrams, int count)
+{
+    sim_rc_t *rc = rc_at(base);
+    sim_end_t *end = follow_route(rc, route);
+    SIM_CHECK(NULL != end->remote, "traffic before the end is connected");
+    sim_link_check_batch(rc->link, end->remote->rc->link, datagrams, count);
+    rc->link->offers++;
+    int taken = 0;
+    for (; taken < count && end->datagrams < rc->config.window; taken++, end->datagrams++) {
+        uint32_t length = datagrams[taken].length;
+        sim_job_t *job = create_job(end, length, land_datagram);
+        rdmud_datagram_flatten(&datagrams[taken], job->data);
+        job->arrival = (rdmud_arrival_t){&end->remote->rc->base.link, job->data, length, length, 9};
+        dispatch(job, length);
+    }
+    return taken;
+}
+
+static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
+{
+    sim_rc_t *rc = rc_at(base);
+    rc->polled_at = network_of(rc)->clock->now;
+    int count = 0;
+    for (; count < RDMUD_MAX_POLL && 0 != rc->waiting; rc->waiting--) {
+        sim_job_t *job = rc->completions.head;
+        RDMUD_QUEUE_POP(&rc->completions);
+        if (NULL != job->arrival.link) {
+            job->end->datagrams--;
+            rc->on_loan++;
+            arrivals[count++] = &job->arrival;
+        } else {
+            RDMUD_QUEUE_PUSH(&rc->events, job);
+            rc->base.has_events = true;
+        }
+    }
+    return count;
+}
+
+static void link_release(rdmud_link_t *base, rdmud_arrival_t *arrival)
+{
+    SIM_CHECK(base == arrival->link, "an arrival of another link");
+    rc_at(base)->on_loan--;
+    sim_scrap(RDMUD_CONTAINER_OF(arrival, sim_job_t, arrival), sizeof(sim_job_t) + arrival->length);
+}
+
+static int link_route_back(rdmud_link_t *base, const rdmud_arrival_t *arrival, rdmud_name_t sender,
+                           rdmud_route_t *route)
+{
+    (void) base;
+    (void) arrival;
+    (void) sender;
+    (void) route;
+    sim_fail(__FILE__, __LINE__, "a stranger came by a connection");
+}
+
+static int rc_open(rdmud_rc_t *base, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
+{
+    sim_rc_t *rc = rc_of(base);
+    SIM_CHECK(rc->open_ends < rc->most_ends, "more than %u connections", rc->most_ends);
+    if (sim_chance(network_of(rc)->random, rc->config.open_failure)) {
+        return ENOMEM;
+    }
+    sim_end_t *end = sim_allocate(sizeof(*end));
+    *end = (sim_end_t){.rc = rc, .owner = owner};
+    *route = (rdmud_route_t){{rc->end_count, (uintptr_t) rc}};
+    memcpy(token, &(token_t){TOKEN_MARK, rc->link->port.number, rc->end_count}, sizeof(token_t));
+    rc->ends = sim_resize(rc->ends, (rc->end_count + 1) * sizeof(sim_end_t *));
+    rc->ends[rc->end_count++] = end;
+    rc->open_ends++;
+    return 0;
+}
+
+static void rise(sim_end_t *end)
+{
+    if (!end->is_rising) {
+        end->is_rising = true;
+        announce(end, RDMUD_RC_UP);
+    }
+}
+
+static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_rc_token_t *opaque,
+                      bool leads)
+{
+    sim_rc_t *rc = rc_of(base);
+    sim_network_t *network = network_of(rc);
+    sim_end_t *end = follow_route(rc, route);
+    SIM_CHECK(NULL == end->remote && !end->is_useless, "an end is connected twice, or too late");
+    token_t token;
+    memcpy(&token, opaque, sizeof(token));
+    if (TOKEN_MARK != token.mark || sim_chance(network->random, rc->config.connect_failure)) {
+        end->is_useless = true;
+        return EINVAL;
+    }
+    sim_link_t *link = RDMUD_CONTAINER_OF(network->ports[token.port], sim_link_t, port);
+    sim_end_t *remote = end->remote = rc_of(link->base.rc)->ends[token.index];
+    end->leads = leads;
+    if (NULL != remote->remote) {
+        SIM_CHECK(end == remote->remote, "ends of different attempts are joined");
+        SIM_CHECK(leads != remote->leads, "both ends lead, or neither");
+        rise(remote);
+    }
+    /* Plain verbs need not wait for the other end; a connection manager does. */
+    if (NULL != remote->remote || sim_chance(network->random, 0.5)) {
+        rise(end);
+    }
+    return 0;
+}
+
+static void rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
+{
+    sim_end_t *end = follow_route(rc_of(base), route);
+    end->is_closed = end->is_dead = true;
+    end->rc->open_ends--;
+    if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
+        break_end(end->remote);
+    }
+}
+
+static bool is_pinned(const sim_rc_t *rc, uint32_t local_key, uintptr_t address, size_t length,
+                      unsigned access)
+{
+    const sim_pin_t *pin = rc->pins;
+    while (NULL != pin && local_key != pin->local_key) {
+        pin = pin->next;
+    }
+    return NULL != pin && access == (access & pin->access) && address - pin->base <= pin->length
+           && length <= pin->length - (address - pin->base);
+}
+
+static void check_local_memory(const sim_end_t *end, const rdmud_transfer_t *transfer)
+{
+    SIM_CHECK(is_pinned(end->rc, transfer->local_key, (uintptr_t) transfer->local, transfer->length,
+                        transfer->is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE),
+              "a transfer's own memory is not pinned for it");
+}
+
+static bool may_reach(const sim_end_t *end, const rdmud_transfer_t *transfer)
+{
+    return is_pinned(end->remote->rc, ~transfer->remote_key, transfer->remote, transfer->length,
+                     transfer->is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ);
+}
+
+static void move_bytes(sim_job_t *job, uint32_t length)
+{
+    uint8_t *remote = (uint8_t *) (uintptr_t) job->transfer.remote + job->moved;
+    if (job->transfer.is_write) {
+        memcpy(remote, job->data + job->moved, length);
+    } else {
+        memcpy((uint8_t *) job->transfer.local + job->moved, remote, length);
+    }
+    job->moved += length;
+}
+
+static void land_stale_write(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    if (job->transfer.is_write && !job->end->remote->is_dead
+        && may_reach(job->end, &job->transfer)) {
+        move_bytes(job, job->transfer.length - job->moved);
+    }
+    sim_free(job);
+}
+
+static void land_transfer(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    sim_end_t *end = job->end;
+    sim_network_t *network = network_of(end->rc);
+    if (!end->is_closed) {
+        check_local_memory(end, &job->transfer);
+    }
+    if (!may_reach(end, &job->transfer)) {
+        break_end(end);
+    }
+    if (!gets_through(end)) {
+        end->rc->cut_transfers++;
+        job->alarm.ring = land_stale_write;
+        ring_after(job, sim_between(network->random, 0, 4 * end->rc->config.lag));
+        return;
+    }
+    uint32_t left = job->transfer.length - job->moved;
+    move_bytes(job, 0 == job->moved ? (uint32_t) sim_between(network->random, 1, left) : left);
+    if (job->moved == job->transfer.length) {
+        job->alarm.ring = raise_event;
+    }
+    ring_after(job, network->conditions.delay);
+}
+
+static bool rc_transfer(rdmud_rc_t *base, const rdmud_route_t *route,
+                        const rdmud_transfer_t *transfer)
+{
+    sim_rc_t *rc = rc_of(base);
+    sim_end_t *end = follow_route(rc, route);
+    SIM_CHECK(0 != transfer->length && transfer->length <= base->max_transfer,
+              "a transfer of %u bytes", transfer->length);
+    SIM_CHECK(end->transfers < base->transfer_depth, "too many transfers");
+    check_local_memory(end, transfer);
+    rc->link->offers++;
+    if (end->is_dead && sim_chance(network_of(rc)->random, 0.5)) {
+        return false;
+    }
+    size_t written = transfer->is_write ? transfer->length : 0;
+    sim_job_t *job = create_job(end, written, land_transfer);
+    memcpy(job->data, transfer->local, written);
+    job->transfer = *transfer;
+    job->event = RDMUD_RC_DONE;
+    end->transfers++;
+    dispatch(job, transfer->length);
+    return true;
+}
+
+static bool rc_next_event(rdmud_rc_t *base, rdmud_rc_event_t *event)
+{
+    sim_rc_t *rc = rc_of(base);
+    bool is_found = false;
+    while (!is_found && NULL != rc->events.head) {
+        sim_job_t *job = rc->events.head;
+        sim_end_t *end = job->end;
+        RDMUD_QUEUE_POP(&rc->events);
+        is_found = !end->is_closed && !end->is_useless;
+        *event = (rdmud_rc_event_t){job->event, end->owner, job->transfer.cookie};
+        end->is_up |= is_found && RDMUD_RC_UP == job->event;
+        end->is_useless |= RDMUD_RC_BROKEN == job->event;
+        end->transfers -= RDMUD_RC_DONE == job->event;
+        sim_free(job);
+    }
+    base->has_events = NULL != rc->events.head;
+    return is_found;
+}
+
+static int rc_pin(rdmud_rc_t *base, void *memory, size_t length, unsigned access, rdmud_pin_t *out)
+{
+    sim_rc_t *rc = rc_of(base);
+    sim_pin_t *pin = sim_allocate(sizeof(*pin));
+    *pin = (sim_pin_t){rc->pins, (uintptr_t) memory, length, access,
+                       rc->link->port.number << 24 | ++rc->pin_serial};
+    rc->pins = pin;
+    *out = (rdmud_pin_t){pin, pin->local_key, ~pin->local_key};
+    return 0;
+}
+
+static void rc_unpin(rdmud_rc_t *base, const rdmud_pin_t *pin)
+{
+    sim_pin_t **place = &rc_of(base)->pins;
+    for (; pin->region != *place; place = &(*place)->next) {
+        SIM_CHECK(NULL != *place, "no such pin");
+    }
+    *place = (*place)->next;
+    sim_free(pin->region);
+}
+
+void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config,
+                   uint32_t most_ends)
+{
+    static const rdmud_link_ops_t link_ops = {.send = link_send,
+                                              .poll = link_poll,
+                                              .release = link_release,
+                                              .route_back = link_route_back};
+    static const rdmud_rc_ops_t ops = {rc_open,       rc_connect, rc_close, rc_transfer,
+                                       rc_next_event, rc_pin,     rc_unpin};
+    *rc = (sim_rc_t){.base = {.link = link->base,
+                              .ops = &ops,
+                              .window = config->window,
+                              .transfer_depth = config->transfer_depth,
+                              .max_transfer = config->max_transfer},
+                     .link = link,
+                     .config = *config,
+                     .most_ends = most_ends};
+    rc->base.link.ops = &link_ops;
+    link->base.rc = &rc->base;
+}
+
+static void free_jobs(sim_job_t *job)
+{
+    for (sim_job_t *next; NULL != job; job = next) {
+        next = job->next;
+        sim_free(job);
+    }
+}
+
+void sim_rc_destroy(sim_rc_t *rc)
+{
+    SIM_CHECK(0 == rc->open_ends && 0 == rc->on_loan && NULL == rc->pins,
+              "ends, arrivals or pins were never returned");
+    free_jobs(rc->completions.head);
+    free_jobs(rc->events.head);
+    for (uint32_t i = 0; i < rc->end_count; i++) {
+        sim_free(rc->ends[i]);
+    }
+    sim_free(rc->ends);
+}

@@ -1,0 +1,53 @@
+/* The connections and RDMA of a simulated link. It fails the test when its user breaks the contract
+ * of link/rc.h, and takes every liberty that the contract allows: ends come up late and apart, a
+ * break is noticed late and maybe at one end only, a transfer lands in parts, and a write that was
+ * on its way when its end broke or closed lands much later, unless the other end has closed too. */
+#ifndef SIM_RC_H
+#define SIM_RC_H
+
+#include "core/queue.h"
+#include "link/rc.h"
+#include "tests/sim/link.h"
+
+typedef struct sim_rc_config {
+    uint32_t window; /* these three as in rdmud_rc_t */
+    uint32_t transfer_depth;
+    uint32_t max_transfer;
+    rdmud_time_t lag; /* most that coming up, noticing a break, or a stale write takes */
+    double open_failure;
+    double connect_failure;
+    double breakage; /* the chance for each datagram and each part of a transfer */
+} sim_rc_config_t;
+
+typedef struct sim_end sim_end_t;
+
+typedef struct sim_rc {
+    rdmud_rc_t base;
+    sim_link_t *link;
+    sim_rc_config_t config; /* a test may change the chances and `lag` at any time */
+    uint32_t most_ends;     /* that may be open at once */
+
+    uint32_t open_ends;
+    uint32_t waiting; /* datagrams and events that the next poll would find */
+    uint32_t on_loan;
+    uint64_t lost_datagrams;
+    uint64_t cut_transfers;
+    rdmud_time_t polled_at;
+
+    sim_end_t **ends; /* closed ones too */
+    uint32_t end_count;
+    struct sim_pin *pins;
+    uint32_t pin_serial;
+    RDMUD_QUEUE(struct sim_job) completions; /* for the next poll */
+    RDMUD_QUEUE(struct sim_job) events;      /* for `next_event` */
+} sim_rc_t;
+
+/* Gives the link connections. They last until sim_rc_destroy, which follows every link's close. */
+void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config,
+                   uint32_t most_ends);
+void sim_rc_destroy(sim_rc_t *rc);
+
+/* Breaks every open end. */
+void sim_rc_break(sim_rc_t *rc);
+
+#endif
