@@ -10,6 +10,7 @@
 /* A message is a head of its tag's size; a put and a reply go on with data. */
 typedef union head {
     rdmud_request_t request;
+    rdmud_get_request_t get;
     rdmud_atomic_request_t atomic;
     rdmud_answer_t answer;
     rdmud_offer_t offer;
@@ -18,7 +19,7 @@ typedef union head {
 
 static const uint8_t head_sizes[RDMUD_CONTROL_COUNT] = {
     [RDMUD_CONTROL_PUT] = sizeof(rdmud_request_t),
-    [RDMUD_CONTROL_GET] = sizeof(rdmud_request_t),
+    [RDMUD_CONTROL_GET] = sizeof(rdmud_get_request_t),
     [RDMUD_CONTROL_ATOMIC] = sizeof(rdmud_atomic_request_t),
     [RDMUD_CONTROL_REPLY] = sizeof(rdmud_answer_t),
     [RDMUD_CONTROL_OFFER] = sizeof(rdmud_offer_t),
@@ -100,6 +101,7 @@ static rdmud_verdict_t act(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t 
     case RDMUD_CONTROL_PUT:
         return rdmud_target_confirm(engine, flow, &head->request, was_denied);
     case RDMUD_CONTROL_GET:
+        rdmud_peer_learn_mtu(peer, head->get.mtu);
         return rdmud_target_read(engine, flow, &head->request);
     case RDMUD_CONTROL_ATOMIC:
         return rdmud_target_update(engine, flow, &head->atomic);

@@ -177,7 +177,8 @@ bool rdmud_engine_drained(const rdmud_engine_t *engine)
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    /* A peer that still waited for an ack would have probed in this time. */
+    /* A peer that still waited for an ack would have probed in this time. One that has only
+     * received may be about to offer a connection, and then wait for the ack of that. */
     rdmud_time_t lately = 8 * engine->config.max_timeout;
     for (int copy = 0; copy < FAREWELLS; copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;

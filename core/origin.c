@@ -17,8 +17,12 @@ typedef struct rdmud_segment {
     rdmud_rma_t *rma;
     uint8_t *local;
     bool is_transfer;
-    bool is_sending;             /* `send` is in use */
-    rdmud_atomic_request_t head; /* a put or a get sends only its `request` */
+    bool is_sending; /* `send` is in use */
+    union {
+        rdmud_request_t request; /* begins each of the others */
+        rdmud_get_request_t get;
+        rdmud_atomic_request_t atomic;
+    } head;
     rdmud_send_t send;
 } rdmud_segment_t;
 
@@ -34,16 +38,22 @@ static uint32_t message_segment(const rdmud_peer_t *peer)
     return batch * RDMUD_MAX(MESSAGE_SEGMENT / batch, 1) - (uint32_t) sizeof(rdmud_request_t);
 }
 
-static void describe_request(rdmud_segment_t *segment, rdmud_lane_t lane)
+static void describe_request(const rdmud_peer_t *peer, rdmud_segment_t *segment, rdmud_lane_t lane)
 {
     const rdmud_rma_t *rma = segment->rma;
     segment->send = (rdmud_send_t){.pieces = {{&segment->head, sizeof(rdmud_request_t)}},
-                                   .tag = RDMUD_CONTROL_GET,
                                    .lane = RDMUD_LANE_ORDERED};
     if (is_atomic(rma)) {
+        segment->head.atomic.operand = rma->operand;
+        segment->head.atomic.compare = rma->compare;
+        segment->head.atomic.kind = rma->kind;
         segment->send.tag = RDMUD_CONTROL_ATOMIC;
-        segment->send.pieces[0].length = sizeof(segment->head);
-    } else if (RDMUD_RMA_PUT == rma->kind) {
+        segment->send.pieces[0].length = sizeof(segment->head.atomic);
+    } else if (RDMUD_RMA_GET == rma->kind) {
+        segment->head.get.mtu = peer->mtu;
+        segment->send.tag = RDMUD_CONTROL_GET;
+        segment->send.pieces[0].length = sizeof(segment->head.get);
+    } else {
         segment->send.tag = RDMUD_CONTROL_PUT;
         segment->send.lane = lane;
         segment->send.pieces[1] = (rdmud_piece_t){segment->local, segment->head.request.length};
@@ -67,7 +77,7 @@ static bool queue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_s
 static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
                          rdmud_lane_t lane)
 {
-    describe_request(segment, lane);
+    describe_request(flow->peer, segment, lane);
     segment->is_transfer = false;
     segment->is_sending = !queue_copy(engine, flow, &segment->send);
     if (segment->is_sending) {
@@ -125,13 +135,10 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, 
     segment->rma = rma;
     segment->local = NULL == rma->local ? NULL : (uint8_t *) rma->local + rma->cursor;
     segment->is_sending = false;
-    segment->head = (rdmud_atomic_request_t){.request = {.key = rma->handle.key,
-                                                         .address = rma->remote + rma->cursor,
-                                                         .id = ++engine->request_id,
-                                                         .length = length},
-                                             .operand = rma->operand,
-                                             .compare = rma->compare,
-                                             .kind = rma->kind};
+    segment->head.request = (rdmud_request_t){.key = rma->handle.key,
+                                              .address = rma->remote + rma->cursor,
+                                              .id = ++engine->request_id,
+                                              .length = length};
     RDMUD_QUEUE_PUSH(&flow->segments, segment);
     flow->segment_count++;
     rma->segments++;
@@ -182,6 +189,11 @@ bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
 
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
 {
+    if (is_atomic(rma) && rma->length > sizeof(uint64_t)) { /* its segments could pass for words */
+        rma->status = RDMUD_RMA_DENIED;
+        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+        return true;
+    }
     rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
     if (NULL == flow) {
         return false;
@@ -230,7 +242,7 @@ uint8_t *rdmud_origin_destination(const rdmud_peer_t *peer, const rdmud_answer_t
         return NULL;
     }
     /* An atomic's old value that nobody wants. */
-    return NULL == segment->local ? (uint8_t *) &segment->head.compare : segment->local;
+    return NULL == segment->local ? (uint8_t *) &segment->head.atomic.compare : segment->local;
 }
 
 static void finish_if_whole(rdmud_engine_t *engine, rdmud_rma_t *rma)
@@ -252,6 +264,18 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     rdmud_pool_put(&engine->pool, segment, sizeof(*segment));
 }
 
+/* What has not been cut off it yet is dropped. */
+static void deny(rdmud_flow_t *flow, rdmud_rma_t *rma)
+{
+    rma->status = RDMUD_RMA_DENIED;
+    rma->queued = false;
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        if (rma == flow->operations[lane].head) {
+            RDMUD_QUEUE_POP(&flow->operations[lane]);
+        }
+    }
+}
+
 rdmud_verdict_t rdmud_origin_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                          const rdmud_answer_t *answer, uint32_t length)
 {
@@ -261,7 +285,7 @@ rdmud_verdict_t rdmud_origin_take_answer(rdmud_engine_t *engine, rdmud_flow_t *f
         return RDMUD_MALFORMED;
     }
     if (0 != answer->is_denied) {
-        segment->rma->status = RDMUD_RMA_DENIED;
+        deny(flow, segment->rma);
     }
     finish_segment(engine, flow, segment);
     rdmud_flow_make_ready(engine, flow);

@@ -1,6 +1,6 @@
 #include "core/peer.h"
 
-#include "core/state.h"
+#include "core/connection.h"
 
 #include <errno.h>
 
@@ -112,6 +112,29 @@ rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail
     return peer;
 }
 
+void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu)
+{
+    if (0 != (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && mtu > peer->mtu) {
+        peer->mtu = (uint16_t) RDMUD_MIN(mtu, peer->rail->link->address.mtu);
+    }
+}
+
+/* A stranger may have a connection on another link, and packets that are already cut to size. */
+static void set_path(rdmud_peer_t *peer, rdmud_rail_t *rail, const rdmud_route_t *route,
+                     uint16_t mtu)
+{
+    const rdmud_connection_t *connection = NULL == peer->flow ? NULL : peer->flow->connection;
+    mtu = RDMUD_MIN(mtu, rail->link->address.mtu);
+    if (NULL != connection && connection->has_end) {
+        mtu = RDMUD_MIN(mtu, connection->rail->link->address.mtu);
+    }
+    if (mtu >= peer->mtu) {
+        peer->rail = rail;
+        peer->route = *route;
+        peer->mtu = mtu;
+    }
+}
+
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected)
 {
@@ -137,9 +160,7 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
     if (NULL == peer && NULL == (peer = add_peer(engine, rail, contact->name))) {
         return ENOMEM;
     }
-    peer->rail = rail;
-    peer->route = route;
-    peer->mtu = RDMUD_MIN(rail->link->address.mtu, contact->address.mtu);
+    set_path(peer, rail, &route, contact->address.mtu);
     peer->key = contact->key;
     peer->wire_flags = 0;
     peer->always_answers = contact->always_answers;

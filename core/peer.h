@@ -11,7 +11,7 @@ struct rdmud_peer {
     struct rdmud_flow *flow; /* NULL while idle */
     struct rdmud_rail *rail;
     rdmud_route_t route;
-    rdmud_time_t data_at;  /* when its latest data packet came; 0 if none has */
+    rdmud_time_t data_at;  /* when data last came from it, or reached it; 0 if none has */
     rdmud_time_t rc_after; /* we offer it no connection before this */
     uint32_t key;          /* to put in packets for it */
     uint32_t next_seq;     /* of the next new packet for it */
@@ -72,5 +72,8 @@ static inline rdmud_peer_t *rdmud_peer_table_find(const rdmud_peer_table_t *tabl
 /* Adds a peer that is known only from its packet. NULL if there is no route or no memory. */
 rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, struct rdmud_rail *rail,
                                       const rdmud_arrival_t *arrival, rdmud_name_t name);
+
+/* Takes such a peer's word, off the wire, for the size of packet that reaches it. */
+void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu);
 
 #endif

@@ -101,6 +101,9 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
     switch (verdict) {
     case RDMUD_ACCEPTED:
         rdmud_ack_owe(engine, flow, header->stamp, now);
+        if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
+            rdmud_promotion_count_loss(flow, 1);
+        }
         break;
     case RDMUD_DUPLICATE:
         engine->counters.duplicates++;

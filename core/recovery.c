@@ -159,6 +159,9 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
         peer->has_answered = true;
         flow->silence = 0;
     }
+    if (0 != acked) {
+        peer->data_at = now;
+    }
     if (0 != acked && was_pressing) {
         rdmud_cwnd_grow(&peer->cwnd, acked, engine->config.window);
     }

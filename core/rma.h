@@ -58,7 +58,9 @@ typedef enum rdmud_rma_status {
 } rdmud_rma_status_t;
 
 /* An operation. The engine uses the struct and the local memory until it returns them in
- * RDMUD_EVENT_RMA; by then a put's bytes are in the peer's memory. Operations are not ordered. */
+ * RDMUD_EVENT_RMA; by then a put's bytes are in the peer's memory. Operations are not ordered.
+ * Each segment is checked on its own, so those of a denied operation that lie inside the region may
+ * have been carried out. A put or get of no bytes needs no region. */
 typedef struct rdmud_rma {
     rdmud_rma_kind_t kind;
     void *local;

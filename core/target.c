@@ -89,6 +89,9 @@ rdmud_verdict_t rdmud_target_confirm(rdmud_engine_t *engine, rdmud_flow_t *flow,
 rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                   const rdmud_request_t *request)
 {
+    if (0 == request->length) {
+        return rdmud_target_confirm(engine, flow, request, false);
+    }
     rdmud_region_t *region =
         rdmud_region_table_check(&engine->regions, request->key, request->address, request->length,
                                  RDMUD_ACCESS_REMOTE_READ);

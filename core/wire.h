@@ -55,7 +55,7 @@ typedef struct rdmud_range {
 
 typedef enum rdmud_control_tag {
     RDMUD_CONTROL_PUT,     /* an rdmud_request_t, then the data */
-    RDMUD_CONTROL_GET,     /* an rdmud_request_t */
+    RDMUD_CONTROL_GET,     /* an rdmud_get_request_t */
     RDMUD_CONTROL_ATOMIC,  /* an rdmud_atomic_request_t */
     RDMUD_CONTROL_REPLY,   /* to any of those: an rdmud_answer_t, then the data or the old value */
     RDMUD_CONTROL_TRAFFIC, /* a uint32_t: the packets' worth of RDMA that the sender has done */
@@ -72,6 +72,11 @@ typedef struct rdmud_request {
     uint32_t id;
     uint32_t length;
 } rdmud_request_t;
+
+typedef struct rdmud_get_request {
+    rdmud_request_t request;
+    uint64_t mtu; /* of the path, for a target that knows the origin only from its packets */
+} rdmud_get_request_t;
 
 typedef struct rdmud_atomic_request {
     rdmud_request_t request;

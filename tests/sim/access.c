@@ -53,7 +53,8 @@ static void create_memory(sim_memory_t *memory, sim_node_t *owner, size_t length
     scribble(memory, -GUARD, length + 2 * GUARD);
     memory->region = (rdmud_region_t){.access = rights, .base = memory->bytes, .length = length};
     rdmud_rc_t *rc = owner->link.base.rc;
-    if (is_pinned && NULL != rc && 0 == rc->ops->pin(rc, memory->bytes, length, rights, &memory->pin)) {
+    if (is_pinned && NULL != rc
+        && 0 == rc->ops->pin(rc, memory->bytes, length, rights, &memory->pin)) {
         memory->region.handle.pinned = 1;
         memory->region.handle.remote_keys[0] = memory->pin.remote_key;
         memory->region.local_keys[0] = memory->pin.local_key;
@@ -77,9 +78,9 @@ static void destroy_memory(sim_memory_t *memory)
 }
 
 /* Repeats a call for as long as it fails for an allocation that was made to fail. */
-#define INSIST(call)                                                                 \
+#define INSIST(call)                                                                     \
     for (uint64_t failures = sim_heap.failures; !(call); failures = sim_heap.failures) { \
-        SIM_CHECK(failures != sim_heap.failures, "failed with memory to spare");     \
+        SIM_CHECK(failures != sim_heap.failures, "failed with memory to spare");         \
     }
 
 sim_window_t *sim_window_create(sim_node_t *owner, size_t length, unsigned rights)

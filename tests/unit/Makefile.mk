@@ -23,13 +23,17 @@ unit_tests = \
     tests/unit/test_bad_packets \
     tests/unit/test_campaign \
     tests/unit/test_closing \
+    tests/unit/test_connections \
+    tests/unit/test_control \
     tests/unit/test_delivery \
     tests/unit/test_incast \
     tests/unit/test_match \
     tests/unit/test_memory \
     tests/unit/test_packing \
     tests/unit/test_recovery \
+    tests/unit/test_rma \
     tests/unit/test_silence \
+    tests/unit/test_states \
     tests/unit/test_structures
 
 check_PROGRAMS += $(unit_tests)
@@ -47,6 +51,14 @@ tests_unit_test_campaign_LDADD = $(unit_libs)
 tests_unit_test_closing_CFLAGS = $(unit_cflags)
 tests_unit_test_closing_LDFLAGS = $(unit_ldflags)
 tests_unit_test_closing_LDADD = $(unit_libs)
+
+tests_unit_test_connections_CFLAGS = $(unit_cflags)
+tests_unit_test_connections_LDFLAGS = $(unit_ldflags)
+tests_unit_test_connections_LDADD = $(unit_libs)
+
+tests_unit_test_control_CFLAGS = $(unit_cflags)
+tests_unit_test_control_LDFLAGS = $(unit_ldflags)
+tests_unit_test_control_LDADD = $(unit_libs)
 
 tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
@@ -72,9 +84,17 @@ tests_unit_test_recovery_CFLAGS = $(unit_cflags)
 tests_unit_test_recovery_LDFLAGS = $(unit_ldflags)
 tests_unit_test_recovery_LDADD = $(unit_libs)
 
+tests_unit_test_rma_CFLAGS = $(unit_cflags)
+tests_unit_test_rma_LDFLAGS = $(unit_ldflags)
+tests_unit_test_rma_LDADD = $(unit_libs)
+
 tests_unit_test_silence_CFLAGS = $(unit_cflags)
 tests_unit_test_silence_LDFLAGS = $(unit_ldflags)
 tests_unit_test_silence_LDADD = $(unit_libs)
+
+tests_unit_test_states_CFLAGS = $(unit_cflags)
+tests_unit_test_states_LDFLAGS = $(unit_ldflags)
+tests_unit_test_states_LDADD = $(unit_libs)
 
 tests_unit_test_structures_CFLAGS = $(unit_cflags)
 tests_unit_test_structures_LDFLAGS = $(unit_ldflags)

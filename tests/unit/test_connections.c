@@ -53,7 +53,6 @@ static void promotion__spares_self_and_lossy_paths(void)
     quieten(world);
     assert_int_equal(0, world->nodes[0]->rc.end_count);
 
-    world->nodes[1]->engine->config.rc_threshold = RDMUD_MAX_WINDOW; /* it sees no loss */
     world->network.conditions.loss = 0.1;
     sim_start_stream(sim_flow(world, 0, 1), bulk_stream(40, 100000));
     finish_on_datagrams(world);

@@ -157,10 +157,37 @@ static uint64_t run_with_failures(uint64_t first, uint64_t count, uint32_t node_
     return sim_heap.failures;
 }
 
-static void fail_each_in_turn(uint64_t count, uint32_t node_count)
+/* And the rest: regions, segments, replies, and connections that open, break and close. */
+static uint64_t access_with_failures(uint64_t first, uint64_t count, uint32_t node_count)
+{
+    sim_heap = (sim_heap_t){.fail_from = first, .fail_count = count};
+    sim_node_config_t config = node_with_connections(1);
+    config.engine.buffer_budget = 32 << 10;
+    config.engine.segment_size = 4000;
+    config.engine.rc_threshold = 4;
+    config.engine.rc_half_life = 100 * US;
+    config.rc.lag = 20 * US;
+    config.rc.breakage = 0.01;
+    sim_world_t *world = sim_traffic_create(node_count, &config);
+    world->network.conditions.loss = 0.02;
+    sim_plan_t plan = {
+        .count = 20, .max_length = 10000, .depth = 4, .atomics = 0.2, .pinning = 0.5};
+    for (uint32_t rank = 1; rank < node_count; rank++) {
+        sim_start_accesses(world->nodes[rank], world->nodes[0], plan);
+        sim_start_accesses(world->nodes[0], world->nodes[rank], plan);
+        sim_await_accesses(world, PATIENCE);
+    }
+    assert_int_not_equal(0, COUNTER(world, 0, rdma_bytes) + sim_heap.failures);
+    sim_traffic_finish(world, PATIENCE);
+    SIM_CHECK(0 == sim_heap.blocks, "a leak after request %" PRIu64 " failed", first);
+    return sim_heap.failures;
+}
+
+static void fail_each_in_turn(uint64_t (*run)(uint64_t, uint64_t, uint32_t), uint64_t count,
+                              uint32_t node_count)
 {
     uint64_t first = 1;
-    while (0 != run_with_failures(first, count, node_count)) {
+    while (0 != run(first, count, node_count)) {
         first++;
     }
     sim_report("%" PRIu64 " allocations", first - 1);
@@ -169,17 +196,23 @@ static void fail_each_in_turn(uint64_t count, uint32_t node_count)
 
 static void allocation__each_fails_in_turn(void)
 {
-    fail_each_in_turn(1, 2);
+    fail_each_in_turn(run_with_failures, 1, 2);
 }
 
 static void allocation__each_starts_a_run_of_failures(void)
 {
-    fail_each_in_turn(25, 2);
+    fail_each_in_turn(run_with_failures, 25, 2);
 }
 
 static void allocation__each_fails_in_turn_among_many_peers(void)
 {
-    fail_each_in_turn(1, 20);
+    fail_each_in_turn(run_with_failures, 1, 20);
+}
+
+static void allocation__each_fails_in_turn_among_accesses(void)
+{
+    fail_each_in_turn(access_with_failures, 1, 3);
+    fail_each_in_turn(access_with_failures, 25, 3);
 }
 
 int main(void)
@@ -194,6 +227,7 @@ int main(void)
         SIM_TEST(allocation__each_fails_in_turn, 5),
         SIM_TEST(allocation__each_starts_a_run_of_failures, 5),
         SIM_TEST(allocation__each_fails_in_turn_among_many_peers, 1),
+        SIM_TEST(allocation__each_fails_in_turn_among_accesses, 2),
     };
     return sim_run_tests("memory", tests, SIM_COUNT(tests));
 }

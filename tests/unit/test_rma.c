@@ -313,6 +313,13 @@ static void get__from_a_stranger_is_answered_in_full_packets(void)
     sim_set_trap(world, &replies);
     expect(prepare(window, RDMUD_RMA_GET, 0, WINDOW), RDMUD_RMA_DONE);
     assert_int_equal(world->nodes[0]->config.link.mtu, replies.longest);
+
+    /* Packets of that size may be waiting, so a narrower path must not replace this one. */
+    rdmud_contact_t contact = sim_node_contact(world->nodes[1], world->nodes[0]);
+    contact.address.mtu = RDMUD_MIN_MTU;
+    rdmud_peer_t *origin = NULL;
+    assert_int_equal(0, rdmud_engine_connect(world->nodes[1]->engine, &contact, &origin));
+    assert_int_equal(replies.longest, origin->mtu);
     sim_traffic_finish(world, SECOND);
 }
 

@@ -17,7 +17,7 @@ typedef struct outcome {
 
 #define CELL(state, event, next, notes, ends) \
     [RDMUD_STATE_##state][RDMUD_ON_##event] = {true, RDMUD_STATE_##next, notes, ends}
-#define UNFINISHED(state)                                                              \
+#define UNFINISHED(state)                                                           \
     CELL(state, RETIRE, CLOSING, ABORT, 0), CELL(state, FAILED, CLOSING, ABORT, 0), \
         CELL(state, GOT_ABORT, NONE, ABORT, 0)
 
