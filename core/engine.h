@@ -123,7 +123,7 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 /* Finds or makes the peer and sets its path; sends nothing. A name always gives the same peer, also
  * if its packets came first, and peers last as long as the engine. Returns 0 or an errno value. */
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
-                         rdmud_peer_t **peer);
+                         rdmud_peer_t **connected);
 
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 rdmud_link_t *rdmud_peer_link(const rdmud_peer_t *peer);

@@ -4,11 +4,13 @@
 
 #include <stddef.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses. */
 #define RDMUD_QUEUE(type) \
     struct {              \
         type *head;       \
         type *tail;       \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define RDMUD_QUEUE_PUSH(queue, item)     \
     do {                                  \
