@@ -2,6 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
 AM_CFLAGS = $(RDMUD_CFLAGS)
 
+component_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 noinst_LTLIBRARIES =

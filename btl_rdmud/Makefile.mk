@@ -1,4 +1,4 @@
-component_LTLIBRARIES = mca_btl_rdmud.la
+component_LTLIBRARIES += mca_btl_rdmud.la
 mca_btl_rdmud_la_SOURCES = \
     btl_rdmud/btl_rdmud.h \
     btl_rdmud/btl_rdmud_component.c \

@@ -3,6 +3,7 @@
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "common_rdmud/selection.h"
 
 #include "opal/mca/btl/base/base.h"
 
@@ -20,7 +21,7 @@ static int component_register(void)
 {
     rdmud_params_register();
     for (size_t i = 0; i < COUNT; i++) {
-        (void) rdmud_param_register(&table[i], "btl");
+        (void) rdmud_param_register(&table[i], "opal", "btl");
     }
     return OPAL_SUCCESS;
 }
@@ -33,9 +34,10 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     static const rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent};
     *module_count = 0;
     rdmud_help_is_beside(&mca_btl_rdmud_params);
-    rdmud_param_read(table, COUNT);
-    bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);
-    if (!rdmud_transport_open(&client, named)) {
+    rdmud_param_read(table, COUNT, "btl");
+    bool named =
+        rdmud_is_named_in(opal_btl_base_framework.framework_selection) || rdmud_is_named_as_mtl();
+    if (!rdmud_transport_open(RDMUD_ROLE_BTL, &client, named)) {
         return NULL;
     }
     int count = rdmud_transport.open.count;

@@ -49,7 +49,7 @@ static int finalize(mca_btl_base_module_t *btl)
 {
     (void) btl;
     if (0 == --live_modules) {
-        rdmud_transport_close(); /* first: it may still read from descriptors */
+        rdmud_transport_close(RDMUD_ROLE_BTL); /* first: it may still read from descriptors */
         mca_btl_rdmud_frags_stop();
     }
     return OPAL_SUCCESS;

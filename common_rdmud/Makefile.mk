@@ -14,6 +14,7 @@ librdmud_la_SOURCES = \
     common_rdmud/ports.c common_rdmud/ports.h \
     common_rdmud/progress.c common_rdmud/progress.h \
     common_rdmud/report.c common_rdmud/report.h \
+    common_rdmud/selection.c common_rdmud/selection.h \
     common_rdmud/transport.c common_rdmud/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl

@@ -6,6 +6,7 @@
 #include "ompi/runtime/params.h"
 #include "opal/util/output.h"
 #if OPAL_MAJOR_VERSION >= 5
+#    include "ompi/mca/bml/base/base.h"
 #    include "ompi/runtime/ompi_rte.h"
 #    include "opal/mca/pmix/pmix-internal.h"
 #    define GLOBAL_SCOPE PMIX_GLOBAL
@@ -42,6 +43,16 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
     (void) snprintf(text, size, "%s", NULL == name ? "unknown" : name);
 #if OPAL_MAJOR_VERSION >= 5
     free(name);
+#endif
+}
+
+void rdmud_start_btls(bool progress_threads, bool mpi_threads)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    (void) mca_bml_base_init(progress_threads, mpi_threads);
+#else
+    (void) progress_threads; /* MPI_Init has done it */
+    (void) mpi_threads;
 #endif
 }
 

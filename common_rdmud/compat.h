@@ -4,6 +4,7 @@
 
 #include "opal_config.h"
 
+#include "opal/datatype/opal_convertor.h"
 #include "opal/mca/btl/btl.h"
 #include "opal/util/proc.h"
 
@@ -11,8 +12,12 @@
 
 #if OPAL_MAJOR_VERSION >= 5
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
+#    define RDMUD_CONTEXT_OF(comm) ((uint32_t) (comm)->c_index)
+#    define RDMUD_MTL_INIT_EXTRA , __attribute__((unused)) bool *accelerator_support
 #else
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION 0
+#    define RDMUD_CONTEXT_OF(comm) ((comm)->c_contextid)
+#    define RDMUD_MTL_INIT_EXTRA
 #endif
 
 /* Both return an OPAL code. The caller frees what it fetched; fetching may block. */
@@ -21,11 +26,21 @@ int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **d
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
+/* For an MTL: has the BTLs initialised, for windows, before the modex is committed. */
+void rdmud_start_btls(bool progress_threads, bool mpi_threads);
+
 /* Whether every rank had reached MPI_Finalize before the components began to close. */
 bool rdmud_finalize_had_fence(void);
 
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
+
+/* Until 4.1.6, pml/cm sends contiguous data with a convertor that was never prepared. It cannot
+ * pack, and its `pBaseBuf` already includes the type's lower bound. */
+static inline bool rdmud_convertor_is_bare(const opal_convertor_t *convertor)
+{
+    return 0 == (convertor->flags & (CONVERTOR_SEND | CONVERTOR_RECV));
+}
 
 /* Hands a received fragment to whoever registered its tag. */
 static inline void rdmud_btl_upcall(const mca_btl_active_message_callback_t *callback,

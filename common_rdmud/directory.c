@@ -1,9 +1,11 @@
 #include "common_rdmud/directory.h"
 
+#include "common_rdmud/lock.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "core/wire.h"
 
+#include "opal/class/opal_hash_table.h"
 #include "opal/mca/hwloc/hwloc-internal.h"
 
 #include <stdio.h>
@@ -16,6 +18,7 @@
 typedef struct record {
     uint32_t wire_version;
     uint32_t key;
+    rdmud_shm_address_t shm; /* all zero if it has no ring */
     uint16_t has_helper;
     uint16_t address_count;
     rdmud_address_t addresses[RDMUD_MAX_LINKS];
@@ -26,16 +29,61 @@ static size_t published_size(const record_t *record)
     return offsetof(record_t, addresses) + record->address_count * sizeof(rdmud_address_t);
 }
 
-int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key)
+int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key,
+                            const rdmud_shm_address_t *shm)
 {
     record_t record = {.wire_version = RDMUD_WIRE_VERSION,
                        .key = key,
                        .has_helper = RDMUD_PROGRESS_AUTO == rdmud_params.progress,
                        .address_count = (uint16_t) open->count};
+    if (NULL != shm) {
+        record.shm = *shm;
+    }
     for (int i = 0; i < open->count; i++) {
         record.addresses[i] = open->links[i]->address;
     }
     return rdmud_modex_publish(MODEX_KEY, &record, published_size(&record));
+}
+
+/* Asking for a record that does not exist can block for seconds, and each module would ask. */
+static struct {
+    rdmud_lock_t lock;
+    opal_hash_table_t *names;
+} absent;
+
+static bool fetch_once(const opal_proc_t *proc, void **data, size_t *size)
+{
+    rdmud_name_t name = rdmud_name_of(proc->proc_name);
+    void *mark = NULL;
+    rdmud_lock(&absent.lock);
+    if (NULL != absent.names) {
+        (void) opal_hash_table_get_value_uint64(absent.names, name, &mark);
+    }
+    rdmud_unlock(&absent.lock);
+    if (NULL == mark
+        && OPAL_SUCCESS == rdmud_modex_fetch(MODEX_KEY, &proc->proc_name, data, size)) {
+        return true;
+    }
+    rdmud_lock(&absent.lock);
+    if (NULL == absent.names) {
+        absent.names = OBJ_NEW(opal_hash_table_t);
+        if (NULL != absent.names && OPAL_SUCCESS != opal_hash_table_init(absent.names, 1)) {
+            rdmud_directory_forget();
+        }
+    }
+    if (NULL != absent.names) {
+        (void) opal_hash_table_set_value_uint64(absent.names, name, &absent);
+    }
+    rdmud_unlock(&absent.lock);
+    return false;
+}
+
+void rdmud_directory_forget(void)
+{
+    if (NULL != absent.names) {
+        OBJ_RELEASE(absent.names);
+        absent.names = NULL;
+    }
 }
 
 /* A peer that published nothing gives a record with no address. Returns false for one that this
@@ -45,13 +93,23 @@ static bool fetch(const opal_proc_t *proc, record_t *record)
     *record = (record_t){.address_count = 0};
     void *data = NULL;
     size_t size = 0;
-    if (OPAL_SUCCESS != rdmud_modex_fetch(MODEX_KEY, &proc->proc_name, &data, &size)) {
+    if (!fetch_once(proc, &data, &size)) {
         return true;
     }
     memcpy(record, data, RDMUD_MIN(size, sizeof(*record)));
     free(data);
     return RDMUD_WIRE_VERSION == record->wire_version && record->address_count <= RDMUD_MAX_LINKS
            && size == published_size(record);
+}
+
+bool rdmud_directory_find_shm(const opal_proc_t *proc, rdmud_shm_address_t *address)
+{
+    record_t record;
+    if (!OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags) || !fetch(proc, &record)) {
+        return false;
+    }
+    *address = record.shm;
+    return 0 != record.shm.ring_bytes;
 }
 
 /* Returns the index of our port, or -1. Among equals, earlier ports win. */
@@ -132,8 +190,7 @@ void rdmud_directory_describe(const rdmud_open_ports_t *open, rdmud_name_t name,
                               rdmud_path_text_t *text)
 {
     *text = (rdmud_path_text_t){"unknown", "unknown", "unknown"};
-    const opal_proc_t *proc = opal_proc_for_name(
-        (opal_process_name_t){.jobid = (opal_jobid_t) (name >> 32), .vpid = (opal_vpid_t) name});
+    const opal_proc_t *proc = rdmud_proc_of(name);
     if (NULL == proc) {
         return;
     }

@@ -4,14 +4,29 @@
 
 #include "common_rdmud/compat.h"
 #include "common_rdmud/ports.h"
+#include "link/shm.h"
 
 static inline rdmud_name_t rdmud_name_of(opal_process_name_t name)
 {
     return (rdmud_name_t) name.jobid << 32 | name.vpid;
 }
 
-/* Returns an OPAL code. */
-int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key);
+/* NULL if Open MPI cannot tell of the process. */
+static inline const opal_proc_t *rdmud_proc_of(rdmud_name_t name)
+{
+    return opal_proc_for_name(
+        (opal_process_name_t){.jobid = (opal_jobid_t) (name >> 32), .vpid = (opal_vpid_t) name});
+}
+
+/* `shm` may be NULL. Returns an OPAL code. */
+int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key,
+                            const rdmud_shm_address_t *shm);
+
+/* Frees what was remembered of peers. */
+void rdmud_directory_forget(void);
+
+/* Returns false unless the process is on this host and has a ring. May block. */
+bool rdmud_directory_find_shm(const opal_proc_t *proc, rdmud_shm_address_t *address);
 
 /* Fills `contact` with the best pair of ports, or returns false if there is none; that is explained
  * to the user if they `asked` for rdmud. May block. */

@@ -37,9 +37,9 @@ static void describe_allowed(const rdmud_param_t *param, char text[RDMUD_TEXT_SI
     }
 }
 
-int rdmud_param_register(rdmud_param_t *param, const char *framework)
+int rdmud_param_register(rdmud_param_t *param, const char *project, const char *framework)
 {
-    int index = mca_base_var_find("opal", framework, "rdmud", param->name);
+    int index = mca_base_var_find(project, framework, "rdmud", param->name);
     if (index >= 0) {
         return index;
     }
@@ -49,7 +49,7 @@ int rdmud_param_register(rdmud_param_t *param, const char *framework)
     (void) snprintf(help, sizeof(help), "%s. Allowed: %s", param->help, allowed);
     param->text = (char *) param->initial;
     /* DWG: it goes when its component is unloaded, and its storage with that. */
-    return mca_base_var_register("opal", framework, "rdmud", param->name, help,
+    return mca_base_var_register(project, framework, "rdmud", param->name, help,
                                  MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_DWG,
                                  OPAL_INFO_LVL_1 + (param->level - 1), MCA_BASE_VAR_SCOPE_READONLY,
                                  (void *) &param->text);
@@ -143,14 +143,14 @@ static bool read_value(const rdmud_param_t *param, const char *text)
     return false;
 }
 
-void rdmud_param_read(const rdmud_param_t *params, size_t count)
+void rdmud_param_read(const rdmud_param_t *params, size_t count, const char *framework)
 {
     for (const rdmud_param_t *param = params; param < params + count; param++) {
         const char *text = NULL == param->text ? "" : param->text;
         if (!read_value(param, text)) {
             char allowed[RDMUD_TEXT_SIZE];
             describe_allowed(param, allowed);
-            RDMUD_FATAL("bad-value", param->name, text, allowed);
+            RDMUD_FATAL("bad-value", framework, param->name, text, allowed, framework);
         }
     }
 }

@@ -31,10 +31,11 @@ typedef struct rdmud_param {
 } rdmud_param_t;
 
 /* Registers FRAMEWORK_rdmud_NAME, unless that is done, and returns Open MPI's index for it. */
-int rdmud_param_register(rdmud_param_t *param, const char *framework);
+int rdmud_param_register(rdmud_param_t *param, const char *project, const char *framework);
 
-/* Stores each parameter's value. A bad one ends the job, naming itself and what is allowed. */
-void rdmud_param_read(const rdmud_param_t *params, size_t count);
+/* Stores each parameter's value. A bad one ends the job, naming itself, as a parameter of
+ * `framework`, and what is allowed. */
+void rdmud_param_read(const rdmud_param_t *params, size_t count, const char *framework);
 
 /* A table of parameters is a macro that calls its argument, X, once for each:
  *   X(kind, name, level, initial value, (limits), help)

@@ -49,6 +49,12 @@ enum {
       "Milliseconds at which the back-off between such resends stops") \
     X(NUMBER, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds between the helper thread's checks that the program is making progress") \
+    X(SWITCH, shm, 4, "1", (), \
+      "MTL: use shared memory within a host. 0 sends that traffic through the port") \
+    X(NUMBER, shm_size, 5, "256k", (16 << 10, 1 << 30), \
+      "MTL: bytes of each process's shared-memory queue, rounded down to a power of two") \
+    X(SWITCH, single_copy, 4, "1", (), \
+      "MTL: within a host, copy large messages straight from the sender's memory where allowed") \
     X(NUMBER, max_modules, 4, "8", (1, RDMUD_MAX_LINKS), \
       "Most ports to open; each is one BTL module") \
     X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \
@@ -109,10 +115,10 @@ typedef struct rdmud_params {
 
 extern rdmud_params_t rdmud_params;
 
-/* Registers each as common_rdmud_NAME, with the synonym btl_rdmud_NAME. */
+/* Registers each as common_rdmud_NAME, with the synonyms btl_rdmud_NAME and mtl_rdmud_NAME. */
 void rdmud_params_register(void);
 
-/* Fills rdmud_params, or ends the job. */
-void rdmud_params_read(void);
+/* Fills rdmud_params, or ends the job as rdmud_param_read does. */
+void rdmud_params_read(const char *framework);
 
 #endif

@@ -51,9 +51,9 @@ static inline int deliver(rdmud_transport_t *transport)
     do {
         rdmud_unlock(&transport->lock);
         if (RDMUD_LIKELY(RDMUD_EVENT_MESSAGE == event.kind)) {
-            transport->client.on_message(&event);
+            rdmud_client_for(event.tag)->on_message(&event);
         } else if (RDMUD_EVENT_SENT == event.kind) {
-            transport->client.on_sent(event.send);
+            rdmud_client_for(event.send->tag)->on_sent(event.send);
         } else if (RDMUD_EVENT_RMA == event.kind) {
             finish_operation(event.rma);
         } else {

@@ -7,9 +7,9 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/pins.h"
+#include "common_rdmud/selection.h"
 
 #include "ompi/mca/pml/base/base.h"
-#include "opal/util/argv.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -18,34 +18,51 @@
 
 rdmud_transport_t rdmud_transport;
 
-bool rdmud_is_named_in(const char *selection)
+static void reject_message(const rdmud_event_t *event)
 {
-    if (NULL == selection || '^' == selection[0]) {
-        return false;
-    }
-    bool named = false;
-    char **names = opal_argv_split(selection, ',');
-    for (char **name = names; NULL != name && NULL != *name; name++) {
-        named |= 0 == strcmp(*name, "rdmud");
-    }
-    opal_argv_free(names);
-    return named;
+    RDMUD_FATAL("unknown-tag", event->tag, (uint32_t) rdmud_peer_name(event->peer));
 }
 
-bool rdmud_transport_open(const rdmud_client_t *client, bool named)
+static const rdmud_client_t no_client = {.on_message = reject_message};
+
+static bool open_ports(rdmud_transport_t *transport, rdmud_role_t role, bool named)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
-    rdmud_params_read();
-    transport->client = *client;
+    rdmud_params_read(RDMUD_ROLE_MTL == role || rdmud_is_named_as_mtl() ? "mtl" : "btl");
     transport->asked = named || rdmud_params.link_was_set;
-    rdmud_ports_open(&transport->open, rdmud_name_of(OPAL_PROC_MY_NAME), transport->asked);
-    if (0 == transport->open.count) {
-        return false;
-    }
+    transport->clients[RDMUD_ROLE_BTL] = transport->clients[RDMUD_ROLE_MTL] = no_client;
     if (sizeof(transport->key) != getrandom(&transport->key, sizeof(transport->key), 0)) {
         RDMUD_FATAL("cannot-start", "drawing a random key", strerror(errno));
     }
-    if (OPAL_SUCCESS != rdmud_directory_publish(&transport->open, transport->key)) {
+    rdmud_ports_open(&transport->open, rdmud_name_of(OPAL_PROC_MY_NAME), transport->asked);
+    return 0 != transport->open.count;
+}
+
+static void open_shm(rdmud_transport_t *transport)
+{
+    size_t bytes = (size_t) 1 << (31 - __builtin_clz((unsigned) rdmud_params.shm_size));
+    char why_not[RDMUD_TEXT_SIZE];
+    transport->has_shm = rdmud_shm_open(&transport->shm, bytes, why_not);
+    if (!transport->has_shm) {
+        RDMUD_HELP("no-shared-memory", why_not);
+    } else if (0 != rdmud_params.single_copy) {
+        rdmud_shm_allow_single_copy();
+    }
+}
+
+bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool named)
+{
+    rdmud_transport_t *transport = &rdmud_transport;
+    if (0 == transport->open.count && !open_ports(transport, role, named)) {
+        return false;
+    }
+    transport->clients[role] = *client;
+    if (RDMUD_ROLE_MTL == role && 0 != rdmud_params.shm && 0 != opal_process_info.num_local_peers) {
+        open_shm(transport);
+    }
+    /* Nothing is committed before both components have come here, so the later record counts. */
+    if (OPAL_SUCCESS
+        != rdmud_directory_publish(&transport->open, transport->key,
+                                   transport->has_shm ? &transport->shm.address : NULL)) {
         RDMUD_FATAL("cannot-start", "publishing its addresses", "the launcher refused them");
     }
     return true;
@@ -90,6 +107,16 @@ static void start(rdmud_transport_t *transport)
     }
 }
 
+void rdmud_transport_start(void)
+{
+    rdmud_transport_t *transport = &rdmud_transport;
+    rdmud_lock(&transport->lock);
+    if (NULL == transport->engine) {
+        start(transport);
+    }
+    rdmud_unlock(&transport->lock);
+}
+
 rdmud_peer_t *rdmud_transport_connect(const opal_proc_t *proc)
 {
     rdmud_transport_t *transport = &rdmud_transport;
@@ -97,12 +124,7 @@ rdmud_peer_t *rdmud_transport_connect(const opal_proc_t *proc)
         && 0 != strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ob1")) {
         return NULL;
     }
-    rdmud_lock(&transport->lock);
-    if (NULL == transport->engine) {
-        start(transport);
-    }
-    rdmud_unlock(&transport->lock);
-
+    rdmud_transport_start();
     rdmud_contact_t contact;
     if (!rdmud_directory_find(&transport->open, proc, transport->asked, &contact)) {
         return NULL;
@@ -146,6 +168,9 @@ void rdmud_transport_explain_rma(const rdmud_peer_t *peer, const rdmud_rma_t *rm
 /* The layers above are gone, so what still comes is acknowledged and dropped. */
 static void drain(rdmud_engine_t *engine)
 {
+    if (!rdmud_finalize_had_fence()) {
+        rdmud_engine_be_patient(engine);
+    }
     rdmud_engine_begin_close(engine, rdmud_now());
     int arrivals = 0;
     do {
@@ -162,9 +187,15 @@ static void drain(rdmud_engine_t *engine)
     rdmud_engine_leave(engine, rdmud_now());
 }
 
-void rdmud_transport_close(void)
+void rdmud_transport_close(rdmud_role_t role)
 {
     rdmud_transport_t *transport = &rdmud_transport;
+    transport->clients[role] = no_client;
+    bool is_shared = NULL != transport->clients[RDMUD_ROLE_BTL].on_sent
+                     || NULL != transport->clients[RDMUD_ROLE_MTL].on_sent;
+    if (0 == transport->open.count || (is_shared && NULL == transport->engine)) {
+        return;
+    }
     rdmud_counters_t counters = {0};
     if (NULL != transport->engine) {
         rdmud_helper_stop();
@@ -181,6 +212,10 @@ void rdmud_transport_close(void)
     if (0 != rdmud_params.report) {
         rdmud_report(&transport->open, &counters, &transport->tally);
     }
+    if (transport->has_shm) {
+        rdmud_shm_close(&transport->shm);
+    }
+    rdmud_directory_forget();
     rdmud_ports_close(&transport->open);
     memset(transport, 0, sizeof(*transport));
 }

@@ -1,0 +1,124 @@
+/* The MTL: MPI's point-to-point rules, on top of the engine's messages and gets, and of shared
+ * memory. This is what its files share.
+ *
+ * One lock guards all of it. A function here or in another of its headers needs that lock held,
+ * unless Open MPI or the transport calls it. */
+#ifndef MTL_RDMUD_H
+#define MTL_RDMUD_H
+
+#include "ompi_config.h"
+
+#include "common_rdmud/param.h"
+#include "common_rdmud/progress.h"
+#include "core/queue.h"
+#include "mtl_rdmud/mtl_rdmud_data.h"
+#include "mtl_rdmud/mtl_rdmud_wire.h"
+
+#include "ompi/mca/mtl/mtl.h"
+#include "ompi/request/request.h"
+
+/* clang-format off */
+#define MTL_PARAMS(X) \
+    X(NUMBER, rendezvous_threshold, 4, "64k", (0, RDMUD_MAX_MESSAGE / 2), \
+      "Largest message to another host, in bytes, that is sent before its receive is posted") \
+    X(NUMBER, shm_threshold, 4, "16k", (0, RDMUD_MAX_MESSAGE / 2), \
+      "The same within a host, where an eighth of shm_size caps it") \
+    X(NUMBER, unexpected_budget, 4, "64m", (0, INT_MAX), \
+      "Bytes of messages that may wait for their receives. Beyond that, senders send only " \
+      "envelopes, and such sends complete when they are matched") \
+    X(NUMBER, priority, 7, "60", (0, INT_MAX), \
+      "Rank of pml/cm among the PMLs when this MTL is named; ob1 has 20 and ucx up to 51")
+/* clang-format on */
+
+typedef struct mtl_params {
+    MTL_PARAMS(RDMUD_PARAM_FIELD)
+} mtl_params_t;
+
+/* A send or a receive. Open MPI allocates it, and does not clear it. */
+typedef struct mtl_request {
+    mca_mtl_request_t super;
+    rdmud_posted_t posted;
+    mtl_data_t data;
+    struct mtl_request *next; /* among the finished, or among its peer's streams */
+    uint32_t holds;           /* it is finished when the last is let go */
+
+    /* For a rendezvous */
+    struct mtl_peer *peer;
+    uint64_t id;
+    uint64_t remote_id;
+    size_t offset;
+    size_t wanted; /* bytes that the receiver has room for */
+    struct mtl_transfer *transfer;
+} mtl_request_t;
+
+typedef RDMUD_QUEUE(mtl_request_t) mtl_request_queue_t;
+
+typedef struct mtl_state {
+    rdmud_lock_t lock;
+    mtl_request_queue_t finished;
+    rdmud_matcher_t matcher;
+} mtl_state_t;
+
+extern mtl_params_t mtl_params;
+extern mtl_state_t mtl_state;
+
+/* Sets up the module, and returns it. */
+mca_mtl_base_module_t *mtl_module_start(void);
+extern mca_mtl_base_module_t mtl_module;
+extern const rdmud_client_t mtl_client;
+
+/* Each ends the job. */
+__attribute__((noreturn)) void mtl_reject(mtl_kind_t kind);
+__attribute__((noreturn)) void mtl_out_of_memory(size_t bytes);
+
+static inline void *mtl_allocate(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (RDMUD_UNLIKELY(NULL == memory)) {
+        mtl_out_of_memory(bytes);
+    }
+    return memory;
+}
+
+/* The helper thread never comes here, so a program with one thread in MPI needs no lock. */
+static inline void mtl_lock(void)
+{
+    if (opal_using_threads()) {
+        rdmud_lock(&mtl_state.lock);
+    }
+}
+
+/* Also completes the finished requests, whose callbacks may call the MTL again. */
+static inline void mtl_unlock(void)
+{
+    mtl_request_t *request = mtl_state.finished.head;
+    mtl_state.finished.head = NULL;
+    if (opal_using_threads()) {
+        rdmud_unlock(&mtl_state.lock);
+    }
+    while (NULL != request) {
+        mtl_request_t *next = request->next;
+        request->super.completion_callback(&request->super);
+        request = next;
+    }
+}
+
+/* A request starts with one hold. */
+static inline void mtl_let_go(mtl_request_t *request)
+{
+    if (0 == --request->holds) {
+        RDMUD_QUEUE_PUSH(&mtl_state.finished, request);
+    }
+}
+
+/* Takes a head off the front of a message from a peer. */
+static inline void mtl_take_head(mtl_kind_t kind, mtl_data_t *message, void *head, size_t size)
+{
+    if (RDMUD_UNLIKELY(message->length < size)) {
+        mtl_reject(kind);
+    }
+    memcpy(head, message->bytes, size);
+    *message = mtl_data_after(message, size);
+}
+
+#endif

@@ -1,0 +1,45 @@
+#include "mtl_rdmud/mtl_rdmud_buffered.h"
+
+#include "ompi/mca/pml/base/pml_base_bsend.h"
+#include "ompi/mca/pml/pml.h"
+
+static mca_pml_base_module_isend_init_fn_t pml_isend_init;
+
+static int isend_init(const void *buffer, size_t count, struct ompi_datatype_t *type,
+                      int destination, int tag, mca_pml_base_send_mode_t mode,
+                      struct ompi_communicator_t *comm, ompi_request_t **request)
+{
+    return pml_isend_init(buffer, count, type, destination, tag,
+                          MCA_PML_BASE_SEND_BUFFERED == mode ? MTL_SEND_PERSISTENT_BUFFERED : mode,
+                          comm, request);
+}
+
+void mtl_buffered_take_over(void)
+{
+    if (isend_init != mca_pml.pml_isend_init) {
+        pml_isend_init = mca_pml.pml_isend_init;
+        mca_pml.pml_isend_init = isend_init;
+    }
+}
+
+static void free_copy(mca_mtl_request_t *request)
+{
+    uint8_t *bytes = ((mtl_request_t *) request)->data.bytes;
+    if (NULL != bytes) {
+        (void) mca_pml_base_bsend_request_free(bytes);
+    }
+    free(request);
+}
+
+mtl_request_t *mtl_buffered_copy(const mtl_data_t *data)
+{
+    void *bytes = 0 == data->length ? NULL : mca_pml_base_bsend_request_alloc_buf(data->length);
+    if (NULL == bytes && 0 != data->length) {
+        return NULL;
+    }
+    mtl_request_t *send = mtl_allocate(sizeof(*send));
+    *send = (mtl_request_t){.super.completion_callback = free_copy,
+                            .data = mtl_data_at(bytes, data->length)};
+    mtl_data_copy(&send->data, data);
+    return send;
+}

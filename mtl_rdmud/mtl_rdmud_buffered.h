@@ -1,0 +1,18 @@
+/* Persistent buffered sends, taken over from pml/cm. When it starts one, it points the request's
+ * convertor at the attached buffer for good, so a second start would send stale bytes. */
+#ifndef MTL_RDMUD_BUFFERED_H
+#define MTL_RDMUD_BUFFERED_H
+
+#include "mtl_rdmud/mtl_rdmud.h"
+
+/* The mode in which such a send reaches the MTL, with its data still in the user's buffer. */
+#define MTL_SEND_PERSISTENT_BUFFERED MCA_PML_BASE_SEND_SIZE
+
+/* Call once the PML is chosen. */
+void mtl_buffered_take_over(void);
+
+/* Packs the data into the attached buffer, and returns a request of its own for that copy, which
+ * frees itself when finished. NULL if the buffer has no room. Needs no lock. */
+mtl_request_t *mtl_buffered_copy(const mtl_data_t *data);
+
+#endif

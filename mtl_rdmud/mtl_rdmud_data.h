@@ -1,0 +1,85 @@
+/* The bytes of a message, wherever they lie: in one piece, or behind a convertor. */
+#ifndef MTL_RDMUD_DATA_H
+#define MTL_RDMUD_DATA_H
+
+#include "common_rdmud/compat.h"
+
+#include "opal/datatype/opal_convertor.h"
+
+#include <string.h>
+
+typedef struct mtl_data {
+    uint8_t *bytes;
+    opal_convertor_t *convertor; /* NULL if the data is at `bytes`; else it must be read in order */
+    size_t length;
+} mtl_data_t;
+
+static inline mtl_data_t mtl_data_at(const void *bytes, size_t length)
+{
+    return (mtl_data_t){.bytes = (uint8_t *) bytes, .length = length};
+}
+
+static inline mtl_data_t mtl_data_after(const mtl_data_t *contiguous, size_t offset)
+{
+    return mtl_data_at(contiguous->bytes + offset, contiguous->length - offset);
+}
+
+static inline mtl_data_t mtl_data_of(opal_convertor_t *convertor)
+{
+    mtl_data_t data = mtl_data_at(convertor->pBaseBuf, convertor->local_size);
+    if (rdmud_convertor_is_bare(convertor) || 0 == data.length) {
+        return data;
+    }
+    if (0 != opal_convertor_need_buffers(convertor)) {
+        data.convertor = convertor;
+    } else {
+        data.bytes += convertor->pDesc->true_lb;
+    }
+    return data;
+}
+
+/* Copies out up to `length` bytes, and returns how many: a convertor stops short rather than cut an
+ * element in two. */
+static inline size_t mtl_data_read(const mtl_data_t *data, size_t offset, void *place,
+                                   size_t length)
+{
+    if (RDMUD_UNLIKELY(NULL != data->convertor)) {
+        struct iovec piece = {.iov_base = place, .iov_len = length};
+        uint32_t count = 1;
+        (void) opal_convertor_pack(data->convertor, &piece, &count, &length);
+    } else if (0 != length) {
+        memcpy(place, data->bytes + offset, length);
+    }
+    return length;
+}
+
+/* Copies in as much of `length` bytes as fits. */
+static inline void mtl_data_write(const mtl_data_t *data, size_t offset, const void *bytes,
+                                  size_t length)
+{
+    length = RDMUD_MIN(length, data->length - offset);
+    if (0 == length) {
+        return;
+    }
+    if (RDMUD_UNLIKELY(NULL != data->convertor)) {
+        struct iovec piece = {.iov_base = (void *) bytes, .iov_len = length};
+        uint32_t count = 1;
+        (void) opal_convertor_unpack(data->convertor, &piece, &count, &length);
+    } else {
+        memcpy(data->bytes + offset, bytes, length);
+    }
+}
+
+void mtl_data_copy_packed(const mtl_data_t *to, const mtl_data_t *from);
+
+/* Copies as much as fits. */
+static inline void mtl_data_copy(const mtl_data_t *to, const mtl_data_t *from)
+{
+    if (RDMUD_LIKELY(NULL == from->convertor)) {
+        mtl_data_write(to, 0, from->bytes, from->length);
+    } else {
+        mtl_data_copy_packed(to, from);
+    }
+}
+
+#endif

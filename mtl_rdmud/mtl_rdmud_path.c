@@ -1,0 +1,191 @@
+#include "mtl_rdmud/mtl_rdmud_path.h"
+
+enum {
+    NETWORK_CHUNK = 120 << 10, /* bytes: with its heads, within a block of the engine's pool */
+    CHUNKS_PER_PEER = 8,       /* unacknowledged */
+    RING_CHUNK = 32 << 10,
+};
+
+/* A message that could not be copied at once. Contiguous data stays where it is. */
+typedef struct mtl_parcel {
+    rdmud_send_t send;
+    struct mtl_parcel *next;
+    mtl_peer_t *peer;
+    mtl_request_t *request;
+    uint8_t bytes[];
+} mtl_parcel_t;
+
+mtl_peer_queue_t mtl_blocked_peers;
+
+/* Takes up to `length` bytes of the message's data, from `offset` on. */
+static mtl_parcel_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, size_t offset,
+                          size_t length, mtl_request_t *request)
+{
+    const mtl_data_t *data = &message->data;
+    size_t head_length = message->head.length;
+    mtl_parcel_t *parcel =
+        mtl_allocate(sizeof(*parcel) + head_length + (NULL == data->convertor ? 0 : length));
+    *parcel = (mtl_parcel_t){
+        .send = {.pieces = {{parcel->bytes, head_length}},
+                 .tag = message->kind,
+                 .lane = MTL_CHUNK == message->kind ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED},
+        .peer = peer,
+        .request = request};
+    memcpy(parcel->bytes, message->head.base, head_length);
+    if (NULL != data->convertor) {
+        uint8_t *packed = parcel->bytes + head_length;
+        parcel->send.pieces[1] =
+            (rdmud_piece_t){packed, mtl_data_read(data, offset, packed, length)};
+    } else if (0 != length) {
+        parcel->send.pieces[1] = (rdmud_piece_t){data->bytes + offset, length};
+    }
+    if (NULL != request) {
+        request->holds++;
+    }
+    return parcel;
+}
+
+static void finish(mtl_parcel_t *parcel)
+{
+    if (NULL != parcel->request) {
+        mtl_let_go(parcel->request);
+    }
+    free(parcel);
+}
+
+static void post(mtl_parcel_t *parcel)
+{
+    if (!rdmud_post(parcel->peer->network, &parcel->send)) {
+        mtl_out_of_memory(sizeof(*parcel));
+    }
+}
+
+static void block(mtl_peer_t *peer)
+{
+    if (!peer->is_blocked) {
+        peer->is_blocked = true;
+        RDMUD_QUEUE_PUSH(&mtl_blocked_peers, peer);
+    }
+}
+
+void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t *request)
+{
+    if (mtl_path_try(peer, message)) {
+        return;
+    }
+    mtl_parcel_t *parcel = wrap(peer, message, 0, message->data.length, request);
+    if (NULL != peer->shm) {
+        RDMUD_QUEUE_PUSH(&peer->backlog, parcel);
+        block(peer);
+    } else {
+        post(parcel);
+    }
+}
+
+/* Each of the next two sends a chunk and returns its bytes of data, or 0 if it must wait. A chunk
+ * may go beyond what is wanted, since a convertor does not cut elements. */
+
+static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const mtl_chunk_t *head)
+{
+    size_t most = RDMUD_MIN(RING_CHUNK, peer->shm->ring.bytes / 8);
+    size_t length = RDMUD_MIN(most, send->data.length - send->offset);
+    uint8_t *place = rdmud_shm_reserve(peer->shm, sizeof(*head) + length);
+    if (NULL == place) {
+        block(peer);
+        return 0;
+    }
+    memcpy(place, head, sizeof(*head));
+    length = mtl_data_read(&send->data, send->offset, place + sizeof(*head), length);
+    rdmud_shm_commit(peer->shm, sizeof(*head) + length, MTL_CHUNK);
+    rdmud_transport.tally.shm_bytes += sizeof(*head) + length;
+    return length;
+}
+
+static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *head)
+{
+    if (CHUNKS_PER_PEER == peer->chunks_out) {
+        return 0;
+    }
+    mtl_message_t message = {MTL_CHUNK, {head, sizeof(*head)}, send->data};
+    mtl_parcel_t *parcel = wrap(peer, &message, send->offset,
+                                RDMUD_MIN(NETWORK_CHUNK, send->data.length - send->offset), send);
+    size_t length = parcel->send.pieces[1].length;
+    peer->chunks_out++;
+    post(parcel);
+    return length;
+}
+
+static void advance_streams(mtl_peer_t *peer)
+{
+    while (NULL != peer->streams.head) {
+        mtl_request_t *send = peer->streams.head;
+        mtl_chunk_t head = {.receive_id = send->remote_id, .offset = send->offset};
+        size_t length = NULL != peer->shm ? chunk_by_ring(peer, send, &head)
+                                          : chunk_by_network(peer, send, &head);
+        if (0 == length) {
+            return;
+        }
+        send->offset += length;
+        if (send->offset >= send->wanted) {
+            RDMUD_QUEUE_POP(&peer->streams);
+            mtl_let_go(send);
+        }
+    }
+}
+
+void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send)
+{
+    send->offset = 0;
+    RDMUD_QUEUE_PUSH(&peer->streams, send);
+    advance_streams(peer);
+}
+
+static void advance_backlog(mtl_peer_t *peer)
+{
+    while (NULL != peer->backlog.head) {
+        mtl_parcel_t *parcel = peer->backlog.head;
+        size_t length = parcel->send.pieces[0].length + parcel->send.pieces[1].length;
+        uint8_t *place = rdmud_shm_reserve(peer->shm, length);
+        if (NULL == place) {
+            block(peer);
+            return;
+        }
+        rdmud_send_gather(&parcel->send, place);
+        rdmud_shm_commit(peer->shm, length, parcel->send.tag);
+        rdmud_transport.tally.shm_bytes += length;
+        RDMUD_QUEUE_POP(&peer->backlog);
+        finish(parcel);
+    }
+    advance_streams(peer);
+}
+
+void mtl_path_retry(void)
+{
+    mtl_peer_t *peer = mtl_blocked_peers.head;
+    mtl_blocked_peers.head = NULL;
+    while (NULL != peer) {
+        mtl_peer_t *next = peer->next;
+        peer->is_blocked = false;
+        advance_backlog(peer);
+        peer = next;
+    }
+}
+
+void mtl_path_sent(rdmud_send_t *send)
+{
+    mtl_parcel_t *parcel = RDMUD_CONTAINER_OF(send, mtl_parcel_t, send);
+    mtl_peer_t *peer = parcel->peer;
+    peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
+    finish(parcel);
+    advance_streams(peer);
+}
+
+void mtl_path_discard(mtl_peer_t *peer)
+{
+    mtl_blocked_peers.head = NULL;
+    while (NULL != peer->backlog.head) {
+        mtl_parcel_t *parcel = peer->backlog.head;
+        RDMUD_QUEUE_POP(&peer->backlog);
+        free(parcel);
+    }
+}

@@ -1,0 +1,61 @@
+/* Getting a message to another process, in order, however full its ring or the engine is. */
+#ifndef MTL_RDMUD_PATH_H
+#define MTL_RDMUD_PATH_H
+
+#include "mtl_rdmud/mtl_rdmud_peer.h"
+
+typedef struct mtl_message {
+    mtl_kind_t kind;
+    rdmud_piece_t head;
+    mtl_data_t data;
+} mtl_message_t;
+
+static inline void mtl_message_write(const mtl_message_t *message, uint8_t *place)
+{
+    memcpy(place, message->head.base, message->head.length);
+    (void) mtl_data_read(&message->data, 0, place + message->head.length, message->data.length);
+}
+
+/* Copies the message to where it will arrive from without our help, or returns false. */
+__attribute__((always_inline)) static inline bool mtl_path_try(mtl_peer_t *peer,
+                                                               const mtl_message_t *message)
+{
+    size_t length = message->head.length + message->data.length;
+    if (NULL != peer->shm) {
+        uint8_t *place = NULL == peer->backlog.head ? rdmud_shm_reserve(peer->shm, length) : NULL;
+        if (RDMUD_UNLIKELY(NULL == place)) {
+            return false;
+        }
+        mtl_message_write(message, place);
+        rdmud_shm_commit(peer->shm, length, message->kind);
+        rdmud_transport.tally.shm_bytes += length;
+        return true;
+    }
+    rdmud_draft_t draft;
+    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, peer->network, message->kind, length))) {
+        return false;
+    }
+    mtl_message_write(message, draft.bytes);
+    rdmud_draft_send(&draft);
+    return true;
+}
+
+/* Sends the message now or later, and holds the request, if one is given, until it has left. */
+void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t *request);
+
+/* Sends the first `wanted` bytes of a send as chunks, a few at a time, and then lets go of it. */
+void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send);
+
+/* Goes on with the peers whose rings were full. */
+void mtl_path_retry(void);
+
+/* The engine has finished with a message. */
+void mtl_path_sent(rdmud_send_t *send);
+
+/* Frees what still waits for the peer, at finalize. */
+void mtl_path_discard(mtl_peer_t *peer);
+
+typedef RDMUD_QUEUE(mtl_peer_t) mtl_peer_queue_t;
+extern mtl_peer_queue_t mtl_blocked_peers;
+
+#endif

@@ -1,0 +1,47 @@
+/* The processes that the MTL talks to, each by one path: itself, shared memory or the network. */
+#ifndef MTL_RDMUD_PEER_H
+#define MTL_RDMUD_PEER_H
+
+#include "link/shm.h"
+#include "mtl_rdmud/mtl_rdmud.h"
+
+#include "ompi/communicator/communicator.h"
+
+typedef struct mtl_peer {
+    rdmud_name_t name;
+    rdmud_shm_peer_t *shm; /* if set, this is the path */
+    rdmud_peer_t *network; /* or else this is; neither is set for this process itself */
+    uint32_t eager_limit;
+    uint16_t chunks_out;
+    bool throttles_us;
+    bool is_throttled;
+    bool is_blocked;                        /* its ring was full */
+    struct mtl_peer *next_throttled;        /* in a list while `is_throttled` */
+    struct mtl_peer *next;                  /* in another while `is_blocked` */
+    RDMUD_QUEUE(struct mtl_parcel) backlog; /* for its ring */
+    mtl_request_queue_t streams;            /* sends that have been pulled */
+} mtl_peer_t;
+
+void mtl_peers_start(void);
+void mtl_peers_stop(void);
+
+/* These find or add the peer. If it cannot be reached, the job ends. */
+mtl_peer_t *mtl_peer_add(ompi_proc_t *proc);
+mtl_peer_t *mtl_peer_named(rdmud_name_t name);
+
+/* The engine's peer, even if our own path is shared memory. */
+rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer);
+
+static inline mtl_peer_t *mtl_peer_of(ompi_communicator_t *comm, int rank)
+{
+    ompi_proc_t *proc = ompi_comm_peer_lookup(comm, rank);
+    mtl_peer_t *peer = proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
+    return RDMUD_LIKELY(NULL != peer) ? peer : mtl_peer_add(proc);
+}
+
+static inline bool mtl_peer_is_self(const mtl_peer_t *peer)
+{
+    return NULL == peer->shm && NULL == peer->network;
+}
+
+#endif

@@ -1,0 +1,211 @@
+#include "mtl_rdmud/mtl_rdmud_receive.h"
+
+#include "mtl_rdmud/mtl_rdmud_budget.h"
+#include "mtl_rdmud/mtl_rdmud_rendezvous.h"
+
+#include "ompi/message/message.h"
+
+_Static_assert(RDMUD_ANY_SOURCE == MPI_ANY_SOURCE && RDMUD_ANY_TAG == MPI_ANY_TAG,
+               "wildcards pass unchanged to the matcher");
+
+typedef struct unexpected {
+    rdmud_unexpected_t node;
+    mtl_kind_t kind;
+    uint32_t length;
+    uint8_t body[];
+} unexpected_t;
+
+static inline void set_status(mtl_request_t *receive, rdmud_envelope_t envelope, size_t length)
+{
+    ompi_status_public_t *status = &receive->super.ompi_req->req_status;
+    status->MPI_SOURCE = envelope.source;
+    status->MPI_TAG = envelope.tag;
+    status->MPI_ERROR = length > receive->data.length ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+    status->_ucount = RDMUD_MIN(length, receive->data.length);
+}
+
+static inline void deliver(mtl_request_t *receive, mtl_kind_t kind, rdmud_envelope_t envelope,
+                           mtl_data_t body)
+{
+    if (RDMUD_LIKELY(MTL_EAGER == kind)) {
+        set_status(receive, envelope, body.length);
+        mtl_data_copy(&receive->data, &body);
+        mtl_let_go(receive);
+        return;
+    }
+    mtl_announcement_t announcement;
+    mtl_take_head(kind, &body, &announcement, sizeof(announcement));
+    set_status(receive, envelope, announcement.length);
+    mtl_rendezvous_fetch(receive, &announcement, body);
+}
+
+void mtl_receive_arrival(mtl_kind_t kind, rdmud_envelope_t envelope, mtl_data_t body,
+                         const rdmud_peer_t *sender)
+{
+    rdmud_posted_t *posted = rdmud_match_take_posted(&mtl_state.matcher, envelope);
+    if (RDMUD_LIKELY(NULL != posted)) {
+        deliver(RDMUD_CONTAINER_OF(posted, mtl_request_t, posted), kind, envelope, body);
+        return;
+    }
+    unexpected_t *message = mtl_allocate(sizeof(*message) + body.length);
+    message->kind = kind;
+    message->length = (uint32_t) mtl_data_read(&body, 0, message->body, body.length);
+    rdmud_match_add_unexpected(&mtl_state.matcher, &message->node, envelope);
+    mtl_budget_charge(sizeof(*message) + message->length, sender);
+}
+
+static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *message)
+{
+    rdmud_match_mark_unposted(&receive->posted);
+    deliver(receive, message->kind, message->node.entry.envelope,
+            mtl_data_at(message->body, message->length));
+    mtl_budget_refund(sizeof(*message) + message->length);
+    free(message);
+}
+
+static inline mtl_request_t *begin(mca_mtl_request_t *request, opal_convertor_t *convertor)
+{
+    mtl_request_t *receive = (mtl_request_t *) request;
+    receive->data = mtl_data_of(convertor);
+    receive->holds = 1;
+    return receive;
+}
+
+static inline rdmud_envelope_t pattern_of(const ompi_communicator_t *comm, int source, int tag)
+{
+    return (rdmud_envelope_t){.context = RDMUD_CONTEXT_OF(comm), .source = source, .tag = tag};
+}
+
+static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
+                 opal_convertor_t *convertor, mca_mtl_request_t *request)
+{
+    (void) mtl;
+    mtl_request_t *receive = begin(request, convertor);
+    rdmud_envelope_t pattern = pattern_of(comm, source, tag);
+    mtl_lock();
+    rdmud_unexpected_t *message = rdmud_match_take_unexpected(&mtl_state.matcher, pattern);
+    if (NULL == message) {
+        rdmud_match_add_posted(&mtl_state.matcher, &receive->posted, pattern);
+    } else {
+        deliver_unexpected(receive, (unexpected_t *) message);
+    }
+    mtl_unlock();
+    return OMPI_SUCCESS;
+}
+
+/* A send, which is never posted, is left to finish. */
+static int cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int flag)
+{
+    (void) mtl;
+    (void) flag;
+    mtl_request_t *receive = (mtl_request_t *) request;
+    mtl_lock();
+    /* A persistent request that was never started holds nothing but old bytes. */
+    if (!REQUEST_COMPLETE(request->ompi_req) && rdmud_match_is_posted(&receive->posted)) {
+        rdmud_match_remove_posted(&mtl_state.matcher, &receive->posted);
+        request->ompi_req->req_status._cancelled = true;
+        mtl_let_go(receive);
+    }
+    mtl_unlock();
+    return OMPI_SUCCESS;
+}
+
+static size_t message_length(const unexpected_t *message)
+{
+    if (MTL_EAGER == message->kind) {
+        return message->length;
+    }
+    mtl_data_t body = mtl_data_at(message->body, message->length);
+    mtl_announcement_t announcement;
+    mtl_take_head(message->kind, &body, &announcement, sizeof(announcement));
+    return announcement.length;
+}
+
+/* Fills in the status of the earliest match, and removes that if there is a `handle` for it. */
+static bool look(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_message_t *handle)
+{
+    mtl_lock();
+    rdmud_unexpected_t *node = rdmud_match_find_unexpected(&mtl_state.matcher, pattern);
+    if (NULL != node && MPI_STATUS_IGNORE != status) {
+        status->MPI_SOURCE = node->entry.envelope.source;
+        status->MPI_TAG = node->entry.envelope.tag;
+        status->_cancelled = false;
+        status->_ucount = message_length((unexpected_t *) node);
+    }
+    if (NULL != node && NULL != handle) {
+        handle->peer = node->entry.envelope.source;
+        handle->count = message_length((unexpected_t *) node);
+        handle->req_ptr = rdmud_match_remove_unexpected(&mtl_state.matcher, node);
+    }
+    mtl_unlock();
+    return NULL != node;
+}
+
+/* Open MPI makes no progress of its own in a probe. */
+static bool probe(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_message_t *handle)
+{
+    if (look(pattern, status, handle)) {
+        return true;
+    }
+    opal_progress();
+    return look(pattern, status, handle);
+}
+
+static int iprobe(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
+                  int *matched, ompi_status_public_t *status)
+{
+    (void) mtl;
+    *matched = probe(pattern_of(comm, source, tag), status, NULL);
+    return OMPI_SUCCESS;
+}
+
+static int improbe(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
+                   int *matched, ompi_message_t **handle, ompi_status_public_t *status)
+{
+    (void) mtl;
+    *handle = ompi_message_alloc();
+    if (NULL == *handle) {
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    }
+    (*handle)->comm = comm;
+    *matched = probe(pattern_of(comm, source, tag), status, *handle);
+    if (0 == *matched) {
+        ompi_message_return(*handle);
+        *handle = MPI_MESSAGE_NULL;
+    }
+    return OMPI_SUCCESS;
+}
+
+static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_message_t **handle,
+                  mca_mtl_request_t *request)
+{
+    (void) mtl;
+    unexpected_t *message = (*handle)->req_ptr;
+    ompi_message_return(*handle);
+    *handle = MPI_MESSAGE_NULL;
+    mtl_lock();
+    deliver_unexpected(begin(request, convertor), message);
+    mtl_unlock();
+    return OMPI_SUCCESS;
+}
+
+void mtl_receive_discard(void)
+{
+    rdmud_matcher_t *matcher = &mtl_state.matcher;
+    for (rdmud_unexpected_t *message = rdmud_match_take_any_unexpected(matcher); NULL != message;
+         message = rdmud_match_take_any_unexpected(matcher)) {
+        free(message);
+    }
+    while (NULL != rdmud_match_take_any_posted(matcher)) {
+    }
+    mtl_budget = (mtl_budget_t){0};
+}
+
+void mtl_receive_offer(mca_mtl_base_module_t *module)
+{
+    module->mtl_irecv = irecv;
+    module->mtl_iprobe = iprobe;
+    module->mtl_improbe = improbe;
+    module->mtl_imrecv = imrecv;
+    module->mtl_cancel = cancel;
+}

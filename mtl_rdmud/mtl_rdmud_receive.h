@@ -1,0 +1,18 @@
+/* Receives and probes, and the messages that they are matched with. */
+#ifndef MTL_RDMUD_RECEIVE_H
+#define MTL_RDMUD_RECEIVE_H
+
+#include "mtl_rdmud/mtl_rdmud.h"
+
+/* Matches an MTL_EAGER or MTL_ANNOUNCE, or keeps a copy of it. `body` is what follows the envelope,
+ * and `sender` is NULL unless it came over the network. */
+void mtl_receive_arrival(mtl_kind_t kind, rdmud_envelope_t envelope, mtl_data_t body,
+                         const rdmud_peer_t *sender);
+
+/* Forgets all that is unmatched, at finalize. */
+void mtl_receive_discard(void);
+
+/* Adds the receiving functions to the module. */
+void mtl_receive_offer(mca_mtl_base_module_t *module);
+
+#endif

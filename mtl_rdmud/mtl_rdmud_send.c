@@ -1,0 +1,157 @@
+#include "mtl_rdmud/mtl_rdmud_send.h"
+
+#include "mtl_rdmud/mtl_rdmud_budget.h"
+#include "mtl_rdmud/mtl_rdmud_buffered.h"
+#include "mtl_rdmud/mtl_rdmud_path.h"
+#include "mtl_rdmud/mtl_rdmud_receive.h"
+#include "mtl_rdmud/mtl_rdmud_rendezvous.h"
+
+enum {
+    /* A program that only sends would never learn that it is throttled, so it polls each time that
+     * its messages could have taken so many bytes at their receivers. */
+    BYTES_BETWEEN_POLLS = 512 << 10,
+    BYTES_PER_ENVELOPE = 128,
+};
+
+static size_t bytes_since_poll;
+
+typedef struct outgoing {
+    ompi_communicator_t *comm;
+    int destination;
+    mca_pml_base_send_mode_t mode;
+    rdmud_envelope_t envelope;
+    mtl_data_t data;
+} outgoing_t;
+
+static inline outgoing_t describe(ompi_communicator_t *comm, int destination, int tag,
+                                  opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
+{
+    return (outgoing_t){
+        .comm = comm,
+        .destination = destination,
+        .mode = mode,
+        .envelope = {.context = RDMUD_CONTEXT_OF(comm), .source = comm->c_my_rank, .tag = tag},
+        .data = mtl_data_of(convertor)};
+}
+
+static inline mtl_message_t eager_message(const outgoing_t *out)
+{
+    return (mtl_message_t){MTL_EAGER, {&out->envelope, sizeof(out->envelope)}, out->data};
+}
+
+/* Returns false, with nothing sent, if the send needs a request. */
+__attribute__((always_inline)) static inline bool send_at_once(const outgoing_t *out)
+{
+    bool is_sent = false;
+    bool must_poll = false;
+    mtl_lock();
+    mtl_peer_t *peer = mtl_peer_of(out->comm, out->destination);
+    if (RDMUD_LIKELY(out->data.length <= peer->eager_limit
+                     && MCA_PML_BASE_SEND_SYNCHRONOUS != out->mode
+                     && !mtl_budget_holds_back(peer))) {
+        mtl_message_t message = eager_message(out);
+        if (RDMUD_UNLIKELY(mtl_peer_is_self(peer))) {
+            mtl_receive_arrival(MTL_EAGER, out->envelope, out->data, NULL);
+            is_sent = true;
+        } else {
+            is_sent = mtl_path_try(peer, &message);
+        }
+        if (NULL == peer->shm) {
+            bytes_since_poll += BYTES_PER_ENVELOPE + out->data.length;
+            must_poll = bytes_since_poll > BYTES_BETWEEN_POLLS;
+            bytes_since_poll = must_poll ? 0 : bytes_since_poll;
+        }
+    }
+    mtl_unlock();
+    if (RDMUD_UNLIKELY(must_poll)) {
+        (void) rdmud_progress();
+    }
+    return is_sent;
+}
+
+static void send_by_request(const outgoing_t *out, mtl_request_t *send)
+{
+    send->data = out->data;
+    send->holds = 1;
+    mtl_lock();
+    mtl_peer_t *peer = mtl_peer_of(out->comm, out->destination);
+    bool is_small = out->data.length <= peer->eager_limit;
+    bool is_held_back = is_small && mtl_budget_holds_back(peer);
+    rdmud_transport.tally.envelope_sends += is_held_back ? 1 : 0;
+    if (!is_small || is_held_back || MCA_PML_BASE_SEND_SYNCHRONOUS == out->mode
+        || mtl_peer_is_self(peer)) {
+        mtl_rendezvous_announce(peer, out->envelope, send, is_small && !is_held_back);
+    } else {
+        mtl_message_t message = eager_message(out);
+        mtl_path_send(peer, &message, send);
+        mtl_let_go(send);
+    }
+    mtl_unlock();
+}
+
+static int send_buffered(outgoing_t *out, mca_mtl_request_t *request)
+{
+    mtl_request_t *copy = mtl_buffered_copy(&out->data);
+    if (NULL == copy) {
+        return MPI_ERR_BUFFER;
+    }
+    out->data = copy->data;
+    send_by_request(out, copy);
+    request->completion_callback(request);
+    return OMPI_SUCCESS;
+}
+
+static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination, int tag,
+                 opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
+                 mca_mtl_request_t *request)
+{
+    (void) mtl;
+    (void) blocking;
+    outgoing_t out = describe(comm, destination, tag, convertor, mode);
+    request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
+    rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
+    if (send_at_once(&out)) {
+        request->completion_callback(request);
+    } else if (MTL_SEND_PERSISTENT_BUFFERED == mode) {
+        return send_buffered(&out, request);
+    } else {
+        send_by_request(&out, (mtl_request_t *) request);
+    }
+    return OMPI_SUCCESS;
+}
+
+typedef struct blocking_send {
+    mtl_request_t request;
+    atomic_bool is_done;
+} blocking_send_t;
+
+static void note_done(mca_mtl_request_t *request)
+{
+    atomic_store_explicit(&((blocking_send_t *) request)->is_done, true, memory_order_release);
+}
+
+static void send_and_wait(const outgoing_t *out)
+{
+    blocking_send_t blocking = {.request.super.completion_callback = note_done};
+    send_by_request(out, &blocking.request);
+    while (!atomic_load_explicit(&blocking.is_done, memory_order_acquire)) {
+        opal_progress();
+    }
+}
+
+static int send_blocking(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination,
+                         int tag, opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
+{
+    (void) mtl;
+    outgoing_t out = describe(comm, destination, tag, convertor, mode);
+    if (!send_at_once(&out)) {
+        send_and_wait(&out);
+    }
+    return OMPI_SUCCESS;
+}
+
+void mtl_send_offer(mca_mtl_base_module_t *module)
+{
+    module->mtl_send = send_blocking;
+    module->mtl_isend = isend;
+}
