@@ -49,6 +49,7 @@ AS_CASE([$rdmud_ompi_version], [5.*], [
     OMPI_LIBS="$OMPI_LIBS $PMIX_LIBS"])
 AS_IF([test -n "$with_ompi_source"], [_RDMUD_USE_OMPI_SOURCE])
 _RDMUD_CHECK_OMPI_HEADERS
+_RDMUD_ALLOW_WIDE_SWAP
 
 AC_SUBST([MPI_CFLAGS])
 AC_SUBST([MPI_LIBS])
@@ -67,6 +68,12 @@ AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[
     [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.
 Unpack the source of $rdmud_ompi_version (on Debian: apt-get source openmpi).])])
 OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter $(cd "$with_ompi_source" && pwd)"
+])
+
+# The inline free lists of Open MPI swap 16 bytes at once under MPI_THREAD_MULTIPLE. Without this
+# flag, a compiler for x86-64 turns that into a call to a function that exists nowhere.
+AC_DEFUN([_RDMUD_ALLOW_WIDE_SWAP], [
+AC_CHECK_DECL([__x86_64__], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -mcx16"])
 ])
 
 # _RDMUD_NEED_HEADER(HEADER, CURE)
