@@ -26,4 +26,4 @@ check-local:
 endif
 
 .PHONY: test-programs
-test-programs: $(check_PROGRAMS)
+test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)

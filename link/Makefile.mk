@@ -16,9 +16,17 @@ liblink_la_LIBADD = $(VERBS_LIBS)
 
 if HAVE_VERBS
 liblink_la_SOURCES += \
+    link/iwarp.c \
     link/memlock.c link/memlock.h \
     link/verbs_device.c link/verbs_device.h \
     link/verbs_handles.c link/verbs_handles.h \
     link/verbs_ports.c \
+    link/verbs_queue.c link/verbs_queue.h \
+    link/verbs_rc.h link/verbs_rc_end.c link/verbs_rc_join.c link/verbs_rc_pool.c \
+    link/verbs_rc_port.c link/verbs_rc_receive.c link/verbs_rc_send.c \
     link/verbs_ud.c link/verbs_ud.h link/verbs_ud_queues.c link/verbs_ud_setup.c
+endif
+
+if HAVE_RDMACM
+liblink_la_SOURCES += link/iwarp_join.c
 endif

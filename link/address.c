@@ -74,6 +74,23 @@ bool rdmud_host_from_socket(uint8_t *host, const struct sockaddr *address)
     return false;
 }
 
+socklen_t rdmud_host_to_socket(rdmud_socket_address_t *address, const uint8_t *host, int port,
+                               int scope)
+{
+    memset(address, 0, sizeof(*address));
+    if (rdmud_host_is_ipv4(host)) {
+        address->ipv4.sin_family = AF_INET;
+        address->ipv4.sin_port = htons((uint16_t) port);
+        memcpy(&address->ipv4.sin_addr, host + RDMUD_IPV4_OFFSET, sizeof(struct in_addr));
+        return sizeof(address->ipv4);
+    }
+    address->ipv6.sin6_family = AF_INET6;
+    address->ipv6.sin6_port = htons((uint16_t) port);
+    address->ipv6.sin6_scope_id = rdmud_host_is_link_local(host) ? (uint32_t) scope : 0;
+    memcpy(&address->ipv6.sin6_addr, host, RDMUD_HOST_SIZE);
+    return sizeof(address->ipv6);
+}
+
 uint8_t rdmud_netmask_bits(const struct sockaddr *netmask)
 {
     uint8_t mask[RDMUD_HOST_SIZE];

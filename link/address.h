@@ -4,7 +4,7 @@
 
 #include "link/port.h"
 
-#include <sys/socket.h>
+#include <netinet/in.h>
 
 enum {
     RDMUD_HOST_SIZE = 16,
@@ -40,6 +40,16 @@ void rdmud_host_from_ipv4(uint8_t *host, const void *ipv4);
 
 /* Returns false unless `address` is an AF_INET or AF_INET6 one; it may be NULL. */
 bool rdmud_host_from_socket(uint8_t *host, const struct sockaddr *address);
+
+typedef union rdmud_socket_address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+} rdmud_socket_address_t;
+
+/* `scope` is the interface, for a link-local IPv6 host. Returns the length of the address. */
+socklen_t rdmud_host_to_socket(rdmud_socket_address_t *address, const uint8_t *host, int port,
+                               int scope);
 
 /* The prefix length that an AF_INET or AF_INET6 netmask gives a host; 0 for NULL. */
 uint8_t rdmud_netmask_bits(const struct sockaddr *netmask);

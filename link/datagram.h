@@ -1,8 +1,8 @@
-/* What the links share on their send paths. */
+/* What the links share on their send paths, and in closing. */
 #ifndef RDMUD_DATAGRAM_H
 #define RDMUD_DATAGRAM_H
 
-#include "link/link.h"
+#include "link/rc.h"
 
 #include <string.h>
 
@@ -17,6 +17,14 @@ static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, 
         target += datagram->pieces[i].length;
     }
     return target;
+}
+
+/* Closes the link's connections, if it has any. */
+static inline void rdmud_rc_detach(rdmud_link_t *link)
+{
+    if (NULL != link->rc) {
+        link->rc->link.ops->close(&link->rc->link);
+    }
 }
 
 #endif

@@ -18,10 +18,13 @@ typedef struct driver {
     void (*describe)(const rdmud_link_t *link, char *text);
 } driver_t;
 
-/* A kind that is not built finds no port, so nothing else is ever asked of it. */
-static const driver_t drivers[] = {
+/* A kind that is not built finds no usable port, so nothing else is ever asked of it. */
+static const driver_t drivers[RDMUD_PORT_IWARP + 1] = {
 #if RDMUD_HAVE_VERBS
     [RDMUD_PORT_VERBS] = {rdmud_verbs_find, rdmud_ud_open, rdmud_ud_start, rdmud_ud_describe},
+#endif
+#if RDMUD_HAVE_RDMACM
+    [RDMUD_PORT_IWARP] = {rdmud_verbs_find, rdmud_iwarp_open, rdmud_udp_start, rdmud_udp_describe},
 #endif
     [RDMUD_PORT_UDP] = {rdmud_udp_find, rdmud_udp_open, rdmud_udp_start, rdmud_udp_describe},
 };
@@ -73,4 +76,9 @@ bool rdmud_link_start(rdmud_link_t *link, char why_not[RDMUD_TEXT_SIZE])
 void rdmud_link_describe(const rdmud_link_t *link, char text[RDMUD_TEXT_SIZE])
 {
     driver_of(link)->describe(link, text);
+#if RDMUD_HAVE_VERBS
+    if (NULL != link->rc) {
+        rdmud_rc_describe(link, text);
+    }
+#endif
 }

@@ -38,7 +38,7 @@ typedef struct rdmud_link_settings {
     int inline_size;      /* RDMUD_AUTO: probe */
     int qkey;             /* RDMUD_AUTO: derived from the job */
     int start_psn;
-    int pkey; /* by value; RDMUD_AUTO: the port's first full membership */
+    int pkey; /* by its low 15 bits, or RDMUD_AUTO; full membership beats limited */
     int service_level;
     int source_path_bits;
     int gid_index; /* RDMUD_AUTO: the most routable */

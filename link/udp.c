@@ -322,6 +322,7 @@ static int udp_arm(rdmud_link_t *link)
 static void udp_close(rdmud_link_t *link)
 {
     rdmud_udp_t *udp = rdmud_udp_of(link);
+    rdmud_rc_detach(link);
     close(udp->socket);
     free(udp->buffers);
     free(udp);

@@ -18,33 +18,10 @@ enum {
     LARGEST_CELL = 4 * MEMORY_PAGE,
 };
 
-typedef union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in ipv4;
-    struct sockaddr_in6 ipv6;
-} socket_address_t;
-
 /* Linux takes an IPv6 address without its last field, the scope, and then uses the interface of
  * the socket's own link-local address. So a route needs no conversion when it is sent to. */
 _Static_assert(offsetof(struct sockaddr_in6, sin6_scope_id) == sizeof(rdmud_route_t),
                "a route holds a socket address");
-
-static socklen_t make_socket_address(socket_address_t *address, const uint8_t *host, int port,
-                                     int scope)
-{
-    memset(address, 0, sizeof(*address));
-    if (rdmud_host_is_ipv4(host)) {
-        address->ipv4.sin_family = AF_INET;
-        address->ipv4.sin_port = htons((uint16_t) port);
-        memcpy(&address->ipv4.sin_addr, host + RDMUD_IPV4_OFFSET, sizeof(struct in_addr));
-        return sizeof(address->ipv4);
-    }
-    address->ipv6.sin6_family = AF_INET6;
-    address->ipv6.sin6_port = htons((uint16_t) port);
-    address->ipv6.sin6_scope_id = rdmud_host_is_link_local(host) ? (uint32_t) scope : 0;
-    memcpy(&address->ipv6.sin6_addr, host, RDMUD_HOST_SIZE);
-    return sizeof(address->ipv6);
-}
 
 int rdmud_udp_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
 {
@@ -55,8 +32,8 @@ int rdmud_udp_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
     if (0 == address->port || address->port > UINT16_MAX) {
         return EINVAL;
     }
-    socket_address_t destination;
-    make_socket_address(&destination, address->host, (int) address->port, 0);
+    rdmud_socket_address_t destination;
+    rdmud_host_to_socket(&destination, address->host, (int) address->port, 0);
     memcpy(route, &destination, sizeof(*route));
     return 0;
 }
@@ -119,8 +96,8 @@ static bool set_traffic_class(const rdmud_udp_t *udp, int traffic_class, char *w
 /* Returns 0 or an errno value. Port 0 means any. */
 static int bind_to(rdmud_udp_t *udp, int port, int scope)
 {
-    socket_address_t own;
-    socklen_t length = make_socket_address(&own, udp->link.address.host, port, scope);
+    rdmud_socket_address_t own;
+    socklen_t length = rdmud_host_to_socket(&own, udp->link.address.host, port, scope);
     if (0 != bind(udp->socket, &own.any, length)
         || 0 != getsockname(udp->socket, &own.any, &length)) {
         return errno;

@@ -92,7 +92,7 @@ void rdmud_device_close(rdmud_device_t *device)
     }
 }
 
-struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes)
+struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes, unsigned rights)
 {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (MAP_FAILED == memory) {
@@ -101,7 +101,7 @@ struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t byt
     /* After a fork, older kernels would move us to copies and leave the device the originals. */
     madvise(memory, bytes, MADV_DONTFORK);
     errno = 0;
-    struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, IBV_ACCESS_LOCAL_WRITE);
+    struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, IBV_ACCESS_LOCAL_WRITE | rights);
     if (NULL == region) {
         int error = rdmud_verb_error();
         munmap(memory, bytes);
@@ -112,6 +112,9 @@ struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t byt
 
 void rdmud_device_free_buffers(struct ibv_mr *region)
 {
+    if (NULL == region) {
+        return;
+    }
     void *memory = region->addr;
     size_t bytes = region->length;
     ibv_dereg_mr(region);

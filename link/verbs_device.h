@@ -34,8 +34,10 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
 /* Whatever was made in the protection domain must be gone by now. */
 void rdmud_device_close(rdmud_device_t *device);
 
-/* Maps and registers memory for local use. Returns NULL and sets errno on failure. */
-struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes);
-void rdmud_device_free_buffers(struct ibv_mr *region);
+/* Maps and registers memory that the device may write, with any further `rights`.
+ * Returns NULL and sets errno on failure. */
+struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes,
+                                        unsigned rights);
+void rdmud_device_free_buffers(struct ibv_mr *region); /* or NULL */
 
 #endif

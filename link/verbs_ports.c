@@ -112,11 +112,8 @@ static void check_port(const survey_t *survey, const struct ibv_device *device,
                        const struct ibv_port_attr *attributes, char *why_not)
 {
     bool infiniband = IBV_LINK_LAYER_INFINIBAND == attributes->link_layer;
-    if (IBV_TRANSPORT_IWARP == device->transport_type) {
-        rdmud_text_set(why_not, "iWARP has no unreliable datagrams (UD); the UDP link can use its "
-                                "network interface instead");
-    } else if (IBV_TRANSPORT_USNIC == device->transport_type
-               || IBV_TRANSPORT_USNIC_UDP == device->transport_type) {
+    if (IBV_TRANSPORT_USNIC == device->transport_type
+        || IBV_TRANSPORT_USNIC_UDP == device->transport_type) {
         rdmud_text_set(why_not, "usNIC does not carry datagrams through verbs");
     } else if (IBV_PORT_ACTIVE != attributes->state && IBV_PORT_ACTIVE_DEFER != attributes->state) {
         rdmud_text_set(why_not, "the port's state is %s (%d), not active; check %s",
@@ -151,6 +148,9 @@ static void add_port(const survey_t *survey, struct ibv_context *context, int nu
     int error = ibv_query_port(context, (uint8_t) number, &attributes);
     if (0 != error) {
         rdmud_text_set(port.why_not, "cannot query the port: %s", strerror(error));
+    } else if (IBV_TRANSPORT_IWARP == context->device->transport_type) {
+        rdmud_iwarp_locate(&port, context, survey->addresses, survey->settings);
+        check_port(survey, context->device, &attributes, port.why_not);
     } else {
         int mtu = RDMUD_MIN_MTU << RDMUD_MAX(0, (int) attributes.active_mtu - IBV_MTU_256);
         port.megabits = megabits_of(&attributes);

@@ -224,7 +224,7 @@ int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     struct ibv_wc completions[RDMUD_MAX_POLL];
-    int count = ibv_poll_cq(ud->cq, RDMUD_MAX_POLL, completions);
+    int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, completions);
     int lent = 0;
     for (; lent < count; lent++) {
         if (RDMUD_UNLIKELY(!is_datagram(&completions[lent]))) {

@@ -8,10 +8,10 @@
 #define RDMUD_VERBS_UD_H
 
 #include "link/verbs_handles.h"
+#include "link/verbs_queue.h"
 
 enum {
     RDMUD_GRH_SIZE = sizeof(struct ibv_grh),
-    RDMUD_CELL_ALIGNMENT = 64, /* also the offset of the payload in a cell */
     RDMUD_WORK_IS_SEND = 1, /* in a wr_id, below the send's number; else it is a slot's address */
 };
 
@@ -34,7 +34,7 @@ typedef struct rdmud_ud_slot {
 typedef struct rdmud_ud {
     rdmud_link_t link;
     struct ibv_qp *qp;
-    struct ibv_cq *cq;
+    rdmud_completions_t completions;
 
     uint64_t sent;
     uint64_t retired;
@@ -57,8 +57,6 @@ typedef struct rdmud_ud {
     rdmud_ud_slot_t *slots;
     struct ibv_mr *region; /* the ring and the receive buffers; NULL until started */
 
-    struct ibv_comp_channel *channel; /* NULL if the device has no completion events, */
-    int timer;                        /* and then this wakes a sleeper instead; else -1 */
     int configured_qkey;
     uint32_t start_psn;
     rdmud_handles_t handles;

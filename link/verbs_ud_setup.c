@@ -2,9 +2,11 @@
 #include "link/verbs_ud.h"
 
 #include "link/address.h"
+#include "link/datagram.h"
 #include "link/memlock.h"
 #include "link/text.h"
 #include "link/verbs.h"
+#include "link/verbs_rc.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -13,8 +15,6 @@
 
 enum {
     QKEY_MASK = 0x7fffffff, /* the top bit needs privilege */
-    LONGEST_SIGNAL_INTERVAL = 64,
-    BEST_BATCH = 32, /* longer chains save little, and delay the first packet */
     CLOSE_MILLISECONDS = 250,
 };
 
@@ -102,12 +102,11 @@ static void let_sends_leave(rdmud_ud_t *ud)
 static void ud_close(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_rc_detach(link);
     let_sends_leave(ud);
     rdmud_ud_destroy_queues(ud);
     rdmud_handles_destroy(&ud->handles);
-    if (NULL != ud->region) {
-        rdmud_device_free_buffers(ud->region);
-    }
+    rdmud_device_free_buffers(ud->region);
     rdmud_device_close(&ud->device);
     free(ud->slots);
     free(ud->finished);
@@ -124,17 +123,12 @@ static const rdmud_link_ops_t ud_ops = {
     .close = ud_close,
 };
 
-/* Sets what follows from the depths. Any `send_depth` sends in a row include a signalled one, so
- * a full queue always has a completion coming. */
+/* Sets what follows from the depths. */
 static void derive_limits(rdmud_ud_t *ud)
 {
-    uint32_t interval = 1;
-    while (interval < LONGEST_SIGNAL_INTERVAL && 2 * interval <= ud->send_depth / 4) {
-        interval *= 2;
-    }
-    ud->signal_mask = interval - 1;
+    ud->signal_mask = rdmud_signal_mask(ud->send_depth);
     ud->watermark = RDMUD_MAX(1U, RDMUD_MIN(ud->watermark, ud->receive_depth / 2));
-    ud->link.batch = RDMUD_MAX(1U, RDMUD_MIN((uint32_t) BEST_BATCH, ud->send_depth / 2));
+    ud->link.batch = RDMUD_MAX(1U, RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, ud->send_depth / 2));
     ud->link.receive_room = ud->receive_depth - (ud->watermark - 1);
 }
 
@@ -146,12 +140,10 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
         rdmud_text_set(why_not, "out of memory");
         return NULL;
     }
-    ud->timer = -1;
     ud->configured_qkey = settings->qkey;
     ud->start_psn = (uint32_t) settings->start_psn;
     ud->watermark = (uint32_t) RDMUD_MAX(1, settings->repost_watermark);
-    ud->cell_size = (1 + (port->address.mtu + RDMUD_CELL_ALIGNMENT - 1U) / RDMUD_CELL_ALIGNMENT)
-                    * RDMUD_CELL_ALIGNMENT;
+    ud->cell_size = RDMUD_CELL_ALIGNMENT + rdmud_cell_size(port->address.mtu); /* GRH, payload */
     ud->link.ops = &ud_ops;
     ud->link.address = port->address;
     ud->link.address.qkey = qkey_of(ud, settings->self);
@@ -162,6 +154,7 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     }
     ud->link.address.port = ud->qp->qp_num;
     derive_limits(ud);
+    rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_direct_joiner);
     return &ud->link;
 }
 
@@ -171,7 +164,7 @@ static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
     int error = 0;
     do {
         size_t cells = (size_t) ud->send_depth + ud->receive_depth;
-        ud->region = rdmud_device_pin_buffers(&ud->device, cells * ud->cell_size);
+        ud->region = rdmud_device_pin_buffers(&ud->device, cells * ud->cell_size, 0);
         if (NULL != ud->region) {
             return true;
         }
@@ -238,6 +231,6 @@ void rdmud_ud_describe(const rdmud_link_t *link, char *text)
                    "receive_depth=%u cq_size=%d watermark=%u signal_every=%u events=%d handles=%u",
                    link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey,
                    link->address.qkey, ud->inline_size, ud->send_depth, ud->receive_depth,
-                   ud->cq->cqe, ud->watermark, ud->signal_mask + 1, NULL != ud->channel,
-                   ud->handles.count);
+                   ud->completions.cq->cqe, ud->watermark, ud->signal_mask + 1,
+                   NULL != ud->completions.channel, ud->handles.count);
 }

@@ -6,9 +6,9 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 {
     BUILD_PACKAGES=(gcc libc6-dev make perl autoconf automake libtool pkg-config openmpi-bin
-        libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev libcmocka-dev)
+        libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev librdmacm-dev libcmocka-dev)
     TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
-    GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers)
+    GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers libelf1)
     CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
 }
 

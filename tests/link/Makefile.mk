@@ -1,4 +1,5 @@
 link_test_support = tests/link/support.c tests/link/support.h
+rc_test_support = $(link_test_support) tests/link/rc_support.c tests/link/rc_support.h
 link_test_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 link_test_libs = liblink.la $(CMOCKA_LIBS)
 
@@ -11,10 +12,11 @@ link_tests = \
     tests/link/test_udp_ports \
     tests/link/test_verbs_choice
 
-# test_verbs needs a device, so it is only built; tests/rig/guest provides one.
+# test_verbs and test_rc need a device, so they are only built; tests/rig/guest provides one.
 if HAVE_VERBS
 link_tests += tests/link/test_verbs_model
-check_PROGRAMS += tests/link/test_verbs
+check_PROGRAMS += tests/link/test_verbs tests/link/test_rc
+check_LTLIBRARIES += tests/link/verbs_faults.la
 endif
 
 check_PROGRAMS += $(link_tests)
@@ -36,6 +38,10 @@ tests_link_test_shm_copy_SOURCES = tests/link/test_shm_copy.c tests/link/shm_sup
 tests_link_test_shm_copy_CFLAGS = $(link_test_cflags)
 tests_link_test_shm_copy_LDADD = $(link_test_libs)
 
+tests_link_test_rc_SOURCES = tests/link/test_rc.c $(rc_test_support)
+tests_link_test_rc_CFLAGS = $(link_test_cflags)
+tests_link_test_rc_LDADD = $(link_test_libs)
+
 tests_link_test_udp_SOURCES = tests/link/test_udp.c $(link_test_support)
 tests_link_test_udp_CFLAGS = $(link_test_cflags)
 tests_link_test_udp_LDADD = $(link_test_libs)
@@ -56,3 +62,8 @@ tests_link_test_verbs_model_SOURCES = tests/link/test_verbs_model.c $(link_test_
     tests/link/model_verbs.c tests/link/model_verbs.h
 tests_link_test_verbs_model_CFLAGS = $(link_test_cflags)
 tests_link_test_verbs_model_LDADD = $(link_test_libs)
+
+# For LD_PRELOAD. Without an -rpath, libtool would make no shared object.
+tests_link_verbs_faults_la_SOURCES = tests/link/verbs_faults.c
+tests_link_verbs_faults_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+tests_link_verbs_faults_la_LIBADD = -ldl

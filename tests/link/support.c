@@ -1,14 +1,14 @@
 #include "tests/link/support.h"
 
 #include <arpa/inet.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
-
-enum {
-    PATIENCE_SECONDS = 20
-};
+#include <unistd.h>
 
 rdmud_link_settings_t default_settings(const char *include)
 {
@@ -22,6 +22,10 @@ rdmud_link_settings_t default_settings(const char *include)
         .qkey = RDMUD_AUTO,
         .pkey = RDMUD_AUTO,
         .gid_index = RDMUD_AUTO,
+        .rc_send_depth = 128,
+        .rc_receive_depth = 32,
+        .use_srq = true,
+        .srq_depth = 512,
         .udp_buffer = 1 << 20,
         .udp_offload = true,
     };
@@ -124,7 +128,7 @@ int offer_one(pair_t *pair, int number, uint32_t length)
 
 static int await_arrivals(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
     for (;;) {
         int count = link->ops->poll(link, arrivals);
         if (0 != count) {
@@ -132,12 +136,12 @@ static int await_arrivals(rdmud_link_t *link, rdmud_arrival_t **arrivals)
             return count;
         }
         if (time(NULL) > deadline) {
-            fail_msg("nothing arrived in %d s", PATIENCE_SECONDS);
+            fail_msg("nothing arrived in %d s", LINK_WAIT_SECONDS);
         }
     }
 }
 
-static void verify(const uint8_t *bytes, int number, uint32_t length)
+void verify(const uint8_t *bytes, int number, uint32_t length)
 {
     uint8_t wanted[RDMUD_MAX_MTU];
     fill(wanted, number, length);
@@ -173,7 +177,7 @@ void poll_nothing(rdmud_link_t *link)
 
 void transfer(pair_t *pair, const uint32_t *lengths, int count, uint32_t piece_count)
 {
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
     for (int done = 0; done < count;) {
         int wanted = RDMUD_MIN(count - done, (int) pair->receiver->receive_room);
         int taken = offer(pair->sender, &pair->route, done, lengths + done, wanted, piece_count);
@@ -191,7 +195,7 @@ void transfer(pair_t *pair, const uint32_t *lengths, int count, uint32_t piece_c
 /* Polls the sender until it takes the datagram. */
 static void send_one(pair_t *pair, int number, uint32_t length)
 {
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
     while (0 == offer_one(pair, number, length)) {
         assert_true(time(NULL) <= deadline);
         poll_nothing(pair->sender);
@@ -286,7 +290,42 @@ void check_arm(pair_t *pair)
         poll_nothing(pair->receiver);
         assert_int_equal(0, poll(&sleeper, 1, 0));
         send_one(pair, round, length);
-        assert_int_equal(1, poll(&sleeper, 1, PATIENCE_SECONDS * 1000));
+        assert_int_equal(1, poll(&sleeper, 1, LINK_WAIT_SECONDS * 1000));
         expect(pair->receiver, round, &length, 1);
     }
+}
+
+bool find_verbs_ports(rdmud_port_t *near_port, rdmud_port_t *far_port)
+{
+    char why_none[RDMUD_TEXT_SIZE];
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_port_t *ports = NULL;
+    int count = rdmud_ports_find(RDMUD_PORT_VERBS, &settings, &ports, why_none);
+    bool found = count > 0 && '\0' == ports[0].why_not[0];
+    if (found) {
+        *near_port = *far_port = ports[0];
+    } else {
+        printf("skipped: %s\n", 0 == count ? why_none : ports[0].why_not);
+    }
+    for (int i = count - 1; found && i > 0; i--) {
+        if ('\0' == ports[i].why_not[0] && near_port->address.mtu == ports[i].address.mtu
+            && rdmud_address_affinity(&near_port->address, &ports[i].address, true) > 0) {
+            *far_port = ports[i];
+        }
+    }
+    if (found) {
+        printf("from %s to %s\n", near_port->name, far_port->name);
+    }
+    free(ports);
+    return found;
+}
+
+void limit_memlock(size_t soft, size_t hard)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    assert_int_equal(0, syscall(SYS_capget, &header, sets));
+    sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    assert_int_equal(0, syscall(SYS_capset, &header, sets));
+    assert_int_equal(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){soft, hard}));
 }

@@ -22,6 +22,11 @@
 #define SENDER_NAME UINT64_C(0x9234567800000001)
 #define RECEIVER_NAME UINT64_C(0x0badcafe00000002)
 
+enum {
+    EXIT_SKIPPED = 77,
+    LINK_WAIT_SECONDS = 20,
+};
+
 typedef struct pair {
     rdmud_link_t *sender;
     rdmud_link_t *receiver;
@@ -68,6 +73,16 @@ void poll_nothing(rdmud_link_t *link);
 
 /* RDMUD_MAX_BATCH copies of `length`, valid until the next call. */
 uint32_t *equal_lengths(uint32_t length);
+
+/* Checks the bytes of datagram `number`. */
+void verify(const uint8_t *bytes, int number, uint32_t length);
+
+/* The best verbs port, and another that it reaches; the same one if there is no other.
+ * Returns false, having printed why, if there is none. */
+bool find_verbs_ports(rdmud_port_t *near_port, rdmud_port_t *far_port);
+
+/* For the rest of the process, root's exemption included. So the cases that use it come last. */
+void limit_memlock(size_t soft, size_t hard);
 
 /* What link.h promises of every link. */
 void check_every_size(pair_t *pair);

@@ -3,19 +3,8 @@
 
 #include "link/verbs_ud.h"
 
-#include <linux/capability.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
-enum {
-    EXIT_SKIPPED = 77
-};
-
-/* The best port, and another that it reaches; the same one if there is no other. */
 static rdmud_port_t near_port;
 static rdmud_port_t far_port;
 
@@ -132,17 +121,6 @@ static void close__lets_sends_leave(void **state)
     pair.receiver->ops->close(pair.receiver);
 }
 
-/* For the rest of the process, root's exemption included. So the cases that use it come last. */
-static void limit_memlock(rlim_t soft, rlim_t hard)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    assert_int_equal(0, syscall(SYS_capget, &header, sets));
-    sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-    assert_int_equal(0, syscall(SYS_capset, &header, sets));
-    assert_int_equal(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){soft, hard}));
-}
-
 static void start__shrinks_to_the_hard_memlock_limit(void **state)
 {
     (void) state;
@@ -171,34 +149,11 @@ static void start__explains_too_little_memlock(void **state)
     assert_contains(why_not, "slurmd or sshd");
 }
 
-static bool find_ports(void)
-{
-    char why_none[RDMUD_TEXT_SIZE];
-    rdmud_link_settings_t settings = default_settings(NULL);
-    rdmud_port_t *ports = NULL;
-    int count = rdmud_ports_find(RDMUD_PORT_VERBS, &settings, &ports, why_none);
-    bool found = count > 0 && '\0' == ports[0].why_not[0];
-    if (found) {
-        near_port = far_port = ports[0];
-    } else {
-        printf("skipped: %s\n", 0 == count ? why_none : ports[0].why_not);
-    }
-    for (int i = count - 1; found && i > 0; i--) {
-        if ('\0' == ports[i].why_not[0] && near_port.address.mtu == ports[i].address.mtu
-            && rdmud_address_affinity(&near_port.address, &ports[i].address, true) > 0) {
-            far_port = ports[i];
-        }
-    }
-    free(ports);
-    return found;
-}
-
 int main(void)
 {
-    if (!find_ports()) {
+    if (!find_verbs_ports(&near_port, &far_port)) {
         return EXIT_SKIPPED;
     }
-    printf("from %s to %s\n", near_port.name, far_port.name);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(contract__between_ports),
         cmocka_unit_test(contract__within_a_port_with_tiny_queues_and_no_inline),

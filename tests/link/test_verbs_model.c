@@ -66,8 +66,9 @@ static void find__explains_the_unusable(void **state)
     assert_unusable(settings, "valid: 0 to 3");
     model.port.state = IBV_PORT_INIT;
     assert_unusable(settings, "subnet manager");
-    model.transport = IBV_TRANSPORT_IWARP;
-    assert_unusable(settings, "iWARP has no unreliable datagrams");
+    model.port.state = IBV_PORT_ACTIVE;
+    model.transport = IBV_TRANSPORT_USNIC;
+    assert_unusable(settings, "usNIC");
     model.open_error = EACCES;
     assert_unusable(settings, "/dev/infiniband/uverbs0");
 }

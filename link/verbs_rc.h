@@ -1,0 +1,241 @@
+/* The connections of a port. verbs_rc_port.c plans and makes what they share, verbs_rc_pool.c keeps
+ * receive buffers, verbs_rc_end.c opens and closes one end, a joiner ties it to the other end, and
+ * verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only while an end does.
+ *
+ * Every datagram uses up one receive. With an SRQ, a sender that finds none waits and retries.
+ * Otherwise it is held to credits, since on iWARP a missing receive is fatal. A datagram sent by
+ * RDMA write lands in a ring, which takes credits too, and is copied into the buffer of the receive
+ * that it used up, so that no loan can block the ring.
+ *
+ * Credits return by an RDMA write to the sender's mailbox, which needs neither a receive nor a
+ * header. It writes one byte, a total modulo 256, because a wider value could be seen in part. */
+#ifndef RDMUD_VERBS_RC_H
+#define RDMUD_VERBS_RC_H
+
+#include "link/rc.h"
+#include "link/verbs_queue.h"
+
+enum {
+    RDMUD_RC_TRANSFERS = 16, /* unfinished on one connection, at most; a power of two */
+    RDMUD_RC_MOST_CREDITS = UINT8_MAX,
+};
+
+/* The contents of a token. */
+typedef struct rdmud_rc_card {
+    rdmud_address_t address; /* `port` is the joiner's; `qkey` is random, and new for each end */
+    uint64_t mailbox;
+    uint64_t ring; /* 0 unless this end wants datagrams written */
+    uint32_t mailbox_key;
+    uint32_t ring_key;
+    uint16_t index;  /* of the end within its port */
+    uint8_t credits; /* to begin with; also the number of cells in the ring */
+    uint8_t reads;   /* that may be under way, in each direction */
+    uint8_t has_srq;
+    uint8_t unused[3];
+} rdmud_rc_card_t;
+
+typedef struct rdmud_rc_mailbox {
+    _Alignas(RDMUD_CELL_ALIGNMENT) volatile uint8_t credits; /* returned by the other end */
+    uint8_t returned;                                        /* by this end */
+    uint8_t scratch; /* source and sink of the read that follows a write on iWARP */
+} rdmud_rc_mailbox_t;
+
+/* A receive buffer: posted, on loan, or idle and waiting to be posted. */
+typedef struct rdmud_rc_slot {
+    rdmud_arrival_t arrival;
+    struct rdmud_rc_pool *pool;
+    struct ibv_recv_wr request; /* `next` chains the idle slots, and the backlog */
+    struct ibv_sge segment;
+} rdmud_rc_slot_t;
+
+/* The buffers of one receive queue. They outlive it until the last loan is back. */
+typedef struct rdmud_rc_pool {
+    struct ibv_recv_wr *idle;
+    uint32_t idle_count;
+    uint32_t posted_count;
+    uint32_t watermark;
+    uint32_t depth;
+    bool awaits_greeting; /* the next arrival is not a datagram */
+    bool is_retired;
+    struct rdmud_rc_end *end; /* NULL for the SRQ's */
+    struct ibv_mr *region;
+    rdmud_rc_slot_t slots[];
+} rdmud_rc_pool_t;
+
+typedef enum rdmud_rc_state {
+    RDMUD_END_OPENED,
+    RDMUD_END_JOINING,
+    RDMUD_END_UP,
+    RDMUD_END_BROKEN,
+} rdmud_rc_state_t;
+
+/* A datagram owns a place in the send queue, and the cell of `outbox` that it was copied to, until
+ * a completion for it or a later datagram is polled. Transfers and credits have places apart. */
+typedef struct rdmud_rc_end {
+    struct ibv_qp *qp;
+    uint32_t sent;
+    uint32_t room; /* in the send queue; 0 unless up */
+    uint32_t cell; /* the next in `outbox` */
+    uint32_t inline_size;
+    uint32_t mtu; /* the smaller of the two ends' */
+    bool needs_credit;
+    bool writes; /* both ways */
+    bool is_returning_credits;
+    rdmud_rc_state_t state;
+    uint32_t own_ring_cell;
+    uint32_t peer_ring_cell;
+    uint32_t credits_owed;
+    rdmud_rc_mailbox_t *mailbox;
+    struct ibv_mr *outbox;
+    struct ibv_mr *ring;
+    rdmud_rc_pool_t *pool; /* NULL with an SRQ */
+
+    uint32_t transfers_started;
+    uint32_t transfers_done;
+    uint32_t transfers_reported;
+    void *cookies[RDMUD_RC_TRANSFERS];
+
+    bool must_report_up;
+    bool must_report_broken;
+    bool has_news; /* and so is in the port's list */
+    struct rdmud_rc_end *next_with_news;
+    void *owner;
+
+    bool leads;
+    bool was_greeted;
+    struct rdma_cm_id *id; /* iWARP only */
+    rdmud_rc_card_t own;
+    rdmud_rc_card_t peer;
+} rdmud_rc_end_t;
+
+typedef struct rdmud_rc_port rdmud_rc_port_t;
+
+/* How two ends are tied together. An `int` result is 0 or an errno value. */
+typedef struct rdmud_rc_joiner {
+    /* Readies a new queue pair for receives, and says in `own.address` where to find it. */
+    int (*prepare)(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+    int (*join)(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+
+    /* The rest are NULL where joining takes no time. */
+    void (*serve)(rdmud_rc_port_t *port);
+    void (*part)(rdmud_rc_end_t *end);
+    void (*stop)(rdmud_rc_port_t *port); /* after the last end has gone */
+} rdmud_rc_joiner_t;
+
+struct rdmud_rc_port {
+    rdmud_rc_t rc;
+    rdmud_completions_t completions;
+    bool has_chores; /* a backlog, or work for the joiner */
+    uint32_t send_depth;
+    uint32_t signal_mask;
+    uint32_t cell_size;
+    struct ibv_srq *srq;
+    rdmud_rc_pool_t *pool; /* the SRQ's */
+    struct ibv_mr *mailboxes;
+    rdmud_rc_end_t **ends; /* by index */
+    uint32_t end_count;
+    rdmud_rc_end_t *with_news;
+    struct ibv_recv_wr *backlog; /* arrivals that closing an end took off the CQ, oldest first */
+    struct ibv_recv_wr **backlog_end;
+
+    uint32_t most_ends;
+    uint32_t srq_depth; /* 0: there is to be none */
+    uint32_t credits;
+    uint8_t reads;
+    int wanted_inline;
+    bool wants_writes;
+    bool uses_odp;
+    bool is_iwarp;
+    int descriptor; /* an epoll set of all that can wake a sleeper */
+    const rdmud_rc_joiner_t *joiner;
+    struct rdma_cm_id *listener; /* iWARP only, */
+    int interface;               /* as is this index */
+    rdmud_device_t device;       /* on iWARP our own, else a copy of the UD link's */
+};
+
+static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
+{
+    return RDMUD_CONTAINER_OF(link, rdmud_rc_port_t, rc.link);
+}
+
+/* A route holds the index of its end. */
+static inline rdmud_rc_end_t *rdmud_rc_end_of(const rdmud_rc_port_t *port,
+                                              const rdmud_route_t *route)
+{
+    return port->ends[route->opaque[0]];
+}
+
+/* A write on iWARP takes two places, and the return of credits one. */
+static inline uint32_t rdmud_rc_send_places(const rdmud_rc_port_t *port)
+{
+    return port->send_depth + (port->is_iwarp ? 2 : 1) * port->rc.transfer_depth + 1;
+}
+
+/* In verbs_rc_port.c. */
+
+/* Sets `link->rc`, unless the settings or the device rule connections out. */
+void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
+                     const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner);
+
+/* Makes what the ends share. Returns 0, or an errno value with nothing made. */
+int rdmud_rc_share(rdmud_rc_port_t *port);
+void rdmud_rc_unshare(rdmud_rc_port_t *port);
+
+/* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
+int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor);
+
+/* Closing it is not enough, since a child process may hold a copy. */
+void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor);
+
+/* In verbs_rc_pool.c. */
+
+/* Makes and posts the buffers of an end, or of the SRQ if `end` is NULL. Returns 0 or an errno
+ * value; `*result` may need retiring even then. */
+int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_end_t *end, rdmud_rc_pool_t **result);
+
+/* Posts the idle slots, or frees a retired pool that has them all back. */
+void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
+
+/* Its queue is destroyed, and none of its completions is left. */
+void rdmud_rc_pool_retire(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
+
+/* In verbs_rc_end.c. */
+int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token);
+int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
+                     bool leads);
+void rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route);
+bool rdmud_rc_next_event(rdmud_rc_t *rc, rdmud_rc_event_t *event);
+void rdmud_rc_announce(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end); /* if it is joining */
+void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error);
+void rdmud_rc_break_all(rdmud_rc_port_t *port, int error);
+
+/* In verbs_rc_send.c. */
+int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count);
+bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route,
+                       const rdmud_transfer_t *transfer);
+void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_end_t *end); /* if any are owed */
+void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion);
+
+/* The low bits of a wr_id. A receive's is the address of its slot. */
+typedef enum rdmud_rc_work {
+    RDMUD_WORK_RECEIVE,
+    RDMUD_WORK_DATAGRAM,
+    RDMUD_WORK_TRANSFER,
+    RDMUD_WORK_CREDITS,
+    RDMUD_WORK_MASK = 3,
+} rdmud_rc_work_t;
+
+/* In verbs_rc_receive.c. */
+int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals);
+void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
+
+/* Empties the CQ, keeping its arrivals for the next poll. */
+void rdmud_rc_drain(rdmud_rc_port_t *port);
+void rdmud_rc_drop_backlog(rdmud_rc_port_t *port);
+
+extern const rdmud_rc_joiner_t rdmud_rc_direct_joiner; /* InfiniBand and RoCE: verbs_rc_join.c */
+extern const rdmud_rc_joiner_t rdmud_rc_iwarp_joiner;  /* iwarp_join.c */
+
+#endif

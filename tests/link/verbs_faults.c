@@ -1,0 +1,183 @@
+/* Makes libibverbs fail on purpose in a real job. For tests only:
+ *
+ *   mpirun -x LD_PRELOAD=BUILD/tests/link/.libs/verbs_faults.so -x RDMUD_FAULT_BREAK_AFTER=100 ...
+ *
+ *   RDMUD_FAULT_BREAK_AFTER=N  puts an RC queue pair into the error state just after a post to it,
+ *                              which is the Nth that the process has made to any RC queue pair
+ *   RDMUD_FAULT_BREAKS=K       does so K times, N posts apart; 0: without end. The default is 1
+ *   RDMUD_FAULT_BREAK_ON=rdma  counts only posts that read or write more than one byte
+ *   RDMUD_FAULT_QP_AFTER=N     lets N RC queue pairs be created, and refuses all later ones
+ *   RDMUD_FAULT_PIN_AFTER=N    lets user memory be registered N times, and refuses from then on
+ *   RDMUD_FAULT_RANK=R         confines all this to one rank
+ *
+ * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, or pin) on
+ * stderr, so that a test can tell that it happened. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#undef ibv_reg_mr
+#define EXPORTED __attribute__((visibility("default")))
+#define REAL(name) ((__typeof__(&name)) real_function(#name))
+
+enum {
+    NEVER = -1,
+    MOST_CONTEXTS = 16,
+};
+
+typedef struct fault {
+    const char *name;
+    long after;
+    atomic_long chances;
+    atomic_long injected;
+} fault_t;
+
+typedef int post_send_t(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
+
+static fault_t breaking = {.name = "break"};
+static fault_t creating = {.name = "qp"};
+static fault_t pinning = {.name = "pin"};
+static long most_breaks;
+static bool breaks_on_rdma;
+static long rank;
+
+/* Posting is no symbol but a pointer in the context, which is replaced. */
+static struct {
+    const struct ibv_context *context;
+    post_send_t *post_send;
+} originals[MOST_CONTEXTS];
+
+/* A link keeps its own buffers from children just before it registers them. */
+static _Thread_local const void *link_buffer;
+
+static long number_from(const char *variable, long otherwise)
+{
+    const char *text = getenv(variable);
+    return NULL == text ? otherwise : strtol(text, NULL, 0);
+}
+
+__attribute__((constructor)) static void read_settings(void)
+{
+    const char *kind = getenv("RDMUD_FAULT_BREAK_ON");
+    rank = number_from("OMPI_COMM_WORLD_RANK", 0);
+    bool applies = rank == number_from("RDMUD_FAULT_RANK", rank);
+    breaking.after = applies ? number_from("RDMUD_FAULT_BREAK_AFTER", NEVER) : NEVER;
+    creating.after = applies ? number_from("RDMUD_FAULT_QP_AFTER", NEVER) : NEVER;
+    pinning.after = applies ? number_from("RDMUD_FAULT_PIN_AFTER", NEVER) : NEVER;
+    most_breaks = number_from("RDMUD_FAULT_BREAKS", 1);
+    breaks_on_rdma = NULL != kind && 0 == strcmp("rdma", kind);
+}
+
+/* A component may have loaded the library where RTLD_NEXT does not look. */
+static void *real_function(const char *name)
+{
+    void *library = dlopen("libibverbs.so.1", RTLD_LAZY);
+    void *function = NULL == library ? NULL : dlsym(library, name);
+    if (NULL == function) {
+        fprintf(stderr, "verbs_faults: cannot find %s\n", name);
+        abort();
+    }
+    return function;
+}
+
+static void note(fault_t *fault)
+{
+    if (0 == fault->injected++) {
+        fprintf(stderr, "verbs_faults: rank=%ld injected=%s\n", rank, fault->name);
+    }
+}
+
+static bool refuses(fault_t *fault)
+{
+    if (NEVER == fault->after || fault->chances < fault->after) {
+        return false;
+    }
+    note(fault);
+    errno = ENOMEM;
+    return true;
+}
+
+static int place_of(const struct ibv_context *context)
+{
+    for (int i = 0; i < MOST_CONTEXTS; i++) {
+        if (NULL == originals[i].context || context == originals[i].context) {
+            return i;
+        }
+    }
+    abort();
+}
+
+static bool is_transfer(const struct ibv_send_wr *request)
+{
+    return (IBV_WR_RDMA_READ == request->opcode || IBV_WR_RDMA_WRITE == request->opcode)
+           && request->sg_list->length > 1;
+}
+
+static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
+                           struct ibv_send_wr **refused)
+{
+    int error = originals[place_of(qp->context)].post_send(qp, chain, refused);
+    if (IBV_QPT_RC == qp->qp_type && (!breaks_on_rdma || is_transfer(chain))
+        && 0 == ++breaking.chances % breaking.after
+        && (0 == most_breaks || breaking.injected < most_breaks)) {
+        struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
+        if (0 == REAL(ibv_modify_qp)(qp, &failed, IBV_QP_STATE)) {
+            note(&breaking);
+        }
+    }
+    return error;
+}
+
+EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
+{
+    if (IBV_QPT_RC != request->qp_type) {
+        return REAL(ibv_create_qp)(pd, request);
+    }
+    if (refuses(&creating)) {
+        return NULL;
+    }
+    struct ibv_context *context = pd->context;
+    if (breaking.after > 0 && post_then_break != context->ops.post_send) {
+        int place = place_of(context);
+        originals[place].context = context;
+        originals[place].post_send = context->ops.post_send;
+        context->ops.post_send = post_then_break;
+    }
+    struct ibv_qp *qp = REAL(ibv_create_qp)(pd, request);
+    creating.chances += NULL != qp;
+    return qp;
+}
+
+EXPORTED int madvise(void *memory, size_t bytes, int advice)
+{
+    if (MADV_DONTFORK == advice) {
+        link_buffer = memory;
+    }
+    return (int) syscall(SYS_madvise, memory, bytes, advice);
+}
+
+EXPORTED struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes,
+                                         uint64_t iova, unsigned access)
+{
+    bool is_users = memory != link_buffer;
+    if (is_users && refuses(&pinning)) {
+        return NULL;
+    }
+    pinning.chances += is_users;
+    struct ibv_mr *region = REAL(ibv_reg_mr_iova2)(pd, memory, bytes, iova, access);
+    link_buffer = NULL;
+    return region;
+}
+
+EXPORTED struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, int access)
+{
+    return ibv_reg_mr_iova2(pd, memory, bytes, (uintptr_t) memory, (unsigned) access);
+}
