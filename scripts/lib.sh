@@ -113,9 +113,17 @@ configure_build() {
     echo "${arguments[*]}" >"$dir/arguments"
 }
 
+ompi_major() {
+    mpicc --showme:version 2>&1 | sed -n 's/.*Open MPI \([0-9]*\).*/\1/p'
+}
+
 # use_staged DIR: lets mpirun and ompi_info load the components that build_staged put in DIR.
 use_staged() {
     export OMPI_MCA_mca_base_component_path=$1/stage/components:SYSTEM_DEFAULT
+    # Open MPI 5 hands that path on to PMIx, which complains of it, unless PMIx has one of its own.
+    if [ "$(ompi_major)" != 4 ]; then
+        export PMIX_MCA_mca_base_component_path=
+    fi
     if [ "$EUID" = 0 ]; then
         export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     fi

@@ -2,16 +2,23 @@
 check_PROGRAMS += tests/mpi/cases
 tests_mpi_cases_SOURCES = \
 	tests/mpi/absence.c \
+	tests/mpi/address_space.c \
+	tests/mpi/atomics.c \
 	tests/mpi/cases.h \
 	tests/mpi/collectives.c \
+	tests/mpi/communicators.c \
 	tests/mpi/datatypes.c \
 	tests/mpi/floods.c \
 	tests/mpi/main.c \
+	tests/mpi/matching.c \
 	tests/mpi/message.c \
 	tests/mpi/modes.c \
+	tests/mpi/one_sided.c \
 	tests/mpi/peers.c \
 	tests/mpi/sizes.c \
-	tests/mpi/threads.c
+	tests/mpi/threads.c \
+	tests/mpi/window.c \
+	tests/mpi/window.h
 tests_mpi_cases_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_cases_LDADD = $(MPI_LIBS)
 

@@ -1,13 +1,10 @@
 /* Ranks that stop calling MPI, for a while or for good, while messages are under way. */
 #include "tests/mpi/cases.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <signal.h>
 
 enum {
-    TAG = 7,
-    PATIENCE_MS = 30000
+    TAG = 7
 };
 
 static void reach_computing_partner(void)
@@ -38,24 +35,14 @@ void case_compute_after(void)
     reach_computing_partner();
 }
 
-static void receive_then_leave_file(const char *path, uint64_t first, int count, size_t size)
+static void pass_burst(uint64_t first, int count, size_t size)
 {
     for (int i = 0; i < count; i++) {
-        receive_message(job.partner, TAG, first + (uint64_t) i, size);
-    }
-    FILE *file = fopen(path, "wx");
-    expect(NULL != file && 0 == fclose(file), "cannot create %s", path);
-}
-
-static void send_then_await_file(const char *path, uint64_t first, int count, size_t size)
-{
-    for (int i = 0; i < count; i++) {
-        send_message(job.partner, TAG, first + (uint64_t) i, size);
-    }
-    for (int waited_ms = 0; 0 != access(path, F_OK); waited_ms++) {
-        expect(waited_ms < PATIENCE_MS, "%d completed sends of %zu bytes did not all arrive", count,
-               size);
-        stay_outside_mpi(0.001);
+        if (job.leads) {
+            send_message(job.partner, TAG, first + (uint64_t) i, size);
+        } else {
+            receive_message(job.partner, TAG, first + (uint64_t) i, size);
+        }
     }
 }
 
@@ -70,14 +57,12 @@ void case_unattended(void)
     for (int round = 0; round < scaled(20) * (int) COUNT_OF(bursts); round++) {
         const int count = bursts[(size_t) round % COUNT_OF(bursts)].count;
         const size_t size = capped(bursts[(size_t) round % COUNT_OF(bursts)].size);
-        const uint64_t first = (uint64_t) round << 32;
-        char path[PATH_MAX];
-        snprintf(path, sizeof(path), "%s/arrived.%d.%d", job.folder,
-                 job.leads ? job.partner : job.rank, round);
+        pass_burst((uint64_t) round << 32, count, size);
         if (job.leads) {
-            send_then_await_file(path, first, count, size);
+            expect(await_file(job.partner, round),
+                   "%d completed sends of %zu bytes did not all arrive", count, size);
         } else {
-            receive_then_leave_file(path, first, count, size);
+            leave_file(job.rank, round);
         }
     }
 }
@@ -85,11 +70,21 @@ void case_unattended(void)
 /* The shortest of jobs: the sender goes straight from its sends to MPI_Finalize. */
 void case_last_word(void)
 {
-    for (uint64_t serial = 0; serial < 8; serial++) {
-        if (job.leads) {
-            send_message(job.partner, TAG, serial, 1000);
-        } else {
-            receive_message(job.partner, TAG, serial, 1000);
-        }
+    pass_burst(0, 8, 1000);
+}
+
+/* Must run last: the sender is in MPI_Finalize long before the receiver looks for its messages. */
+void case_compute_last(void)
+{
+    exchange_messages(job.partner, job.partner, TAG, 0, 8);
+    if (!job.leads) {
+        stay_outside_mpi(job.pause);
     }
+    pass_burst(1, 100, 1000);
+}
+
+/* Ends the job with no chance to clean up. */
+void case_killed(void)
+{
+    raise(SIGKILL);
 }

@@ -40,6 +40,7 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail(const char *file, int 
 
 /* Records payload handed to MPI for `peer`, which the transport's own count must cover. */
 void count_payload(int peer, size_t bytes);
+void discount_payload(int peer, size_t bytes);
 /* `usual` scaled by the job's effort; at least 1. */
 int scaled(int usual);
 /* `size`, or the job's largest if that is less. */
@@ -48,9 +49,18 @@ size_t capped(size_t size);
 void *allocate(size_t size);
 /* Sleeps without calling MPI. */
 void stay_outside_mpi(double seconds);
+/* A signal that passes outside MPI: a file, named by the running case, `rank` and `serial`. */
+void leave_file(int rank, int serial);
+/* Waits for that file, calling no MPI. False if it has not come after a generous time. */
+bool await_file(int rank, int serial);
 
 /* A message's bytes depend on its sender, receiver, serial number and length, and on their offset,
  * so that no misplaced or stale piece passes for the right one. */
+uint64_t pattern_seed(int sender, int receiver, uint64_t serial, size_t size);
+void pattern_write(void *bytes, size_t size, uint64_t seed);
+/* Ends the job unless the bytes are the start of that pattern; `what` names them. */
+void pattern_check(const void *bytes, size_t size, uint64_t seed, const char *what);
+
 typedef struct message {
     unsigned char *bytes;
     size_t size;
@@ -62,13 +72,17 @@ typedef struct message {
 message_t message_to(int peer, uint64_t serial, size_t size);
 /* Room for what `peer` makes with message_to(). Every byte starts wrong, and a guard follows. */
 message_t message_from(int peer, uint64_t serial, size_t size);
+/* Makes a message_from() the room for another serial number. */
+void message_reuse(message_t *message, uint64_t serial);
 /* Checks the bytes and the guard of a message_from(), and the status unless NULL, then frees it. */
 void message_verify(message_t *message, const MPI_Status *status);
+/* Checks that a message_from() has not been written from `offset` on. */
+void message_expect_untouched(const message_t *message, size_t offset);
 void message_free(message_t *message);
 
 /* The leading arguments of MPI's point-to-point calls. */
-#define MESSAGE_ARGS(message, tag) \
-    (message).bytes, (int) (message).size, MPI_BYTE, (message).peer, (tag), MPI_COMM_WORLD
+#define MESSAGE_BUFFER(message) (message).bytes, (int) (message).size, MPI_BYTE
+#define MESSAGE_ARGS(message, tag) MESSAGE_BUFFER(message), (message).peer, (tag), MPI_COMM_WORLD
 
 /* Blocking transfers of one message, filled and verified. */
 void send_message(int peer, int tag, uint64_t serial, size_t size);
@@ -91,5 +105,18 @@ void case_compute_before(void);
 void case_compute_after(void);
 void case_unattended(void);
 void case_last_word(void);
+void case_compute_last(void);
+void case_killed(void);
+void case_unexpected(void);
+void case_matching(void);
+void case_probes(void);
+void case_cancel(void);
+void case_truncation(void);
+void case_truncation_long(void);
+void case_communicators(void);
+void case_address_space(void);
+void case_windows(void);
+void case_atomics(void);
+void case_passive_target(void);
 
 #endif

@@ -1,5 +1,5 @@
-/* Datatypes with holes, sent to each other and to plain bytes. The expected layout comes from a
- * table of blocks, not from MPI's own packing. */
+/* Datatypes with holes, sent to each other, to plain bytes and to too little room. The expected
+ * layout comes from a table of blocks, not from MPI's own packing. */
 #include "tests/mpi/cases.h"
 
 #include <stdlib.h>
@@ -100,6 +100,20 @@ static void gather(const layout_t *layout, size_t count, unsigned char *array,
     free(array);
 }
 
+/* Open MPI describes the buffer of a persistent request in another way than that of a plain one. */
+static void exchange_persistent(const void *source, MPI_Datatype from, void *target,
+                                MPI_Datatype to, int count, MPI_Status *status)
+{
+    MPI_Request requests[2];
+    MPI_Recv_init(target, count, to, job.partner, TAG, MPI_COMM_WORLD, &requests[0]);
+    MPI_Send_init(source, count, from, job.partner, TAG, MPI_COMM_WORLD, &requests[1]);
+    MPI_Startall(2, requests);
+    MPI_Wait(&requests[0], status);
+    MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+}
+
 static void exchange(const layout_t *from, const layout_t *to, uint64_t serial, size_t count)
 {
     MPI_Status status;
@@ -108,8 +122,12 @@ static void exchange(const layout_t *from, const layout_t *to, uint64_t serial, 
     unsigned char *source = spread(from, count, out.bytes);
     unsigned char *target = spread(to, count, in.bytes);
 
-    MPI_Sendrecv(source, (int) count, from->type, job.partner, TAG, target, (int) count, to->type,
-                 job.partner, TAG, MPI_COMM_WORLD, &status);
+    if (job.leads) {
+        MPI_Sendrecv(source, (int) count, from->type, job.partner, TAG, target, (int) count,
+                     to->type, job.partner, TAG, MPI_COMM_WORLD, &status);
+    } else {
+        exchange_persistent(source, from->type, target, to->type, (int) count, &status);
+    }
     gather(to, count, target, in.bytes);
     message_verify(&in, &status);
     message_free(&out);
@@ -122,7 +140,7 @@ void case_datatypes(void)
     layout_t layouts[] = {plain_layout(), shifted_layout(), vector_layout(), backward_layout(),
                           struct_layout()};
     const size_t last = COUNT_OF(layouts) - 1;
-    const size_t sizes[] = {0, ELEMENT_SIZE, 240, 1500, 10 * KIB, 70 * KIB, 600 * KIB};
+    const size_t sizes[] = {0, ELEMENT_SIZE, 240, 1500, 10 * KIB, 70 * KIB, 600 * KIB, 5 * MIB};
     uint64_t serial = 0;
 
     for (size_t s = 0; s < COUNT_OF(sizes) && sizes[s] <= job.max_size; s++) {
@@ -135,4 +153,65 @@ void case_datatypes(void)
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         MPI_Type_free(&layouts[i].type);
     }
+}
+
+/* Sends `sent` elements to a receive for `room`, which must take those and write nothing else. */
+static void truncate_into(const layout_t *layout, uint64_t serial, size_t sent, size_t room,
+                          bool is_posted)
+{
+    MPI_Request send;
+    MPI_Request receive;
+    message_t out = message_to(job.partner, serial, sent * ELEMENT_SIZE);
+    message_t in = message_from(job.partner, serial, sent * ELEMENT_SIZE);
+    unsigned char *target = spread(layout, sent, in.bytes);
+
+    if (!is_posted) {
+        MPI_Isend(MESSAGE_ARGS(out, TAG), &send);
+        MPI_Probe(job.partner, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Irecv(target, (int) room, layout->type, job.partner, TAG, MPI_COMM_WORLD, &receive);
+    if (is_posted) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Isend(MESSAGE_ARGS(out, TAG), &send);
+    }
+    int class;
+    MPI_Error_class(MPI_Wait(&receive, MPI_STATUS_IGNORE), &class);
+    expect(MPI_ERR_TRUNCATE == class, "%zu elements into %zu gave the error %d", sent, room, class);
+    expect(MPI_SUCCESS == MPI_Wait(&send, MPI_STATUS_IGNORE), "the truncated send failed");
+    exchange_messages(job.partner, job.partner, TAG, serial + 1, capped(20 * KIB));
+
+    gather(layout, sent, target, in.bytes);
+    pattern_check(in.bytes, room * ELEMENT_SIZE, in.seed, "a truncated message");
+    message_expect_untouched(&in, room * ELEMENT_SIZE);
+    discount_payload(job.partner, (sent - room) * ELEMENT_SIZE); /* the rest need not travel */
+    message_free(&in);
+    message_free(&out);
+}
+
+static void truncate_each_way(layout_t layout, size_t size)
+{
+    static uint64_t serial;
+    const size_t sent = capped(size) / ELEMENT_SIZE;
+    /* No room at all is contiguous, whatever the type. */
+    const size_t rooms[] = {ELEMENT_SIZE == layout.extent ? 0 : 2, 1, sent / 2, sent - 1};
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (size_t i = 0; i < 2 * COUNT_OF(rooms); i++, serial += 2) {
+        truncate_into(&layout, serial, sent, rooms[i / 2], 0 == i % 2);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Type_free(&layout.type);
+}
+
+void case_truncation(void)
+{
+    truncate_each_way(plain_layout(), 100);
+    truncate_each_way(plain_layout(), 3000);
+    truncate_each_way(vector_layout(), 3000);
+    truncate_each_way(vector_layout(), 300 * KIB);
+}
+
+/* Apart from the others, since this is where ob1 may use a get. */
+void case_truncation_long(void)
+{
+    truncate_each_way(plain_layout(), 600 * KIB);
 }

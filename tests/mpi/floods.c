@@ -79,3 +79,28 @@ void case_flood_absent(void)
     free(requests);
     free(messages);
 }
+
+/* Both sides pile up unexpected messages, in instalments so that a sender can learn of a full
+ * receiver, and then receive the newest first. */
+void case_unexpected(void)
+{
+    const int count = 4 * scaled(1000);
+    message_t *messages = allocate((size_t) count * sizeof(message_t));
+    MPI_Request *requests = allocate((size_t) count * sizeof(MPI_Request));
+    for (int i = 0; i < count; i++) {
+        messages[i] = message_to(job.partner, (uint64_t) i, 2000 + size_of(i));
+        MPI_Isend(MESSAGE_ARGS(messages[i], TAG + 1 + i), &requests[i]);
+        if (0 == (i + 1) % (count / 4)) {
+            exchange_messages(job.partner, job.partner, TAG, (uint64_t) i, 8);
+        }
+    }
+    for (int i = count - 1; i >= 0; i--) {
+        receive_message(job.partner, TAG + 1 + i, (uint64_t) i, 2000 + size_of(i));
+    }
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < count; i++) {
+        message_free(&messages[i]);
+    }
+    free(requests);
+    free(messages);
+}

@@ -6,19 +6,24 @@
 #   --max-size=N       an option of the program
 #   udp_buffer=N       a parameter of rdmud
 #   mca.btl=tcp,self   any other MCA parameter
+#   env.NAME=VALUE     a variable in the ranks' environment
+#   memlock=BYTES      the most memory that a rank may pin
 #   LOSS=50            a setting of the rig; the guest knows only this one
 #   ranks=N            half on each host or device; 2
+#   hosts=1            all ranks on the first of the two hosts
 #   devices=A,B        in the guest: if_include for the first and the second half of the ranks
 #   via=LINK           the link that every rank must report
-#   carries=WHOM       whose payload sent_bytes must cover: all, others (the default) or remote
+#   carries=WHOM       whose payload the counters must cover: all, others (the default) or remote
+#   least.KEY=N        a bound on a counter's sum over the ranks; N% is a share of the payload
+#   most.KEY=N         the same, from above
 #   deadline=SECONDS   after which the job counts as hung
 #
 # A later word overrides an earlier one, and an empty value unsets.
 
-# read_words WORD...: fills `setting` and `cases`.
+# read_words WORD...: fills `setting`, `cases` and `component`.
 read_words() {
     local word
-    declare -gA setting=([ranks]=2 [carries]=others [deadline]=120 [report]=1
+    declare -gA setting=([ranks]=2 [hosts]=2 [carries]=others [deadline]=${DEADLINE:-180} [report]=1
         [LOSS]=0 [LOSSY]=udp [MTU]=1500 [OFFLOAD]=on [FAMILY]=ipv4)
     cases=()
     for word in "${group_settings[@]}" "$@"; do
@@ -28,43 +33,49 @@ read_words() {
         *) cases+=("$word") ;;
         esac
     done
+    component=btl
+    [ "${setting[mca.pml]-}" != cm ] || component=mtl
 }
 
-# Everything that ompi_info says of the BTL, read once.
-btl_info() {
-    if [ ! -s "$run_folder/info" ]; then
-        ompi_info --param btl rdmud --level 9 --parsable >"$scratch/new-info" ||
+# component_info btl|mtl: everything that ompi_info says of it, read once.
+component_info() {
+    if [ ! -s "$run_folder/$1-info" ]; then
+        ompi_info --param "$1" rdmud --level 9 --parsable >"$scratch/new-info" ||
             fail "ompi_info failed" >&2
-        mv "$scratch/new-info" "$run_folder/info"
+        mv "$scratch/new-info" "$run_folder/$1-info"
     fi
-    cat "$run_folder/info"
+    cat "$run_folder/$1-info"
 }
 
-# The lengths at which a message stops fitting a packet, two packets or a fragment.
+# The lengths at which a message stops fitting a packet or two, or changes its protocol.
 protocol_limits() {
-    local name packet=${setting[MTU]#*,}
-    [ "$rig" != guest ] || packet=4096
+    local name names=(eager_limit max_send_size) packet=${setting[MTU]#*,}
+    [ "$component" = btl ] || names=(rendezvous_threshold)
+    [ "$rig" = two-hosts ] || packet=4096
     echo "$packet" "$((2 * packet - 64))" "${setting[mtu]-}"
-    for name in eager_limit max_send_size; do
-        echo "${setting[$name]-$(btl_info | sed -n "s/.*:btl_rdmud_$name:value://p")}"
+    for name in "${names[@]}"; do
+        echo "${setting[$name]-$(component_info "$component" | sed -n "s/.*_rdmud_$name:value://p" | sed 1q)}"
     done | tr kmg KMG | numfmt --from=iec
 }
 
-# Turns `setting` into `rig_settings`, `mpirun_options` and `program`.
+# Turns `setting` into `rig_settings`, `mpirun_options`, `bounds` and `program`.
 translate_settings() {
-    local key limit limits
-    rig_settings=() mpirun_options=(--bind-to none)
+    local key limit limits wrapper=() variables=()
+    bounds='' rig_settings=() mpirun_options=(--bind-to none)
     program=("$build/tests/mpi/cases" "--folder=$(mktemp -d -p "$scratch")")
     for key in "${!setting[@]}"; do
         case $key in
-        ranks | devices | via | carries | deadline) ;;
+        ranks | hosts | devices | via | carries | deadline) ;;
+        least.* | most.*) bounds+=" $key=${setting[$key]}" ;;
+        env.*) variables+=("${key#env.}=${setting[$key]}") ;;
+        memlock) wrapper=(prlimit "--memlock=${setting[$key]}" setpriv --bounding-set=-ipc_lock) ;;
         --*) program+=("$key=${setting[$key]}") ;;
         [[:upper:]]*) rig_settings+=("$key=${setting[$key]}") ;;
         mca.*) mpirun_options+=(--mca "${key#mca.}" "${setting[$key]}") ;;
-        *) mpirun_options+=(--mca "btl_rdmud_$key" "${setting[$key]}") ;;
+        *) mpirun_options+=(--mca "${component}_rdmud_$key" "${setting[$key]}") ;;
         esac
     done
-    if ((setting[ranks] > 2)) || [[ ${cases[*]} == *threads* ]]; then
+    if ((setting[ranks] > setting[hosts])) || [[ ${cases[*]} == *threads* ]]; then
         mpirun_options+=(--mca mpi_yield_when_idle 1)
     fi
     if [[ ${cases[*]} =~ ping-pong|both-ways|self ]]; then
@@ -73,29 +84,50 @@ translate_settings() {
             program+=("--limit=$limit")
         done
     fi
-    program+=("${cases[@]}")
+    [ "${#variables[@]}" = 0 ] || wrapper+=(env "${variables[@]}")
+    program=("${wrapper[@]}" "${program[@]}" "${cases[@]}")
 }
 
 command_for_two_hosts() {
-    local half=$((setting[ranks] / 2))
+    local hosts=n1:$((setting[ranks] / 2)),n2:$((setting[ranks] / 2))
+    [ "${setting[hosts]}" = 2 ] || hosts=n1:${setting[ranks]}
     unshare --map-root-user --net true 2>/dev/null || [ "$EUID" = 0 ] ||
         cannot_run "this system does not let $(id -un) create namespaces"
     job_command=(env "${rig_settings[@]}" "$RDMUD_ROOT/tests/rig/two-hosts"
-        mpirun -H "n1:$half,n2:$half" "${mpirun_options[@]}" "${program[@]}")
+        mpirun -H "$hosts" "${mpirun_options[@]}" "${program[@]}")
+}
+
+# The kernel carries UDP between two of its own addresses over lo, and RoCE over the veth pair.
+set_guest_loss() {
+    local interface percent=$((setting[LOSS] / 10)).$((setting[LOSS] % 10))%
+    if [ "$rig" = rxe ]; then
+        for interface in v0 v1; do
+            tc qdisc replace dev "$interface" root netem limit 100000 loss "$percent"
+        done
+    else
+        tc -batch - <<RULES
+qdisc replace dev lo root handle 1: prio bands 4
+qdisc replace dev lo parent 1:4 netem limit 100000 loss $percent
+filter replace dev lo parent 1: prio 1 handle 800::1 protocol ip u32 match ip protocol 17 0xff flowid 1:4
+RULES
+    fi
+}
+
+guest_drops() {
+    tc -statistics qdisc show | awk '$1 == "qdisc" { kind = $2 }
+        kind == "netem" && $6 == "(dropped" { sum += $7 } END { print sum + 0 }'
 }
 
 command_for_guest() {
-    local interface half=$((setting[ranks] / 2)) devices=${setting[devices]-}
-    for interface in v0 v1; do
-        tc qdisc replace dev "$interface" root netem limit 100000 \
-            loss "$((setting[LOSS] / 10)).$((setting[LOSS] % 10))%"
-    done
+    local half=$((setting[ranks] / 2)) devices=${setting[devices]-}
+    local include=OMPI_MCA_${component}_rdmud_if_include
+    set_guest_loss
     job_command=(mpirun --oversubscribe "${mpirun_options[@]}")
     if [ -z "$devices" ]; then
         job_command+=(-np "${setting[ranks]}" "${program[@]}")
     else
-        job_command+=(-np "$half" env "OMPI_MCA_btl_rdmud_if_include=${devices%,*}" "${program[@]}" :
-            -np "$half" env "OMPI_MCA_btl_rdmud_if_include=${devices#*,}" "${program[@]}")
+        job_command+=(-np "$half" env "$include=${devices%,*}" "${program[@]}" :
+            -np "$half" env "$include=${devices#*,}" "${program[@]}")
     fi
 }
 
@@ -104,7 +136,11 @@ command_for_guest() {
 launch() {
     read_words "$@"
     translate_settings
-    "command_for_${rig//-/_}"
+    if [ "$rig" = two-hosts ]; then
+        command_for_two_hosts
+    else
+        command_for_guest
+    fi
     echo "+ ${job_command[*]}"
     output=$scratch/output status=0
     timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >"$output" 2>&1 || status=$?
@@ -126,14 +162,15 @@ expect_success() {
 
 # expect_silence: the last job printed only the program's lines and the reports.
 expect_silence() {
-    if grep -Ev '^(cases|rdmud): rank=' "$output"; then
+    if grep -Ev '^(cases: |rdmud: rank=)' "$output"; then
         fail "the job printed more than its results"
     fi
 }
 
 expect_reports() {
     awk -v "ranks=${setting[ranks]}" -v "via=${setting[via]}" -v "carries=${setting[carries]}" \
-        -f "$RDMUD_ROOT/tests/mpi/reports.awk" "$output" || fail "the reports do not match the job"
+        -v "bounds=$bounds" -f "$RDMUD_ROOT/tests/mpi/reports.awk" "$output" ||
+        fail "the reports do not match the job"
 }
 
 # Where the number of retransmits of this job without loss is remembered.
@@ -184,4 +221,12 @@ jobs_repair_loss() {
         duplicates=$((duplicates + $(total duplicates)))
     done
     expect_repairs "$(<"$(baseline_file)")" "$retransmits" "$duplicates"
+}
+
+# job_survives_loss WORD...: in the guest, for jobs whose connections hide loss from the counters.
+job_survives_loss() {
+    local before
+    before=$(guest_drops)
+    job_succeeds "$@"
+    (($(guest_drops) > before)) || fail "no packet was dropped"
 }

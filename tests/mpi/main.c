@@ -1,6 +1,7 @@
 /* Runs the named cases in order. After MPI_Finalize each rank prints
  *     cases: rank=R host=H payload=BYTES_FOR_RANK_0,BYTES_FOR_RANK_1,...
- * which tests/mpi/run compares with the transport's report. */
+ * which tests/mpi/run compares with the transport's report. Rank 0 also notes when each case
+ * starts, so that a log shows where a job hung or spent its time. */
 #include "tests/mpi/cases.h"
 
 #include <getopt.h>
@@ -12,6 +13,10 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+enum {
+    PATIENCE_MS = 60000
+};
 
 typedef struct test_case {
     const char *name;
@@ -35,6 +40,19 @@ static const test_case_t cases[] = {
     {"compute-after", case_compute_after, MPI_THREAD_SINGLE},
     {"unattended", case_unattended, MPI_THREAD_SINGLE},
     {"last-word", case_last_word, MPI_THREAD_SINGLE},
+    {"compute-last", case_compute_last, MPI_THREAD_SINGLE},
+    {"killed", case_killed, MPI_THREAD_SINGLE},
+    {"unexpected", case_unexpected, MPI_THREAD_SINGLE},
+    {"matching", case_matching, MPI_THREAD_SINGLE},
+    {"probes", case_probes, MPI_THREAD_SINGLE},
+    {"cancel", case_cancel, MPI_THREAD_SINGLE},
+    {"truncation", case_truncation, MPI_THREAD_SINGLE},
+    {"truncation-long", case_truncation_long, MPI_THREAD_SINGLE},
+    {"communicators", case_communicators, MPI_THREAD_SINGLE},
+    {"address-space", case_address_space, MPI_THREAD_SINGLE},
+    {"windows", case_windows, MPI_THREAD_SINGLE},
+    {"atomics", case_atomics, MPI_THREAD_SINGLE},
+    {"passive-target", case_passive_target, MPI_THREAD_SINGLE},
 };
 
 test_job_t job = {.max_size = 64 * MIB, .effort = 100, .pause = 2.5, .folder = "."};
@@ -60,6 +78,11 @@ void count_payload(int peer, size_t bytes)
     payload_for[peer] += bytes;
 }
 
+void discount_payload(int peer, size_t bytes)
+{
+    payload_for[peer] -= bytes;
+}
+
 int scaled(int usual)
 {
     return (int) (((long) usual * job.effort + 99) / 100);
@@ -83,6 +106,32 @@ void stay_outside_mpi(double seconds)
     left.tv_nsec = (long) ((seconds - (double) left.tv_sec) * 1e9);
     while (0 != nanosleep(&left, &left)) {
     }
+}
+
+static void name_file(char path[PATH_MAX], int rank, int serial)
+{
+    snprintf(path, PATH_MAX, "%s/%s.%d.%d", job.folder, current_case, rank, serial);
+}
+
+void leave_file(int rank, int serial)
+{
+    char path[PATH_MAX];
+    name_file(path, rank, serial);
+    FILE *file = fopen(path, "wx");
+    expect(NULL != file && 0 == fclose(file), "cannot create %s", path);
+}
+
+bool await_file(int rank, int serial)
+{
+    char path[PATH_MAX];
+    name_file(path, rank, serial);
+    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+        if (0 == access(path, F_OK)) {
+            return true;
+        }
+        stay_outside_mpi(0.001);
+    }
+    return false;
 }
 
 __attribute__((noreturn)) static void exit_with_usage(void)
@@ -182,11 +231,15 @@ int main(int argc, char **argv)
     }
 
     join_job(thread_level);
+    const double start = MPI_Wtime();
     for (int i = first_name; i < argc; i++) {
         if (i > first_name) {
             MPI_Barrier(MPI_COMM_WORLD); /* Wildcards must not match the next case's messages. */
         }
         current_case = argv[i];
+        if (0 == job.rank) {
+            fprintf(stderr, "cases: %s starts at %.1f s\n", current_case, MPI_Wtime() - start);
+        }
         find_case(argv[i])->run();
     }
     MPI_Finalize();

@@ -16,59 +16,85 @@ static uint64_t scramble(uint64_t value)
     return value ^ (value >> 29);
 }
 
-static uint64_t seed_of(int sender, int receiver, uint64_t serial, size_t size)
+uint64_t pattern_seed(int sender, int receiver, uint64_t serial, size_t size)
 {
     const uint64_t pair = ((uint64_t) sender << 32) + (uint64_t) receiver + 1;
     return scramble(scramble(scramble(pair) + serial) + size);
 }
 
-/* Writes the message's pattern, with the bits of `flip` inverted in every word. */
-static void fill(const message_t *message, uint64_t flip)
+/* Writes the pattern, with the bits of `flip` inverted in every word. */
+static void fill(unsigned char *bytes, size_t size, uint64_t seed, uint64_t flip)
 {
     size_t offset = 0;
-    for (; offset + WORD <= message->size; offset += WORD) {
-        const uint64_t word = scramble(message->seed + offset) ^ flip;
-        memcpy(message->bytes + offset, &word, WORD);
+    for (; offset + WORD <= size; offset += WORD) {
+        const uint64_t word = scramble(seed + offset) ^ flip;
+        memcpy(bytes + offset, &word, WORD);
     }
-    const uint64_t last = scramble(message->seed + offset) ^ flip;
-    memcpy(message->bytes + offset, &last, message->size - offset);
+    const uint64_t last = scramble(seed + offset) ^ flip;
+    memcpy(bytes + offset, &last, size - offset);
+}
+
+void pattern_write(void *bytes, size_t size, uint64_t seed)
+{
+    fill(bytes, size, seed, 0);
+}
+
+void pattern_check(const void *bytes, size_t size, uint64_t seed, const char *what)
+{
+    for (size_t offset = 0; offset < size; offset += WORD) {
+        const uint64_t wanted = scramble(seed + offset);
+        uint64_t found = wanted;
+        if (size - offset >= WORD) {
+            memcpy(&found, (const char *) bytes + offset, WORD);
+        } else {
+            memcpy(&found, (const char *) bytes + offset, size - offset);
+        }
+        expect(wanted == found, "%s: %zu bytes hold %016llx at offset %zu, not %016llx", what, size,
+               (unsigned long long) found, offset, (unsigned long long) wanted);
+    }
 }
 
 message_t message_to(int peer, uint64_t serial, size_t size)
 {
-    const message_t message = {allocate(size), size, peer, seed_of(job.rank, peer, serial, size)};
-    fill(&message, 0);
+    const message_t message = {allocate(size), size, peer,
+                               pattern_seed(job.rank, peer, serial, size)};
+    pattern_write(message.bytes, size, message.seed);
     count_payload(peer, size);
     return message;
 }
 
 message_t message_from(int peer, uint64_t serial, size_t size)
 {
-    const message_t message = {allocate(size + GUARD_SIZE), size, peer,
-                               seed_of(peer, job.rank, serial, size)};
-    fill(&message, UINT64_MAX);
+    message_t message = {.bytes = allocate(size + GUARD_SIZE), .size = size, .peer = peer};
     memset(message.bytes + size, GUARD_BYTE, GUARD_SIZE);
+    message_reuse(&message, serial);
     return message;
 }
 
-static void verify_bytes(const message_t *message)
+void message_reuse(message_t *message, uint64_t serial)
 {
-    for (size_t offset = 0; offset < message->size; offset += WORD) {
-        const uint64_t wanted = scramble(message->seed + offset);
-        uint64_t found = wanted;
-        if (message->size - offset >= WORD) {
-            memcpy(&found, message->bytes + offset, WORD);
-        } else {
-            memcpy(&found, message->bytes + offset, message->size - offset);
-        }
-        expect(wanted == found, "%zu bytes from rank %d hold %016llx at offset %zu, not %016llx",
-               message->size, message->peer, (unsigned long long) found, offset,
-               (unsigned long long) wanted);
-    }
+    message->seed = pattern_seed(message->peer, job.rank, serial, message->size);
+    fill(message->bytes, message->size, message->seed, UINT64_MAX);
+}
+
+static void verify_guard(const message_t *message)
+{
     for (size_t i = 0; i < GUARD_SIZE; i++) {
         expect(GUARD_BYTE == message->bytes[message->size + i],
                "%zu bytes from rank %d overran their buffer", message->size, message->peer);
     }
+}
+
+void message_expect_untouched(const message_t *message, size_t offset)
+{
+    unsigned char *fresh = allocate(message->size);
+    fill(fresh, message->size, message->seed, UINT64_MAX);
+    for (size_t i = offset; i < message->size; i++) {
+        expect(fresh[i] == message->bytes[i], "byte %zu of %zu was written, past the %zu allowed",
+               i, message->size, offset);
+    }
+    free(fresh);
+    verify_guard(message);
 }
 
 void message_verify(message_t *message, const MPI_Status *status)
@@ -80,7 +106,8 @@ void message_verify(message_t *message, const MPI_Status *status)
                "got %d bytes from rank %d, not %zu from rank %d", count, status->MPI_SOURCE,
                message->size, message->peer);
     }
-    verify_bytes(message);
+    pattern_check(message->bytes, message->size, message->seed, "a message");
+    verify_guard(message);
     message_free(message);
 }
 

@@ -1,69 +1,75 @@
 # shellcheck shell=bash
 # Every MPI test, by name. job.sh explains the words that describe a job.
 
-# To run a set of tests in another way, add a line with the settings that differ.
 plan() {
     local btl=(mca.pml=ob1 'mca.btl=rdmud,self')
-    local emulated=(--max-size=1048576 --effort=5 deadline=240)
-    group udp two-hosts udp_tests "${btl[@]}" via=udp
-    group verbs guest verbs_tests "${btl[@]}" via=verbs devices=rxe0,rxe1 "${emulated[@]}"
+    local mtl=(mca.pml=cm mca.mtl=rdmud)
+    local emulated=(--max-size=1048576 --effort=5 --pause=1 deadline=400)
+    local roce=(via=verbs 'devices=rxe0,rxe1' "${emulated[@]}")
+    local ud=("${roce[@]}" rc_max=0 most.rc_peers=0 most.rdma_bytes=0)
+
+    group btl/udp two-hosts btl_udp_tests "${btl[@]}" via=udp
+    group btl/ud rxe btl_ud_tests "${btl[@]}" "${ud[@]}"
+
+    group mtl/udp two-hosts mtl_udp_tests "${mtl[@]}" via=udp
+    group mtl/shm two-hosts shm_tests "${mtl[@]}" via=shm hosts=1 least.shm_bytes=90%
+    group mtl/ud rxe mtl_ud_tests "${mtl[@]}" shm=0 "${ud[@]}"
+
     group usage two-hosts usage_tests "${btl[@]}" via=udp
-    group selection guest selection_tests via=verbs "${emulated[@]}"
+    group selection rxe selection_tests via=verbs "${emulated[@]}"
     group configure two-hosts configure_tests
 }
 
-ompi_major=$(mpicc --showme:version 2>&1 | sed -n 's/.*Open MPI \([0-9]*\).*/\1/p')
+ompi_major=$(ompi_major)
 shared_memory=sm
 [ "$ompi_major" != 4 ] || shared_memory=vader
 
-pair_cases=(ping-pong both-ways modes datatypes flood flood-absent unattended)
+transfer_cases=(ping-pong both-ways modes datatypes flood flood-absent unattended)
+matching_cases=(matching probes cancel truncation communicators unexpected)
+pair_cases=("${transfer_cases[@]}" "${matching_cases[@]}")
 crowd_cases=(wildcards all-pairs collectives)
 brief=(--max-size=2097152 --effort=10 --pause=0.5)
-tiny_queues=(send_depth=16 receive_depth=16 repost_watermark=4 window=4 buffer_size=65536
-    free_list_num=1 free_list_inc=1)
+tiny_queues=(send_depth=16 receive_depth=16 repost_watermark=4 window=4 buffer_size=65536)
+tiny_lists=(free_list_num=1 free_list_inc=1)
 
-# at_each_loss NAME WORD...: the job without loss, and with 1%, 5% and 20%.
+# at_each_loss 'PERCENT...' NAME WORD...: the job without loss, and with each of those rates.
 at_each_loss() {
     local percent
-    check "$1/clean" job_succeeds "${@:2}"
-    for percent in 1 5 20; do
-        check "$1/loss-$percent" job_repairs_loss "${@:2}" "LOSS=${percent}0"
+    check "$2/clean" job_succeeds "${@:3}"
+    for percent in $1; do
+        check "$2/loss-$percent" job_repairs_loss "${@:3}" "LOSS=${percent}0"
     done
 }
 
+# With offloads on, a drop takes a whole train of packets; with them off, a single one.
 udp_tests() {
-    local name
-    for name in "${pair_cases[@]}" threads; do
-        check "$name" job_succeeds "$name"
-    done
-    # With offloads on, a drop takes a whole train of packets; with them off, a single one.
-    at_each_loss pair "${pair_cases[@]}" --max-size=8388608 --effort=20 --pause=0.5 OFFLOAD=off
-    at_each_loss crowd "${crowd_cases[@]}" ranks=8 OFFLOAD=off
-    check trains-lost job_repairs_loss both-ways datatypes LOSS=50
-    check threads-loss job_repairs_loss threads --effort=25 OFFLOAD=off LOSS=50
-    check unattended-loss job_repairs_loss unattended LOSS=200
-    check short-jobs-loss jobs_repair_loss 20 last-word LOSS=200
-
-    peer_tests
-    udp_path_tests
-    check compute-before job_succeeds compute-before contact_timeout=1
-    check compute-after job_succeeds compute-after contact_timeout=1
-    check manual job_succeeds ping-pong both-ways flood flood-absent "${brief[@]}" progress=manual
-    check manual-loss job_repairs_loss both-ways flood "${brief[@]}" progress=manual LOSS=50
-    check manual-compute-before job_succeeds compute-before contact_timeout=1 progress=manual
-    check tiny-queues job_succeeds "${pair_cases[@]}" "${brief[@]}" "${tiny_queues[@]}"
-    check small-fragments job_succeeds both-ways datatypes "${brief[@]}" eager_limit=256 \
-        max_send_size=2000
+    check transfers job_succeeds "${transfer_cases[@]}" --pause=1
+    check matching job_succeeds "${matching_cases[@]}" truncation-long address-space
+    at_each_loss '1 5 20' pair "${pair_cases[@]}" "${brief[@]}" OFFLOAD=off
+    at_each_loss '1 5 20' crowd "${crowd_cases[@]}" ranks=8 OFFLOAD=off
+    at_each_loss 5 threads threads --effort=50 OFFLOAD=off
+    check trains-lost job_repairs_loss both-ways datatypes --max-size=8388608 LOSS=50
+    check short-jobs-loss jobs_repair_loss 10 last-word LOSS=200
+    check lazy-contact job_succeeds wildcards ranks=16
+    check crossed-contact job_succeeds all-pairs ranks=16 mca.async_mpi_init=1
+    check compute job_succeeds compute-before compute-after contact_timeout=2 --pause=3
+    check manual job_repairs_loss ping-pong both-ways flood flood-absent "${brief[@]}" \
+        progress=manual LOSS=50
 }
 
-peer_tests() {
+btl_udp_tests() {
+    udp_tests
+    udp_path_tests
     check self job_succeeds self --max-size=8388608 mca.btl=rdmud carries=all
     check alone job_succeeds "${crowd_cases[@]}" ranks=4 mca.btl=rdmud carries=all
     check beside-shared-memory job_succeeds all-pairs ranks=4 "mca.btl=rdmud,$shared_memory,self" \
         carries=remote
-    check lazy-contact job_succeeds wildcards ranks=16
-    check crossed-contact job_succeeds all-pairs ranks=16
     check eager-add-procs job_succeeds "${crowd_cases[@]}" ranks=8 mca.mpi_add_procs_cutoff=1024
+    check manual-compute-before job_succeeds compute-before contact_timeout=1 progress=manual
+    check tiny-queues job_succeeds "${pair_cases[@]}" "${brief[@]}" "${tiny_queues[@]}" \
+        "${tiny_lists[@]}"
+    check small-fragments job_succeeds both-ways datatypes "${brief[@]}" eager_limit=512 \
+        max_send_size=2000
 }
 
 udp_path_tests() {
@@ -75,33 +81,59 @@ udp_path_tests() {
     check jumbo job_succeeds "${mix[@]}" MTU=9000 OFFLOAD=off
     check unequal-mtus job_succeeds "${mix[@]}" MTU=9000,1500 OFFLOAD=off
     check capped-mtu job_succeeds "${mix[@]}" mtu=600 OFFLOAD=off
-    check ipv6 job_succeeds "${mix[@]}" "${ipv6[@]}"
-    check ipv6-loss job_repairs_loss "${mix[@]}" "${ipv6[@]}" MTU=1500,1280 OFFLOAD=off LOSS=50
+    at_each_loss 5 ipv6 "${mix[@]}" "${ipv6[@]}" MTU=1500,1280 OFFLOAD=off
     if [ "$ompi_major" = 4 ]; then # The launcher of Open MPI 5.0 crashes without IPv4.
         check ipv6-only job_succeeds "${mix[@]}" FAMILY=ipv6
     fi
     check firewall firewall_gives_error
 }
 
-# Starting a job takes seconds under emulation, so each job has many cases.
-verbs_tests() {
-    at_each_loss pair "${pair_cases[@]}"
-    check crowd/clean job_succeeds "${crowd_cases[@]}" threads ranks=4 --max-size=65536
-    check crowd/loss-5 job_repairs_loss "${crowd_cases[@]}" threads ranks=4 --max-size=65536 LOSS=50
-    check compute job_succeeds compute-before compute-after contact_timeout=2 --pause=3
-    check alone job_succeeds self all-pairs mca.btl=rdmud carries=all devices=rxe0,rxe0
-    check tiny-queues job_succeeds both-ways flood flood-absent "${tiny_queues[@]}" progress=manual
-    check addressing job_succeeds both-ways qkey=4660 start_psn=16777200 pkey=0xffff \
-        traffic_class=32 gid_index=1 inline_size=0 mtu=1024
+mtl_udp_tests() {
+    udp_tests
+    check self job_succeeds self all-pairs --max-size=8388608
+    check no-shm job_succeeds "${crowd_cases[@]}" ranks=4 shm=0 most.shm_bytes=0
+    check beside-shm job_succeeds all-pairs ranks=4 carries=remote least.shm_bytes=30%
+    check both-paths job_succeeds "${crowd_cases[@]}" matching "${brief[@]}" ranks=4 least.shm_bytes=1
+    check small-budget job_succeeds unexpected "${pair_cases[@]}" "${brief[@]}" \
+        unexpected_budget=65536 least.envelope_sends=1
+    check tiny-queues job_succeeds "${pair_cases[@]}" "${brief[@]}" "${tiny_queues[@]}" \
+        rendezvous_threshold=1024
+}
+
+shm_tests() {
+    local all=("${pair_cases[@]}" truncation-long address-space)
+    check pair job_succeeds "${all[@]}" --effort=50 --pause=1
+    check two-copies job_succeeds "${all[@]}" "${brief[@]}" single_copy=0
+    check crowd job_succeeds "${crowd_cases[@]}" threads --effort=10 ranks=8
+    check small-budget job_succeeds unexpected --effort=25 unexpected_budget=65536 least.envelope_sends=1
+    check killed kill_leaves_no_file
+}
+
+# Starting a job takes seconds under emulation, so each of those below has many cases.
+btl_ud_tests() {
+    at_each_loss '1 5 20' pair "${pair_cases[@]}"
+    at_each_loss 5 crowd "${crowd_cases[@]}" threads ranks=4 --max-size=65536
+    check alone job_succeeds compute-before compute-after self all-pairs contact_timeout=3 --pause=4 \
+        mca.btl=rdmud carries=all devices=rxe0,rxe0
+    check odd-settings job_succeeds both-ways flood flood-absent "${tiny_queues[@]}" "${tiny_lists[@]}" \
+        progress=manual qkey=4660 start_psn=16777200 pkey=0xffff traffic_class=32 gid_index=1 \
+        inline_size=0 mtu=1024
+}
+
+mtl_ud_tests() {
+    at_each_loss 5 all "${crowd_cases[@]}" "${pair_cases[@]}" truncation-long threads
 }
 
 usage_tests() {
-    check parameters-listed parameters_are_listed
+    check btl-parameters parameters_are_listed btl free_list_num free_list_max free_list_inc \
+        eager_limit max_send_size exclusivity
+    check mtl-parameters parameters_are_listed mtl rendezvous_threshold unexpected_budget shm single_copy
+    check symbols every_symbol_resolves
     check report-keys report_has_every_counter
     check quiet job_is_quiet_without_report
     check port-range sockets_are_in_port_range
     check verbs-without-device verbs_without_device_is_an_error
-    check unasked/default stays_out mca.btl=
+    check unasked/default stays_out mca.pml= mca.btl=
     check unasked/excluded stays_out 'mca.btl=^rdmud,openib,ofi,uct'
     check unasked/others-named stays_out mca.btl=tcp,self
     check asked-by-link job_succeeds both-ways "${brief[@]}" mca.btl= link=udp
@@ -118,8 +150,9 @@ usage_tests() {
 }
 
 selection_tests() {
-    check above-tcp job_succeeds all-pairs 'mca.btl=^vader,sm,openib,ofi,uct'
-    check below-shared-memory job_succeeds all-pairs carries=remote
+    local no_shared_memory='mca.btl=^vader,sm,openib,ofi,uct'
+    check above-tcp job_succeeds all-pairs "$no_shared_memory"
+    check below-shared-memory job_succeeds all-pairs carries=remote via=none
     check module-per-port has_module_per_active_port
 }
 

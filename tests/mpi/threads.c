@@ -15,6 +15,16 @@ static size_t size_of(int index)
     return capped(sizes[(size_t) index % COUNT_OF(sizes)]);
 }
 
+static void receive_probed(int tag, uint64_t serial, size_t size)
+{
+    MPI_Message handle;
+    MPI_Status status;
+    message_t message = message_from(job.partner, serial, size);
+    MPI_Mprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &handle, MPI_STATUS_IGNORE);
+    MPI_Mrecv(MESSAGE_BUFFER(message), &handle, &status);
+    message_verify(&message, &status);
+}
+
 static void *exchange_bursts(void *tag_pointer)
 {
     const int tag = *(const int *) tag_pointer;
@@ -28,7 +38,11 @@ static void *exchange_bursts(void *tag_pointer)
             MPI_Isend(MESSAGE_ARGS(out[i], tag), &requests[i]);
         }
         for (int i = 0; i < BURST; i++) {
-            receive_message(job.partner, tag, first + (uint64_t) i, size_of(round + i));
+            if (FIRST_TAG == tag) {
+                receive_probed(tag, first + (uint64_t) i, size_of(round + i));
+            } else {
+                receive_message(job.partner, tag, first + (uint64_t) i, size_of(round + i));
+            }
         }
         MPI_Waitall(BURST, requests, MPI_STATUSES_IGNORE);
         for (int i = 0; i < BURST; i++) {

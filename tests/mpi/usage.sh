@@ -2,21 +2,30 @@
 # shellcheck disable=SC2154 # build, scratch, output, status and setting come from ./run and job.sh.
 # What a user sees: parameters, refusals, messages, and whether rdmud is chosen.
 
-documented_parameters=(link if_include if_exclude progress progress_interval report verbose
+shared_parameters=(link if_include if_exclude progress progress_interval report verbose
     contact_timeout silence_warning finalize_timeout min_timeout max_timeout window buffer_size mtu
     max_modules send_depth receive_depth repost_watermark cq_size inline_size qkey start_psn pkey
     service_level source_path_bits traffic_class gid_index udp_port_range udp_buffer udp_offload
-    free_list_num free_list_max free_list_inc eager_limit max_send_size exclusivity)
+    rc_max rc_threshold rc_mode srq srq_depth segment_size odp)
 
+# parameters_are_listed btl|mtl OWN_PARAMETER...
 parameters_are_listed() {
     local name basic
-    btl_info >"$scratch/info"
-    for name in "${documented_parameters[@]}"; do
-        grep -Eq ":btl_rdmud_$name:help:.{20}" "$scratch/info" || fail "no help for $name"
-        grep -Eq ":btl_rdmud_$name:level:[1-9]" "$scratch/info" || fail "no level for $name"
+    component_info "$1" >"$scratch/info"
+    for name in "${shared_parameters[@]}" "${@:2}"; do
+        grep -Eq ":$1_rdmud_$name:help:.{20}" "$scratch/info" || fail "no help for $name"
+        grep -Eq ":$1_rdmud_$name:level:[1-9]" "$scratch/info" || fail "no level for $name"
     done
-    basic=$(grep -Ec ':btl_rdmud_[a-z_]*:level:[1-3]' "$scratch/info" || true)
+    basic=$(grep -Ec ":$1_rdmud_[a-z_]*:level:[1-3]" "$scratch/info" || true)
     ((basic >= 4 && basic <= 10)) || fail "$basic parameters are at levels 1 to 3, not about eight"
+}
+
+# Open MPI binds lazily, so a missing function would otherwise show only when it is first called.
+every_symbol_resolves() {
+    ldd --function-relocs "$build"/stage/components/*.so | tee "$scratch/libraries"
+    if grep -E 'undefined symbol|not found' "$scratch/libraries"; then
+        fail "a component needs what no library has"
+    fi
 }
 
 report_has_every_counter() {
@@ -82,7 +91,7 @@ firewall_gives_error() {
 # stays_out WORD...: with no adapter and unasked, rdmud says nothing and carries nothing. The job
 # runs with UDP blocked, so that it could not.
 stays_out() {
-    [[ $(btl_info) == *:btl_rdmud_link:* ]] || fail "rdmud is not installed, so its silence proves nothing"
+    [[ $(component_info btl) == *:btl_rdmud_link:* ]] || fail "rdmud is not installed, so its silence proves nothing"
     launch all-pairs LOSS=1000 deadline=30 report= "$@"
     expect_success
     if grep -i rdmud "$output"; then
@@ -95,7 +104,7 @@ stays_out() {
     fi
 }
 
-# expect_modules COUNT WORD...: Open MPI says once for each module that it will use it for a peer.
+# expect_modules COUNT WORD...: Open MPI says twice for each module that it will use it for a peer.
 expect_modules() {
     local count
     launch last-word mca.btl=rdmud,self mca.btl_base_verbose=5 "${@:2}"
@@ -113,4 +122,29 @@ has_module_per_active_port() {
     rdma link add rxe2 type rxe netdev v2
     expect_modules 2
     expect_modules 1 max_modules=1
+}
+
+# yields_to_tcp WORD...: rdmud, which nobody asked for, cannot start. It may say so.
+yields_to_tcp() {
+    launch all-pairs "$@"
+    expect_success
+    if grep '^rdmud: rank=' "$output" | grep -v ' link=none '; then
+        fail "rdmud carried traffic"
+    fi
+}
+
+# The ranks use shared memory, as the first job shows, and in the second they are killed.
+kill_leaves_no_file() {
+    job_succeeds all-pairs
+    mkdir "$scratch/tmp"
+    read_words all-pairs killed
+    translate_settings
+    # shellcheck disable=SC2016 # The inner shell expands it.
+    TMPDIR=$scratch/tmp timeout "${setting[deadline]}" "$RDMUD_ROOT/tests/rig/two-hosts" \
+        bash -c '"$@"; echo "status $?"; find /dev/shm /run "$TMPDIR" ! -type d -printf "left %p\n"' - \
+        mpirun -H n1:2 "${mpirun_options[@]}" "${program[@]}" 2>&1 | tee "$scratch/output"
+    grep -qx 'status 137' "$scratch/output" || fail "the ranks were not killed"
+    if grep '^left ' "$scratch/output" | grep -v '^left /run/netns/'; then
+        fail "files were left behind"
+    fi
 }
