@@ -322,7 +322,7 @@ static void move_bytes(sim_job_t *job, uint32_t length)
 static void land_stale_write(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    if (job->transfer.is_write && !job->end->remote->is_dead
+    if (job->transfer.is_write && !job->end->remote->is_closed
         && may_reach(job->end, &job->transfer)) {
         move_bytes(job, job->transfer.length - job->moved);
     }

@@ -159,6 +159,19 @@ static void busy_set__is_followed_when_it_changes(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void busy_set__keeps_a_peer_that_is_only_somewhat_less_busy(void)
+{
+    sim_world_t *world = create_world(3, 1);
+    earn_connection(world, 0, 1);
+    for (int i = 0; i < 100; i++) {
+        talk_to(world, 1, 2, 10 * MS);
+        talk_to(world, 2, 1, 10 * MS);
+    }
+    assert_true(are_connected(world, 0, 1));
+    assert_int_equal(0, COUNTER(world, 0, rc_closed));
+    sim_traffic_finish(world, SECOND);
+}
+
 /* The target's processor sees no transfer, and yet must not take the origin for idle. */
 static void busy_set__includes_a_peer_that_uses_only_the_adapter(void)
 {
@@ -278,6 +291,7 @@ int main(void)
         SIM_TEST(break__in_mid_message_loses_nothing_and_is_not_for_ever, 20),
         SIM_TEST(break__that_nobody_reports_only_slows, 5),
         SIM_TEST(busy_set__is_followed_when_it_changes, 1),
+        SIM_TEST(busy_set__keeps_a_peer_that_is_only_somewhat_less_busy, 1),
         SIM_TEST(busy_set__includes_a_peer_that_uses_only_the_adapter, 1),
         SIM_TEST(all_to_all__at_once_causes_no_churn, 2),
         SIM_TEST(all_to_all__in_phases_causes_no_churn, 2),

@@ -152,6 +152,19 @@ static void reply__of_wrong_id_or_length_touches_nothing(void)
     finish_with_traffic(world);
 }
 
+/* The engine still reads the put's memory, so must not hand it back. */
+static void reply__before_its_request_has_arrived(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    sim_window_t *window = sim_window_create(world->nodes[0], 5000, SIM_ALL_RIGHTS);
+    world->nodes[0]->link.port.deaf = true;
+    sim_access_start(sim_access_create(world->nodes[1], window, RDMUD_RMA_PUT, 0, 5000, false));
+    rdmud_answer_t answer = {.id = world->nodes[1]->engine->request_id};
+    expect_malformed(world, RDMUD_CONTROL_REPLY, &answer, sizeof(answer));
+    world->nodes[0]->link.port.deaf = false;
+    finish_with_traffic(world);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -160,6 +173,7 @@ int main(void)
         SIM_TEST(control__note_out_of_turn, 1),
         SIM_TEST(offer__with_a_bad_token_is_given_up, 1),
         SIM_TEST(reply__of_wrong_id_or_length_touches_nothing, 1),
+        SIM_TEST(reply__before_its_request_has_arrived, 1),
     };
     return sim_run_tests("control", tests, SIM_COUNT(tests));
 }

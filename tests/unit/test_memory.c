@@ -227,7 +227,7 @@ int main(void)
         SIM_TEST(allocation__each_fails_in_turn, 5),
         SIM_TEST(allocation__each_starts_a_run_of_failures, 5),
         SIM_TEST(allocation__each_fails_in_turn_among_many_peers, 1),
-        SIM_TEST(allocation__each_fails_in_turn_among_accesses, 2),
+        SIM_TEST(allocation__each_fails_in_turn_among_accesses, 1),
     };
     return sim_run_tests("memory", tests, SIM_COUNT(tests));
 }

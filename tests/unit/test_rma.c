@@ -107,6 +107,34 @@ static void break__in_mid_transfer_is_repeated_and_leaves_no_stale_write(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static bool drop_aborts(void *context, const sim_packet_t *packet)
+{
+    (void) context;
+    struct {
+        rdmud_header_t header;
+        rdmud_record_t record;
+    } front = {0};
+    memcpy(&front, packet->data, RDMUD_MIN(sizeof(front), packet->length));
+    return RDMUD_PACKET_WHOLE == front.header.kind && 0 != (front.header.flags & RDMUD_FLAG_CONTROL)
+           && RDMUD_CONTROL_ABORT == front.record.tag;
+}
+
+/* Until the target hears of the break, a write may still land there. */
+static void break__unknown_to_the_target_holds_up_the_repeat(void)
+{
+    sim_world_t *world = create_pair(BY_ADAPTER);
+    world->nodes[0]->rc.config.lag = MS;
+    world->nodes[1]->rc.config.lag = 100 * SECOND;
+    world->network.filter = drop_aborts;
+    sim_start_accesses(
+        world->nodes[0], world->nodes[1],
+        (sim_plan_t){.count = 2, .min_length = 2000, .max_length = 5000, .depth = 2, .pinning = 1});
+    sim_rc_break(&world->nodes[0]->rc);
+    sim_world_run(world, 10 * MS);
+    world->network.filter = NULL;
+    sim_traffic_finish(world, PATIENCE);
+}
+
 static void atomic__is_not_held_up_by_a_large_put(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -332,6 +360,7 @@ int main(void)
         SIM_TEST(get__from_a_stranger_is_answered_in_full_packets, 1),
         SIM_TEST(operations__many_at_once_in_bad_weather_on_a_target_that_computes, 6),
         SIM_TEST(break__in_mid_transfer_is_repeated_and_leaves_no_stale_write, 60),
+        SIM_TEST(break__unknown_to_the_target_holds_up_the_repeat, 20),
         SIM_TEST(atomic__is_not_held_up_by_a_large_put, 1),
         SIM_TEST(atomic__totals_are_exact_among_many_peers_and_the_owner, 10),
         SIM_TEST(denied__wrong_key_or_range, 1),
