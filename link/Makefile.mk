@@ -22,8 +22,8 @@ liblink_la_SOURCES += \
     link/verbs_handles.c link/verbs_handles.h \
     link/verbs_ports.c \
     link/verbs_queue.c link/verbs_queue.h \
-    link/verbs_rc.h link/verbs_rc_end.c link/verbs_rc_join.c link/verbs_rc_pool.c \
-    link/verbs_rc_port.c link/verbs_rc_receive.c link/verbs_rc_send.c \
+    link/verbs_rc.h link/verbs_rc_end.c link/verbs_rc_join.c link/verbs_rc_plan.c \
+    link/verbs_rc_pool.c link/verbs_rc_port.c link/verbs_rc_receive.c link/verbs_rc_send.c \
     link/verbs_ud.c link/verbs_ud.h link/verbs_ud_queues.c link/verbs_ud_setup.c
 endif
 

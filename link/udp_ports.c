@@ -89,8 +89,10 @@ static candidate_t best_address(const survey_t *survey, const char *interface, i
     return best;
 }
 
-/* `candidate->host` is zero for an interface that has no address. */
-static void add_port(const survey_t *survey, const char *interface, const candidate_t *candidate)
+/* `candidate->host` is zero for an interface that has no address. The second port of an
+ * interface is named by its address too. */
+static void add_port(const survey_t *survey, const char *interface, const candidate_t *candidate,
+                     bool is_second)
 {
     rdmud_interface_facts_t facts = survey->probe(interface);
     int payload =
@@ -104,7 +106,9 @@ static void add_port(const survey_t *survey, const char *interface, const candid
                     .mtu = rdmud_port_limit_mtu(payload, survey->settings),
                     .prefix_bits = rdmud_netmask_bits(candidate->entry->ifa_netmask)},
     };
-    snprintf(port.name, sizeof(port.name), "%s", interface);
+    char host[RDMUD_HOST_TEXT_SIZE];
+    snprintf(port.name, sizeof(port.name), is_second ? "%s[%s]" : "%s", interface,
+             rdmud_host_print(candidate->host, host));
     snprintf(port.interface, sizeof(port.interface), "%s", interface);
     memcpy(port.address.host, candidate->host, RDMUD_HOST_SIZE);
 
@@ -130,16 +134,16 @@ static void add_interface(const survey_t *survey, const struct ifaddrs *entry,
     bool ipv6_is_spare = NULL != ipv4.entry && rdmud_host_is_link_local(ipv6.host)
                          && !rdmud_port_list_names(survey->settings->include, &by_address);
     if (NULL != ipv4.entry) {
-        add_port(survey, interface, &ipv4);
+        add_port(survey, interface, &ipv4, false);
     }
     if (NULL != ipv6.entry && !ipv6_is_spare) {
-        add_port(survey, interface, &ipv6);
+        add_port(survey, interface, &ipv6, NULL != ipv4.entry);
     }
     if (NULL == ipv4.entry && NULL == ipv6.entry) {
         rdmud_port_identity_t by_name = {.interface = interface};
         candidate_t none = {.entry = entry,
                             .selected = rdmud_port_lists_select(survey->settings, &by_name)};
-        add_port(survey, interface, &none);
+        add_port(survey, interface, &none, false);
     }
 }
 

@@ -1,6 +1,7 @@
-/* The connections of a port. verbs_rc_port.c plans and makes what they share, verbs_rc_pool.c keeps
- * receive buffers, verbs_rc_end.c opens and closes one end, a joiner ties it to the other end, and
- * verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only while an end does.
+/* The connections of a port. verbs_rc_plan.c sizes them, verbs_rc_port.c makes what they share, and
+ * verbs_rc_pool.c keeps receive buffers. verbs_rc_end.c opens and closes one end, which a joiner
+ * ties to the other. verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only
+ * while some end does.
  *
  * Every datagram uses up one receive. With an SRQ, a sender that finds none waits and retries.
  * Otherwise it is held to credits, since on iWARP a missing receive is fatal. A datagram sent by
@@ -171,14 +172,24 @@ static inline uint32_t rdmud_rc_send_places(const rdmud_rc_port_t *port)
     return port->send_depth + (port->is_iwarp ? 2 : 1) * port->rc.transfer_depth + 1;
 }
 
+/* In verbs_rc_plan.c. */
+void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings);
+size_t rdmud_rc_completions_needed(const rdmud_rc_port_t *port);
+
+/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+bool rdmud_rc_shrink(rdmud_rc_port_t *port);
+
+/* Fits the plan to the device's largest CQ, and sets the limits that follow from it.
+ * Returns false if not even one connection fits. */
+bool rdmud_rc_fit(rdmud_rc_port_t *port);
+
 /* In verbs_rc_port.c. */
 
 /* Sets `link->rc`, unless the settings or the device rule connections out. */
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
                      const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner);
 
-/* Makes what the ends share. Returns 0, or an errno value with nothing made. */
-int rdmud_rc_share(rdmud_rc_port_t *port);
+/* Destroys what the ends share, or as much of it as there is. */
 void rdmud_rc_unshare(rdmud_rc_port_t *port);
 
 /* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
@@ -200,7 +211,8 @@ void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
 void rdmud_rc_pool_retire(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
 
 /* In verbs_rc_end.c. */
-int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token);
+int rdmud_rc_open(rdmud_rc_port_t *port, void *owner, rdmud_route_t *route,
+                  rdmud_rc_token_t *token);
 int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
                      bool leads);
 void rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route);

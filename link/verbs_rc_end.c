@@ -181,17 +181,14 @@ static void destroy_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
     }
 }
 
-int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
+int rdmud_rc_open(rdmud_rc_port_t *port, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
-    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    if (port->end_count == port->most_ends) {
+        return ENOSPC;
+    }
     rdmud_rc_end_t *end = calloc(1, sizeof(*end));
     if (NULL == end) {
         return ENOMEM;
-    }
-    int error = 0 == port->end_count ? rdmud_rc_share(port) : 0;
-    if (0 != error || port->end_count == port->most_ends) {
-        free(end);
-        return 0 != error ? error : ENOSPC;
     }
     while (NULL != port->ends[end->own.index]) {
         end->own.index++;
@@ -199,7 +196,7 @@ int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_to
     port->ends[end->own.index] = end;
     port->end_count++;
     end->owner = owner;
-    error = build_end(port, end);
+    int error = build_end(port, end);
     if (0 != error) {
         destroy_end(port, end);
         return error;

@@ -1,7 +1,6 @@
-/* What the connections of a port share: their sizes, a CQ, an SRQ, mailboxes and pinned memory. */
+/* What the connections of a port share: a CQ, an SRQ, mailboxes and pinned memory. */
 #include "link/verbs_rc.h"
 
-#include "link/memlock.h"
 #include "link/text.h"
 #include "link/verbs.h"
 
@@ -10,89 +9,8 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_TRANSFER = 1 << 30,
-    PLANNED_ENDS = 16, /* memlock is shared among so many; more may fail to open */
+    LONGEST_TRANSFER = 1 << 30
 };
-
-static bool shrink(rdmud_rc_port_t *port)
-{
-    uint32_t before = port->send_depth + port->credits + port->srq_depth;
-    port->send_depth = rdmud_depth_halved(port->send_depth);
-    port->credits = rdmud_depth_halved(port->credits);
-    port->srq_depth = rdmud_depth_halved(port->srq_depth);
-    return port->send_depth + port->credits + port->srq_depth < before;
-}
-
-static uint32_t own_receives(const rdmud_rc_port_t *port)
-{
-    return 0 == port->srq_depth ? port->credits : 0;
-}
-
-/* Any request can complete, signalled or not, and a CQ that overflows is lost for good. */
-static size_t completions_needed(const rdmud_rc_port_t *port)
-{
-    size_t per_end = rdmud_rc_send_places(port) + own_receives(port);
-    return port->srq_depth + port->most_ends * per_end;
-}
-
-static size_t footprint(const rdmud_rc_port_t *port)
-{
-    size_t cells = port->send_depth + own_receives(port) + (port->wants_writes ? port->credits : 0);
-    size_t per_end =
-        cells * port->cell_size + (size_t) rdmud_rc_send_places(port) * RDMUD_SEND_ENTRY_BYTES;
-    return RDMUD_MIN(port->most_ends, (uint32_t) PLANNED_ENDS) * per_end
-           + (size_t) port->srq_depth * (port->cell_size + RDMUD_RECEIVE_ENTRY_BYTES)
-           + completions_needed(port) * RDMUD_COMPLETION_BYTES;
-}
-
-/* Sets what follows from the depths. The window leaves out the places and credits that can be free
- * without the sender knowing yet. */
-static void derive_limits(rdmud_rc_port_t *port)
-{
-    bool by_credits = 0 == port->srq_depth || port->wants_writes;
-    uint32_t receives = by_credits ? port->credits : port->srq_depth;
-    rdmud_link_t *link = &port->rc.link;
-    port->signal_mask = rdmud_signal_mask(port->send_depth);
-    link->receive_room = receives - receives / 4;
-    port->rc.window = RDMUD_MIN(port->send_depth - port->signal_mask, link->receive_room);
-    link->batch = link->send_room = RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, port->rc.window);
-}
-
-/* Half of memlock is left to the datagram link and to the user's memory. */
-static void plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
-{
-    const struct ibv_device_attr *limits = &port->device.limits;
-    int reads = RDMUD_MIN(limits->max_qp_rd_atom, limits->max_qp_init_rd_atom);
-    port->reads = (uint8_t) RDMUD_MIN(reads, RDMUD_RC_TRANSFERS);
-    port->most_ends = rdmud_depth_clamped(settings->rc_max, UINT16_MAX);
-    port->rc.transfer_depth = rdmud_depth_clamped(RDMUD_RC_TRANSFERS, limits->max_qp_wr / 8);
-    int other_places = (int) rdmud_rc_send_places(port);
-    port->send_depth =
-        rdmud_depth_clamped(settings->rc_send_depth, limits->max_qp_wr - other_places);
-    port->credits = rdmud_depth_clamped(settings->rc_receive_depth,
-                                        RDMUD_MIN(limits->max_qp_wr, RDMUD_RC_MOST_CREDITS));
-    if (settings->use_srq && !port->is_iwarp && limits->max_srq > 0) {
-        port->srq_depth = rdmud_depth_clamped(settings->srq_depth, limits->max_srq_wr);
-    }
-    size_t allowance = rdmud_memlock_allowance() / 2;
-    while (footprint(port) > allowance && shrink(port)) {
-    }
-}
-
-/* Depth is given up first, and then connections. Returns false if not even one fits. */
-static bool fit_completions(rdmud_rc_port_t *port)
-{
-    while (completions_needed(port) > (size_t) port->device.limits.max_cqe) {
-        if (!shrink(port)) {
-            if (port->most_ends <= 1) {
-                return false;
-            }
-            port->most_ends--;
-        }
-    }
-    derive_limits(port);
-    return true;
-}
 
 int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor)
 {
@@ -133,8 +51,8 @@ static int create_shared(rdmud_rc_port_t *port)
     if (NULL == port->mailboxes) {
         return rdmud_verb_error();
     }
-    int error =
-        rdmud_completions_create(&port->completions, &port->device, (int) completions_needed(port));
+    int error = rdmud_completions_create(&port->completions, &port->device,
+                                         (int) rdmud_rc_completions_needed(port));
     if (0 != error) {
         return error;
     }
@@ -143,24 +61,33 @@ static int create_shared(rdmud_rc_port_t *port)
     return 0 != error || 0 == port->srq_depth ? error : create_srq(port);
 }
 
-/* A shortage may pass, so the depths stay reduced only if that helped. */
-int rdmud_rc_share(rdmud_rc_port_t *port)
+/* The first end settles the depths. A shortage may pass, so they stay reduced only if that helped.
+ */
+static int rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
+    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    if (0 != port->end_count) {
+        return rdmud_rc_open(port, owner, route, token);
+    }
     const rdmud_rc_port_t planned = *port;
     int error = 0;
     bool had_srq = false;
     do {
         had_srq = 0 != port->srq_depth;
-        error = fit_completions(port) ? create_shared(port) : ENOSPC;
+        error = rdmud_rc_fit(port) ? create_shared(port) : ENOSPC;
+        if (0 == error) {
+            error = rdmud_rc_open(port, owner, route, token);
+        }
         if (0 == error) {
             return 0;
         }
         rdmud_rc_unshare(port);
-    } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && shrink(port)));
+    } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && rdmud_rc_shrink(port)));
+    port->most_ends = planned.most_ends;
     port->send_depth = planned.send_depth;
     port->credits = planned.credits;
     port->srq_depth = planned.srq_depth;
-    derive_limits(port);
+    (void) rdmud_rc_fit(port);
     return error;
 }
 
@@ -269,7 +196,7 @@ static const rdmud_link_ops_t link_ops = {
 };
 
 static const rdmud_rc_ops_t rc_ops = {
-    .open = rdmud_rc_open,
+    .open = rc_open,
     .connect = rdmud_rc_connect,
     .close = rdmud_rc_close,
     .transfer = rdmud_rc_transfer,
@@ -296,9 +223,9 @@ static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings
     }
     port->rc.max_transfer = RDMUD_MIN(attributes.max_msg_sz, (uint32_t) LONGEST_TRANSFER);
     port->uses_odp = settings->use_odp && offers_odp(port->device.context);
-    plan(port, settings);
+    rdmud_rc_plan(port, settings);
     return port->rc.max_transfer >= port->rc.link.address.mtu && 0 != port->reads
-           && fit_completions(port);
+           && rdmud_rc_fit(port);
 }
 
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,

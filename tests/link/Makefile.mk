@@ -1,5 +1,7 @@
 link_test_support = tests/link/support.c tests/link/support.h
 rc_test_support = $(link_test_support) tests/link/rc_support.c tests/link/rc_support.h
+verbs_model = tests/link/model_parts.h tests/link/model_queues.c tests/link/model_rc.c \
+    tests/link/model_verbs.c tests/link/model_verbs.h
 link_test_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 link_test_libs = liblink.la $(CMOCKA_LIBS)
 
@@ -14,7 +16,7 @@ link_tests = \
 
 # test_verbs and test_rc need a device, so they are only built; tests/rig/guest provides one.
 if HAVE_VERBS
-link_tests += tests/link/test_verbs_model
+link_tests += tests/link/test_rc_model tests/link/test_verbs_model
 check_PROGRAMS += tests/link/test_verbs tests/link/test_rc
 check_LTLIBRARIES += tests/link/verbs_faults.la
 endif
@@ -42,6 +44,10 @@ tests_link_test_rc_SOURCES = tests/link/test_rc.c $(rc_test_support)
 tests_link_test_rc_CFLAGS = $(link_test_cflags)
 tests_link_test_rc_LDADD = $(link_test_libs)
 
+tests_link_test_rc_model_SOURCES = tests/link/test_rc_model.c $(rc_test_support) $(verbs_model)
+tests_link_test_rc_model_CFLAGS = $(link_test_cflags)
+tests_link_test_rc_model_LDADD = $(link_test_libs)
+
 tests_link_test_udp_SOURCES = tests/link/test_udp.c $(link_test_support)
 tests_link_test_udp_CFLAGS = $(link_test_cflags)
 tests_link_test_udp_LDADD = $(link_test_libs)
@@ -58,8 +64,7 @@ tests_link_test_verbs_choice_SOURCES = tests/link/test_verbs_choice.c $(link_tes
 tests_link_test_verbs_choice_CFLAGS = $(link_test_cflags)
 tests_link_test_verbs_choice_LDADD = $(link_test_libs)
 
-tests_link_test_verbs_model_SOURCES = tests/link/test_verbs_model.c $(link_test_support) \
-    tests/link/model_verbs.c tests/link/model_verbs.h
+tests_link_test_verbs_model_SOURCES = tests/link/test_verbs_model.c $(link_test_support) $(verbs_model)
 tests_link_test_verbs_model_CFLAGS = $(link_test_cflags)
 tests_link_test_verbs_model_LDADD = $(link_test_libs)
 

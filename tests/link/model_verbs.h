@@ -15,14 +15,25 @@ typedef struct model {
     uint32_t max_inline;
     int max_requests;
     int max_completions;
-    bool signal_every_send; /* and complete them in reverse order */
-    size_t pinnable_bytes;  /* per registration */
+    int max_srq_requests; /* 0: it has no SRQ */
+    int max_reads;
+    uint32_t odp_operations;
+    bool erases_completions; /* of a queue pair that is destroyed */
+    bool signal_every_send;  /* and complete them in reverse order */
+    size_t pinnable_bytes;   /* per registration */
+    size_t memlock;          /* for all of them */
 
     /* Faults to come. */
     int open_error;
     int handle_failures; /* this many ibv_create_ah calls time out */
     int send_failures;   /* this many sends complete in error, */
     enum ibv_qp_state state_after_failure;
+    int rc_error; /* from creating an RC queue pair */
+    int srq_error;
+    int receive_failures; /* this many RC receives complete in error */
+    uint32_t immediate_noise;
+    bool posts_fail;
+    bool receive_posts_fail;
     bool modify_fails;
     bool stalled; /* sends stay in their queues */
 
@@ -31,6 +42,11 @@ typedef struct model {
     int handles_made;
     int send_completions;
     int receive_posts;
+    int waits_for_receives;
+    int writes_with_immediate;
+    size_t pinned;
+    unsigned last_rights;
+    enum ibv_mtu last_path_mtu;
     uint16_t pkey_index;
     struct ibv_ah_attr last_path;
 } model_t;
@@ -39,5 +55,10 @@ extern model_t model;
 
 /* Makes it an InfiniBand adapter with nothing wrong. Its full P_Key is in slot 1. */
 void model_reset(void);
+
+/* For cmocka: resets the model before a case, and fails one that leaves anything behind. */
+int model_set_up(void **state);
+int model_tear_down(void **state);
+#define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, model_set_up, model_tear_down)
 
 #endif

@@ -96,8 +96,9 @@ static const row_t busy_host[] = {
 static void list_ports__best_first(void **state)
 {
     (void) state;
-    assert_chosen("fast=10.2.0.1 eth0=10.0.0.1 eth0=fd00::1 bare=fe80::2 docker0=172.17.0.1",
-                  busy_host, NULL, NULL);
+    assert_chosen(
+        "fast=10.2.0.1 eth0=10.0.0.1 eth0[fd00::1]=fd00::1 bare=fe80::2 docker0=172.17.0.1",
+        busy_host, NULL, NULL);
 }
 
 static void list_ports__the_lists_steer_the_address(void **state)
@@ -105,8 +106,8 @@ static void list_ports__the_lists_steer_the_address(void **state)
     (void) state;
     assert_chosen("eth0=10.1.0.1", busy_host, "10.1.0.0/16", NULL);
     assert_chosen("eth0=10.1.0.1", busy_host, "eth0:1", NULL);
-    assert_chosen("eth0=10.1.0.1 eth0=fd00::1", busy_host, "eth0", "10.0.0.0/16");
-    assert_chosen("fast=fe80::3", busy_host, "fe80::3", NULL);
+    assert_chosen("eth0=10.1.0.1 eth0[fd00::1]=fd00::1", busy_host, "eth0", "10.0.0.0/16");
+    assert_chosen("fast[fe80::3]=fe80::3", busy_host, "fe80::3", NULL);
     assert_chosen("", busy_host, "fast", "10.2.0.0/16");
 }
 

@@ -7,19 +7,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-static int set_up(void **state)
-{
-    (void) state;
-    model_reset();
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void) state;
-    return model.live_objects;
-}
-
 static pair_t model_pair(rdmud_link_settings_t settings)
 {
     return start_pair(RDMUD_PORT_VERBS, settings, settings);
@@ -67,6 +54,9 @@ static void find__explains_the_unusable(void **state)
     model.port.state = IBV_PORT_INIT;
     assert_unusable(settings, "subnet manager");
     model.port.state = IBV_PORT_ACTIVE;
+    settings.source_path_bits = 0;
+    model.transport = IBV_TRANSPORT_IWARP;
+    assert_unusable(settings, "iWARP");
     model.transport = IBV_TRANSPORT_USNIC;
     assert_unusable(settings, "usNIC");
     model.open_error = EACCES;
@@ -354,8 +344,6 @@ static void close__gives_up_on_a_stalled_device(void **state)
     close_pair(&pair);
     assert_int_equal(0, model.send_completions);
 }
-
-#define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
