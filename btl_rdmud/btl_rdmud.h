@@ -1,6 +1,6 @@
 /* The BTL: a thin layer between Open MPI's descriptors and the engine's messages.
- * There is one module for each open port, but each is a view of the one engine and reaches every
- * peer. An endpoint is the engine's own peer. */
+ * There is one module for each open port, but each is a view of the same engine and reaches every
+ * peer. An endpoint is the main context's own peer. */
 #ifndef BTL_RDMUD_H
 #define BTL_RDMUD_H
 
@@ -53,7 +53,7 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
                         mca_btl_base_descriptor_t **descriptor);
 
 /* The engine's client. */
-void mca_btl_rdmud_on_message(const rdmud_event_t *event);
+void mca_btl_rdmud_on_message(rdmud_context_t *context, const rdmud_event_t *event);
 void mca_btl_rdmud_on_sent(rdmud_send_t *send);
 
 static inline rdmud_peer_t *mca_btl_rdmud_peer(struct mca_btl_base_endpoint_t *endpoint)

@@ -40,7 +40,7 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     if (!rdmud_transport_open(RDMUD_ROLE_BTL, &client, named)) {
         return NULL;
     }
-    int count = rdmud_transport.open.count;
+    int count = rdmud_main_context()->open.count;
     mca_btl_base_module_t **modules = calloc((size_t) count, sizeof(mca_btl_base_module_t *));
     if (NULL == modules) {
         RDMUD_FATAL("cannot-start", "its BTL modules", strerror(ENOMEM));

@@ -20,7 +20,8 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     (void) btl;
     for (size_t i = 0; i < count; i++) {
-        endpoints[i] = mca_btl_rdmud_endpoint(rdmud_transport_connect(procs[i]));
+        endpoints[i] =
+            mca_btl_rdmud_endpoint(rdmud_transport_connect(rdmud_main_context(), procs[i]));
         if (NULL == endpoints[i]) {
             continue;
         }
@@ -58,8 +59,9 @@ static int finalize(mca_btl_base_module_t *btl)
 mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
 {
     const mca_btl_rdmud_params_t *params = &mca_btl_rdmud_params;
-    uint32_t megabits = RDMUD_AUTO == params->bandwidth ? rdmud_transport.open.ports[index].megabits
-                                                        : (uint32_t) params->bandwidth;
+    uint32_t megabits = RDMUD_AUTO == params->bandwidth
+                            ? rdmud_main_context()->open.ports[index].megabits
+                            : (uint32_t) params->bandwidth;
     mca_btl_rdmud_modules[index] = (mca_btl_base_module_t){
         .btl_component = &mca_btl_rdmud_component,
         .btl_eager_limit = (size_t) params->eager_limit,
@@ -79,7 +81,8 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_sendi = mca_btl_rdmud_sendi,
         .btl_dump = mca_btl_base_dump,
     };
-    mca_btl_rdmud_rma_offer(&mca_btl_rdmud_modules[index], &rdmud_transport.open.ports[index]);
+    mca_btl_rdmud_rma_offer(&mca_btl_rdmud_modules[index],
+                            &rdmud_main_context()->open.ports[index]);
     live_modules++;
     return &mca_btl_rdmud_modules[index];
 }

@@ -50,7 +50,8 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
         range = in_whole_words(range);
     }
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
-    if (NULL == handle || !rdmud_memory_register(&handle->memory, peer, range, access)) {
+    if (NULL == handle
+        || !rdmud_memory_register(&handle->memory, rdmud_main_context(), peer, range, access)) {
         free(handle);
         return NULL;
     }
@@ -96,6 +97,7 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     rdmud_operation_t *operation = &request->operation;
     operation->rma = *rma;
     operation->peer = mca_btl_rdmud_peer(completion->endpoint);
+    operation->context = rdmud_main_context();
     operation->on_done = on_done;
     memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
     if (NULL != completion->local_handle) {

@@ -1,6 +1,7 @@
 /* Fragments going out and coming in. */
 #include "btl_rdmud/btl_rdmud_frag.h"
 
+#include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
 
 #include <string.h>
@@ -10,14 +11,53 @@ enum {
     SEND_IS_DONE = 1,
 };
 
+/* ob1's first three tags are for fragments that are matched. Their header has the communicator's id
+ * in its second 16 bits. Any context would deliver any fragment, so this only spreads the work. */
+enum {
+    MATCHED_TAGS = 3,
+    COMMUNICATOR_OFFSET = 2,
+};
+
+typedef struct destination {
+    rdmud_context_t *context;
+    rdmud_peer_t *peer;
+} destination_t;
+
+static destination_t destination_in_context(destination_t usual, const uint8_t *header)
+{
+    uint16_t communicator = 0;
+    memcpy(&communicator, header + COMMUNICATOR_OFFSET, sizeof(communicator));
+    rdmud_context_t *context = rdmud_attend(communicator);
+    rdmud_name_t name = rdmud_peer_name(usual.peer);
+    rdmud_lock(&context->lock);
+    rdmud_peer_t *peer = rdmud_engine_find(context->engine, name);
+    rdmud_unlock(&context->lock);
+    if (NULL == peer) {
+        peer = rdmud_transport_connect(context, rdmud_proc_of(name));
+    }
+    return NULL == peer ? usual : (destination_t){context, peer};
+}
+
+static inline destination_t destination_of(struct mca_btl_base_endpoint_t *endpoint,
+                                           mca_btl_base_tag_t tag, const void *header)
+{
+    destination_t usual = {rdmud_main_context(), mca_btl_rdmud_peer(endpoint)};
+    if (RDMUD_UNLIKELY(1 != rdmud_transport.context_count && tag > MCA_BTL_TAG_PML
+                       && tag <= MCA_BTL_TAG_PML + MATCHED_TAGS)) {
+        return destination_in_context(usual, header);
+    }
+    return usual;
+}
+
 int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                         opal_convertor_t *convertor, void *header, size_t header_size,
                         size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                         mca_btl_base_descriptor_t **descriptor)
 {
     size_t size = header_size + payload_size;
+    destination_t to = destination_of(endpoint, tag, header);
     rdmud_draft_t draft;
-    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, mca_btl_rdmud_peer(endpoint), tag, size))) {
+    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, to.context, to.peer, tag, size))) {
         /* Sent from a descriptor it completes only when acknowledged, which slows the sender. */
         if (NULL != descriptor) {
             *descriptor = mca_btl_rdmud_alloc(btl, endpoint, order, size, flags);
@@ -34,12 +74,13 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
     return OPAL_SUCCESS;
 }
 
-static bool send_copy(rdmud_peer_t *peer, const rdmud_send_t *send)
+static bool send_copy(destination_t to, const rdmud_send_t *send)
 {
     const rdmud_piece_t *pieces = send->pieces;
     size_t size = pieces[0].length + pieces[1].length;
     rdmud_draft_t draft;
-    if (size > MCA_BTL_RDMUD_SMALL_SIZE || !rdmud_draft_begin(&draft, peer, send->tag, size)) {
+    if (size > MCA_BTL_RDMUD_SMALL_SIZE
+        || !rdmud_draft_begin(&draft, to.context, to.peer, send->tag, size)) {
         return false;
     }
     rdmud_send_gather(send, draft.bytes);
@@ -61,8 +102,8 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
             (rdmud_piece_t){frag->segments[i].seg_addr.pval, frag->segments[i].seg_len};
     }
 
-    rdmud_peer_t *peer = mca_btl_rdmud_peer(endpoint);
-    if (0 == (flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK) && send_copy(peer, send)) {
+    destination_t to = destination_of(endpoint, tag, send->pieces[0].base);
+    if (0 == (flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK) && send_copy(to, send)) {
         if (0 != (flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP)) {
             (void) mca_btl_rdmud_free(btl, descriptor);
         }
@@ -70,7 +111,7 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
     }
     frag->btl = btl;
     frag->endpoint = endpoint;
-    return rdmud_post(peer, send) ? SEND_IS_QUEUED : OPAL_ERR_OUT_OF_RESOURCE;
+    return rdmud_post(to.context, to.peer, send) ? SEND_IS_QUEUED : OPAL_ERR_OUT_OF_RESOURCE;
 }
 
 void mca_btl_rdmud_on_sent(rdmud_send_t *send)
@@ -85,8 +126,9 @@ void mca_btl_rdmud_on_sent(rdmud_send_t *send)
     }
 }
 
-void mca_btl_rdmud_on_message(const rdmud_event_t *event)
+void mca_btl_rdmud_on_message(rdmud_context_t *context, const rdmud_event_t *event)
 {
+    (void) context;
     if (RDMUD_UNLIKELY(event->tag >= MCA_BTL_TAG_MAX
                        || NULL == mca_btl_base_active_message_trigger[event->tag].cbfunc)) {
         RDMUD_FATAL("unknown-tag", event->tag, (uint32_t) rdmud_peer_name(event->peer));

@@ -1,8 +1,11 @@
 # Never unloaded: Open MPI's variables point into it, and both components share its one engine.
 lib_LTLIBRARIES = librdmud.la
 librdmud_la_SOURCES = \
+    common_rdmud/attendance.c common_rdmud/attendance.h \
     common_rdmud/compat.c common_rdmud/compat.h \
+    common_rdmud/context.c common_rdmud/context.h \
     common_rdmud/directory.c common_rdmud/directory.h \
+    common_rdmud/explain.c common_rdmud/explain.h \
     common_rdmud/helper.c common_rdmud/helper.h \
     common_rdmud/hooks.c common_rdmud/hooks.h \
     common_rdmud/lock.c common_rdmud/lock.h \
@@ -15,6 +18,7 @@ librdmud_la_SOURCES = \
     common_rdmud/progress.c common_rdmud/progress.h \
     common_rdmud/report.c common_rdmud/report.h \
     common_rdmud/selection.c common_rdmud/selection.h \
+    common_rdmud/statistics.c common_rdmud/statistics.h \
     common_rdmud/transport.c common_rdmud/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl

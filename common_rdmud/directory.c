@@ -13,36 +13,58 @@
 
 #define MODEX_KEY "rdmud"
 
-/* Published up to its last address. `wire_version` stays first in every version; a process with
- * the other byte order reads it as another version. */
-typedef struct record {
+/* `wire_version` stays first in every version; a process with the other byte order reads it as
+ * another version. */
+typedef struct head {
     uint32_t wire_version;
     uint32_t key;
-    rdmud_shm_address_t shm; /* all zero if it has no ring */
-    uint16_t has_helper;
+    uint32_t has_helper;
+    uint16_t context_count;
     uint16_t address_count;
+} head_t;
+
+/* A process publishes a head, then for each context one of these, up to its last address. */
+typedef struct endpoints {
+    rdmud_shm_address_t shm; /* all zero if it has no ring */
     rdmud_address_t addresses[RDMUD_MAX_LINKS];
+} endpoints_t;
+
+/* What one context needs of it. */
+typedef struct record {
+    head_t head;
+    endpoints_t endpoints;
 } record_t;
 
-static size_t published_size(const record_t *record)
+static size_t endpoints_size(const head_t *head)
 {
-    return offsetof(record_t, addresses) + record->address_count * sizeof(rdmud_address_t);
+    return offsetof(endpoints_t, addresses) + head->address_count * sizeof(rdmud_address_t);
 }
 
-int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key,
-                            const rdmud_shm_address_t *shm)
+static size_t endpoints_offset(const head_t *head, int context)
 {
-    record_t record = {.wire_version = RDMUD_WIRE_VERSION,
-                       .key = key,
-                       .has_helper = RDMUD_PROGRESS_AUTO == rdmud_params.progress,
-                       .address_count = (uint16_t) open->count};
-    if (NULL != shm) {
-        record.shm = *shm;
+    return sizeof(*head) + (size_t) context * endpoints_size(head);
+}
+
+int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t key)
+{
+    head_t head = {.wire_version = RDMUD_WIRE_VERSION,
+                   .key = key,
+                   .has_helper = RDMUD_PROGRESS_AUTO == rdmud_params.progress,
+                   .context_count = (uint16_t) count,
+                   .address_count = (uint16_t) contexts->open.count};
+    uint8_t bytes[sizeof(head) + RDMUD_MAX_CONTEXTS * sizeof(endpoints_t)];
+    memcpy(bytes, &head, sizeof(head));
+    for (const rdmud_context_t *context = contexts; context < contexts + count; context++) {
+        endpoints_t endpoints = {.shm.ring_bytes = 0};
+        if (context->has_shm) {
+            endpoints.shm = context->shm.address;
+        }
+        for (int i = 0; i < head.address_count; i++) {
+            endpoints.addresses[i] = context->open.links[i]->address;
+        }
+        memcpy(bytes + endpoints_offset(&head, context->index), &endpoints, endpoints_size(&head));
     }
-    for (int i = 0; i < open->count; i++) {
-        record.addresses[i] = open->links[i]->address;
-    }
-    return rdmud_modex_publish(MODEX_KEY, &record, published_size(&record));
+    return rdmud_modex_publish(MODEX_KEY, bytes, endpoints_offset(&head, count));
 }
 
 /* Asking for a record that does not exist can block for seconds, and each module would ask. */
@@ -88,28 +110,42 @@ void rdmud_directory_forget(void)
 
 /* A peer that published nothing gives a record with no address. Returns false for one that this
  * version cannot read. */
-static bool fetch(const opal_proc_t *proc, record_t *record)
+static bool fetch(const rdmud_context_t *context, const opal_proc_t *proc, record_t *record)
 {
-    *record = (record_t){.address_count = 0};
+    memset(record, 0, sizeof(*record));
     void *data = NULL;
     size_t size = 0;
     if (!fetch_once(proc, &data, &size)) {
         return true;
     }
-    memcpy(record, data, RDMUD_MIN(size, sizeof(*record)));
+    head_t *head = &record->head;
+    memcpy(head, data, RDMUD_MIN(size, sizeof(*head)));
+    bool is_readable = RDMUD_WIRE_VERSION == head->wire_version
+                       && head->address_count <= RDMUD_MAX_LINKS
+                       && size == endpoints_offset(head, head->context_count);
+    if (is_readable && rdmud_params.contexts != head->context_count) {
+        char host[RDMUD_TEXT_SIZE];
+        rdmud_host_name(proc, host, sizeof(host));
+        RDMUD_FATAL("unequal-contexts", rdmud_params.contexts, host, proc->proc_name.vpid,
+                    head->context_count);
+    }
+    if (is_readable) {
+        memcpy(&record->endpoints, (uint8_t *) data + endpoints_offset(head, context->index),
+               endpoints_size(head));
+    }
     free(data);
-    return RDMUD_WIRE_VERSION == record->wire_version && record->address_count <= RDMUD_MAX_LINKS
-           && size == published_size(record);
+    return is_readable;
 }
 
-bool rdmud_directory_find_shm(const opal_proc_t *proc, rdmud_shm_address_t *address)
+bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t *proc,
+                              rdmud_shm_address_t *address)
 {
     record_t record;
-    if (!OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags) || !fetch(proc, &record)) {
+    if (!OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags) || !fetch(context, proc, &record)) {
         return false;
     }
-    *address = record.shm;
-    return 0 != record.shm.ring_bytes;
+    *address = record.endpoints.shm;
+    return 0 != record.endpoints.shm.ring_bytes;
 }
 
 /* Returns the index of our port, or -1. Among equals, earlier ports win. */
@@ -120,13 +156,13 @@ static int choose_pair(const rdmud_open_ports_t *open, const opal_proc_t *proc,
     int best = 0;
     int local = -1;
     for (int ours = 0; ours < open->count; ours++) {
-        for (int theirs = 0; theirs < record->address_count; theirs++) {
+        for (int theirs = 0; theirs < record->head.address_count; theirs++) {
             int affinity = rdmud_address_affinity(&open->links[ours]->address,
-                                                  &record->addresses[theirs], same_host);
+                                                  &record->endpoints.addresses[theirs], same_host);
             if (affinity > best) {
                 best = affinity;
                 local = ours;
-                *remote = &record->addresses[theirs];
+                *remote = &record->endpoints.addresses[theirs];
             }
         }
     }
@@ -149,24 +185,25 @@ static void explain_no_path(const rdmud_open_ports_t *open, const char *host, ui
     for (int i = 0; i < open->count; i++) {
         append_address(ours, sizeof(ours), &open->links[i]->address);
     }
-    for (int i = 0; i < record->address_count; i++) {
-        append_address(theirs, sizeof(theirs), &record->addresses[i]);
+    for (int i = 0; i < record->head.address_count; i++) {
+        append_address(theirs, sizeof(theirs), &record->endpoints.addresses[i]);
     }
     RDMUD_HELP("no-path", ours, host, rank,
                '\0' == theirs[0] ? "none: rdmud is not running there" : theirs);
 }
 
-bool rdmud_directory_find(const rdmud_open_ports_t *open, const opal_proc_t *proc, bool asked,
+bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc, bool asked,
                           rdmud_contact_t *contact)
 {
+    const rdmud_open_ports_t *open = &context->open;
     record_t record;
     const rdmud_address_t *remote = NULL;
-    bool is_readable = fetch(proc, &record);
+    bool is_readable = fetch(context, proc, &record);
     int local = is_readable ? choose_pair(open, proc, &record, &remote) : -1;
     if (local >= 0) {
         *contact = (rdmud_contact_t){.name = rdmud_name_of(proc->proc_name),
-                                     .key = record.key,
-                                     .always_answers = 0 != record.has_helper,
+                                     .key = record.head.key,
+                                     .always_answers = 0 != record.head.has_helper,
                                      .link = open->links[local],
                                      .address = *remote};
         rdmud_log(RDMUD_LOG_PEERS, "rank %u is reached through %s, MTU %u", proc->proc_name.vpid,
@@ -180,15 +217,16 @@ bool rdmud_directory_find(const rdmud_open_ports_t *open, const opal_proc_t *pro
         if (is_readable) {
             explain_no_path(open, host, proc->proc_name.vpid, &record);
         } else {
-            RDMUD_HELP("wire-version", RDMUD_WIRE_VERSION, host, record.wire_version);
+            RDMUD_HELP("wire-version", RDMUD_WIRE_VERSION, host, record.head.wire_version);
         }
     }
     return false;
 }
 
-void rdmud_directory_describe(const rdmud_open_ports_t *open, rdmud_name_t name,
+void rdmud_directory_describe(const rdmud_context_t *context, rdmud_name_t name,
                               rdmud_path_text_t *text)
 {
+    const rdmud_open_ports_t *open = &context->open;
     *text = (rdmud_path_text_t){"unknown", "unknown", "unknown"};
     const opal_proc_t *proc = rdmud_proc_of(name);
     if (NULL == proc) {
@@ -197,7 +235,7 @@ void rdmud_directory_describe(const rdmud_open_ports_t *open, rdmud_name_t name,
     rdmud_host_name(proc, text->remote_host, sizeof(text->remote_host));
     record_t record;
     const rdmud_address_t *remote = NULL;
-    int local = fetch(proc, &record) ? choose_pair(open, proc, &record, &remote) : -1;
+    int local = fetch(context, proc, &record) ? choose_pair(open, proc, &record, &remote) : -1;
     if (local < 0) {
         return;
     }

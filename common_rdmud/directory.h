@@ -3,8 +3,7 @@
 #define RDMUD_DIRECTORY_H
 
 #include "common_rdmud/compat.h"
-#include "common_rdmud/ports.h"
-#include "link/shm.h"
+#include "common_rdmud/context.h"
 
 static inline rdmud_name_t rdmud_name_of(opal_process_name_t name)
 {
@@ -18,19 +17,19 @@ static inline const opal_proc_t *rdmud_proc_of(rdmud_name_t name)
         (opal_process_name_t){.jobid = (opal_jobid_t) (name >> 32), .vpid = (opal_vpid_t) name});
 }
 
-/* `shm` may be NULL. Returns an OPAL code. */
-int rdmud_directory_publish(const rdmud_open_ports_t *open, uint32_t key,
-                            const rdmud_shm_address_t *shm);
+/* Returns an OPAL code. */
+int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t key);
 
 /* Frees what was remembered of peers. */
 void rdmud_directory_forget(void);
 
 /* Returns false unless the process is on this host and has a ring. May block. */
-bool rdmud_directory_find_shm(const opal_proc_t *proc, rdmud_shm_address_t *address);
+bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t *proc,
+                              rdmud_shm_address_t *address);
 
 /* Fills `contact` with the best pair of ports, or returns false if there is none; that is explained
  * to the user if they `asked` for rdmud. May block. */
-bool rdmud_directory_find(const rdmud_open_ports_t *open, const opal_proc_t *proc, bool asked,
+bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc, bool asked,
                           rdmud_contact_t *contact);
 
 /* Both ends of the path to a peer, for a message to the user. */
@@ -40,7 +39,7 @@ typedef struct rdmud_path_text {
     char remote[RDMUD_TEXT_SIZE];
 } rdmud_path_text_t;
 
-void rdmud_directory_describe(const rdmud_open_ports_t *open, rdmud_name_t name,
+void rdmud_directory_describe(const rdmud_context_t *context, rdmud_name_t name,
                               rdmud_path_text_t *text);
 
 #endif

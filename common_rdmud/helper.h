@@ -7,19 +7,19 @@
 #ifndef RDMUD_HELPER_H
 #define RDMUD_HELPER_H
 
-#include "common_rdmud/transport.h"
+#include "common_rdmud/context.h"
 
 /* Returns 0 or an errno value. */
-int rdmud_helper_start(void);
+int rdmud_helper_start(rdmud_context_t *context);
 
 /* Does nothing if it is not running. The caller does not hold the lock. */
-void rdmud_helper_stop(void);
+void rdmud_helper_stop(rdmud_context_t *context);
 
 /* Ends its dormancy. The caller holds the lock. */
-void rdmud_helper_rouse(void);
+void rdmud_helper_rouse(rdmud_context_t *context);
 
 /* One round of progress that takes no events; returns the number of arrivals.
  * The caller holds the lock. */
-int rdmud_progress_unseen(rdmud_transport_t *transport);
+int rdmud_progress_unseen(rdmud_context_t *context);
 
 #endif

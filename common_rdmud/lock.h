@@ -19,6 +19,10 @@ typedef atomic_int rdmud_lock_t;
 void rdmud_lock_wait(rdmud_lock_t *lock);
 void rdmud_lock_wake(rdmud_lock_t *lock);
 
+/* How often rdmud_lock has had to wait, but for the threads that called the second function. */
+uint64_t rdmud_lock_waits(void);
+void rdmud_lock_count_no_waits(void);
+
 static inline void rdmud_lock(rdmud_lock_t *lock)
 {
     int expected = RDMUD_LOCK_FREE;

@@ -8,32 +8,32 @@ static bool is_for_peers(const rdmud_region_t *region)
 }
 
 /* The bit of the port that has a connection to the peer, or 0. */
-static uint32_t connected_port(rdmud_transport_t *transport, const rdmud_peer_t *peer)
+static uint32_t connected_port(const rdmud_context_t *context, const rdmud_peer_t *peer)
 {
     uint32_t ports = 0;
     if (rdmud_peer_is_connected(peer)) {
-        for (int i = 0; i < transport->open.count; i++) {
-            ports |= rdmud_peer_link(peer) == transport->open.links[i] ? 1U << i : 0;
+        for (int i = 0; i < context->open.count; i++) {
+            ports |= rdmud_peer_link(peer) == context->open.links[i] ? 1U << i : 0;
         }
     }
     return ports;
 }
 
-bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_peer_t *peer, rdmud_piece_t range,
-                           unsigned access)
+bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
+                           rdmud_piece_t range, unsigned access)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
+    memory->context = context;
     rdmud_region_t *region = &memory->region;
     *region =
         (rdmud_region_t){.base = (void *) range.base, .length = range.length, .access = access};
-    rdmud_lock(&transport->lock);
+    rdmud_lock(&context->lock);
     rdmud_pin_request_t request = {.base = region->base,
                                    .length = region->length,
                                    .access = access,
-                                   .ports = NULL == peer ? ~0U : connected_port(transport, peer),
+                                   .ports = NULL == peer ? ~0U : connected_port(context, peer),
                                    .is_lasting = NULL == peer};
-    bool is_exposed = !is_for_peers(region) || rdmud_region_expose(transport->engine, region);
-    rdmud_unlock(&transport->lock);
+    bool is_exposed = !is_for_peers(region) || rdmud_region_expose(context->engine, region);
+    rdmud_unlock(&context->lock);
     if (!is_exposed) {
         return false;
     }
@@ -49,16 +49,16 @@ bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_peer_t *peer, rdmud_pie
 
 void rdmud_memory_deregister(rdmud_memory_t *memory)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
+    rdmud_context_t *context = memory->context;
     bool is_withdrawn = !is_for_peers(&memory->region);
     while (!is_withdrawn) {
-        rdmud_lock(&transport->lock);
+        rdmud_lock(&context->lock);
         is_withdrawn =
-            NULL == transport->engine || rdmud_region_withdraw(transport->engine, &memory->region);
+            NULL == context->engine || rdmud_region_withdraw(context->engine, &memory->region);
         if (!is_withdrawn) { /* an ack will spare the copy for which memory was short */
-            (void) rdmud_progress_unseen(transport);
+            (void) rdmud_progress_unseen(context);
         }
-        rdmud_unlock(&transport->lock);
+        rdmud_unlock(&context->lock);
     }
     rdmud_pins_drop(&memory->hold);
 }

@@ -17,6 +17,10 @@ enum {
     RDMUD_PROGRESS_MANUAL
 };
 
+enum {
+    RDMUD_MAX_CONTEXTS = 16
+};
+
 /* clang-format off */
 #define RDMUD_PARAMS(X) \
     X(CHOICE, link, 1, "auto", ("auto, verbs, udp"), \
@@ -55,6 +59,9 @@ enum {
       "MTL: bytes of each process's shared-memory queue, rounded down to a power of two") \
     X(SWITCH, single_copy, 4, "1", (), \
       "MTL: within a host, copy large messages straight from the sender's memory where allowed") \
+    X(NUMBER, contexts, 4, "1", (1, RDMUD_MAX_CONTEXTS), \
+      "Independent engines in each process, among which its communicators are dealt out, so that " \
+      "threads do not wait for each other. The same on every rank") \
     X(NUMBER, max_modules, 4, "8", (1, RDMUD_MAX_LINKS), \
       "Most ports to open; each is one BTL module") \
     X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \

@@ -1,8 +1,8 @@
 #include "common_rdmud/pins.h"
 
 #include "common_rdmud/hooks.h"
+#include "common_rdmud/lock.h"
 #include "common_rdmud/params.h"
-#include "common_rdmud/transport.h"
 
 #include "opal/mca/rcache/base/base.h"
 
@@ -26,6 +26,8 @@ static struct {
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
     size_t pinned_bytes;
+    size_t peak_bytes;
+    uint64_t failures;
     uint32_t wanted_ports; /* of the request that the cache is serving */
 } state;
 
@@ -46,8 +48,7 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
         pins->ports |= 1U << port;
         state.pinned_bytes += pins->length;
     }
-    uint64_t *peak = &rdmud_transport.tally.pinned_bytes;
-    *peak = RDMUD_MAX(*peak, state.pinned_bytes);
+    state.peak_bytes = RDMUD_MAX(state.peak_bytes, state.pinned_bytes);
     return failure;
 }
 
@@ -164,7 +165,15 @@ void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold)
                && NULL != state.cache && state.cache->rcache_evict(state.cache)) {
         }
     }
-    rdmud_transport.tally.pin_failures += 0 != (wanted & ~hold->pins.ports) ? 1 : 0;
+    state.failures += 0 != (wanted & ~hold->pins.ports) ? 1 : 0;
+    rdmud_unlock(&state.lock);
+}
+
+void rdmud_pins_count(rdmud_statistics_t *statistics)
+{
+    rdmud_lock(&state.lock);
+    statistics->pinned_bytes = state.peak_bytes;
+    statistics->pin_failures = state.failures;
     rdmud_unlock(&state.lock);
 }
 

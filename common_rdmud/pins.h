@@ -1,9 +1,10 @@
 /* Pinning the program's memory for the adapters, through Open MPI's registration cache.
- * Any thread may call these, without the transport's lock. */
+ * Any thread may call these, without a context's lock. */
 #ifndef RDMUD_PINS_H
 #define RDMUD_PINS_H
 
 #include "common_rdmud/ports.h"
+#include "common_rdmud/statistics.h"
 #include "core/rma.h"
 
 /* One range, pinned on some of the ports. */
@@ -37,5 +38,8 @@ void rdmud_pins_stop(void);
 /* Pins on as many of the wanted ports as it can, which may be none. */
 void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold);
 void rdmud_pins_drop(rdmud_hold_t *hold);
+
+/* Fills in the figures that concern pinning. */
+void rdmud_pins_count(rdmud_statistics_t *statistics);
 
 #endif

@@ -142,6 +142,20 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
     }
 }
 
+void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *first,
+                            rdmud_name_t self)
+{
+    rdmud_link_settings_t settings = settings_from_params(self);
+    *open = *first;
+    for (int i = 0; i < open->count; i++) {
+        rdmud_port_t *port = &open->ports[i];
+        open->links[i] = rdmud_link_open(port, &settings, port->why_not);
+        if (NULL == open->links[i]) {
+            RDMUD_FATAL("cannot-start", "an endpoint for each of its contexts", port->why_not);
+        }
+    }
+}
+
 void rdmud_ports_close(rdmud_open_ports_t *open)
 {
     for (int i = 0; i < open->count; i++) {

@@ -15,6 +15,10 @@ typedef struct rdmud_open_ports {
  * may serve, and having no port ends the job. Otherwise this prints nothing. */
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked);
 
+/* Opens further endpoints on the same ports, or ends the job. */
+void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *first,
+                            rdmud_name_t self);
+
 void rdmud_ports_close(rdmud_open_ports_t *open);
 
 const char *rdmud_port_kind_name(rdmud_port_kind_t kind);

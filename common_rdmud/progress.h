@@ -2,41 +2,44 @@
 #ifndef RDMUD_PROGRESS_H
 #define RDMUD_PROGRESS_H
 
+#include "common_rdmud/attendance.h"
 #include "common_rdmud/helper.h"
 #include "core/rma.h"
 
-/* For opal_progress. Returns the number of things that happened. */
+/* Each returns the number of things that happened. The second is for opal_progress. */
+int rdmud_context_progress(rdmud_context_t *context);
 int rdmud_progress(void);
 
 /* Releases the lock after a call that may have left work for later. */
-static inline void rdmud_leave_busy(rdmud_transport_t *transport, rdmud_time_t now)
+static inline void rdmud_leave_busy(rdmud_context_t *context, rdmud_time_t now)
 {
-    transport->busy_at = now;
-    atomic_store_explicit(&transport->is_quiet, false, memory_order_relaxed);
-    if (RDMUD_UNLIKELY(transport->helper_is_dormant)) {
-        rdmud_helper_rouse();
+    context->busy_at = now;
+    atomic_store_explicit(&context->is_quiet, false, memory_order_relaxed);
+    if (RDMUD_UNLIKELY(context->helper.is_dormant)) {
+        rdmud_helper_rouse(context);
     }
-    rdmud_unlock(&transport->lock);
+    rdmud_unlock(&context->lock);
 }
 
 /* A copied message that is being written. */
 typedef struct rdmud_draft {
+    rdmud_context_t *context;
     rdmud_peer_t *peer;
     uint8_t *bytes;
     rdmud_time_t now;
 } rdmud_draft_t;
 
 /* As rdmud_send_reserve. On success the caller holds the lock until rdmud_draft_send. */
-static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_peer_t *peer, uint16_t tag,
-                                     size_t length)
+static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *context,
+                                     rdmud_peer_t *peer, uint16_t tag, size_t length)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
-    rdmud_lock(&transport->lock);
+    rdmud_lock(&context->lock);
+    draft->context = context;
     draft->peer = peer;
     draft->now = rdmud_now();
-    draft->bytes = rdmud_send_reserve(transport->engine, peer, tag, length, draft->now);
+    draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
     if (RDMUD_UNLIKELY(NULL == draft->bytes)) {
-        rdmud_leave_busy(transport, draft->now);
+        rdmud_leave_busy(context, draft->now);
         return false;
     }
     return true;
@@ -44,28 +47,28 @@ static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_peer_t *peer, u
 
 static inline void rdmud_draft_send(const rdmud_draft_t *draft)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
-    if (RDMUD_UNLIKELY(!rdmud_send_commit(transport->engine, draft->peer, draft->now))) {
+    rdmud_context_t *context = draft->context;
+    if (RDMUD_UNLIKELY(!rdmud_send_commit(context->engine, draft->peer, draft->now))) {
         /* A program that only sends never polls, and would never see the acks. */
-        (void) rdmud_progress_unseen(transport);
+        (void) rdmud_progress_unseen(context);
     }
-    rdmud_leave_busy(transport, draft->now);
+    rdmud_leave_busy(context, draft->now);
 }
 
 /* As rdmud_send_post. */
-static inline bool rdmud_post(rdmud_peer_t *peer, rdmud_send_t *send)
+static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send)
 {
-    rdmud_transport_t *transport = &rdmud_transport;
-    rdmud_lock(&transport->lock);
+    rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
-    bool posted = rdmud_send_post(transport->engine, peer, send, now);
-    rdmud_leave_busy(transport, now);
+    bool posted = rdmud_send_post(context->engine, peer, send, now);
+    rdmud_leave_busy(context, now);
     return posted;
 }
 
 /* A put, get or atomic. `on_done` is called as a client is; a failure ends the job instead. */
 typedef struct rdmud_operation {
     rdmud_rma_t rma;
+    rdmud_context_t *context;
     rdmud_peer_t *peer;
     void (*on_done)(struct rdmud_operation *operation);
 } rdmud_operation_t;

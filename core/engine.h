@@ -125,6 +125,9 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected);
 
+/* The peer that rdmud_engine_connect has given for this name, or NULL. */
+rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
+
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 rdmud_link_t *rdmud_peer_link(const rdmud_peer_t *peer);
 

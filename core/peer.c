@@ -168,6 +168,12 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
     return 0;
 }
 
+rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name)
+{
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
+    return NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY) ? peer : NULL;
+}
+
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer)
 {
     return peer->name;

@@ -1,8 +1,8 @@
 /* The MTL: MPI's point-to-point rules, on top of the engine's messages and gets, and of shared
  * memory. This is what its files share.
  *
- * One lock guards all of it. A function here or in another of its headers needs that lock held,
- * unless Open MPI or the transport calls it. */
+ * It has its own state, and a lock for that, in each context of the transport. A function here or
+ * in another of its headers needs that lock held, unless Open MPI or the transport calls it. */
 #ifndef MTL_RDMUD_H
 #define MTL_RDMUD_H
 
@@ -16,6 +16,7 @@
 
 #include "ompi/mca/mtl/mtl.h"
 #include "ompi/request/request.h"
+#include "opal/class/opal_hash_table.h"
 
 /* clang-format off */
 #define MTL_PARAMS(X) \
@@ -40,7 +41,8 @@ typedef struct mtl_request {
     rdmud_posted_t posted;
     mtl_data_t data;
     struct mtl_request *next; /* among the finished, or among its peer's streams */
-    uint32_t holds;           /* it is finished when the last is let go */
+    struct mtl_context *context;
+    uint32_t holds; /* it is finished when the last is let go */
 
     /* For a rendezvous */
     struct mtl_peer *peer;
@@ -53,14 +55,28 @@ typedef struct mtl_request {
 
 typedef RDMUD_QUEUE(mtl_request_t) mtl_request_queue_t;
 
-typedef struct mtl_state {
-    rdmud_lock_t lock;
+typedef struct mtl_budget {
+    size_t bytes;
+    size_t limit;
+    bool is_spent; /* from passing the limit until half of it is free again */
+    struct mtl_peer *throttled;
+} mtl_budget_t;
+
+typedef struct mtl_context {
+    _Alignas(RDMUD_APART) rdmud_lock_t lock;
+    rdmud_context_t *base;
     mtl_request_queue_t finished;
+    RDMUD_QUEUE(struct mtl_peer) blocked; /* whose rings were full */
+    size_t bytes_since_poll;
+    mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
-} mtl_state_t;
+    opal_hash_table_t peers; /* by name; a peer outlives its ompi_proc_t, since its messages may */
+    opal_hash_table_t named; /* requests that a peer's message may name, by id */
+    uint64_t last_serial;
+} mtl_context_t;
 
 extern mtl_params_t mtl_params;
-extern mtl_state_t mtl_state;
+extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 
 /* Sets up the module, and returns it. */
 mca_mtl_base_module_t *mtl_module_start(void);
@@ -80,21 +96,27 @@ static inline void *mtl_allocate(size_t bytes)
     return memory;
 }
 
+/* The context of a communicator, by its id. Needs no lock. */
+static inline mtl_context_t *mtl_attend(uint32_t communicator)
+{
+    return &mtl_contexts[rdmud_attend(communicator)->index];
+}
+
 /* The helper thread never comes here, so a program with one thread in MPI needs no lock. */
-static inline void mtl_lock(void)
+static inline void mtl_lock(mtl_context_t *context)
 {
     if (opal_using_threads()) {
-        rdmud_lock(&mtl_state.lock);
+        rdmud_lock(&context->lock);
     }
 }
 
 /* Also completes the finished requests, whose callbacks may call the MTL again. */
-static inline void mtl_unlock(void)
+static inline void mtl_unlock(mtl_context_t *context)
 {
-    mtl_request_t *request = mtl_state.finished.head;
-    mtl_state.finished.head = NULL;
+    mtl_request_t *request = context->finished.head;
+    context->finished.head = NULL;
     if (opal_using_threads()) {
-        rdmud_unlock(&mtl_state.lock);
+        rdmud_unlock(&context->lock);
     }
     while (NULL != request) {
         mtl_request_t *next = request->next;
@@ -107,7 +129,7 @@ static inline void mtl_unlock(void)
 static inline void mtl_let_go(mtl_request_t *request)
 {
     if (0 == --request->holds) {
-        RDMUD_QUEUE_PUSH(&mtl_state.finished, request);
+        RDMUD_QUEUE_PUSH(&request->context->finished, request);
     }
 }
 

@@ -3,14 +3,12 @@
 #include "common_rdmud/directory.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
-mtl_budget_t mtl_budget;
-
-static void set_spent(bool is_spent)
+static void set_spent(mtl_context_t *context, bool is_spent)
 {
-    if (is_spent != mtl_budget.is_spent && rdmud_transport.has_shm) {
-        rdmud_shm_set_notice(&rdmud_transport.shm, is_spent);
+    if (is_spent != context->budget.is_spent && context->base->has_shm) {
+        rdmud_shm_set_notice(&context->base->shm, is_spent);
     }
-    mtl_budget.is_spent = is_spent;
+    context->budget.is_spent = is_spent;
 }
 
 static void tell(mtl_peer_t *peer, mtl_kind_t kind)
@@ -20,29 +18,29 @@ static void tell(mtl_peer_t *peer, mtl_kind_t kind)
     mtl_path_send(peer, &(mtl_message_t){.kind = kind, .head = {&name, sizeof(name)}}, NULL);
 }
 
-void mtl_budget_throttle(const rdmud_peer_t *sender)
+void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender)
 {
-    set_spent(true);
-    mtl_peer_t *peer = NULL == sender ? NULL : mtl_peer_named(rdmud_peer_name(sender));
+    set_spent(context, true);
+    mtl_peer_t *peer = NULL == sender ? NULL : mtl_peer_named(context, rdmud_peer_name(sender));
     if (NULL != peer && !peer->is_throttled) {
-        peer->next_throttled = mtl_budget.throttled;
-        mtl_budget.throttled = peer;
+        peer->next_throttled = context->budget.throttled;
+        context->budget.throttled = peer;
         tell(peer, MTL_THROTTLE);
     }
 }
 
-void mtl_budget_resume(void)
+void mtl_budget_resume(mtl_context_t *context)
 {
-    set_spent(false);
-    for (; NULL != mtl_budget.throttled;
-         mtl_budget.throttled = mtl_budget.throttled->next_throttled) {
-        tell(mtl_budget.throttled, MTL_RESUME);
+    set_spent(context, false);
+    for (; NULL != context->budget.throttled;
+         context->budget.throttled = context->budget.throttled->next_throttled) {
+        tell(context->budget.throttled, MTL_RESUME);
     }
 }
 
-void mtl_budget_obey(mtl_kind_t kind, mtl_data_t message)
+void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message)
 {
     rdmud_name_t receiver = 0;
     mtl_take_head(kind, &message, &receiver, sizeof(receiver));
-    mtl_peer_named(receiver)->throttles_us = MTL_THROTTLE == kind;
+    mtl_peer_named(context, receiver)->throttles_us = MTL_THROTTLE == kind;
 }

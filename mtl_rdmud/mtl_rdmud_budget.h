@@ -6,35 +6,28 @@
 
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
-typedef struct mtl_budget {
-    size_t bytes;
-    bool is_spent; /* from passing the budget until half of it is free again */
-    mtl_peer_t *throttled;
-} mtl_budget_t;
-
-extern mtl_budget_t mtl_budget;
-
-void mtl_budget_throttle(const rdmud_peer_t *sender);
-void mtl_budget_resume(void);
+void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender);
+void mtl_budget_resume(mtl_context_t *context);
 
 /* Acts on MTL_THROTTLE or MTL_RESUME. */
-void mtl_budget_obey(mtl_kind_t kind, mtl_data_t message);
+void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message);
 
 /* `sender` is NULL unless the message came over the network. */
-static inline void mtl_budget_charge(size_t bytes, const rdmud_peer_t *sender)
+static inline void mtl_budget_charge(mtl_context_t *context, size_t bytes,
+                                     const rdmud_peer_t *sender)
 {
-    mtl_budget.bytes += bytes;
-    if (RDMUD_UNLIKELY(mtl_budget.bytes > (size_t) mtl_params.unexpected_budget)) {
-        mtl_budget_throttle(sender);
+    context->budget.bytes += bytes;
+    if (RDMUD_UNLIKELY(context->budget.bytes > context->budget.limit)) {
+        mtl_budget_throttle(context, sender);
     }
 }
 
-static inline void mtl_budget_refund(size_t bytes)
+static inline void mtl_budget_refund(mtl_context_t *context, size_t bytes)
 {
-    mtl_budget.bytes -= bytes;
-    if (RDMUD_UNLIKELY(mtl_budget.is_spent
-                       && mtl_budget.bytes <= (size_t) mtl_params.unexpected_budget / 2)) {
-        mtl_budget_resume();
+    context->budget.bytes -= bytes;
+    if (RDMUD_UNLIKELY(context->budget.is_spent
+                       && context->budget.bytes <= context->budget.limit / 2)) {
+        mtl_budget_resume(context);
     }
 }
 
@@ -43,7 +36,7 @@ static inline bool mtl_budget_holds_back(const mtl_peer_t *receiver)
     if (NULL != receiver->shm) {
         return 0 != rdmud_shm_notice(receiver->shm);
     }
-    return NULL != receiver->network ? receiver->throttles_us : mtl_budget.is_spent;
+    return NULL != receiver->network ? receiver->throttles_us : receiver->context->budget.is_spent;
 }
 
 #endif

@@ -8,10 +8,12 @@
 #include "mtl_rdmud/mtl_rdmud_send.h"
 
 enum {
-    RECORDS_PER_POLL = 32
+    RECORDS_PER_POLL = 32,
+    FIRST_TABLE_SIZE = 32,
 };
 
-mtl_state_t mtl_state;
+mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
+static int context_count;
 static bool is_progressing;
 
 void mtl_reject(mtl_kind_t kind)
@@ -21,48 +23,47 @@ void mtl_reject(mtl_kind_t kind)
 
 void mtl_out_of_memory(size_t bytes)
 {
-    RDMUD_FATAL("mtl-out-of-memory", (unsigned long) bytes, (unsigned long) mtl_budget.bytes);
+    unsigned long unexpected = 0;
+    for (int i = 0; i < context_count; i++) {
+        unexpected += mtl_contexts[i].budget.bytes;
+    }
+    RDMUD_FATAL("mtl-out-of-memory", (unsigned long) bytes, unexpected);
 }
 
-static inline void dispatch(mtl_kind_t kind, mtl_data_t message, const rdmud_peer_t *sender)
+static inline void dispatch(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message,
+                            const rdmud_peer_t *sender)
 {
     if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_ANNOUNCE == kind)) {
         rdmud_envelope_t envelope;
         mtl_take_head(kind, &message, &envelope, sizeof(envelope));
-        mtl_receive_arrival(kind, envelope, message, sender);
+        mtl_receive_arrival(context, kind, envelope, message, sender);
     } else if (MTL_DONE == kind) {
-        mtl_rendezvous_take_done(message);
+        mtl_rendezvous_take_done(context, message);
     } else if (MTL_CHUNK == kind) {
-        mtl_rendezvous_take_chunk(message);
+        mtl_rendezvous_take_chunk(context, message);
     } else if (MTL_PULL == kind) {
-        mtl_rendezvous_take_pull(message);
+        mtl_rendezvous_take_pull(context, message);
     } else if (MTL_THROTTLE == kind || MTL_RESUME == kind) {
-        mtl_budget_obey(kind, message);
+        mtl_budget_obey(context, kind, message);
     } else {
         mtl_reject(kind);
     }
 }
 
-static void on_message(const rdmud_event_t *event)
+static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
 {
-    mtl_lock();
-    dispatch(event->tag, mtl_data_at(event->data, event->length), event->peer);
-    mtl_unlock();
+    mtl_context_t *context = &mtl_contexts[base->index];
+    mtl_lock(context);
+    dispatch(context, event->tag, mtl_data_at(event->data, event->length), event->peer);
+    mtl_unlock(context);
 }
 
-static void on_sent(rdmud_send_t *send)
-{
-    mtl_lock();
-    mtl_path_sent(send);
-    mtl_unlock();
-}
+const rdmud_client_t mtl_client = {on_message, mtl_path_sent};
 
-const rdmud_client_t mtl_client = {on_message, on_sent};
-
-static inline int poll_ring(rdmud_shm_t *shm)
+static inline int poll_ring(mtl_context_t *context, rdmud_shm_t *shm)
 {
     int count = 0;
-    mtl_lock();
+    mtl_lock(context);
     for (; count < RECORDS_PER_POLL; count++) {
         rdmud_shm_record_t record;
         rdmud_shm_state_t state = rdmud_shm_peek(shm, &record);
@@ -72,20 +73,25 @@ static inline int poll_ring(rdmud_shm_t *shm)
         if (RDMUD_UNLIKELY(RDMUD_SHM_CORRUPT == state)) {
             mtl_reject(0);
         }
-        dispatch(record.kind, mtl_data_at(record.data, record.length), NULL);
+        dispatch(context, record.kind, mtl_data_at(record.data, record.length), NULL);
         rdmud_shm_consume(shm);
     }
-    if (RDMUD_UNLIKELY(NULL != mtl_blocked_peers.head)) {
-        mtl_path_retry();
+    if (RDMUD_UNLIKELY(NULL != context->blocked.head)) {
+        mtl_path_retry(context);
     }
-    mtl_unlock();
+    mtl_unlock(context);
     return count;
+}
+
+static inline int poll_context(rdmud_context_t *base)
+{
+    int count = base->has_shm ? poll_ring(&mtl_contexts[base->index], &base->shm) : 0;
+    return count + rdmud_context_progress(base);
 }
 
 static int progress(void)
 {
-    int count = rdmud_transport.has_shm ? poll_ring(&rdmud_transport.shm) : 0;
-    return count + rdmud_progress();
+    return rdmud_poll_attended(poll_context);
 }
 
 /* Peers are added at first use. But any of them may send first, so the engine starts now. */
@@ -128,9 +134,13 @@ static int finalize(mca_mtl_base_module_t *mtl)
         is_progressing = false;
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
-    mtl_receive_discard();
-    mtl_rendezvous_stop();
-    mtl_peers_stop();
+    for (; 0 != context_count; context_count--) {
+        mtl_context_t *context = &mtl_contexts[context_count - 1];
+        mtl_receive_discard(context);
+        mtl_peers_discard(context);
+        OBJ_DESTRUCT(&context->peers);
+        OBJ_DESTRUCT(&context->named);
+    }
     return OMPI_SUCCESS;
 }
 
@@ -145,11 +155,25 @@ mca_mtl_base_module_t mtl_module = {
     .mtl_del_comm = note_communicator,
 };
 
+static void make_table(opal_hash_table_t *table)
+{
+    OBJ_CONSTRUCT(table, opal_hash_table_t);
+    if (OPAL_SUCCESS != opal_hash_table_init(table, FIRST_TABLE_SIZE)) {
+        mtl_out_of_memory(FIRST_TABLE_SIZE * sizeof(void *));
+    }
+}
+
 mca_mtl_base_module_t *mtl_module_start(void)
 {
     mtl_send_offer(&mtl_module);
     mtl_receive_offer(&mtl_module);
-    mtl_peers_start();
-    mtl_rendezvous_start();
+    context_count = rdmud_transport.context_count;
+    for (int i = 0; i < context_count; i++) {
+        mtl_contexts[i] = (mtl_context_t){
+            .base = &rdmud_transport.contexts[i],
+            .budget.limit = (size_t) (mtl_params.unexpected_budget / context_count)};
+        make_table(&mtl_contexts[i].peers);
+        make_table(&mtl_contexts[i].named);
+    }
     return &mtl_module;
 }

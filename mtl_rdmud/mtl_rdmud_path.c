@@ -15,8 +15,6 @@ typedef struct mtl_parcel {
     uint8_t bytes[];
 } mtl_parcel_t;
 
-mtl_peer_queue_t mtl_blocked_peers;
-
 /* Takes up to `length` bytes of the message's data, from `offset` on. */
 static mtl_parcel_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, size_t offset,
                           size_t length, mtl_request_t *request)
@@ -55,7 +53,7 @@ static void finish(mtl_parcel_t *parcel)
 
 static void post(mtl_parcel_t *parcel)
 {
-    if (!rdmud_post(parcel->peer->network, &parcel->send)) {
+    if (!rdmud_post(parcel->peer->context->base, parcel->peer->network, &parcel->send)) {
         mtl_out_of_memory(sizeof(*parcel));
     }
 }
@@ -64,7 +62,7 @@ static void block(mtl_peer_t *peer)
 {
     if (!peer->is_blocked) {
         peer->is_blocked = true;
-        RDMUD_QUEUE_PUSH(&mtl_blocked_peers, peer);
+        RDMUD_QUEUE_PUSH(&peer->context->blocked, peer);
     }
 }
 
@@ -97,7 +95,7 @@ static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const m
     memcpy(place, head, sizeof(*head));
     length = mtl_data_read(&send->data, send->offset, place + sizeof(*head), length);
     rdmud_shm_commit(peer->shm, sizeof(*head) + length, MTL_CHUNK);
-    rdmud_transport.tally.shm_bytes += sizeof(*head) + length;
+    peer->context->base->tally.shm_bytes += sizeof(*head) + length;
     return length;
 }
 
@@ -152,17 +150,17 @@ static void advance_backlog(mtl_peer_t *peer)
         }
         rdmud_send_gather(&parcel->send, place);
         rdmud_shm_commit(peer->shm, length, parcel->send.tag);
-        rdmud_transport.tally.shm_bytes += length;
+        peer->context->base->tally.shm_bytes += length;
         RDMUD_QUEUE_POP(&peer->backlog);
         finish(parcel);
     }
     advance_streams(peer);
 }
 
-void mtl_path_retry(void)
+void mtl_path_retry(mtl_context_t *context)
 {
-    mtl_peer_t *peer = mtl_blocked_peers.head;
-    mtl_blocked_peers.head = NULL;
+    mtl_peer_t *peer = context->blocked.head;
+    context->blocked.head = NULL;
     while (NULL != peer) {
         mtl_peer_t *next = peer->next;
         peer->is_blocked = false;
@@ -175,14 +173,15 @@ void mtl_path_sent(rdmud_send_t *send)
 {
     mtl_parcel_t *parcel = RDMUD_CONTAINER_OF(send, mtl_parcel_t, send);
     mtl_peer_t *peer = parcel->peer;
+    mtl_lock(peer->context);
     peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
     finish(parcel);
     advance_streams(peer);
+    mtl_unlock(peer->context);
 }
 
 void mtl_path_discard(mtl_peer_t *peer)
 {
-    mtl_blocked_peers.head = NULL;
     while (NULL != peer->backlog.head) {
         mtl_parcel_t *parcel = peer->backlog.head;
         RDMUD_QUEUE_POP(&peer->backlog);

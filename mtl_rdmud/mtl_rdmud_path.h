@@ -28,11 +28,12 @@ __attribute__((always_inline)) static inline bool mtl_path_try(mtl_peer_t *peer,
         }
         mtl_message_write(message, place);
         rdmud_shm_commit(peer->shm, length, message->kind);
-        rdmud_transport.tally.shm_bytes += length;
+        peer->context->base->tally.shm_bytes += length;
         return true;
     }
     rdmud_draft_t draft;
-    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, peer->network, message->kind, length))) {
+    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, peer->context->base, peer->network, message->kind,
+                                          length))) {
         return false;
     }
     mtl_message_write(message, draft.bytes);
@@ -47,15 +48,12 @@ void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t
 void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send);
 
 /* Goes on with the peers whose rings were full. */
-void mtl_path_retry(void);
+void mtl_path_retry(mtl_context_t *context);
 
-/* The engine has finished with a message. */
+/* The engine has finished with a message. Takes the lock itself. */
 void mtl_path_sent(rdmud_send_t *send);
 
 /* Frees what still waits for the peer, at finalize. */
 void mtl_path_discard(mtl_peer_t *peer);
-
-typedef RDMUD_QUEUE(mtl_peer_t) mtl_peer_queue_t;
-extern mtl_peer_queue_t mtl_blocked_peers;
 
 #endif

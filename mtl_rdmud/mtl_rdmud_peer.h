@@ -8,6 +8,7 @@
 #include "ompi/communicator/communicator.h"
 
 typedef struct mtl_peer {
+    mtl_context_t *context;
     rdmud_name_t name;
     rdmud_shm_peer_t *shm; /* if set, this is the path */
     rdmud_peer_t *network; /* or else this is; neither is set for this process itself */
@@ -22,21 +23,23 @@ typedef struct mtl_peer {
     mtl_request_queue_t streams;            /* sends that have been pulled */
 } mtl_peer_t;
 
-void mtl_peers_start(void);
-void mtl_peers_stop(void);
+/* Frees them all, at finalize. */
+void mtl_peers_discard(mtl_context_t *context);
 
 /* These find or add the peer. If it cannot be reached, the job ends. */
-mtl_peer_t *mtl_peer_add(ompi_proc_t *proc);
-mtl_peer_t *mtl_peer_named(rdmud_name_t name);
+mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
+mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
 
 /* The engine's peer, even if our own path is shared memory. */
 rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer);
 
-static inline mtl_peer_t *mtl_peer_of(ompi_communicator_t *comm, int rank)
+/* A process has one slot for us, which the main context uses; the others look in their tables. */
+static inline mtl_peer_t *mtl_peer_of(mtl_context_t *context, ompi_communicator_t *comm, int rank)
 {
     ompi_proc_t *proc = ompi_comm_peer_lookup(comm, rank);
-    mtl_peer_t *peer = proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
-    return RDMUD_LIKELY(NULL != peer) ? peer : mtl_peer_add(proc);
+    mtl_peer_t *peer =
+        mtl_contexts == context ? proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] : NULL;
+    return RDMUD_LIKELY(NULL != peer) ? peer : mtl_peer_add(context, proc);
 }
 
 static inline bool mtl_peer_is_self(const mtl_peer_t *peer)

@@ -39,10 +39,10 @@ static inline void deliver(mtl_request_t *receive, mtl_kind_t kind, rdmud_envelo
     mtl_rendezvous_fetch(receive, &announcement, body);
 }
 
-void mtl_receive_arrival(mtl_kind_t kind, rdmud_envelope_t envelope, mtl_data_t body,
-                         const rdmud_peer_t *sender)
+void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
+                         mtl_data_t body, const rdmud_peer_t *sender)
 {
-    rdmud_posted_t *posted = rdmud_match_take_posted(&mtl_state.matcher, envelope);
+    rdmud_posted_t *posted = rdmud_match_take_posted(&context->matcher, envelope);
     if (RDMUD_LIKELY(NULL != posted)) {
         deliver(RDMUD_CONTAINER_OF(posted, mtl_request_t, posted), kind, envelope, body);
         return;
@@ -50,8 +50,8 @@ void mtl_receive_arrival(mtl_kind_t kind, rdmud_envelope_t envelope, mtl_data_t 
     unexpected_t *message = mtl_allocate(sizeof(*message) + body.length);
     message->kind = kind;
     message->length = (uint32_t) mtl_data_read(&body, 0, message->body, body.length);
-    rdmud_match_add_unexpected(&mtl_state.matcher, &message->node, envelope);
-    mtl_budget_charge(sizeof(*message) + message->length, sender);
+    rdmud_match_add_unexpected(&context->matcher, &message->node, envelope);
+    mtl_budget_charge(context, sizeof(*message) + message->length, sender);
 }
 
 static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *message)
@@ -59,14 +59,16 @@ static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *mess
     rdmud_match_mark_unposted(&receive->posted);
     deliver(receive, message->kind, message->node.entry.envelope,
             mtl_data_at(message->body, message->length));
-    mtl_budget_refund(sizeof(*message) + message->length);
+    mtl_budget_refund(receive->context, sizeof(*message) + message->length);
     free(message);
 }
 
-static inline mtl_request_t *begin(mca_mtl_request_t *request, opal_convertor_t *convertor)
+static inline mtl_request_t *begin(mtl_context_t *context, mca_mtl_request_t *request,
+                                   opal_convertor_t *convertor)
 {
     mtl_request_t *receive = (mtl_request_t *) request;
     receive->data = mtl_data_of(convertor);
+    receive->context = context;
     receive->holds = 1;
     return receive;
 }
@@ -80,16 +82,17 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
                  opal_convertor_t *convertor, mca_mtl_request_t *request)
 {
     (void) mtl;
-    mtl_request_t *receive = begin(request, convertor);
     rdmud_envelope_t pattern = pattern_of(comm, source, tag);
-    mtl_lock();
-    rdmud_unexpected_t *message = rdmud_match_take_unexpected(&mtl_state.matcher, pattern);
+    mtl_context_t *context = mtl_attend(pattern.context);
+    mtl_request_t *receive = begin(context, request, convertor);
+    mtl_lock(context);
+    rdmud_unexpected_t *message = rdmud_match_take_unexpected(&context->matcher, pattern);
     if (NULL == message) {
-        rdmud_match_add_posted(&mtl_state.matcher, &receive->posted, pattern);
+        rdmud_match_add_posted(&context->matcher, &receive->posted, pattern);
     } else {
         deliver_unexpected(receive, (unexpected_t *) message);
     }
-    mtl_unlock();
+    mtl_unlock(context);
     return OMPI_SUCCESS;
 }
 
@@ -99,14 +102,18 @@ static int cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int fl
     (void) mtl;
     (void) flag;
     mtl_request_t *receive = (mtl_request_t *) request;
-    mtl_lock();
     /* A persistent request that was never started holds nothing but old bytes. */
-    if (!REQUEST_COMPLETE(request->ompi_req) && rdmud_match_is_posted(&receive->posted)) {
-        rdmud_match_remove_posted(&mtl_state.matcher, &receive->posted);
+    if (REQUEST_COMPLETE(request->ompi_req)) {
+        return OMPI_SUCCESS;
+    }
+    mtl_context_t *context = receive->context;
+    mtl_lock(context);
+    if (rdmud_match_is_posted(&receive->posted)) {
+        rdmud_match_remove_posted(&context->matcher, &receive->posted);
         request->ompi_req->req_status._cancelled = true;
         mtl_let_go(receive);
     }
-    mtl_unlock();
+    mtl_unlock(context);
     return OMPI_SUCCESS;
 }
 
@@ -124,8 +131,9 @@ static size_t message_length(const unexpected_t *message)
 /* Fills in the status of the earliest match, and removes that if there is a `handle` for it. */
 static bool look(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_message_t *handle)
 {
-    mtl_lock();
-    rdmud_unexpected_t *node = rdmud_match_find_unexpected(&mtl_state.matcher, pattern);
+    mtl_context_t *context = mtl_attend(pattern.context);
+    mtl_lock(context);
+    rdmud_unexpected_t *node = rdmud_match_find_unexpected(&context->matcher, pattern);
     if (NULL != node && MPI_STATUS_IGNORE != status) {
         status->MPI_SOURCE = node->entry.envelope.source;
         status->MPI_TAG = node->entry.envelope.tag;
@@ -135,9 +143,9 @@ static bool look(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_me
     if (NULL != node && NULL != handle) {
         handle->peer = node->entry.envelope.source;
         handle->count = message_length((unexpected_t *) node);
-        handle->req_ptr = rdmud_match_remove_unexpected(&mtl_state.matcher, node);
+        handle->req_ptr = rdmud_match_remove_unexpected(&context->matcher, node);
     }
-    mtl_unlock();
+    mtl_unlock(context);
     return NULL != node;
 }
 
@@ -181,24 +189,24 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
 {
     (void) mtl;
     unexpected_t *message = (*handle)->req_ptr;
+    mtl_context_t *context = mtl_attend(message->node.entry.envelope.context);
     ompi_message_return(*handle);
     *handle = MPI_MESSAGE_NULL;
-    mtl_lock();
-    deliver_unexpected(begin(request, convertor), message);
-    mtl_unlock();
+    mtl_lock(context);
+    deliver_unexpected(begin(context, request, convertor), message);
+    mtl_unlock(context);
     return OMPI_SUCCESS;
 }
 
-void mtl_receive_discard(void)
+void mtl_receive_discard(mtl_context_t *context)
 {
-    rdmud_matcher_t *matcher = &mtl_state.matcher;
+    rdmud_matcher_t *matcher = &context->matcher;
     for (rdmud_unexpected_t *message = rdmud_match_take_any_unexpected(matcher); NULL != message;
          message = rdmud_match_take_any_unexpected(matcher)) {
         free(message);
     }
     while (NULL != rdmud_match_take_any_posted(matcher)) {
     }
-    mtl_budget = (mtl_budget_t){0};
 }
 
 void mtl_receive_offer(mca_mtl_base_module_t *module)

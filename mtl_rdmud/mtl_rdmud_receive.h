@@ -6,11 +6,11 @@
 
 /* Matches an MTL_EAGER or MTL_ANNOUNCE, or keeps a copy of it. `body` is what follows the envelope,
  * and `sender` is NULL unless it came over the network. */
-void mtl_receive_arrival(mtl_kind_t kind, rdmud_envelope_t envelope, mtl_data_t body,
-                         const rdmud_peer_t *sender);
+void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
+                         mtl_data_t body, const rdmud_peer_t *sender);
 
 /* Forgets all that is unmatched, at finalize. */
-void mtl_receive_discard(void);
+void mtl_receive_discard(mtl_context_t *context);
 
 /* Adds the receiving functions to the module. */
 void mtl_receive_offer(mca_mtl_base_module_t *module);

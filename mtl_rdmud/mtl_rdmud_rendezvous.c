@@ -7,10 +7,7 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 
-#include "opal/class/opal_hash_table.h"
-
 enum {
-    FIRST_TABLE_SIZE = 64,
     SEND_BIT = 1, /* of an id, so that a peer cannot pass one sort of request for the other */
 };
 
@@ -21,36 +18,20 @@ typedef struct mtl_transfer {
     mtl_request_t *request;
 } mtl_transfer_t;
 
-/* Requests that a peer's message may name, by id. */
-static opal_hash_table_t named;
-static uint64_t last_serial;
-
-void mtl_rendezvous_start(void)
-{
-    OBJ_CONSTRUCT(&named, opal_hash_table_t);
-    if (OPAL_SUCCESS != opal_hash_table_init(&named, FIRST_TABLE_SIZE)) {
-        mtl_out_of_memory(FIRST_TABLE_SIZE * sizeof(void *));
-    }
-}
-
-void mtl_rendezvous_stop(void)
-{
-    OBJ_DESTRUCT(&named);
-}
-
 static void give_id(mtl_request_t *request, unsigned sort)
 {
-    request->id = ++last_serial << 1 | sort;
-    if (OPAL_SUCCESS != opal_hash_table_set_value_uint64(&named, request->id, request)) {
+    request->id = ++request->context->last_serial << 1 | sort;
+    if (OPAL_SUCCESS
+        != opal_hash_table_set_value_uint64(&request->context->named, request->id, request)) {
         mtl_out_of_memory(sizeof(request->id));
     }
 }
 
-static mtl_request_t *find(mtl_kind_t kind, uint64_t id, unsigned sort)
+static mtl_request_t *find(mtl_context_t *context, mtl_kind_t kind, uint64_t id, unsigned sort)
 {
     void *request = NULL;
     if (sort != (id & SEND_BIT)
-        || OPAL_SUCCESS != opal_hash_table_get_value_uint64(&named, id, &request)) {
+        || OPAL_SUCCESS != opal_hash_table_get_value_uint64(&context->named, id, &request)) {
         mtl_reject(kind);
     }
     return request;
@@ -60,7 +41,8 @@ static void begin_transfer(mtl_request_t *request, size_t length, unsigned acces
 {
     request->transfer = mtl_allocate(sizeof(mtl_transfer_t));
     request->transfer->request = request;
-    if (!rdmud_memory_register(&request->transfer->memory, mtl_peer_network(request->peer),
+    if (!rdmud_memory_register(&request->transfer->memory, request->context->base,
+                               mtl_peer_network(request->peer),
                                (rdmud_piece_t){request->data.bytes, length}, access)) {
         mtl_out_of_memory(sizeof(mtl_transfer_t));
     }
@@ -105,7 +87,7 @@ void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
         announcement.handle = send->transfer->memory.region.handle;
     }
     if (mtl_peer_is_self(peer)) {
-        mtl_receive_arrival(MTL_ANNOUNCE, envelope,
+        mtl_receive_arrival(peer->context, MTL_ANNOUNCE, envelope,
                             mtl_data_at(&announcement, sizeof(announcement)), NULL);
         return;
     }
@@ -118,19 +100,19 @@ void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
 }
 
 /* A send is named once: by MTL_PULL, by MTL_DONE, or by a receive of this process. */
-static mtl_request_t *claim_send(mtl_kind_t kind, uint64_t id)
+static mtl_request_t *claim_send(mtl_context_t *context, mtl_kind_t kind, uint64_t id)
 {
-    mtl_request_t *send = find(kind, id, SEND_BIT);
-    (void) opal_hash_table_remove_value_uint64(&named, id);
+    mtl_request_t *send = find(context, kind, id, SEND_BIT);
+    (void) opal_hash_table_remove_value_uint64(&context->named, id);
     end_transfer(send);
     return send;
 }
 
-void mtl_rendezvous_take_pull(mtl_data_t message)
+void mtl_rendezvous_take_pull(mtl_context_t *context, mtl_data_t message)
 {
     mtl_pull_t pull;
     mtl_take_head(MTL_PULL, &message, &pull, sizeof(pull));
-    mtl_request_t *send = claim_send(MTL_PULL, pull.send_id);
+    mtl_request_t *send = claim_send(context, MTL_PULL, pull.send_id);
     if (0 == pull.length || pull.length > send->data.length || mtl_peer_is_self(send->peer)) {
         mtl_reject(MTL_PULL);
     }
@@ -139,11 +121,11 @@ void mtl_rendezvous_take_pull(mtl_data_t message)
     mtl_path_stream(send->peer, send);
 }
 
-void mtl_rendezvous_take_done(mtl_data_t message)
+void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message)
 {
     uint64_t id = 0;
     mtl_take_head(MTL_DONE, &message, &id, sizeof(id));
-    mtl_let_go(claim_send(MTL_DONE, id));
+    mtl_let_go(claim_send(context, MTL_DONE, id));
 }
 
 /* The receiver's side */
@@ -159,9 +141,10 @@ static void on_got(rdmud_operation_t *get)
 {
     mtl_request_t *receive = RDMUD_CONTAINER_OF(get, mtl_transfer_t, get)->request;
     end_transfer(receive);
-    mtl_lock();
+    mtl_context_t *context = receive->context;
+    mtl_lock(context);
     release_sender(receive);
-    mtl_unlock();
+    mtl_unlock(context);
 }
 
 static void start_get(mtl_request_t *receive, const mtl_announcement_t *announcement)
@@ -174,6 +157,7 @@ static void start_get(mtl_request_t *receive, const mtl_announcement_t *announce
                                                 .remote = announcement->address,
                                                 .handle = announcement->handle,
                                                 .length = receive->wanted},
+                                        .context = receive->context->base,
                                         .peer = receive->peer->network,
                                         .on_done = on_got};
     if (!rdmud_operate(&transfer->get)) {
@@ -196,7 +180,7 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *
         rdmud_shm_explain_refusal(shm, cause);
         rdmud_log(RDMUD_LOG_PORTS, "large messages within this host are copied twice: %s", cause);
     }
-    rdmud_transport.tally.shm_bytes += RDMUD_SHM_COPIED == outcome ? receive->wanted : 0;
+    receive->context->base->tally.shm_bytes += RDMUD_SHM_COPIED == outcome ? receive->wanted : 0;
     return RDMUD_SHM_COPIED == outcome;
 }
 
@@ -212,7 +196,7 @@ static void start_pull(mtl_request_t *receive)
 void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *announcement,
                           mtl_data_t rest)
 {
-    receive->peer = mtl_peer_named(announcement->sender);
+    receive->peer = mtl_peer_named(receive->context, announcement->sender);
     receive->remote_id = announcement->send_id;
     receive->wanted = RDMUD_MIN(announcement->length, receive->data.length);
     uint64_t access = announcement->access;
@@ -221,7 +205,7 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *anno
         mtl_reject(MTL_ANNOUNCE);
     }
     if (mtl_peer_is_self(receive->peer)) {
-        mtl_request_t *send = claim_send(MTL_ANNOUNCE, announcement->send_id);
+        mtl_request_t *send = claim_send(receive->context, MTL_ANNOUNCE, announcement->send_id);
         mtl_data_copy(&receive->data, &send->data);
         mtl_let_go(send);
         mtl_let_go(receive);
@@ -238,18 +222,18 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *anno
     }
 }
 
-void mtl_rendezvous_take_chunk(mtl_data_t message)
+void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message)
 {
     mtl_chunk_t chunk;
     mtl_take_head(MTL_CHUNK, &message, &chunk, sizeof(chunk));
-    mtl_request_t *receive = find(MTL_CHUNK, chunk.receive_id, 0);
+    mtl_request_t *receive = find(context, MTL_CHUNK, chunk.receive_id, 0);
     if (chunk.offset != receive->offset) {
         mtl_reject(MTL_CHUNK);
     }
     mtl_data_write(&receive->data, receive->offset, message.bytes, message.length);
     receive->offset += message.length;
     if (receive->offset >= receive->wanted) {
-        (void) opal_hash_table_remove_value_uint64(&named, receive->id);
+        (void) opal_hash_table_remove_value_uint64(&context->named, receive->id);
         mtl_let_go(receive);
     }
 }

@@ -4,9 +4,6 @@
 
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
-void mtl_rendezvous_start(void);
-void mtl_rendezvous_stop(void);
-
 /* Starts a send. With `with_data`, only its completion waits for the match. */
 void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data);
@@ -16,8 +13,8 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *anno
                           mtl_data_t rest);
 
 /* Each acts on a message of its kind. */
-void mtl_rendezvous_take_pull(mtl_data_t message);
-void mtl_rendezvous_take_chunk(mtl_data_t message);
-void mtl_rendezvous_take_done(mtl_data_t message);
+void mtl_rendezvous_take_pull(mtl_context_t *context, mtl_data_t message);
+void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message);
+void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message);
 
 #endif

@@ -13,9 +13,8 @@ enum {
     BYTES_PER_ENVELOPE = 128,
 };
 
-static size_t bytes_since_poll;
-
 typedef struct outgoing {
+    mtl_context_t *context;
     ompi_communicator_t *comm;
     int destination;
     mca_pml_base_send_mode_t mode;
@@ -27,6 +26,7 @@ static inline outgoing_t describe(ompi_communicator_t *comm, int destination, in
                                   opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
     return (outgoing_t){
+        .context = mtl_attend(RDMUD_CONTEXT_OF(comm)),
         .comm = comm,
         .destination = destination,
         .mode = mode,
@@ -42,42 +42,44 @@ static inline mtl_message_t eager_message(const outgoing_t *out)
 /* Returns false, with nothing sent, if the send needs a request. */
 __attribute__((always_inline)) static inline bool send_at_once(const outgoing_t *out)
 {
+    mtl_context_t *context = out->context;
     bool is_sent = false;
     bool must_poll = false;
-    mtl_lock();
-    mtl_peer_t *peer = mtl_peer_of(out->comm, out->destination);
+    mtl_lock(context);
+    mtl_peer_t *peer = mtl_peer_of(context, out->comm, out->destination);
     if (RDMUD_LIKELY(out->data.length <= peer->eager_limit
                      && MCA_PML_BASE_SEND_SYNCHRONOUS != out->mode
                      && !mtl_budget_holds_back(peer))) {
         mtl_message_t message = eager_message(out);
         if (RDMUD_UNLIKELY(mtl_peer_is_self(peer))) {
-            mtl_receive_arrival(MTL_EAGER, out->envelope, out->data, NULL);
+            mtl_receive_arrival(context, MTL_EAGER, out->envelope, out->data, NULL);
             is_sent = true;
         } else {
             is_sent = mtl_path_try(peer, &message);
         }
         if (NULL == peer->shm) {
-            bytes_since_poll += BYTES_PER_ENVELOPE + out->data.length;
-            must_poll = bytes_since_poll > BYTES_BETWEEN_POLLS;
-            bytes_since_poll = must_poll ? 0 : bytes_since_poll;
+            context->bytes_since_poll += BYTES_PER_ENVELOPE + out->data.length;
+            must_poll = context->bytes_since_poll > BYTES_BETWEEN_POLLS;
+            context->bytes_since_poll = must_poll ? 0 : context->bytes_since_poll;
         }
     }
-    mtl_unlock();
+    mtl_unlock(context);
     if (RDMUD_UNLIKELY(must_poll)) {
-        (void) rdmud_progress();
+        (void) rdmud_context_progress(context->base);
     }
     return is_sent;
 }
 
 static void send_by_request(const outgoing_t *out, mtl_request_t *send)
 {
+    mtl_context_t *context = send->context = out->context;
     send->data = out->data;
     send->holds = 1;
-    mtl_lock();
-    mtl_peer_t *peer = mtl_peer_of(out->comm, out->destination);
+    mtl_lock(context);
+    mtl_peer_t *peer = mtl_peer_of(context, out->comm, out->destination);
     bool is_small = out->data.length <= peer->eager_limit;
     bool is_held_back = is_small && mtl_budget_holds_back(peer);
-    rdmud_transport.tally.envelope_sends += is_held_back ? 1 : 0;
+    context->base->tally.envelope_sends += is_held_back ? 1 : 0;
     if (!is_small || is_held_back || MCA_PML_BASE_SEND_SYNCHRONOUS == out->mode
         || mtl_peer_is_self(peer)) {
         mtl_rendezvous_announce(peer, out->envelope, send, is_small && !is_held_back);
@@ -86,7 +88,7 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
         mtl_path_send(peer, &message, send);
         mtl_let_go(send);
     }
-    mtl_unlock();
+    mtl_unlock(context);
 }
 
 static int send_buffered(outgoing_t *out, mca_mtl_request_t *request)
@@ -109,6 +111,7 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int dest
     (void) blocking;
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
     request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
+    ((mtl_request_t *) request)->context = out.context;
     rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
     if (send_at_once(&out)) {
         request->completion_callback(request);

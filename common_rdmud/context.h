@@ -1,0 +1,66 @@
+/* A context is an engine with its own endpoints, lock and helper thread. A process has one, or
+ * several so that its threads keep out of each other's way; each talks only to the context of the
+ * same index in other processes. They share the ports, the directory and the pinned memory. */
+#ifndef RDMUD_CONTEXT_H
+#define RDMUD_CONTEXT_H
+
+#include "common_rdmud/lock.h"
+#include "common_rdmud/ports.h"
+#include "common_rdmud/statistics.h"
+#include "link/shm.h"
+
+#include <pthread.h>
+#include <time.h>
+
+enum {
+    RDMUD_APART = 128, /* bytes between what different threads write */
+};
+
+typedef struct rdmud_helper {
+    pthread_t thread;
+    int timer; /* its only alarm clock, which other threads may reset without waking it */
+    bool is_running;
+    bool is_dormant;
+    atomic_bool must_stop;
+} rdmud_helper_t;
+
+typedef struct rdmud_context {
+    _Alignas(RDMUD_APART) rdmud_lock_t lock; /* guards the engine, links and plain fields */
+    int index;
+    rdmud_engine_t *engine; /* NULL until the transport starts */
+
+    _Atomic rdmud_time_t polled_at; /* by the program, not by the helper */
+    atomic_bool is_quiet;           /* nothing is pending, and the helper watches the links */
+    atomic_uint skipped_polls;
+    atomic_uint pulse;    /* moves while its attendant is in MPI */
+    rdmud_time_t busy_at; /* when there was last something to do */
+    unsigned delivery_depth;
+    pthread_t deliverer;
+    rdmud_helper_t helper;
+
+    /* Opened and published with the ports, but used by the MTL alone, under its own lock. */
+    bool has_shm;
+    rdmud_shm_t shm;
+    rdmud_tally_t tally;
+
+    _Alignas(RDMUD_APART) _Atomic(const void *) attendant; /* the thread that polls it */
+    rdmud_open_ports_t open;
+} rdmud_context_t;
+
+/* Makes the engine and starts the links, or ends the job. The helper is started apart. */
+void rdmud_context_start(rdmud_context_t *context, uint32_t key);
+
+/* Stops the helper and lets what was sent arrive, without calling a client. */
+void rdmud_context_drain(rdmud_context_t *context);
+
+/* Frees the engine, the links and the ring. */
+void rdmud_context_close(rdmud_context_t *context);
+
+static inline rdmud_time_t rdmud_now(void)
+{
+    struct timespec now;
+    (void) clock_gettime(CLOCK_MONOTONIC, &now);
+    return (rdmud_time_t) now.tv_sec * RDMUD_SECOND + (rdmud_time_t) now.tv_nsec;
+}
+
+#endif
