@@ -175,11 +175,13 @@ static int improbe(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int so
     if (NULL == *handle) {
         return OMPI_ERR_OUT_OF_RESOURCE;
     }
-    (*handle)->comm = comm;
     *matched = probe(pattern_of(comm, source, tag), status, *handle);
     if (0 == *matched) {
         ompi_message_return(*handle);
         *handle = MPI_MESSAGE_NULL;
+    } else {
+        OBJ_RETAIN(comm); /* the program may free it before it receives the message */
+        (*handle)->comm = comm;
     }
     return OMPI_SUCCESS;
 }
@@ -190,6 +192,7 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
     (void) mtl;
     unexpected_t *message = (*handle)->req_ptr;
     mtl_context_t *context = mtl_attend(message->node.entry.envelope.context);
+    OBJ_RELEASE((*handle)->comm); /* the request holds it now */
     ompi_message_return(*handle);
     *handle = MPI_MESSAGE_NULL;
     mtl_lock(context);

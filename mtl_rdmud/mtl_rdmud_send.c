@@ -2,6 +2,7 @@
 
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 #include "mtl_rdmud/mtl_rdmud_buffered.h"
+#include "mtl_rdmud/mtl_rdmud_guard.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
@@ -118,6 +119,9 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int dest
     } else if (MTL_SEND_PERSISTENT_BUFFERED == mode) {
         return send_buffered(&out, request);
     } else {
+        if (opal_using_threads()) {
+            mtl_guard_completion((mtl_request_t *) request);
+        }
         send_by_request(&out, (mtl_request_t *) request);
     }
     return OMPI_SUCCESS;
