@@ -162,7 +162,7 @@ expect_success() {
 
 # expect_silence: the last job printed only the program's lines and the reports.
 expect_silence() {
-    if grep -Ev '^(cases: |rdmud: rank=)' "$output"; then
+    if grep -Ev '^(cases: |(rdmud|verbs_faults): rank=)' "$output"; then
         fail "the job printed more than its results"
     fi
 }
@@ -229,4 +229,10 @@ job_survives_loss() {
     before=$(guest_drops)
     job_succeeds "$@"
     (($(guest_drops) > before)) || fail "no packet was dropped"
+}
+
+# job_survives_fault break|qp|pin WORD...: the words set the variables of tests/link/verbs_faults.c.
+job_survives_fault() {
+    job_succeeds "env.LD_PRELOAD=$build/tests/link/.libs/verbs_faults.so" "${@:2}"
+    grep -q "^verbs_faults: .* injected=$1" "$output" || fail "the fault never happened"
 }
