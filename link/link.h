@@ -100,6 +100,11 @@ typedef struct rdmud_link_ops {
      * once more before sleeping on it. Clears what earlier arrivals left on the descriptor. */
     int (*arm)(rdmud_link_t *link);
 
+    /* May be NULL. Acts on what has happened to the device, such as a port that came back with
+     * another table of addresses; routes stay valid. It may make system calls, so it is called only
+     * while packets go missing, and then at most every few milliseconds. */
+    void (*tend)(rdmud_link_t *link);
+
     /* Lets the sends that were taken leave, then frees the link. No arrival may be on loan. */
     void (*close)(rdmud_link_t *link);
 } rdmud_link_ops_t;

@@ -26,6 +26,6 @@ EXTRA_DIST += \
 	.clang-tidy docs/testing.md \
 	scripts/check scripts/check-ompi5 scripts/cmocka.awk scripts/lib.sh scripts/lint \
 	scripts/results.sh \
-	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/reports.awk \
+	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/plans tests/mpi/reports.awk \
 	tests/mpi/run tests/mpi/usage.sh \
 	tests/rig/guest tests/rig/guest-boot tests/rig/guest-init tests/rig/two-hosts
