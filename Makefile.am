@@ -14,7 +14,9 @@ include link/Makefile.mk
 include common_rdmud/Makefile.mk
 include btl_rdmud/Makefile.mk
 include mtl_rdmud/Makefile.mk
+include tools/Makefile.mk
 include tests/mpi/Makefile.mk
+include tests/tools/Makefile.mk
 include bench/Makefile.mk
 
 if HAVE_CMOCKA

@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# rdmud-info and rdmud-check.
+
+# shellcheck source=tests/tools/expect.sh
+source "$RDMUD_ROOT/tests/tools/expect.sh"
+# shellcheck source=tests/tools/info.sh
+source "$RDMUD_ROOT/tests/tools/info.sh"
+# shellcheck source=tests/tools/check.sh
+source "$RDMUD_ROOT/tests/tools/check.sh"
+
+plan_tools() {
+    group tools/info two-hosts info_tool_tests
+    group tools/check two-hosts check_tool_tests
+    group tools/verbs rxe verbs_tool_tests
+}
+
+info_tool_tests() {
+    check help explains_itself rdmud-info
+    check interfaces info_lists_interfaces
+    check advice info_names_the_cure
+    check parameters info_reads_parameters
+    check bad-values info_refuses_bad_values
+}
+
+check_tool_tests() {
+    check help explains_itself rdmud-check
+    check clean check_passes_clean_hosts
+    check every-rank check_pairs_every_rank
+    check loss check_measures_loss
+    check firewall check_finds_firewall
+    check one-way check_finds_one_way_firewall
+    check black-hole check_finds_black_hole
+    check no-port check_names_host_without_port
+    check misuse check_refuses_misuse
+    check big-cluster check_sums_up_big_cluster
+}
+
+verbs_tool_tests() {
+    check info info_lists_adapters
+    check check check_tests_adapters
+}

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # build and scratch come from tests/mpi/run.
+# Tests of rdmud-info. Those on the two hosts exclude any adapter that the machine may have.
+
+info_lists_interfaces() {
+    local idle='ip link add idle type veth peer name other'
+    on_hosts 0 "$idle" -- rdmud-info --link udp
+    prints stdout 'on n1' 'would use UDP on e0\.' 'e0 chosen udp e0 10\.77\.0\.1/24 1472' \
+        'idle unusable [^:]*why: the interface is down' 'probed: mtu=1472' 'ip link set e0 mtu 9000'
+    on_hosts 0 "$idle" MTU=9000 FAMILY=both -- rdmud-info --json --link=udp
+    json_has host=n1 chosen_link=udp ports/e0/{state=chosen,mtu=8972,why_not=null,probed/mtu=8972} \
+        'ports/e0\[fd77::1\]/address=fd77::1/64' ports/lo/state=spare ports/idle/state=unusable
+    never_prints values '^advice/(mtu|port)'
+}
+
+info_names_the_cure() {
+    on_hosts 1 '' -- rdmud-info --if-include mlx9_9
+    prints stdout 'No port is usable' 'e0 excluded' 'leave out every port'
+    on_hosts 1 '' -- rdmud-info --json --link verbs --if-include e0
+    json_has chosen_link=null 'advice/no-port/text=.+'
+    on_hosts 1 'ip link set e0 down' -- rdmud-info --json --if-include e0
+    json_has 'advice/port/text=e0: the interface is down'
+    on_hosts 0 '' OMPI_MCA_btl_rdmud_udp_buffer=1g -- rdmud-info --json --link udp
+    json_has 'advice/socket-buffer/text=.*net.core.rmem_max=1073741824.*'
+    on_hosts 0 '' OMPI_MCA_btl_rdmud_udp_buffer=8k -- rdmud-info --json --link udp
+    json_has chosen_link=udp
+    never_prints values '^advice/socket-buffer'
+}
+
+# A flag beats the environment, which beats a file, under any of a parameter's names.
+info_reads_parameters() {
+    mkdir "$scratch/.openmpi"
+    printf 'btl_rdmud_mtu = 1k\r\nmtl_rdmud_link = UDP\r\n' >"$scratch/.openmpi/mca-params.conf"
+    on_hosts 0 '' "HOME=$scratch" -- rdmud-info --json
+    json_has ports/e0/mtu=1024 settings/link=udp
+    on_hosts 0 '' "HOME=$scratch" OMPI_MCA_btl_rdmud_mtu=900 OMPI_MCA_mtl_rdmud_if_include=e0 -- \
+        rdmud-info --json --if-include lo
+    json_has ports/lo/{state=chosen,mtu=900} ports/e0/state=excluded
+}
+
+info_refuses_bad_values() {
+    exits_with 2 env OMPI_MCA_common_rdmud_service_level=16 rdmud-info
+    prints stderr 'service_level cannot be "16"; allowed: a number from 0 to 15'
+    exits_with 2 rdmud-info --json --link $'"\\\t\xff'
+    json_has 'error=link cannot be ""\\.*allowed: auto, verbs, udp'
+    exits_with 2 bash -c 'rdmud-info --version >/dev/full'
+    prints stderr 'cannot write'
+}
+
+# In the guest. A third device has its port down.
+info_lists_adapters() {
+    trap 'rdma link delete rxe2; ip link delete v2' EXIT
+    ip link add v2 type veth peer name v3
+    ip address add 10.9.1.1/24 dev v2
+    rdma link add rxe2 type rxe netdev v2
+    exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info --json
+    json_has chosen_link=verbs ports/rxe{0,1}:1/{state=chosen,fabric=roce-v2,mtu=4096} \
+        'ports/rxe0:1/probed/inline=[0-9]+' ports/rxe2:1/state=unusable 'advice/port/text=rxe2:1: .+' \
+        memlock=67108864 'advice/memlock/text=.+'
+}

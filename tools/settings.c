@@ -1,0 +1,98 @@
+#include "common_rdmud/messages.h"
+
+#include "link/text.h"
+#include "tools/settings.h"
+
+#include "opal/runtime/opal.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static jmp_buf on_refusal;
+static char refusal[RDMUD_TEXT_SIZE];
+
+/* Under every synonym, so that no other source is left to win. */
+void rdmud_settings_override(const char *name, const char *text)
+{
+    static const char *const frameworks[] = {"common", "btl", "mtl"};
+    for (size_t i = 0; i < sizeof(frameworks) / sizeof(*frameworks); i++) {
+        char variable[RDMUD_TEXT_SIZE];
+        snprintf(variable, sizeof(variable), "OMPI_MCA_%s_rdmud_%s", frameworks[i], name);
+        setenv(variable, text, true);
+    }
+}
+
+/* Stands in for the library's, which would end the job. Reading parameters has only one topic,
+ * bad-value. */
+void rdmud_fatal(const char *topic, ...)
+{
+    struct {
+        const char *host, *framework, *name, *value, *allowed;
+    } bad;
+    va_list arguments;
+    va_start(arguments, topic);
+    bad.host = va_arg(arguments, const char *);
+    bad.framework = va_arg(arguments, const char *);
+    bad.name = va_arg(arguments, const char *);
+    bad.value = va_arg(arguments, const char *);
+    bad.allowed = va_arg(arguments, const char *);
+    va_end(arguments);
+    rdmud_text_set(refusal, "%s cannot be \"%.80s\"; allowed: %s", bad.name, bad.value,
+                   bad.allowed);
+    longjmp(on_refusal, 1);
+}
+
+const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE])
+{
+    if (OPAL_SUCCESS != opal_init_util(NULL, NULL)) {
+        snprintf(error, RDMUD_TEXT_SIZE, "Open MPI could not read its parameters");
+        return NULL;
+    }
+    if (0 != setjmp(on_refusal)) {
+        snprintf(error, RDMUD_TEXT_SIZE, "%s", refusal);
+        return NULL;
+    }
+    rdmud_params_register();
+    rdmud_params_read("btl");
+    return &rdmud_params;
+}
+
+rdmud_link_settings_t rdmud_settings_for_links(const rdmud_params_t *params)
+{
+    return (rdmud_link_settings_t){.include = params->if_include,
+                                   .exclude = params->if_exclude,
+                                   .self = (rdmud_name_t) 1 << 32, /* one job, for the Q_Key */
+                                   .mtu = RDMUD_MAX(0, params->mtu),
+                                   .traffic_class = params->traffic_class,
+                                   .send_depth = params->send_depth,
+                                   .receive_depth = params->receive_depth,
+                                   .repost_watermark = params->repost_watermark,
+                                   .cq_size = RDMUD_MAX(0, params->cq_size),
+                                   .inline_size = params->inline_size,
+                                   .qkey = params->qkey,
+                                   .start_psn = params->start_psn,
+                                   .pkey = params->pkey,
+                                   .service_level = params->service_level,
+                                   .source_path_bits = params->source_path_bits,
+                                   .gid_index = params->gid_index,
+                                   .rc_max = params->rc_max,
+                                   .rc_send_depth = params->rc_send_depth,
+                                   .rc_receive_depth = params->rc_receive_depth,
+                                   .use_srq = 0 != params->srq,
+                                   .srq_depth = params->srq_depth,
+                                   .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
+                                   .use_odp = 0 != params->odp,
+                                   .udp_port_min = params->udp_port_range[0],
+                                   .udp_port_max = params->udp_port_range[1],
+                                   .udp_buffer = params->udp_buffer,
+                                   .udp_offload = 0 != params->udp_offload};
+}
+
+const char *rdmud_settings_link_name(const rdmud_params_t *params)
+{
+    return RDMUD_LINK_VERBS == params->link ? "verbs"
+           : RDMUD_LINK_UDP == params->link ? "udp"
+                                            : "auto";
+}

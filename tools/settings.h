@@ -1,0 +1,19 @@
+/* The parameters of a job, read by the components' own code from wherever Open MPI finds them. */
+#ifndef RDMUD_TOOLS_SETTINGS_H
+#define RDMUD_TOOLS_SETTINGS_H
+
+#include "common_rdmud/params.h"
+#include "link/port.h"
+
+/* Makes `text` the value of a parameter, whatever the environment and the files say. */
+void rdmud_settings_override(const char *name, const char *text);
+
+/* Returns NULL if a value is bad; `error` then names it and what is allowed. */
+const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE]);
+
+rdmud_link_settings_t rdmud_settings_for_links(const rdmud_params_t *params);
+
+/* "auto", "verbs" or "udp". */
+const char *rdmud_settings_link_name(const rdmud_params_t *params);
+
+#endif

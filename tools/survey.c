@@ -1,0 +1,138 @@
+#include "rdmud_config.h"
+
+#include "tools/survey.h"
+
+#include "link/address.h"
+#include "link/memlock.h"
+#include "link/text.h"
+#include "tools/program.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+rdmud_link_t *rdmud_survey_start(const rdmud_survey_t *survey, const rdmud_port_t *port,
+                                 char why_not[RDMUD_TEXT_SIZE])
+{
+    rdmud_link_t *link = rdmud_link_open(port, &survey->settings, why_not);
+    if (NULL != link && !rdmud_link_start(link, why_not)) {
+        link->ops->close(link);
+        return NULL;
+    }
+    return link;
+}
+
+static void pass_over(rdmud_finding_t *finding, rdmud_standing_t standing, const char *reason)
+{
+    finding->standing = standing;
+    snprintf(finding->port.why_not, sizeof(finding->port.why_not), "%s", reason);
+    if (NULL != finding->link) {
+        finding->link->ops->close(finding->link);
+        finding->link = NULL;
+    }
+}
+
+static void try_out(rdmud_survey_t *survey, rdmud_finding_t *finding)
+{
+    bool is_udp = RDMUD_PORT_UDP == finding->port.kind;
+    char why_not[RDMUD_TEXT_SIZE];
+    finding->link = rdmud_survey_start(survey, &finding->port, why_not);
+    if (NULL == finding->link) {
+        pass_over(finding, RDMUD_UNUSABLE, why_not);
+        return;
+    }
+    rdmud_link_describe(finding->link, finding->probed);
+    if (is_udp && survey->uses_adapter) {
+        pass_over(finding, RDMUD_SPARE, "UDP is the fallback, and a verbs port works");
+    } else if (survey->chosen_count == survey->params->max_modules) {
+        pass_over(finding, RDMUD_SPARE, "max_modules better ports are chosen");
+    } else {
+        finding->standing = RDMUD_CHOSEN;
+        survey->chosen_count++;
+        survey->uses_adapter |= !is_udp;
+    }
+}
+
+static void judge(rdmud_survey_t *survey, rdmud_finding_t *finding)
+{
+    bool is_udp = RDMUD_PORT_UDP == finding->port.kind;
+    if (survey->params->link == (is_udp ? RDMUD_LINK_VERBS : RDMUD_LINK_UDP)) {
+        pass_over(finding, RDMUD_EXCLUDED,
+                  is_udp ? "left out by link=verbs" : "left out by link=udp");
+    } else if (!finding->port.selected) {
+        pass_over(finding, RDMUD_EXCLUDED, "left out by if_include or if_exclude");
+    } else if (is_udp && survey->chosen_count > 0 && '\0' != finding->port.why_not[0]
+               && rdmud_host_is_loopback(finding->port.address.host)) {
+        finding->standing = RDMUD_SPARE;
+    } else {
+        try_out(survey, finding);
+    }
+}
+
+void rdmud_survey_take(rdmud_survey_t *survey, const rdmud_params_t *params)
+{
+    *survey = (rdmud_survey_t){
+        .params = params, .settings = rdmud_settings_for_links(params), .memlock = SIZE_MAX};
+#if RDMUD_HAVE_VERBS
+    survey->memlock = rdmud_memlock_allowance();
+#endif
+    rdmud_port_t *verbs = NULL;
+    rdmud_port_t *udp = NULL;
+    int verbs_count =
+        rdmud_ports_find(RDMUD_PORT_VERBS, &survey->settings, &verbs, survey->why_no_verbs);
+    int udp_count = rdmud_ports_find(RDMUD_PORT_UDP, &survey->settings, &udp, survey->why_no_udp);
+    survey->has_adapter = 0 != verbs_count;
+    survey->count = verbs_count + udp_count;
+    survey->findings = rdmud_allocate(survey->count, sizeof(*survey->findings));
+    for (int i = 0; i < survey->count; i++) {
+        survey->findings[i].port = i < verbs_count ? verbs[i] : udp[i - verbs_count];
+        judge(survey, &survey->findings[i]);
+    }
+    free(verbs);
+    free(udp);
+}
+
+void rdmud_survey_close(rdmud_survey_t *survey)
+{
+    for (int i = 0; i < survey->count; i++) {
+        rdmud_link_t *link = survey->findings[i].link;
+        if (NULL != link) {
+            link->ops->close(link);
+        }
+    }
+    free(survey->findings);
+}
+
+const char *rdmud_standing_name(rdmud_standing_t standing)
+{
+    static const char *const names[] = {[RDMUD_CHOSEN] = "chosen",
+                                        [RDMUD_SPARE] = "spare",
+                                        [RDMUD_EXCLUDED] = "excluded",
+                                        [RDMUD_UNUSABLE] = "unusable"};
+    return names[standing];
+}
+
+const char *rdmud_fabric_name(const rdmud_port_t *port)
+{
+    static const char *const names[] = {[0] = "verbs",
+                                        [RDMUD_FABRIC_UDP] = "udp",
+                                        [RDMUD_FABRIC_INFINIBAND] = "infiniband",
+                                        [RDMUD_FABRIC_ROCE_V1] = "roce-v1",
+                                        [RDMUD_FABRIC_ROCE_V2] = "roce-v2"};
+    return RDMUD_PORT_IWARP == port->kind ? "iwarp" : names[port->address.fabric];
+}
+
+void rdmud_port_print_address(const rdmud_port_t *port, char text[RDMUD_TEXT_SIZE])
+{
+    const rdmud_address_t *address = &port->address;
+    int prefix_bits =
+        address->prefix_bits - (rdmud_host_is_ipv4(address->host) ? RDMUD_IPV4_OFFSET_BITS : 0);
+    text[0] = '\0';
+    if (0 != address->lid) {
+        rdmud_text_set(text, "LID %u", address->lid);
+    } else if (!rdmud_host_is_zero(address->host)) {
+        rdmud_host_print(address->host, text);
+        if (prefix_bits > 0 && RDMUD_FABRIC_INFINIBAND != address->fabric) {
+            rdmud_text_append(text, "/%d", prefix_bits);
+        }
+    }
+}
