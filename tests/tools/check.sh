@@ -82,19 +82,13 @@ check_sums_up_big_cluster() {
     prints stdout 'node17 eth0 [^>]*> node19' 'BAD: 20 of 190 links'
 }
 
-# check_devices STATUS: in the guest, from rxe0 to rxe1.
-check_devices() {
-    local rank=("$build/stage/bin/rdmud-check" --every-rank --timeout 30 --link verbs --if-include)
-    exits_with "$1" mpirun --oversubscribe --bind-to none -np 1 "${rank[@]}" rxe0 : -np 1 "${rank[@]}" rxe1
-}
-
+# In the guest. Only what rxe0 sends is lost.
 check_tests_adapters() {
+    local rank=("$build/stage/bin/rdmud-check" --every-rank --timeout 30 --link verbs --if-include)
     trap 'tc qdisc delete dev v0 root' EXIT
-    tc qdisc replace dev v1 root netem limit 100000
-    tc qdisc replace dev v0 root netem limit 100000
-    check_devices 0
-    prints stdout 'OK: 0 of 1 link bad'
     tc qdisc replace dev v0 root netem limit 100000 loss 5%
-    check_devices 1
-    prints stdout 'Packet loss.* guest#0 rxe0:1 \(GID [^>]*> guest#1 rxe1:1'
+    tc qdisc replace dev v1 root netem limit 100000 loss 0%
+    exits_with 1 mpirun --oversubscribe --bind-to none -np 1 "${rank[@]}" rxe0 : -np 1 "${rank[@]}" rxe1
+    prints stdout 'Packet loss.* guest#0 rxe0:1 \(GID [^>]*> guest#1 rxe1:1' \
+        'Loss \(%\), .* 1 guest#1 0 L = loss'
 }

@@ -47,6 +47,27 @@ info_refuses_bad_values() {
     prints stderr 'cannot write'
 }
 
+# Three interfaces are usable, the bridge is the worst of them, and a job may open two.
+info_agrees_with_job() {
+    # shellcheck disable=SC2016 # The rig's shell expands it.
+    local chosen used set_up='ip link add docker0 type veth peer name e1
+        ip address add 172.17.0.1/16 dev docker0
+        ip address add 10.78.0.1/24 dev e1
+        ip link set docker0 up
+        ip link set e1 up
+        until [[ $(ip link show e1) == *"state UP"* && $(ip link show docker0) == *"state UP"* ]]; do
+            sleep 0.01
+        done
+        export OMPI_MCA_btl_rdmud_{link=udp,max_modules=2,verbose=1}
+        rdmud-info'
+    on_hosts 0 "$set_up" -- mpirun -np 2 -H n1:2 --bind-to none --mca pml ob1 --mca btl rdmud,self \
+        "$build/tests/mpi/cases" "--folder=$scratch" last-word
+    prints stdout 'docker0 spare'
+    chosen=$(awk '$2 == "chosen" { print $1 }' "$scratch/stdout" | xargs)
+    used=$(sed -n 's/^.n1:0. rdmud: using \([^ ]*\) as module.*/\1/p' "$scratch/stderr" | xargs)
+    [[ $chosen == e?\ e? && $chosen == "$used" ]] || fail "chosen: $chosen; used: $used"
+}
+
 # In the guest. A third device has its port down.
 info_lists_adapters() {
     trap 'rdma link delete rxe2; ip link delete v2' EXIT

@@ -17,6 +17,7 @@ plan_tools() {
 info_tool_tests() {
     check help explains_itself rdmud-info
     check interfaces info_lists_interfaces
+    check agrees-with-job info_agrees_with_job
     check advice info_names_the_cure
     check parameters info_reads_parameters
     check bad-values info_refuses_bad_values
