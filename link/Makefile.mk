@@ -18,7 +18,8 @@ if HAVE_VERBS
 liblink_la_SOURCES += \
     link/iwarp.c \
     link/memlock.c link/memlock.h \
-    link/verbs_device.c link/verbs_device.h \
+    link/verbs_adapter.c link/verbs_adapter.h \
+    link/verbs_device.c link/verbs_device.h link/verbs_follow.c \
     link/verbs_handles.c link/verbs_handles.h \
     link/verbs_ports.c \
     link/verbs_queue.c link/verbs_queue.h \

@@ -73,17 +73,39 @@ static const rdmud_gid_t *gid_at(const gid_table_t *table, int index)
     return NULL;
 }
 
-static void list_gids(const gid_table_t *table, char *why_not)
+/* An index that was right on another host often leads here, and then fails at the first router. */
+static bool is_needlessly_local(const gid_table_t *table, const rdmud_gid_t *gid)
 {
-    rdmud_text_set(why_not, "GID index %d is not in use; valid:", table->settings->gid_index);
+    rdmud_port_identity_t by_address = {.host = gid->host};
+    if (RDMUD_FABRIC_INFINIBAND == gid->fabric || !rdmud_host_is_link_local(gid->host)
+        || rdmud_port_list_names(table->settings->include, &by_address)) {
+        return false;
+    }
+    for (int i = 0; i < table->count; i++) {
+        if (gid->fabric == table->gids[i].fabric
+            && !rdmud_host_is_link_local(table->gids[i].host)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void list_gids(const gid_table_t *table, const char *fault, char *why_not)
+{
+    const char *separator = "";
+    rdmud_text_set(why_not, "GID index %d %s; valid:", table->settings->gid_index, fault);
     for (int i = 0; i < table->count; i++) {
         const rdmud_gid_t *gid = &table->gids[i];
+        if (is_needlessly_local(table, gid)) {
+            continue;
+        }
         char host[RDMUD_HOST_TEXT_SIZE];
         const char *version = RDMUD_FABRIC_ROCE_V2 == gid->fabric   ? "v2 "
                               : RDMUD_FABRIC_ROCE_V1 == gid->fabric ? "v1 "
                                                                     : "";
-        rdmud_text_append(why_not, "%s %d (%s%s)", 0 == i ? "" : ",", gid->index, version,
+        rdmud_text_append(why_not, "%s %d (%s%s)", separator, gid->index, version,
                           rdmud_host_print(gid->host, host));
+        separator = ",";
     }
 }
 
@@ -103,8 +125,11 @@ void rdmud_choose_gid(rdmud_port_t *port, const rdmud_gid_t *gids, int count,
     port->selected = is_selected(&table, gid);
     if (RDMUD_AUTO != settings->gid_index) {
         gid = gid_at(&table, settings->gid_index);
-        if (NULL == gid) {
-            list_gids(&table, port->why_not);
+        if (NULL == gid || is_needlessly_local(&table, gid)) {
+            list_gids(&table,
+                      NULL == gid ? "is not in use"
+                                  : "is link-local (to insist, put fe80::/10 in if_include)",
+                      port->why_not);
             return;
         }
     }

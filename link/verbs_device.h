@@ -2,37 +2,51 @@
 #ifndef RDMUD_VERBS_DEVICE_H
 #define RDMUD_VERBS_DEVICE_H
 
-#include "link/port.h"
+#include "link/verbs_adapter.h"
 
-#include <errno.h>
-#include <infiniband/verbs.h>
+#include <time.h>
 
 typedef struct rdmud_device {
-    struct ibv_context *context;
+    rdmud_adapter_t *adapter;
+    struct ibv_context *context; /* these three are the adapter's */
     struct ibv_pd *pd;
-    struct ibv_device_attr limits;
+    const struct ibv_device_attr *limits;
+
     uint16_t pkey_index;
     bool has_lids;
     struct ibv_ah_attr path; /* our end of every path; is_global if they all need a GRH */
+
+    rdmud_address_t address; /* whose GID and P_Key the indexes lead to */
+    char interface[RDMUD_PORT_NAME_SIZE];
+    unsigned changes_seen;
+    bool must_look; /* at the port, even without an event */
+    bool lacks_gid;
+    int outage; /* why the port carries nothing now, as an errno value; or 0 */
 } rdmud_device_t;
 
-/* The cause of a verb's NULL result. Providers do not always set errno, so clear it beforehand. */
-static inline int rdmud_verb_error(void)
-{
-    int error = errno;
-    return 0 == error ? EIO : error;
-}
+/* What rdmud_device_follow has changed. */
+enum {
+    RDMUD_NEW_GID_ENTRY = 1 << 0,
+    RDMUD_NEW_PKEY_INDEX = 1 << 1,
+};
 
-/* Opens and queries a device. On failure returns NULL and fills `why_not`. */
-struct ibv_context *rdmud_context_open(struct ibv_device *device, struct ibv_device_attr *limits,
-                                       char *why_not);
+static inline int64_t rdmud_milliseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 /* On failure fills `why_not`. Either way, rdmud_device_close undoes it. */
 bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                        const rdmud_link_settings_t *settings, char *why_not);
 
-/* Whatever was made in the protection domain must be gone by now. */
+/* Whatever was made through it must be gone by now. */
 void rdmud_device_close(rdmud_device_t *device);
+
+/* Reads the adapter's events. If some concern this port, sets `outage`, and finds our GID and P_Key
+ * again in its tables. Returns RDMUD_NEW_ bits. In verbs_follow.c. */
+unsigned rdmud_device_follow(rdmud_device_t *device);
 
 /* Maps and registers memory that the device may write, with any further `rights`.
  * Returns NULL and sets errno on failure. */

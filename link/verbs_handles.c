@@ -10,6 +10,7 @@ enum {
     FIRST_CAPACITY = 16,
     CREATE_ATTEMPTS = 4,
     RETRY_MICROSECONDS = 2000,
+    PAUSE_FACTOR = 8, /* a renewal that failed slowly is not tried for so many times as long */
 };
 
 typedef struct destination {
@@ -19,8 +20,15 @@ typedef struct destination {
 
 typedef struct rdmud_handle_entry {
     destination_t destination;
-    struct ibv_ah *handle; /* NULL: vacant */
+    bool is_stale;
+    struct ibv_ah *handle;
 } entry_t;
+
+typedef struct rdmud_spent_handle {
+    struct rdmud_spent_handle *next;
+    struct ibv_ah *handle;
+    uint64_t sent; /* no later send names it */
+} spent_t;
 
 /* FNV-1a, with the high bits folded into the low ones that index the table. */
 static uint32_t hash(const destination_t *destination)
@@ -33,14 +41,14 @@ static uint32_t hash(const destination_t *destination)
     return value ^ value >> 16;
 }
 
-/* The entry that holds the destination, or the vacant one where it belongs. */
-static entry_t *place_of(const rdmud_handles_t *handles, const destination_t *destination)
+/* The cell that holds the destination, or the vacant one where it belongs. */
+static entry_t **cell_of(const rdmud_handles_t *handles, const destination_t *destination)
 {
     for (uint32_t i = hash(destination);; i++) {
-        entry_t *entry = &handles->entries[i & (handles->capacity - 1)];
-        if (NULL == entry->handle
-            || 0 == memcmp(&entry->destination, destination, sizeof(*destination))) {
-            return entry;
+        entry_t **cell = &handles->entries[i & (handles->capacity - 1)];
+        if (NULL == *cell
+            || 0 == memcmp(&(*cell)->destination, destination, sizeof(*destination))) {
+            return cell;
         }
     }
 }
@@ -49,13 +57,13 @@ static bool grow(rdmud_handles_t *handles)
 {
     rdmud_handles_t grown = *handles;
     grown.capacity = RDMUD_MAX((uint32_t) FIRST_CAPACITY, 2 * handles->capacity);
-    grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+    grown.entries = calloc(grown.capacity, sizeof(entry_t *));
     if (NULL == grown.entries) {
         return false;
     }
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i].handle) {
-            *place_of(&grown, &handles->entries[i].destination) = handles->entries[i];
+        if (NULL != handles->entries[i]) {
+            *cell_of(&grown, &handles->entries[i]->destination) = handles->entries[i];
         }
     }
     free(handles->entries);
@@ -77,52 +85,63 @@ static int create(const rdmud_device_t *device, const destination_t *destination
     path.dlid = destination->lid;
     path.is_global = !rdmud_host_is_zero(destination->gid);
     memcpy(path.grh.dgid.raw, destination->gid, RDMUD_HOST_SIZE);
-    for (unsigned attempt = 1;; attempt++) {
-        errno = 0;
-        *handle = ibv_create_ah(device->pd, &path);
-        if (NULL != *handle) {
-            return 0;
-        }
-        int error = rdmud_verb_error();
-        if (CREATE_ATTEMPTS == attempt || !is_transient(error)) {
-            return error;
-        }
-        usleep(attempt * RETRY_MICROSECONDS);
+    errno = 0;
+    *handle = ibv_create_ah(device->pd, &path);
+    return NULL == *handle ? rdmud_verb_error() : 0;
+}
+
+static int add_entry(const rdmud_device_t *device, const destination_t *destination, entry_t **cell)
+{
+    entry_t *entry = malloc(sizeof(*entry));
+    if (NULL == entry) {
+        return ENOMEM;
     }
+    *entry = (entry_t){.destination = *destination};
+    int error = create(device, destination, &entry->handle);
+    for (unsigned attempt = 1; attempt < CREATE_ATTEMPTS && is_transient(error); attempt++) {
+        usleep(attempt * RETRY_MICROSECONDS);
+        error = create(device, destination, &entry->handle);
+    }
+    if (0 == error) {
+        *cell = entry;
+    } else {
+        free(entry);
+    }
+    return error;
 }
 
 static int find_or_create(rdmud_handles_t *handles, const rdmud_device_t *device,
-                          const destination_t *destination, struct ibv_ah **handle)
+                          const destination_t *destination, rdmud_handle_place_t *place)
 {
     if (2 * handles->count >= handles->capacity && !grow(handles)) {
         return ENOMEM;
     }
-    entry_t *entry = place_of(handles, destination);
-    if (NULL == entry->handle) {
-        int error = create(device, destination, &entry->handle);
+    entry_t **cell = cell_of(handles, destination);
+    if (NULL == *cell) {
+        int error = add_entry(device, destination, cell);
         if (0 != error) {
             return error;
         }
-        entry->destination = *destination;
         handles->count++;
     }
-    *handle = entry->handle;
+    *place = &(*cell)->handle;
     return 0;
 }
 
 int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
-                    const rdmud_address_t *address, struct ibv_ah **handle)
+                    const rdmud_address_t *address, rdmud_handle_place_t *place)
 {
     destination_t destination = {.lid = address->lid};
     if (device->path.is_global || rdmud_address_needs_gid(address)) {
         memcpy(destination.gid, address->host, RDMUD_HOST_SIZE);
     }
-    return find_or_create(handles, device, &destination, handle);
+    return find_or_create(handles, device, &destination, place);
 }
 
 /* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
 int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
-                      const struct ibv_wc *completion, const void *header, struct ibv_ah **handle)
+                      const struct ibv_wc *completion, const void *header,
+                      rdmud_handle_place_t *place)
 {
     destination_t destination = {.lid = device->has_lids ? completion->slid : 0};
     if (0 != (completion->wc_flags & IBV_WC_GRH)) {
@@ -139,14 +158,78 @@ int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
     } else if (device->path.is_global) {
         return EHOSTUNREACH;
     }
-    return find_or_create(handles, device, &destination, handle);
+    return find_or_create(handles, device, &destination, place);
+}
+
+void rdmud_handles_make_stale(rdmud_handles_t *handles)
+{
+    for (uint32_t i = 0; i < handles->capacity; i++) {
+        if (NULL != handles->entries[i]) {
+            handles->entries[i]->is_stale = true;
+        }
+    }
+    handles->stale_count = handles->count;
+    handles->renew_after = 0;
+}
+
+static int replace(rdmud_handles_t *handles, const rdmud_device_t *device, entry_t *entry,
+                   uint64_t sent)
+{
+    struct ibv_ah *fresh = NULL;
+    spent_t *spent = malloc(sizeof(*spent));
+    int error = NULL == spent ? ENOMEM : create(device, &entry->destination, &fresh);
+    if (0 != error) {
+        free(spent);
+        return error;
+    }
+    *spent = (spent_t){handles->spent, entry->handle, sent};
+    handles->spent = spent;
+    entry->handle = fresh;
+    entry->is_stale = false;
+    handles->stale_count--;
+    return 0;
+}
+
+/* A neighbour that does not answer can take a second to fail. So a failure ends the round, and the
+ * next begins behind it. */
+int rdmud_handles_renew(rdmud_handles_t *handles, const rdmud_device_t *device, uint64_t sent)
+{
+    while (0 != handles->stale_count) {
+        int64_t began = rdmud_milliseconds_now();
+        if (began < handles->renew_after) {
+            break;
+        }
+        entry_t *entry = handles->entries[handles->next_to_renew++ & (handles->capacity - 1)];
+        int error = NULL != entry && entry->is_stale ? replace(handles, device, entry, sent) : 0;
+        if (0 != error) {
+            handles->renew_after = began + PAUSE_FACTOR * (rdmud_milliseconds_now() - began);
+            return error;
+        }
+    }
+    return 0;
+}
+
+void rdmud_handles_sweep(rdmud_handles_t *handles, uint64_t retired_sends)
+{
+    for (spent_t **place = &handles->spent; NULL != *place;) {
+        spent_t *spent = *place;
+        if (spent->sent > retired_sends) {
+            place = &spent->next;
+        } else {
+            *place = spent->next;
+            ibv_destroy_ah(spent->handle);
+            free(spent);
+        }
+    }
 }
 
 void rdmud_handles_destroy(rdmud_handles_t *handles)
 {
+    rdmud_handles_sweep(handles, UINT64_MAX);
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i].handle) {
-            ibv_destroy_ah(handles->entries[i].handle);
+        if (NULL != handles->entries[i]) {
+            ibv_destroy_ah(handles->entries[i]->handle);
+            free(handles->entries[i]);
         }
     }
     free(handles->entries);

@@ -1,4 +1,6 @@
 /* Finds the ports of every verbs device, and reads their tables. */
+#include "rdmud_config.h"
+
 #include "link/verbs.h"
 
 #include "link/memlock.h"
@@ -178,10 +180,24 @@ static void add_device(const survey_t *survey, struct ibv_device *device)
     ibv_close_device(context);
 }
 
+/* After a fork, a kernel that does not copy pinned pages moves the parent off them as it writes,
+ * while the adapter stays. Where it does copy, protection would only take pages from the child. */
+static void protect_from_fork(void)
+{
+#if HAVE_DECL_IBV_IS_FORK_INITIALIZED
+    if (IBV_FORK_DISABLED != ibv_is_fork_initialized()) {
+        return;
+    }
+#endif
+    (void) ibv_fork_init();
+}
+
 void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t *table,
                       char *why_none)
 {
-    if (rdmud_memlock_limit() <= NOISY_MEMLOCK && 0 != access("/dev/infiniband", F_OK)) {
+    if (0 == access("/dev/infiniband", F_OK)) {
+        (void) rdmud_memlock_allowance(); /* raises the soft limit before libibverbs looks at it */
+    } else if (rdmud_memlock_limit() <= NOISY_MEMLOCK) {
         rdmud_text_set(why_none, "no RDMA device was found: /dev/infiniband is missing");
         return;
     }
@@ -192,6 +208,9 @@ void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t 
                        ENOSYS == errno ? "the kernel module ib_uverbs is not loaded"
                                        : strerror(errno));
         return;
+    }
+    if (0 != count && settings->rc_max > 0) {
+        protect_from_fork();
     }
     survey_t survey = {.settings = settings, .table = table};
     if (0 == count || 0 != getifaddrs(&survey.addresses)) {

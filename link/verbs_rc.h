@@ -147,6 +147,8 @@ struct rdmud_rc_port {
     bool wants_writes;
     bool uses_odp;
     bool is_iwarp;
+    unsigned pair_faults_seen;
+    unsigned shared_faults_seen;
     int descriptor; /* an epoll set of all that can wake a sleeper */
     const rdmud_rc_joiner_t *joiner;
     struct rdma_cm_id *listener; /* iWARP only, */
@@ -221,6 +223,7 @@ void rdmud_rc_announce(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
 void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end); /* if it is joining */
 void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error);
 void rdmud_rc_break_all(rdmud_rc_port_t *port, int error);
+void rdmud_rc_tend(rdmud_link_t *link);
 
 /* In verbs_rc_send.c. */
 int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,

@@ -91,6 +91,35 @@ void rdmud_rc_break_all(rdmud_rc_port_t *port, int error)
     }
 }
 
+static bool has_failed(const rdmud_rc_end_t *end)
+{
+    struct ibv_qp_attr now;
+    struct ibv_qp_init_attr unused;
+    return 0 != ibv_query_qp(end->qp, &now, IBV_QP_STATE, &unused) || IBV_QPS_ERR == now.qp_state;
+}
+
+/* An idle end on an SRQ fails with no completion to show it, and so does every end of a CQ that has
+ * failed. The latter is too rare to ask whose CQ it was. */
+void rdmud_rc_tend(rdmud_link_t *link)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    rdmud_adapter_t *adapter = port->device.adapter;
+    if (0 == port->end_count) {
+        return;
+    }
+    rdmud_adapter_count_events(adapter);
+    if (rdmud_count_has_moved(&adapter->shared_faults, &port->shared_faults_seen)) {
+        rdmud_rc_break_all(port, EIO);
+    }
+    if (rdmud_count_has_moved(&adapter->pair_faults, &port->pair_faults_seen)) {
+        for (uint32_t i = 0; i < port->most_ends; i++) {
+            if (NULL != port->ends[i] && has_failed(port->ends[i])) {
+                rdmud_rc_break(port, port->ends[i], EIO);
+            }
+        }
+    }
+}
+
 static int create_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     struct ibv_qp_init_attr request = {

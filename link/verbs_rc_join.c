@@ -16,6 +16,10 @@ enum {
 
 static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
+    (void) rdmud_device_follow(&port->device);
+    if (0 != port->device.outage) {
+        return port->device.outage;
+    }
     struct ibv_qp_attr attributes = {
         .qp_state = IBV_QPS_INIT,
         .pkey_index = port->device.pkey_index,

@@ -51,10 +51,10 @@ static void derive_limits(rdmud_rc_port_t *port)
     link->batch = link->send_room = RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, port->rc.window);
 }
 
-/* Half of memlock is left to the datagram link and to the user's memory. */
+/* The datagram links take up to half of memlock, and some must be left for the user's memory. */
 void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
 {
-    const struct ibv_device_attr *limits = &port->device.limits;
+    const struct ibv_device_attr *limits = port->device.limits;
     int reads = RDMUD_MIN(limits->max_qp_rd_atom, limits->max_qp_init_rd_atom);
     port->reads = (uint8_t) RDMUD_MIN(reads, RDMUD_RC_TRANSFERS);
     port->most_ends = rdmud_depth_clamped(settings->rc_max, UINT16_MAX);
@@ -67,7 +67,7 @@ void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
     if (settings->use_srq && !port->is_iwarp && limits->max_srq > 0) {
         port->srq_depth = rdmud_depth_clamped(settings->srq_depth, limits->max_srq_wr);
     }
-    size_t allowance = rdmud_memlock_allowance() / 2;
+    size_t allowance = rdmud_memlock_allowance() / 3;
     while (footprint(port) > allowance && rdmud_rc_shrink(port)) {
     }
 }
@@ -75,7 +75,7 @@ void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
 /* Depth is given up first, and then connections. */
 bool rdmud_rc_fit(rdmud_rc_port_t *port)
 {
-    while (rdmud_rc_completions_needed(port) > (size_t) port->device.limits.max_cqe) {
+    while (rdmud_rc_completions_needed(port) > (size_t) port->device.limits->max_cqe) {
         if (!rdmud_rc_shrink(port)) {
             if (port->most_ends <= 1) {
                 return false;

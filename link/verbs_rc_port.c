@@ -41,6 +41,8 @@ static int create_srq(rdmud_rc_port_t *port)
 
 static int create_shared(rdmud_rc_port_t *port)
 {
+    rdmud_adapter_count_events(port->device.adapter);
+    port->shared_faults_seen = port->device.adapter->shared_faults; /* those were of other queues */
     port->ends = calloc(port->most_ends, sizeof(rdmud_rc_end_t *));
     if (NULL == port->ends) {
         return ENOMEM;
@@ -192,6 +194,7 @@ static const rdmud_link_ops_t link_ops = {
     .route_to = no_route_to,
     .route_back = no_route_back,
     .arm = rc_arm,
+    .tend = rdmud_rc_tend,
     .close = rc_close_port,
 };
 

@@ -24,13 +24,13 @@ void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
 
 static bool has_number(const rdmud_rc_end_t *end, uint32_t qp_number)
 {
-    return NULL != end && NULL != end->qp && qp_number == end->qp->qp_num;
+    return NULL != end->qp && qp_number == end->qp->qp_num;
 }
 
 static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
 {
     for (uint32_t i = 0; i < port->most_ends; i++) {
-        if (has_number(port->ends[i], qp_number)) {
+        if (NULL != port->ends[i] && has_number(port->ends[i], qp_number)) {
             rdmud_rc_break(port, port->ends[i], EIO);
         }
     }
@@ -42,7 +42,8 @@ static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completio
 {
     uint32_t index = be32toh(completion->imm_data);
     rdmud_rc_end_t *end = index < port->most_ends ? port->ends[index] : NULL;
-    if (!has_number(end, completion->qp_num) || !end->writes || completion->byte_len > end->mtu) {
+    if (NULL == end || !has_number(end, completion->qp_num) || !end->writes
+        || completion->byte_len > end->mtu) {
         return false;
     }
     const uint8_t *ring = end->ring->addr;

@@ -8,11 +8,12 @@ static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *req
 {
     request->wr_id = number << 1 | RDMUD_WORK_IS_SEND;
     request->send_flags = 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
-    memcpy(&request->wr.ud, route, sizeof(rdmud_ud_route_t));
+    rdmud_ud_route_t destination;
+    memcpy(&destination, route, sizeof(destination));
+    request->wr.ud.ah = *destination.handle;
+    request->wr.ud.remote_qpn = destination.qp_number;
+    request->wr.ud.remote_qkey = destination.qkey;
 }
-
-_Static_assert(sizeof(((struct ibv_send_wr *) NULL)->wr.ud) == sizeof(rdmud_ud_route_t),
-               "a route is copied into a request whole");
 
 static inline int count_as_sent(rdmud_ud_t *ud, int count)
 {
@@ -23,7 +24,7 @@ static inline int count_as_sent(rdmud_ud_t *ud, int count)
 
 static int count_as_lost(rdmud_ud_t *ud, int error)
 {
-    ud->link.last_error = error;
+    ud->link.last_error = 0 != ud->device.outage ? ud->device.outage : error;
     ud->link.errors++;
     return 1;
 }

@@ -17,7 +17,7 @@ enum {
 
 /* The contents of an rdmud_route_t. */
 typedef struct rdmud_ud_route {
-    struct ibv_ah *handle;
+    rdmud_handle_place_t handle;
     uint32_t qp_number;
     uint32_t qkey;
 } rdmud_ud_route_t;
@@ -59,6 +59,9 @@ typedef struct rdmud_ud {
 
     int configured_qkey;
     uint32_t start_psn;
+    size_t reserved_bytes; /* of memlock */
+    unsigned pair_faults_seen;
+    unsigned shared_faults_seen;
     rdmud_handles_t handles;
     rdmud_device_t device;
 
@@ -84,9 +87,13 @@ bool rdmud_ud_shrink(rdmud_ud_t *ud);
 /* About how much memory the queues and buffers pin at the present depths. */
 size_t rdmud_ud_footprint(const rdmud_ud_t *ud);
 
+/* Shrinks the depths to this link's share of memlock. */
+void rdmud_ud_fit_memlock(rdmud_ud_t *ud);
+
 /* Returns the queue pair to service if a failure took it out. May make every slot idle. */
 void rdmud_ud_revive(rdmud_ud_t *ud);
 
+void rdmud_ud_tend(rdmud_link_t *link);
 int rdmud_ud_arm(rdmud_link_t *link);
 
 /* In verbs_ud.c. */

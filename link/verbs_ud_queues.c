@@ -2,6 +2,7 @@
 #include "link/verbs_ud.h"
 
 #include "link/memlock.h"
+#include "link/rc.h"
 #include "link/text.h"
 
 #include <string.h>
@@ -14,18 +15,42 @@ bool rdmud_ud_shrink(rdmud_ud_t *ud)
     return ud->send_depth + ud->receive_depth < before;
 }
 
-size_t rdmud_ud_footprint(const rdmud_ud_t *ud)
+static size_t footprint_at(const rdmud_ud_t *ud, uint32_t send_depth, uint32_t receive_depth)
 {
     size_t common = ud->cell_size + RDMUD_COMPLETION_BYTES;
-    return ud->send_depth * (common + RDMUD_SEND_ENTRY_BYTES)
-           + ud->receive_depth * (common + RDMUD_RECEIVE_ENTRY_BYTES);
+    return send_depth * (common + RDMUD_SEND_ENTRY_BYTES)
+           + receive_depth * (common + RDMUD_RECEIVE_ENTRY_BYTES);
+}
+
+size_t rdmud_ud_footprint(const rdmud_ud_t *ud)
+{
+    return footprint_at(ud, ud->send_depth, ud->receive_depth);
+}
+
+void rdmud_ud_fit_memlock(rdmud_ud_t *ud)
+{
+    size_t share = rdmud_memlock_share(ud->reserved_bytes);
+    while (rdmud_ud_footprint(ud) > share && rdmud_ud_shrink(ud)) {
+    }
+}
+
+static bool reserve_memlock(rdmud_ud_t *ud, char *why_not)
+{
+    size_t least = footprint_at(ud, RDMUD_MIN(ud->send_depth, (uint32_t) RDMUD_LEAST_DEPTH),
+                                RDMUD_MIN(ud->receive_depth, (uint32_t) RDMUD_LEAST_DEPTH));
+    if (!rdmud_memlock_reserve(least, why_not)) {
+        return false;
+    }
+    ud->reserved_bytes = least;
+    rdmud_ud_fit_memlock(ud);
+    return true;
 }
 
 /* Any request can complete, signalled or not, and a CQ that overflows is lost for good.
  * So a small CQ makes the queues shallower. */
 static void plan_depths(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
 {
-    const struct ibv_device_attr *limits = &ud->device.limits;
+    const struct ibv_device_attr *limits = ud->device.limits;
     ud->send_depth = rdmud_depth_clamped(settings->send_depth, limits->max_qp_wr);
     ud->receive_depth = rdmud_depth_clamped(settings->receive_depth, limits->max_qp_wr);
 
@@ -37,17 +62,13 @@ static void plan_depths(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
         ud->send_depth = RDMUD_MAX(1U, (uint32_t) ((uint64_t) ud->send_depth * entries / needed));
         ud->receive_depth = entries - ud->send_depth;
     }
-
-    size_t allowance = rdmud_memlock_allowance();
-    while (rdmud_ud_footprint(ud) > allowance && rdmud_ud_shrink(ud)) {
-    }
 }
 
 /* Returns 0, or an errno value with nothing made. */
 static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
 {
     int entries = RDMUD_MAX((int) (ud->send_depth + ud->receive_depth),
-                            RDMUD_MIN(cq_size, ud->device.limits.max_cqe));
+                            RDMUD_MIN(cq_size, ud->device.limits->max_cqe));
     int error = rdmud_completions_create(&ud->completions, &ud->device, entries);
     if (0 != error) {
         return error;
@@ -95,6 +116,9 @@ static int activate(const rdmud_ud_t *ud)
 bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not)
 {
     plan_depths(ud, settings);
+    if (!reserve_memlock(ud, why_not)) {
+        return false;
+    }
     int error = create_both(ud, settings->cq_size, settings->inline_size);
     while ((ENOMEM == error || EINVAL == error) && rdmud_ud_shrink(ud)) {
         error = create_both(ud, 0, settings->inline_size);
@@ -122,6 +146,9 @@ void rdmud_ud_destroy_queues(rdmud_ud_t *ud)
         ibv_destroy_qp(ud->qp);
     }
     rdmud_completions_destroy(&ud->completions);
+    if (0 != ud->reserved_bytes) {
+        rdmud_memlock_release(ud->reserved_bytes);
+    }
 }
 
 /* After a reset the device holds no request, and some devices do not say which they dropped. */
@@ -162,6 +189,42 @@ void rdmud_ud_revive(rdmud_ud_t *ud)
     ud->link.send_room = ud->stopped ? 0 : ud->send_depth;
     if (ud->stopped) {
         ud->link.last_error = error;
+    }
+}
+
+/* Each of the device's links learns of every fault, and asks whether it was its own. */
+static bool may_have_failed(rdmud_ud_t *ud)
+{
+    rdmud_adapter_t *adapter = ud->device.adapter;
+    bool of_pair = rdmud_count_has_moved(&adapter->pair_faults, &ud->pair_faults_seen);
+    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_pair;
+}
+
+void rdmud_ud_tend(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    int outage_before = ud->device.outage;
+    unsigned news = rdmud_device_follow(&ud->device);
+    if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
+        rdmud_handles_make_stale(&ud->handles);
+    }
+    ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
+    if (may_have_failed(ud) || ud->stopped) {
+        rdmud_ud_revive(ud);
+    }
+    if (!ud->stopped && 0 == ud->posted_count && NULL != ud->idle) {
+        rdmud_ud_repost(ud);
+    }
+    int error = ud->device.outage;
+    if (0 == error) {
+        error = rdmud_handles_renew(&ud->handles, &ud->device, ud->sent);
+    }
+    if (0 != error || 0 != outage_before) {
+        link->last_error = error;
+    }
+    rdmud_handles_sweep(&ud->handles, ud->retired);
+    if (NULL != link->rc) {
+        link->rc->link.ops->tend(&link->rc->link);
     }
 }
 

@@ -11,7 +11,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     QKEY_MASK = 0x7fffffff, /* the top bit needs privilege */
@@ -27,12 +26,20 @@ static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
     return (RDMUD_AUTO == ud->configured_qkey ? job : (uint32_t) ud->configured_qkey) & QKEY_MASK;
 }
 
-static void set_route(rdmud_route_t *route, struct ibv_ah *handle, uint32_t qp_number,
+static void set_route(rdmud_route_t *route, rdmud_handle_place_t handle, uint32_t qp_number,
                       uint32_t qkey)
 {
     const rdmud_ud_route_t contents = {handle, qp_number, qkey};
     memset(route, 0, sizeof(*route));
     memcpy(route, &contents, sizeof(contents));
+}
+
+/* Our GID may have moved while the link was idle, and so untended. */
+static bool has_new_index(rdmud_ud_t *ud)
+{
+    uint8_t before = ud->device.path.grh.sgid_index;
+    rdmud_ud_tend(&ud->link);
+    return before != ud->device.path.grh.sgid_index;
 }
 
 static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
@@ -42,8 +49,11 @@ static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
         || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
         return EAFNOSUPPORT;
     }
-    struct ibv_ah *handle = NULL;
+    rdmud_handle_place_t handle = NULL;
     int error = rdmud_handle_to(&ud->handles, &ud->device, address, &handle);
+    if (0 != error && has_new_index(ud)) {
+        error = rdmud_handle_to(&ud->handles, &ud->device, address, &handle);
+    }
     if (0 == error) {
         set_route(route, handle, address->port, address->qkey);
     }
@@ -55,20 +65,16 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
-    struct ibv_ah *handle = NULL;
-    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion,
-                                  arrival->data - RDMUD_GRH_SIZE, &handle);
+    rdmud_handle_place_t handle = NULL;
+    const void *header = arrival->data - RDMUD_GRH_SIZE;
+    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, header, &handle);
+    if (0 != error && has_new_index(ud)) {
+        error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, header, &handle);
+    }
     if (0 == error) {
         set_route(route, handle, slot->completion.src_qp, qkey_of(ud, sender));
     }
     return error;
-}
-
-static int64_t milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
@@ -90,8 +96,8 @@ static void let_sends_leave(rdmud_ud_t *ud)
     uint64_t last = ud->sent;
     bool needs_marker = ud->retired < last && 0 != (last & ud->signal_mask)
                         && 0 == ud_route_to(&ud->link, &ud->link.address, &self);
-    int64_t deadline = milliseconds_now() + CLOSE_MILLISECONDS;
-    while (ud->retired < last && milliseconds_now() < deadline) {
+    int64_t deadline = rdmud_milliseconds_now() + CLOSE_MILLISECONDS;
+    while (ud->retired < last && rdmud_milliseconds_now() < deadline) {
         needs_marker = needs_marker && !send_marker(ud, &self);
         rdmud_arrival_t *ignored[RDMUD_MAX_POLL];
         rdmud_ud_poll(&ud->link, ignored);
@@ -103,6 +109,7 @@ static void ud_close(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     rdmud_rc_detach(link);
+    link->rc = NULL;
     let_sends_leave(ud);
     rdmud_ud_destroy_queues(ud);
     rdmud_handles_destroy(&ud->handles);
@@ -120,6 +127,7 @@ static const rdmud_link_ops_t ud_ops = {
     .route_to = ud_route_to,
     .route_back = ud_route_back,
     .arm = rdmud_ud_arm,
+    .tend = rdmud_ud_tend,
     .close = ud_close,
 };
 
@@ -161,6 +169,7 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
 /* The queues keep their size; with fewer buffers they are just never full. */
 static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
 {
+    rdmud_ud_fit_memlock(ud); /* again, now that the process has opened all its links */
     int error = 0;
     do {
         size_t cells = (size_t) ud->send_depth + ud->receive_depth;

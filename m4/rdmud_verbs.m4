@@ -14,6 +14,7 @@ or pass --without-verbs to build the UDP link alone.])])
     AC_CHECK_LIB([ibverbs], [_ibv_query_gid_ex], [VERBS_LIBS=-libverbs],
         [AC_MSG_ERROR([cannot link with libibverbs from rdma-core 32 or later.
 Upgrade libibverbs-dev or rdma-core-devel, or pass --without-verbs to build the UDP link alone.])])
+    AC_CHECK_DECLS([ibv_is_fork_initialized], [], [], [[#include <infiniband/verbs.h>]])
     rdmud_links="verbs udp"
     rdmud_have_verbs=1
     AC_CHECK_HEADER([rdma/rdma_cma.h],

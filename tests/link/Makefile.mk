@@ -16,7 +16,8 @@ link_tests = \
 
 # test_verbs and test_rc need a device, so they are only built; tests/rig/guest provides one.
 if HAVE_VERBS
-link_tests += tests/link/test_rc_model tests/link/test_verbs_model
+link_tests += tests/link/test_memlock
+link_tests += tests/link/test_events_model tests/link/test_rc_model tests/link/test_verbs_model
 check_PROGRAMS += tests/link/test_verbs tests/link/test_rc
 check_LTLIBRARIES += tests/link/verbs_faults.la
 endif
@@ -27,6 +28,14 @@ TESTS += $(link_tests)
 tests_link_test_address_SOURCES = tests/link/test_address.c $(link_test_support)
 tests_link_test_address_CFLAGS = $(link_test_cflags)
 tests_link_test_address_LDADD = $(link_test_libs)
+
+tests_link_test_events_model_SOURCES = tests/link/test_events_model.c $(rc_test_support) $(verbs_model)
+tests_link_test_events_model_CFLAGS = $(link_test_cflags)
+tests_link_test_events_model_LDADD = $(link_test_libs)
+
+tests_link_test_memlock_SOURCES = tests/link/test_memlock.c $(link_test_support)
+tests_link_test_memlock_CFLAGS = $(link_test_cflags)
+tests_link_test_memlock_LDADD = $(link_test_libs)
 
 tests_link_test_port_list_SOURCES = tests/link/test_port_list.c $(link_test_support)
 tests_link_test_port_list_CFLAGS = $(link_test_cflags)

@@ -15,9 +15,10 @@ void model_complete(struct ibv_cq *cq, completion_t completion)
 bool model_reaches_port(const struct ibv_ah_attr *path)
 {
     bool needs_grh = 0 == model.port.lid || 0 != (model.port.flags & IBV_QPF_GRH_REQUIRED);
-    bool gid_matches =
-        path->is_global && 0 == memcmp(&path->grh.dgid, &model_gid, sizeof(model_gid));
-    return path->dlid >> model.port.lmc == model.port.lid >> model.port.lmc
+    bool gid_matches = path->is_global && model.gid_index == path->grh.sgid_index
+                       && 0 == memcmp(&path->grh.dgid, &model_gid, sizeof(model_gid));
+    return IBV_PORT_ACTIVE == model.port.state
+           && path->dlid >> model.port.lmc == model.port.lid >> model.port.lmc
            && (!needs_grh || gid_matches);
 }
 

@@ -1,7 +1,10 @@
 #include "tests/link/model_parts.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #undef ibv_query_port
 
@@ -9,9 +12,13 @@ model_t model;
 queue_pair_t *model_pairs[MOST_PAIRS];
 static struct ibv_device the_device = {.name = "model0", .dev_name = "uverbs0"};
 const union ibv_gid model_gid = {.raw = {0xfe, 0x80, [15] = 0x42}};
+static struct ibv_async_event events[RING];
+static unsigned events_raised;
+static unsigned events_read;
 
 void model_reset(void)
 {
+    events_raised = events_read = 0;
     memset(model_pairs, 0, sizeof(model_pairs));
     model_forget_regions();
     model = (model_t){
@@ -33,6 +40,7 @@ void model_reset(void)
         .max_reads = 4,
         .pinnable_bytes = SIZE_MAX,
         .memlock = SIZE_MAX,
+        .pkeys = {0x7fff, 0x8012},
         .state_after_failure = IBV_QPS_SQE,
     };
 }
@@ -47,7 +55,7 @@ int model_set_up(void **state)
 int model_tear_down(void **state)
 {
     (void) state;
-    return model.live_objects;
+    return model.live_objects + model.unacknowledged_events;
 }
 
 void *model_make(size_t size)
@@ -107,12 +115,14 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     whole->query_device_ex = query_abilities;
     whole->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
     whole->context.device = device;
+    whole->context.async_fd = eventfd(0, EFD_CLOEXEC);
     model_set_operations(&whole->context.ops);
     return &whole->context;
 }
 
 int ibv_close_device(struct ibv_context *context)
 {
+    close(context->async_fd);
     return model_unmake(verbs_get_ctx(context));
 }
 
@@ -135,6 +145,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t number,
     (void) context;
     struct ibv_port_attr *port = (struct ibv_port_attr *) result;
     *port = model.port;
+    model.port_queries++;
     port->state = 1 == number ? IBV_PORT_DOWN : port->state;
     return 0;
 }
@@ -143,17 +154,67 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
                       struct ibv_gid_entry *entry, uint32_t flags, size_t size)
 {
     (void) context, (void) flags, (void) size;
-    *entry =
-        (struct ibv_gid_entry){.gid = model_gid, .port_num = port, .gid_type = IBV_GID_TYPE_IB};
-    return 0 == index ? 0 : ENODATA;
+    bool is_roce = IBV_LINK_LAYER_ETHERNET == model.port.link_layer;
+    *entry = (struct ibv_gid_entry){.gid = model_gid,
+                                    .gid_index = index,
+                                    .port_num = port,
+                                    .gid_type = is_roce ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB};
+    if (is_roce && model.gid_index - 1 == (int) index) { /* as adapters list an address twice */
+        entry->gid_type = IBV_GID_TYPE_ROCE_V1;
+        return 0;
+    }
+    return model.gid_index == (int) index ? 0 : ENODATA;
 }
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
 {
     (void) context, (void) port;
-    static const uint16_t pkeys[] = {0x7fff, 0x8012, 0, 0};
-    *pkey = htobe16(pkeys[index]);
+    *pkey = htobe16(model.pkeys[index]);
     return 0;
+}
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+    return model.copies_on_fork ? IBV_FORK_UNNEEDED : IBV_FORK_DISABLED;
+}
+
+int ibv_fork_init(void)
+{
+    model.is_fork_safe |= 1 == model.live_objects; /* none but the list of devices */
+    return 0;
+}
+
+/* Events. */
+
+void model_raise(enum ibv_event_type type, int port)
+{
+    events[events_raised++ % RING] =
+        (struct ibv_async_event){.event_type = type, .element.port_num = port};
+}
+
+void model_fail_silently(uint32_t qp_number)
+{
+    model_pairs[qp_number]->qp.state = IBV_QPS_ERR;
+    events[events_raised++ % RING] = (struct ibv_async_event){
+        .event_type = IBV_EVENT_QP_FATAL, .element.qp = &model_pairs[qp_number]->qp};
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    if (events_read == events_raised) {
+        assert_int_not_equal(0, fcntl(context->async_fd, F_GETFL) & O_NONBLOCK);
+        errno = EAGAIN;
+        return -1;
+    }
+    *event = events[events_read++ % RING];
+    model.unacknowledged_events++;
+    return 0;
+}
+
+void ibv_ack_async_event(struct ibv_async_event *event)
+{
+    (void) event;
+    model.unacknowledged_events--;
 }
 
 /* Objects. */
@@ -273,6 +334,9 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
         model.handle_failures--;
         return model_refuse(ETIMEDOUT);
     }
+    if (path->is_global && model.gid_index != path->grh.sgid_index) {
+        return model_refuse(EINVAL);
+    }
     handle_t *handle = model_make(sizeof(*handle));
     handle->path = model.last_path = *path;
     model.handles_made++;
@@ -282,6 +346,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 int ibv_destroy_ah(struct ibv_ah *ah)
 {
     assert_int_equal(0, ((handle_t *) ah)->sends_waiting);
+    model.handles_destroyed++;
     return model_unmake(ah);
 }
 

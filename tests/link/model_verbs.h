@@ -22,6 +22,9 @@ typedef struct model {
     bool signal_every_send;  /* and complete them in reverse order */
     size_t pinnable_bytes;   /* per registration */
     size_t memlock;          /* for all of them */
+    int gid_index;           /* where the port's one GID is; -1: nowhere */
+    uint16_t pkeys[4];
+    bool copies_on_fork; /* pinned pages, as newer kernels do */
 
     /* Faults to come. */
     int open_error;
@@ -40,6 +43,10 @@ typedef struct model {
     /* What it has seen. */
     int live_objects;
     int handles_made;
+    int handles_destroyed;
+    int port_queries;
+    int unacknowledged_events;
+    bool is_fork_safe;
     int send_completions;
     int receive_posts;
     int waits_for_receives;
@@ -55,6 +62,12 @@ extern model_t model;
 
 /* Makes it an InfiniBand adapter with nothing wrong. Its full P_Key is in slot 1. */
 void model_reset(void);
+
+/* Queues an asynchronous event, for whoever reads first. */
+void model_raise(enum ibv_event_type type, int port);
+
+/* Puts a queue pair into the error state with no completion, and raises the event. */
+void model_fail_silently(uint32_t qp_number);
 
 /* For cmocka: resets the model before a case, and fails one that leaves anything behind. */
 int model_set_up(void **state);

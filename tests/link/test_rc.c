@@ -89,6 +89,24 @@ static void transfer__is_in_place_when_done(void **state)
     close_pair(&wire.ports);
 }
 
+static void pin__gives_keys_for_every_link_of_the_device(void **state)
+{
+    (void) state;
+    pair_t others = usual_ports();
+    wire_t wire;
+    start_wire(&wire, rc_settings(near_port.name), rc_settings(far_port.name));
+    pinned_t local = pin_memory(others.sender->rc, 5000, RDMUD_ACCESS_LOCAL_WRITE, 1);
+    pinned_t remote = pin_memory(others.receiver->rc, 5000, RDMUD_ACCESS_REMOTE_READ, 2);
+    assert_true(start_transfer(&wire.near, &local, &remote, 0, 5000, false));
+    await_count(&wire.near, &wire.far, &wire.near.dones, 1);
+    assert_memory_equal(remote.bytes, local.bytes, 5000);
+    unpin_memory(&local);
+    unpin_memory(&remote);
+    close_pair(&others);
+    check_datagrams(&wire);
+    close_pair(&wire.ports);
+}
+
 static void connect__refuses_bad_tokens(void **state)
 {
     (void) state;
@@ -233,6 +251,7 @@ int main(void)
         cmocka_unit_test(contract__between_unlike_ends),
         cmocka_unit_test(datagram_link__works_beside_its_connections),
         cmocka_unit_test(transfer__is_in_place_when_done),
+        cmocka_unit_test(pin__gives_keys_for_every_link_of_the_device),
         cmocka_unit_test(connect__refuses_bad_tokens),
         cmocka_unit_test(connect__may_come_late_at_either_end),
         cmocka_unit_test(connect__to_a_closed_end_breaks),

@@ -3,6 +3,7 @@
 
 #include "link/verbs_ud.h"
 
+#include <pthread.h>
 #include <time.h>
 
 static rdmud_port_t near_port;
@@ -46,9 +47,12 @@ static void contract__within_a_port_with_tiny_queues_and_no_inline(void **state)
 static void route_back__from_gid_zero(void **state)
 {
     (void) state;
-    rdmud_link_settings_t settings = default_settings(NULL);
-    settings.gid_index = 0;
-    pair_t pair = verbs_pair(settings);
+    bool is_roce = RDMUD_FABRIC_INFINIBAND != near_port.address.fabric;
+    rdmud_link_settings_t near = default_settings(is_roce ? "fe80::/10" : NULL);
+    near.gid_index = 0;
+    rdmud_link_settings_t far = near;
+    far.exclude = 0 == strcmp(near_port.name, far_port.name) ? NULL : near_port.name;
+    pair_t pair = start_pair(RDMUD_PORT_VERBS, near, far);
     check_route_back(&pair);
     close_pair(&pair);
 }
@@ -121,6 +125,62 @@ static void close__lets_sends_leave(void **state)
     pair.receiver->ops->close(pair.receiver);
 }
 
+static void *take_and_drop(void *faults)
+{
+    char why_not[RDMUD_TEXT_SIZE];
+    for (int round = 0; round < 50; round++) {
+        rdmud_adapter_t *first = rdmud_adapter_take(near_port.name, why_not);
+        rdmud_adapter_t *second = rdmud_adapter_take(near_port.name, why_not);
+        if (NULL == first || first != second) {
+            ++*(atomic_int *) faults;
+            break;
+        }
+        rdmud_adapter_count_events(first);
+        rdmud_adapter_drop(first);
+        rdmud_adapter_drop(second);
+    }
+    return NULL;
+}
+
+static void adapter__is_one_among_threads(void **state)
+{
+    (void) state;
+    pthread_t threads[4];
+    atomic_int faults = 0;
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        assert_int_equal(0, pthread_create(&threads[i], NULL, take_and_drop, &faults));
+    }
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(0, faults);
+}
+
+/* As in a job, all are open before any starts. */
+static void start__leaves_memlock_for_later_links_and_the_user(void **state)
+{
+    (void) state;
+    limit_memlock(65536, 8 << 20);
+    char why_not[RDMUD_TEXT_SIZE];
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.receive_depth = 1024;
+    rdmud_link_t *links[8];
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        links[i] = rdmud_link_open(&near_port, &settings, why_not);
+        assert_non_null(links[i]);
+    }
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        assert_true(rdmud_link_start(links[i], why_not));
+        assert_in_range(described(links[i], "receive_depth"), 64, 512);
+    }
+    struct ibv_mr *users = rdmud_device_pin_buffers(&rdmud_ud_of(links[0])->device, 3 << 20, 0);
+    assert_non_null(users);
+    rdmud_device_free_buffers(users);
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        links[i]->ops->close(links[i]);
+    }
+}
+
 static void start__shrinks_to_the_hard_memlock_limit(void **state)
 {
     (void) state;
@@ -162,6 +222,8 @@ int main(void)
         cmocka_unit_test(open__clamps_to_the_device),
         cmocka_unit_test(send__recovers_from_a_failure),
         cmocka_unit_test(close__lets_sends_leave),
+        cmocka_unit_test(adapter__is_one_among_threads),
+        cmocka_unit_test(start__leaves_memlock_for_later_links_and_the_user),
         cmocka_unit_test(start__shrinks_to_the_hard_memlock_limit),
         cmocka_unit_test(start__explains_too_little_memlock),
     };

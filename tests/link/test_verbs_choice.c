@@ -98,9 +98,29 @@ static void choose_gid__a_bad_index_lists_the_valid_ones(void **state)
     settings.gid_index = 3;
     rdmud_port_t port = choose(settings, 3);
     assert_true(port.selected);
-    assert_string_equal("GID index 3 is not in use; valid: 0 (v1 fe80::1), 1 (v2 fe80::1), "
-                        "4 (v1 fd00::1), 8 (v1 10.0.0.1)",
+    assert_string_equal("GID index 3 is not in use; valid: 1 (v2 fe80::1), 4 (v1 fd00::1), "
+                        "8 (v1 10.0.0.1)",
                         port.why_not);
+    settings.gid_index = 100000;
+    port = choose(settings, 3);
+    assert_contains(port.why_not, "100000 is not in use; valid: 1 (v2");
+}
+
+static void choose_gid__a_link_local_index_must_be_meant(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.gid_index = 1;
+    rdmud_port_t port = choose(settings, 0);
+    assert_contains(port.why_not, "GID index 1 is link-local");
+    assert_contains(port.why_not, "valid: 4 (v1 fd00::1), 5 (v2 fd00::1), 8 (v1 10.0.0.1), "
+                                  "9 (v2 10.0.0.1), 21 (v2 10.7.0.1)");
+    port = choose(settings, 3); /* the only one of its version */
+    assert_string_equal("", port.why_not);
+    settings.include = "fe80::/10";
+    port = choose(settings, 0);
+    assert_string_equal("", port.why_not);
+    assert_int_equal(1, port.gid_index);
 }
 
 static void choose_gid__explains_an_empty_table(void **state)
@@ -146,6 +166,7 @@ int main(void)
         cmocka_unit_test(choose_gid__follows_the_exclude_list),
         cmocka_unit_test(choose_gid__takes_the_index_given),
         cmocka_unit_test(choose_gid__a_bad_index_lists_the_valid_ones),
+        cmocka_unit_test(choose_gid__a_link_local_index_must_be_meant),
         cmocka_unit_test(choose_gid__explains_an_empty_table),
         cmocka_unit_test(choose_pkey__prefers_full_membership),
         cmocka_unit_test(choose_pkey__a_bad_value_lists_the_valid_ones),

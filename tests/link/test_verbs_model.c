@@ -63,6 +63,20 @@ static void find__explains_the_unusable(void **state)
     assert_unusable(settings, "/dev/infiniband/uverbs0");
 }
 
+static void find__protects_from_fork_only_where_the_kernel_does_not(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    (void) first_port(RDMUD_PORT_VERBS, &settings); /* which pins none of the user's memory */
+    settings.rc_max = 1;
+    model.copies_on_fork = true;
+    (void) first_port(RDMUD_PORT_VERBS, &settings);
+    assert_false(model.is_fork_safe);
+    model.copies_on_fork = false;
+    (void) first_port(RDMUD_PORT_VERBS, &settings);
+    assert_true(model.is_fork_safe);
+}
+
 static void contract__by_lid(void **state)
 {
     (void) state;
@@ -350,6 +364,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MODEL_TEST(find__puts_the_live_port_first),
         MODEL_TEST(find__explains_the_unusable),
+        MODEL_TEST(find__protects_from_fork_only_where_the_kernel_does_not),
         MODEL_TEST(contract__by_lid),
         MODEL_TEST(contract__where_a_grh_is_required),
         MODEL_TEST(contract__on_an_efa_like_device),

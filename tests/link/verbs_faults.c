@@ -8,10 +8,11 @@
  *   RDMUD_FAULT_BREAK_ON=rdma  counts only posts that read or write more than one byte
  *   RDMUD_FAULT_QP_AFTER=N     lets N RC queue pairs be created, and refuses all later ones
  *   RDMUD_FAULT_PIN_AFTER=N    lets user memory be registered N times, and refuses from then on
+ *   RDMUD_FAULT_MEMLOCK=BYTES  lowers the soft and the hard limit on pinned memory
  *   RDMUD_FAULT_RANK=R         confines all this to one rank
  *
- * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, or pin) on
- * stderr, so that a test can tell that it happened. */
+ * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, pin or
+ * memlock) on stderr, so that a test can tell that it happened. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -21,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -64,6 +66,13 @@ static long number_from(const char *variable, long otherwise)
     return NULL == text ? otherwise : strtol(text, NULL, 0);
 }
 
+static void note(fault_t *fault)
+{
+    if (0 == fault->injected++) {
+        fprintf(stderr, "verbs_faults: rank=%ld injected=%s\n", rank, fault->name);
+    }
+}
+
 __attribute__((constructor)) static void read_settings(void)
 {
     const char *kind = getenv("RDMUD_FAULT_BREAK_ON");
@@ -74,6 +83,11 @@ __attribute__((constructor)) static void read_settings(void)
     pinning.after = applies ? number_from("RDMUD_FAULT_PIN_AFTER", NEVER) : NEVER;
     most_breaks = number_from("RDMUD_FAULT_BREAKS", 1);
     breaks_on_rdma = NULL != kind && 0 == strcmp("rdma", kind);
+    long bytes = applies ? number_from("RDMUD_FAULT_MEMLOCK", NEVER) : NEVER;
+    if (NEVER != bytes
+        && 0 == setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){(rlim_t) bytes, (rlim_t) bytes})) {
+        note(&(fault_t){.name = "memlock"});
+    }
 }
 
 /* A component may have loaded the library where RTLD_NEXT does not look. */
@@ -86,13 +100,6 @@ static void *real_function(const char *name)
         abort();
     }
     return function;
-}
-
-static void note(fault_t *fault)
-{
-    if (0 == fault->injected++) {
-        fprintf(stderr, "verbs_faults: rank=%ld injected=%s\n", rank, fault->name);
-    }
 }
 
 static bool refuses(fault_t *fault)

@@ -27,5 +27,5 @@ EXTRA_DIST += \
 	scripts/check scripts/check-ompi5 scripts/cmocka.awk scripts/lib.sh scripts/lint \
 	scripts/results.sh \
 	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/plans tests/mpi/reports.awk \
-	tests/mpi/run tests/mpi/usage.sh \
+	tests/mpi/devices.sh tests/mpi/run tests/mpi/usage.sh \
 	tests/rig/guest tests/rig/guest-boot tests/rig/guest-init tests/rig/two-hosts

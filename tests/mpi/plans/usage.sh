@@ -38,7 +38,7 @@ selection_tests() {
     check above-tcp job_succeeds all-pairs "$no_shared_memory"
     check below-shared-memory job_succeeds all-pairs carries=remote via=none
     check module-per-port has_module_per_active_port
-    check too-little-memlock yields_to_tcp "$no_shared_memory" memlock=65536
+    check too-little-memlock yields_to_tcp "$no_shared_memory" memlock=32768
 }
 
 configure_tests() {
