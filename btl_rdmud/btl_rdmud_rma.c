@@ -1,5 +1,6 @@
 #include "btl_rdmud/btl_rdmud_rma.h"
 
+#include "btl_rdmud/btl_rdmud_deadlock.h"
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "common_rdmud/memory.h"
 #include "common_rdmud/params.h"
@@ -22,6 +23,7 @@ typedef struct completion {
 typedef struct request {
     rdmud_operation_t operation;
     completion_t completion;
+    bool hides_own_lock;
 } request_t;
 _Static_assert(sizeof(request_t) <= MCA_BTL_RDMUD_SMALL_SIZE, "small descriptors never run out");
 
@@ -77,6 +79,9 @@ static void on_done(rdmud_operation_t *operation)
 {
     request_t *request = RDMUD_CONTAINER_OF(operation, request_t, operation);
     const completion_t *to = &request->completion;
+    if (RDMUD_UNLIKELY(request->hides_own_lock)) {
+        *(uint64_t *) operation->rma.local &= ~MCA_BTL_RDMUD_EXCLUSIVE_BIT;
+    }
     if (NULL != to->callback) {
         to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
                      to->data, OPAL_SUCCESS);
@@ -103,6 +108,8 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     if (NULL != completion->local_handle) {
         operation->rma.local_region = &completion->local_handle->memory.region;
     }
+    request->hides_own_lock =
+        RDMUD_OSC_WAITS_FOR_ITSELF && mca_btl_rdmud_waits_for_itself(operation);
     if (!rdmud_operate(operation)) {
         (void) mca_btl_rdmud_free(completion->btl, descriptor);
         return OPAL_ERR_OUT_OF_RESOURCE;

@@ -35,6 +35,9 @@ bool rdmud_finalize_had_fence(void);
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
 
+/* btl_rdmud/btl_rdmud_deadlock.h explains it. */
+#define RDMUD_OSC_WAITS_FOR_ITSELF (4 == OPAL_MAJOR_VERSION && OPAL_RELEASE_VERSION < 5)
+
 /* Until 4.1.6, pml/cm sends contiguous data with a convertor that was never prepared. It cannot
  * pack, and its `pBaseBuf` already includes the type's lower bound. */
 static inline bool rdmud_convertor_is_bare(const opal_convertor_t *convertor)

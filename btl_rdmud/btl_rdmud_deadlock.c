@@ -1,0 +1,54 @@
+#include "btl_rdmud/btl_rdmud_deadlock.h"
+
+typedef enum step {
+    UNRELATED,
+    LOCKED,
+    COUNTED,
+    TRIED,
+    BACKED_OFF,
+    TRIED_AGAIN
+} step_t;
+
+static _Thread_local struct {
+    step_t step;
+    const rdmud_peer_t *peer;
+    uint64_t lock;
+} seen;
+
+static bool adds_to_lock(const rdmud_rma_t *rma, int64_t operand, bool fetches)
+{
+    return RDMUD_RMA_ADD == rma->kind && seen.lock == rma->remote
+           && (uint64_t) operand == rma->operand && fetches == (NULL != rma->local);
+}
+
+static bool is_next_step(const rdmud_rma_t *rma)
+{
+    switch (seen.step) {
+    case LOCKED:
+        return RDMUD_RMA_GET == rma->kind && seen.lock + 2 * sizeof(uint64_t) == rma->remote;
+    case COUNTED:
+    case BACKED_OFF:
+        return adds_to_lock(rma, 1, true);
+    case TRIED:
+        return adds_to_lock(rma, -1, false);
+    default:
+        return false;
+    }
+}
+
+bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation)
+{
+    const rdmud_rma_t *rma = &operation->rma;
+    if (RDMUD_RMA_COMPARE_SWAP == rma->kind && 0 == rma->compare
+        && MCA_BTL_RDMUD_EXCLUSIVE_BIT == rma->operand) {
+        seen.step = LOCKED;
+        seen.peer = operation->peer;
+        seen.lock = rma->remote;
+    } else if (seen.peer == operation->peer && sizeof(uint64_t) == rma->length
+               && is_next_step(rma)) {
+        seen.step++;
+    } else if (RDMUD_RMA_ADD != rma->kind || NULL != rma->local || seen.lock == rma->remote) {
+        seen.step = UNRELATED;
+    } /* else a completion has released another lock, while this thread was waiting */
+    return TRIED_AGAIN == seen.step && NULL != rma->local;
+}
