@@ -1,6 +1,7 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
 #include "btl_rdmud/btl_rdmud.h"
 
+#include "common_rdmud/component.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/selection.h"
@@ -19,7 +20,9 @@ enum {
 
 static int component_register(void)
 {
-    rdmud_params_register();
+    if (!rdmud_component_register(&mca_btl_rdmud_component.btl_version, &mca_btl_rdmud_params)) {
+        return OPAL_ERR_NOT_AVAILABLE;
+    }
     for (size_t i = 0; i < COUNT; i++) {
         (void) rdmud_param_register(&table[i], "opal", "btl");
     }
@@ -33,14 +36,13 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     (void) mpi_threads; /* the engine is locked in any case */
     static const rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent};
     *module_count = 0;
-    rdmud_help_is_beside(&mca_btl_rdmud_params);
     rdmud_param_read(table, COUNT, "btl");
-    bool named =
-        rdmud_is_named_in(opal_btl_base_framework.framework_selection) || rdmud_is_named_as_mtl();
-    if (!rdmud_transport_open(RDMUD_ROLE_BTL, &client, named)) {
+    bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);
+    rdmud_watch_selection(named);
+    if (!rdmud_transport_open(RDMUD_ROLE_BTL, &client, named || rdmud_is_named_as_mtl())) {
         return NULL;
     }
-    int count = rdmud_main_context()->open.count;
+    int count = rdmud_main_context()->open.module_count;
     mca_btl_base_module_t **modules = calloc((size_t) count, sizeof(mca_btl_base_module_t *));
     if (NULL == modules) {
         RDMUD_FATAL("cannot-start", "its BTL modules", strerror(ENOMEM));
@@ -52,8 +54,15 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     return modules;
 }
 
+static int component_close(void)
+{
+    rdmud_end_watching_selection();
+    return OPAL_SUCCESS;
+}
+
 mca_btl_base_component_t mca_btl_rdmud_component = {
-    .btl_version = {MCA_BTL_DEFAULT_VERSION("rdmud"),
+    .btl_version = {RDMUD_BTL_VERSION, .mca_component_name = "rdmud", RDMUD_COMPONENT_VERSION,
+                    .mca_close_component = component_close,
                     .mca_register_component_params = component_register},
     .btl_init = component_init,
     .btl_progress = rdmud_progress,

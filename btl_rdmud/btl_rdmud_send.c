@@ -3,6 +3,7 @@
 
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
+#include "common_rdmud/usage.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
         (void) opal_convertor_pack(convertor, &data, &count, &payload_size);
     }
     rdmud_draft_send(&draft);
+    rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return OPAL_SUCCESS;
 }
 
@@ -85,6 +87,7 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
     }
     rdmud_send_gather(send, draft.bytes);
     rdmud_draft_send(&draft);
+    rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return true;
 }
 
@@ -96,6 +99,7 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
     uint32_t flags = descriptor->des_flags;
     send->tag = tag;
     send->lane = 0 != (flags & MCA_BTL_DES_FLAGS_PRIORITY) ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK;
+    send->may_stripe = RDMUD_LANE_BULK == send->lane;
     send->pieces[1] = (rdmud_piece_t){NULL, 0};
     for (size_t i = 0; i < descriptor->des_segment_count; i++) {
         send->pieces[i] =
@@ -109,6 +113,8 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
         }
         return SEND_IS_DONE;
     }
+    rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_FRAGMENT,
+                     send->pieces[0].length + send->pieces[1].length);
     frag->btl = btl;
     frag->endpoint = endpoint;
     return rdmud_post(to.context, to.peer, send) ? SEND_IS_QUEUED : OPAL_ERR_OUT_OF_RESOURCE;

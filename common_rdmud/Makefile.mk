@@ -3,6 +3,7 @@ lib_LTLIBRARIES = librdmud.la
 librdmud_la_SOURCES = \
     common_rdmud/attendance.c common_rdmud/attendance.h \
     common_rdmud/compat.c common_rdmud/compat.h \
+    common_rdmud/component.c common_rdmud/component.h \
     common_rdmud/context.c common_rdmud/context.h \
     common_rdmud/directory.c common_rdmud/directory.h \
     common_rdmud/explain.c common_rdmud/explain.h \
@@ -16,10 +17,12 @@ librdmud_la_SOURCES = \
     common_rdmud/pins.c common_rdmud/pins.h \
     common_rdmud/ports.c common_rdmud/ports.h \
     common_rdmud/progress.c common_rdmud/progress.h \
-    common_rdmud/report.c common_rdmud/report.h \
+    common_rdmud/report.c common_rdmud/report.h common_rdmud/report_peers.c \
     common_rdmud/selection.c common_rdmud/selection.h \
     common_rdmud/statistics.c common_rdmud/statistics.h \
-    common_rdmud/transport.c common_rdmud/transport.h
+    common_rdmud/stopwatch.h \
+    common_rdmud/transport.c common_rdmud/transport.h \
+    common_rdmud/usage.c common_rdmud/usage.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
 librdmud_la_LDFLAGS = -release $(PACKAGE_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions

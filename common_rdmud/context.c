@@ -4,6 +4,7 @@
 #include "common_rdmud/helper.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "link/locality.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -19,6 +20,7 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .window = (uint32_t) params->window,
         .buffer_budget = (size_t) params->buffer_size,
         .pack_bursts = has_helper, /* else a burst's end could wait for the next MPI call */
+        .watches_spare_links = has_helper,
         .min_timeout = params->min_timeout * RDMUD_MICROSECOND,
         .max_timeout = params->max_timeout * RDMUD_MILLISECOND,
         .contact_timeout = params->contact_timeout * RDMUD_SECOND,
@@ -33,11 +35,14 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
     }
     for (int i = 0; i < context->open.count; i++) {
         char text[RDMUD_TEXT_SIZE];
-        if (!rdmud_link_start(context->open.links[i], text)) {
+        if (!rdmud_link_start_nearby(context->open.links[i], &context->open.ports[i], text)) {
             RDMUD_FATAL("cannot-start", context->open.ports[i].name, text);
         }
         rdmud_link_describe(context->open.links[i], text);
-        rdmud_log(RDMUD_LOG_PORTS, "started %s: %s", context->open.ports[i].name, text);
+        rdmud_log(RDMUD_LOG_PORTS, "started %s: %s numa_node=%d", context->open.ports[i].name, text,
+                  rdmud_params.verbose < RDMUD_LOG_PORTS
+                      ? -1
+                      : rdmud_locality_node(&context->open.ports[i]));
         rdmud_engine_add_link(engine, context->open.links[i]);
     }
     rdmud_lock(&context->lock);

@@ -7,10 +7,10 @@
 #include "common_rdmud/lock.h"
 #include "common_rdmud/ports.h"
 #include "common_rdmud/statistics.h"
+#include "common_rdmud/stopwatch.h"
 #include "link/shm.h"
 
 #include <pthread.h>
-#include <time.h>
 
 enum {
     RDMUD_APART = 128, /* bytes between what different threads write */
@@ -37,6 +37,7 @@ typedef struct rdmud_context {
     unsigned delivery_depth;
     pthread_t deliverer;
     rdmud_helper_t helper;
+    rdmud_stopwatch_t stopwatch;
 
     /* Opened and published with the ports, but used by the MTL alone, under its own lock. */
     bool has_shm;
@@ -55,12 +56,5 @@ void rdmud_context_drain(rdmud_context_t *context);
 
 /* Frees the engine, the links and the ring. */
 void rdmud_context_close(rdmud_context_t *context);
-
-static inline rdmud_time_t rdmud_now(void)
-{
-    struct timespec now;
-    (void) clock_gettime(CLOCK_MONOTONIC, &now);
-    return (rdmud_time_t) now.tv_sec * RDMUD_SECOND + (rdmud_time_t) now.tv_nsec;
-}
 
 #endif

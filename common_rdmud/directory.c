@@ -4,6 +4,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "core/wire.h"
+#include "link/pairing.h"
 
 #include "opal/class/opal_hash_table.h"
 #include "opal/mca/hwloc/hwloc-internal.h"
@@ -148,25 +149,33 @@ bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t 
     return 0 != record.endpoints.shm.ring_bytes;
 }
 
-/* Returns the index of our port, or -1. Among equals, earlier ports win. */
-static int choose_pair(const rdmud_open_ports_t *open, const opal_proc_t *proc,
-                       const record_t *record, const rdmud_address_t **remote)
+_Static_assert((int) RDMUD_MAX_PAIRS <= (int) RDMUD_MAX_PATHS
+                   && (int) RDMUD_MAX_LINKS <= (int) RDMUD_MAX_PORTS,
+               "the engine takes every pair, and every link can be paired");
+
+static void fill_contact(const rdmud_open_ports_t *open, const opal_proc_t *proc,
+                         const record_t *record, rdmud_contact_t *contact)
 {
-    bool same_host = proc == opal_proc_local_get() || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags);
-    int best = 0;
-    int local = -1;
-    for (int ours = 0; ours < open->count; ours++) {
-        for (int theirs = 0; theirs < record->head.address_count; theirs++) {
-            int affinity = rdmud_address_affinity(&open->links[ours]->address,
-                                                  &record->endpoints.addresses[theirs], same_host);
-            if (affinity > best) {
-                best = affinity;
-                local = ours;
-                *remote = &record->endpoints.addresses[theirs];
-            }
-        }
+    rdmud_name_t name = rdmud_name_of(proc->proc_name);
+    rdmud_pairing_t pairing = {.ours = open->ports,
+                               .our_count = open->count,
+                               .theirs = record->endpoints.addresses,
+                               .their_count = record->head.address_count,
+                               .same_host = proc == opal_proc_local_get()
+                                            || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags),
+                               .we_lead = rdmud_name_of(OPAL_PROC_MY_NAME) < name};
+    rdmud_pair_ports(&pairing);
+    *contact =
+        (rdmud_contact_t){.name = name,
+                          .key = record->head.key,
+                          .always_answers = 0 != record->head.has_helper,
+                          .path_count = pairing.count,
+                          .rail_count = RDMUD_MIN(pairing.rail_count, rdmud_params.max_rails)};
+    for (int i = 0; i < pairing.count; i++) {
+        const rdmud_pair_t *pair = &pairing.pairs[i];
+        contact->paths[i] = (rdmud_candidate_t){open->links[pair->ours],
+                                                pairing.theirs[pair->theirs], pair->is_last_resort};
     }
-    return local;
 }
 
 static void append_address(char *list, size_t size, const rdmud_address_t *address)
@@ -192,59 +201,35 @@ static void explain_no_path(const rdmud_open_ports_t *open, const char *host, ui
                '\0' == theirs[0] ? "none: rdmud is not running there" : theirs);
 }
 
-bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc, bool asked,
-                          rdmud_contact_t *contact)
+bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc,
+                          bool must_explain, rdmud_contact_t *contact)
 {
     const rdmud_open_ports_t *open = &context->open;
+    uint32_t rank = proc->proc_name.vpid;
     record_t record;
-    const rdmud_address_t *remote = NULL;
-    bool is_readable = fetch(context, proc, &record);
-    int local = is_readable ? choose_pair(open, proc, &record, &remote) : -1;
-    if (local >= 0) {
-        *contact = (rdmud_contact_t){.name = rdmud_name_of(proc->proc_name),
-                                     .key = record.head.key,
-                                     .always_answers = 0 != record.head.has_helper,
-                                     .link = open->links[local],
-                                     .address = *remote};
-        rdmud_log(RDMUD_LOG_PEERS, "rank %u is reached through %s, MTU %u", proc->proc_name.vpid,
-                  open->ports[local].name, RDMUD_MIN(remote->mtu, contact->link->address.mtu));
-        return true;
-    }
-    rdmud_log(RDMUD_LOG_PEERS, "rank %u has no port that matches ours", proc->proc_name.vpid);
-    if (asked || !is_readable) {
-        char host[RDMUD_TEXT_SIZE];
+    char host[RDMUD_TEXT_SIZE];
+    if (!fetch(context, proc, &record)) {
         rdmud_host_name(proc, host, sizeof(host));
-        if (is_readable) {
-            explain_no_path(open, host, proc->proc_name.vpid, &record);
-        } else {
-            RDMUD_HELP("wire-version", RDMUD_WIRE_VERSION, host, record.head.wire_version);
+        RDMUD_HELP("wire-version", RDMUD_WIRE_VERSION, host, record.head.wire_version);
+        return false;
+    }
+    fill_contact(open, proc, &record, contact);
+    if (0 == contact->path_count) {
+        rdmud_log(RDMUD_LOG_PEERS, "rank %u has no port that matches ours", rank);
+        if (must_explain) {
+            rdmud_host_name(proc, host, sizeof(host));
+            explain_no_path(open, host, rank, &record);
         }
+        return false;
     }
-    return false;
-}
-
-void rdmud_directory_describe(const rdmud_context_t *context, rdmud_name_t name,
-                              rdmud_path_text_t *text)
-{
-    const rdmud_open_ports_t *open = &context->open;
-    *text = (rdmud_path_text_t){"unknown", "unknown", "unknown"};
-    const opal_proc_t *proc = rdmud_proc_of(name);
-    if (NULL == proc) {
-        return;
+    const rdmud_candidate_t *first = contact->paths;
+    rdmud_log(RDMUD_LOG_PEERS, "rank %u is reached through %s, MTU %u; paths: %d, rails: %d", rank,
+              rdmud_port_of(open, first->link)->name,
+              RDMUD_MIN(first->address.mtu, first->link->address.mtu), contact->path_count,
+              contact->rail_count);
+    if (must_explain && rdmud_port_is_standby(open, first->link)) {
+        rdmud_host_name(proc, host, sizeof(host));
+        RDMUD_HELP("udp-to-peer", host, rank, "it has no verbs port that matches one of ours");
     }
-    rdmud_host_name(proc, text->remote_host, sizeof(text->remote_host));
-    record_t record;
-    const rdmud_address_t *remote = NULL;
-    int local = fetch(context, proc, &record) ? choose_pair(open, proc, &record, &remote) : -1;
-    if (local < 0) {
-        return;
-    }
-    rdmud_address_print(remote, text->remote);
-    const rdmud_link_t *link = open->links[local];
-    char address[RDMUD_TEXT_SIZE];
-    rdmud_address_print(&link->address, address);
-    (void) snprintf(text->local, sizeof(text->local), "%s, %s, MTU %u%s%s", open->ports[local].name,
-                    address, RDMUD_MIN(link->address.mtu, remote->mtu),
-                    0 == link->last_error ? "" : "; a send failed with: ",
-                    0 == link->last_error ? "" : strerror(link->last_error));
+    return true;
 }

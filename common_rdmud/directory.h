@@ -27,19 +27,9 @@ void rdmud_directory_forget(void);
 bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t *proc,
                               rdmud_shm_address_t *address);
 
-/* Fills `contact` with the best pair of ports, or returns false if there is none; that is explained
- * to the user if they `asked` for rdmud. May block. */
-bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc, bool asked,
-                          rdmud_contact_t *contact);
-
-/* Both ends of the path to a peer, for a message to the user. */
-typedef struct rdmud_path_text {
-    char local[2 * RDMUD_TEXT_SIZE];
-    char remote_host[RDMUD_TEXT_SIZE];
-    char remote[RDMUD_TEXT_SIZE];
-} rdmud_path_text_t;
-
-void rdmud_directory_describe(const rdmud_context_t *context, rdmud_name_t name,
-                              rdmud_path_text_t *text);
+/* Fills `contact` with the pairs of ports, or returns false if there is none. That, or having only
+ * UDP on standby, is explained to the user if `must_explain`. May block. */
+bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc,
+                          bool must_explain, rdmud_contact_t *contact);
 
 #endif

@@ -3,26 +3,114 @@
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "core/view.h"
+
+#include <stdio.h>
+
+/* Both ends of the path to a peer. */
+typedef struct path_text {
+    char local[2 * RDMUD_TEXT_SIZE];
+    char host[RDMUD_TEXT_SIZE];
+    char remote[RDMUD_TEXT_SIZE];
+    uint32_t rank;
+    int other_paths;
+} path_text_t;
+
+static void describe_local(const rdmud_context_t *context, const rdmud_link_t *link, uint32_t mtu,
+                           path_text_t *text)
+{
+    char address[RDMUD_TEXT_SIZE];
+    rdmud_address_print(&link->address, address);
+    (void) snprintf(text->local, sizeof(text->local), "%s, %s, MTU %u%s%s",
+                    rdmud_port_of(&context->open, link)->name, address, mtu,
+                    0 == link->last_error ? "" : "; its latest error: ",
+                    0 == link->last_error ? "" : strerror(link->last_error));
+}
+
+static path_text_t describe(rdmud_context_t *context, const rdmud_peer_t *peer,
+                            rdmud_peer_view_t *view)
+{
+    path_text_t text = {.host = "unknown", .remote = "unknown"};
+    rdmud_lock(&context->lock);
+    *view = rdmud_peer_view(context->engine, peer);
+    describe_local(context, view->way.link, view->way.mtu, &text);
+    rdmud_unlock(&context->lock);
+    text.rank = (uint32_t) view->name;
+    const opal_proc_t *proc = rdmud_proc_of(view->name);
+    rdmud_contact_t contact;
+    if (NULL != proc) {
+        rdmud_host_name(proc, text.host, sizeof(text.host));
+    }
+    if (NULL != proc && rdmud_directory_find(context, proc, false, &contact)) {
+        text.other_paths = contact.path_count - 1;
+        if (view->way.path < contact.path_count) {
+            rdmud_address_print(&contact.paths[view->way.path].address, text.remote);
+        }
+    }
+    return text;
+}
+
+/* Then its peers are likely to be too, and may be standing at a breakpoint. */
+static bool is_being_debugged(void)
+{
+    static const char key[] = "TracerPid:";
+    char line[RDMUD_TEXT_SIZE];
+    bool is_traced = false;
+    FILE *status = fopen("/proc/self/status", "re");
+    while (NULL != status && NULL != fgets(line, sizeof(line), status)) {
+        is_traced |=
+            0 == strncmp(line, key, strlen(key)) && 0 != strtol(line + strlen(key), NULL, 10);
+    }
+    if (NULL != status) {
+        (void) fclose(status);
+    }
+    return is_traced;
+}
+
+static void explain_silence(const path_text_t *path, const rdmud_peer_view_t *view, int seconds)
+{
+    RDMUD_HELP("silent-peer", path->local, path->host, path->rank, path->remote, seconds,
+               (unsigned long) view->waiting_messages, (unsigned long) view->waiting_bytes,
+               (unsigned long) view->waiting_accesses);
+}
 
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
 {
-    rdmud_name_t name = rdmud_peer_name(event->peer);
-    rdmud_path_text_t path;
-    rdmud_directory_describe(context, name, &path);
-    if (RDMUD_EVENT_UNREACHABLE == event->kind) {
-        RDMUD_FATAL("no-answer", path.local, path.remote_host, (uint32_t) name, path.remote,
+    rdmud_peer_view_t view;
+    path_text_t path = describe(context, event->peer, &view);
+    if (RDMUD_EVENT_MOVED == event->kind) {
+        rdmud_log(RDMUD_LOG_PORTS, "rank %u is now reached through %s", path.rank, path.local);
+        if (rdmud_port_is_standby(&context->open, view.way.link)) {
+            RDMUD_HELP("udp-to-peer", path.host, path.rank, "no pair of verbs ports answers");
+        }
+    } else if (RDMUD_EVENT_NARROWED == event->kind) {
+        RDMUD_HELP("narrow-path", path.local, path.host, path.rank, path.remote);
+    } else if (RDMUD_EVENT_SILENT == event->kind) {
+        explain_silence(&path, &view, rdmud_params.silence_warning);
+    } else if (is_being_debugged()) {
+        explain_silence(&path, &view, rdmud_params.contact_timeout);
+    } else {
+        RDMUD_FATAL("no-answer", path.local, path.host, path.rank, path.remote, path.other_paths,
                     rdmud_params.contact_timeout);
     }
-    RDMUD_HELP("silent-peer", path.local, path.remote_host, (uint32_t) name, path.remote,
-               rdmud_params.silence_warning);
 }
 
-void rdmud_explain_rma(const rdmud_context_t *context, const rdmud_peer_t *peer,
-                       const rdmud_rma_t *rma)
+void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,
+                            const rdmud_candidate_t *path, int error)
 {
-    rdmud_name_t name = rdmud_peer_name(peer);
-    rdmud_path_text_t path;
-    rdmud_directory_describe(context, name, &path);
-    RDMUD_FATAL(RDMUD_RMA_DENIED == rma->status ? "access-denied" : "target-left", path.remote_host,
-                (uint32_t) name, (unsigned long) rma->length, (unsigned long) rma->remote);
+    path_text_t text;
+    describe_local(context, path->link, RDMUD_MIN(path->link->address.mtu, path->address.mtu),
+                   &text);
+    rdmud_host_name(proc, text.host, sizeof(text.host));
+    rdmud_address_print(&path->address, text.remote);
+    RDMUD_HELP("no-route", text.local, text.host, proc->proc_name.vpid, text.remote,
+               strerror(error));
+}
+
+void rdmud_explain_rma(rdmud_context_t *context, const rdmud_peer_t *peer, const rdmud_rma_t *rma)
+{
+    rdmud_peer_view_t view;
+    path_text_t path = describe(context, peer, &view);
+    RDMUD_FATAL(RDMUD_RMA_DENIED == rma->status ? "access-denied" : "target-left", path.host,
+                path.rank, (unsigned long) rma->length, (unsigned long) rma->remote);
 }

@@ -2,14 +2,18 @@
 #ifndef RDMUD_EXPLAIN_H
 #define RDMUD_EXPLAIN_H
 
+#include "common_rdmud/compat.h"
 #include "common_rdmud/context.h"
 #include "core/rma.h"
 
-/* RDMUD_EVENT_SILENT, or RDMUD_EVENT_UNREACHABLE, which ends the job. */
+/* An event that only names a peer. RDMUD_EVENT_UNREACHABLE ends the job, unless it is being
+ * debugged. */
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event);
 
+void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,
+                            const rdmud_candidate_t *path, int error);
+
 /* Ends the job because of an operation that was denied or abandoned. */
-void rdmud_explain_rma(const rdmud_context_t *context, const rdmud_peer_t *peer,
-                       const rdmud_rma_t *rma);
+void rdmud_explain_rma(rdmud_context_t *context, const rdmud_peer_t *peer, const rdmud_rma_t *rma);
 
 #endif

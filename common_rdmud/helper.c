@@ -49,46 +49,71 @@ static struct pollfd armed(rdmud_link_t *link)
     return (struct pollfd){.fd = link->ops->arm(link), .events = POLLIN};
 }
 
-/* Makes progress, sets the alarm, lists the links to sleep on and returns their number. */
-static nfds_t take_charge(rdmud_context_t *context, struct pollfd *links)
+/* What the helper sleeps on: its alarm, the links that the program does not poll, then the rest. */
+typedef struct waits {
+    struct pollfd entries[1 + 2 * RDMUD_MAX_LINKS];
+    nfds_t always_count;
+    nfds_t count;
+} waits_t;
+
+static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *waits)
 {
-    nfds_t count = 0;
-    rdmud_lock(&context->lock);
     for (int i = 0; i < context->open.count; i++) {
         rdmud_link_t *link = context->open.links[i];
-        links[count++] = armed(link);
-        if (NULL != link->rc) {
-            links[count++] = armed(&link->rc->link);
+        bool is_spare = RDMUD_FABRIC_UDP == link->address.fabric
+                        && !rdmud_engine_uses_link(context->engine, link);
+        if (is_spare == spare_ones) {
+            waits->entries[waits->count++] = armed(link);
+        }
+        if (NULL != link->rc && !spare_ones) {
+            waits->entries[waits->count++] = armed(&link->rc->link);
         }
     }
+}
+
+/* Makes progress, sets the alarm, and lists the links to sleep on. */
+static void take_charge(rdmud_context_t *context, waits_t *waits)
+{
+    rdmud_lock(&context->lock);
+    waits->count = 1;
+    arm_links(context, true, waits);
+    waits->always_count = waits->count;
+    arm_links(context, false, waits);
     /* More may be waiting behind a batch, and it would not show on the descriptors. */
     rdmud_time_t deadline =
         0 != rdmud_progress_unseen(context) ? 0 : rdmud_engine_deadline(context->engine);
     context->helper.is_dormant = deadline > rdmud_now() + interval();
     set_alarm(context, deadline);
     rdmud_unlock(&context->lock);
-    return count;
+}
+
+static bool spare_link_calls(const waits_t *waits)
+{
+    bool is_readable = false;
+    for (nfds_t i = 1; i < waits->always_count; i++) {
+        is_readable |= 0 != waits->entries[i].revents;
+    }
+    return is_readable;
 }
 
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
     rdmud_lock_count_no_waits();
-    struct pollfd waits[1 + 2 * RDMUD_MAX_LINKS] = {
-        {.fd = context->helper.timer, .events = POLLIN}};
+    waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {
-        nfds_t count = 1;
         rdmud_time_t now = rdmud_now();
-        if (program_is_in_charge(context, now)) {
+        if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
+            waits.count = waits.always_count;
             set_alarm(context, now + interval());
         } else {
-            count += take_charge(context, waits + 1);
+            take_charge(context, &waits);
         }
         /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
         if (atomic_load(&context->helper.must_stop)) {
             return NULL;
         }
-        (void) poll(waits, count, -1);
+        (void) poll(waits.entries, waits.count, -1);
     }
 }
 

@@ -7,18 +7,6 @@ static bool is_for_peers(const rdmud_region_t *region)
     return 0 != (region->access & ~(unsigned) RDMUD_ACCESS_LOCAL_WRITE);
 }
 
-/* The bit of the port that has a connection to the peer, or 0. */
-static uint32_t connected_port(const rdmud_context_t *context, const rdmud_peer_t *peer)
-{
-    uint32_t ports = 0;
-    if (rdmud_peer_is_connected(peer)) {
-        for (int i = 0; i < context->open.count; i++) {
-            ports |= rdmud_peer_link(peer) == context->open.links[i] ? 1U << i : 0;
-        }
-    }
-    return ports;
-}
-
 bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
                            rdmud_piece_t range, unsigned access)
 {
@@ -27,11 +15,12 @@ bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdm
     *region =
         (rdmud_region_t){.base = (void *) range.base, .length = range.length, .access = access};
     rdmud_lock(&context->lock);
-    rdmud_pin_request_t request = {.base = region->base,
-                                   .length = region->length,
-                                   .access = access,
-                                   .ports = NULL == peer ? ~0U : connected_port(context, peer),
-                                   .is_lasting = NULL == peer};
+    rdmud_pin_request_t request = {
+        .base = region->base,
+        .length = region->length,
+        .access = access,
+        .ports = NULL == peer ? ~0U : rdmud_peer_connected_ports(context->engine, peer),
+        .is_lasting = NULL == peer};
     bool is_exposed = !is_for_peers(region) || rdmud_region_expose(context->engine, region);
     rdmud_unlock(&context->lock);
     if (!is_exposed) {

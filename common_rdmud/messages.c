@@ -34,17 +34,30 @@ static bool is_first_on_host(const char *topic)
 
 /* Writes to stderr, and not through opal_show_help, whose relay to mpirun loses messages:
  * at random with Open MPI 4.1 on PMIx 4, and when an abort overtakes them. */
-static bool show(const char *topic, va_list arguments)
+static void print(const char *topic, va_list arguments)
 {
-    if (!is_first_on_host(topic)) {
-        return false;
-    }
     char *text = opal_show_help_vstring("help-rdmud.txt", topic, true, arguments);
     if (NULL != text) {
         (void) fputs(text, stderr);
         free(text);
     }
-    return true;
+}
+
+static bool show(const char *topic, va_list arguments)
+{
+    bool is_first = is_first_on_host(topic);
+    if (is_first) {
+        print(topic, arguments);
+    }
+    return is_first;
+}
+
+void rdmud_help_alone(const char *topic, ...)
+{
+    va_list arguments;
+    va_start(arguments, topic);
+    print(topic, arguments);
+    va_end(arguments);
 }
 
 void rdmud_help(const char *topic, ...)

@@ -7,8 +7,11 @@
 void rdmud_help(const char *topic, ...);
 __attribute__((noreturn)) void rdmud_fatal(const char *topic, ...);
 
-/* Every topic takes this host's name first. A warning appears once for each host, and the reason
- * for ending the job, as a rule, once. */
+/* The same, from every process, but touching none of Open MPI's structures. */
+void rdmud_help_alone(const char *topic, ...);
+
+/* Every other topic takes this host's name first. A warning appears once for each host, and the
+ * reason for ending the job, as a rule, once. */
 #define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
 #define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)
 

@@ -37,3 +37,35 @@ void rdmud_params_read(const char *framework)
                                   &source, NULL);
     rdmud_params.link_was_set = MCA_BASE_VAR_SOURCE_DEFAULT != source;
 }
+
+rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self)
+{
+    const rdmud_params_t *params = &rdmud_params;
+    return (rdmud_link_settings_t){.include = params->if_include,
+                                   .exclude = params->if_exclude,
+                                   .self = self,
+                                   .mtu = RDMUD_AUTO == params->mtu ? 0 : params->mtu,
+                                   .traffic_class = params->traffic_class,
+                                   .send_depth = params->send_depth,
+                                   .receive_depth = params->receive_depth,
+                                   .repost_watermark = params->repost_watermark,
+                                   .cq_size = RDMUD_AUTO == params->cq_size ? 0 : params->cq_size,
+                                   .inline_size = params->inline_size,
+                                   .qkey = params->qkey,
+                                   .start_psn = params->start_psn,
+                                   .pkey = params->pkey,
+                                   .service_level = params->service_level,
+                                   .source_path_bits = params->source_path_bits,
+                                   .gid_index = params->gid_index,
+                                   .rc_max = params->rc_max,
+                                   .rc_send_depth = params->rc_send_depth,
+                                   .rc_receive_depth = params->rc_receive_depth,
+                                   .use_srq = 0 != params->srq,
+                                   .srq_depth = params->srq_depth,
+                                   .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
+                                   .use_odp = 0 != params->odp,
+                                   .udp_port_min = params->udp_port_range[0],
+                                   .udp_port_max = params->udp_port_range[1],
+                                   .udp_buffer = params->udp_buffer,
+                                   .udp_offload = 0 != params->udp_offload};
+}

@@ -4,6 +4,7 @@
 
 #include "common_rdmud/param.h"
 #include "core/engine.h"
+#include "link/port.h"
 
 #include <limits.h>
 
@@ -30,8 +31,9 @@ enum {
     X(NUMBER, rc_max, 2, "16", (0, 4096), \
       "Most RC connections that a process holds, for its busiest peers; 0 keeps everything on " \
       "datagrams") \
-    X(NUMBER, report, 2, "0", (0, 1), \
-      "1: at finalize each rank prints one line of counters to stderr") \
+    X(NUMBER, report, 2, "0", (0, 2), \
+      "1: at finalize each rank prints one line of counters to stderr. 2: also the path and " \
+      "protocol of each range of sizes, and the peers that differ from the rest") \
     X(NUMBER, verbose, 2, "0", (0, 100), \
       "1: log each port, and why it is or is not used. 2: also the path to each peer") \
     X(CHOICE, progress, 3, "auto", ("auto, manual"), \
@@ -64,6 +66,9 @@ enum {
       "threads do not wait for each other. The same on every rank") \
     X(NUMBER, max_modules, 4, "8", (1, RDMUD_MAX_LINKS), \
       "Most ports to open; each is one BTL module") \
+    X(NUMBER, max_rails, 4, "4", (1, RDMUD_MAX_PATHS), \
+      "Most pairs of ports over which large messages to one peer are striped. The others still " \
+      "take over when one fails") \
     X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \
       "Largest datagram payload in bytes, for a path narrower than its ports") \
     X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer") \
@@ -127,5 +132,7 @@ void rdmud_params_register(void);
 
 /* Fills rdmud_params, or ends the job as rdmud_param_read does. */
 void rdmud_params_read(const char *framework);
+
+rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self);
 
 #endif

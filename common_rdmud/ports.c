@@ -1,17 +1,21 @@
+#include "rdmud_build.h"
+
 #include "common_rdmud/ports.h"
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "link/locality.h"
 #include "link/memlock.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* Why each port was passed over, a line each. */
 typedef struct findings {
-    char lines[4096];
-    bool asked;
+    char lines[4096];    /* why each port was passed over */
     bool adapter_failed; /* a verbs port that the user's lists allow */
+    int most_ports;
+    int rehearsal_count;
+    rdmud_link_t *rehearsals[RDMUD_MAX_LINKS];
 } findings_t;
 
 const char *rdmud_port_kind_name(rdmud_port_kind_t kind)
@@ -21,36 +25,13 @@ const char *rdmud_port_kind_name(rdmud_port_kind_t kind)
     return names[kind];
 }
 
-static rdmud_link_settings_t settings_from_params(rdmud_name_t self)
+const rdmud_port_t *rdmud_port_of(const rdmud_open_ports_t *open, const rdmud_link_t *link)
 {
-    const rdmud_params_t *params = &rdmud_params;
-    return (rdmud_link_settings_t){.include = params->if_include,
-                                   .exclude = params->if_exclude,
-                                   .self = self,
-                                   .mtu = RDMUD_AUTO == params->mtu ? 0 : params->mtu,
-                                   .traffic_class = params->traffic_class,
-                                   .send_depth = params->send_depth,
-                                   .receive_depth = params->receive_depth,
-                                   .repost_watermark = params->repost_watermark,
-                                   .cq_size = RDMUD_AUTO == params->cq_size ? 0 : params->cq_size,
-                                   .inline_size = params->inline_size,
-                                   .qkey = params->qkey,
-                                   .start_psn = params->start_psn,
-                                   .pkey = params->pkey,
-                                   .service_level = params->service_level,
-                                   .source_path_bits = params->source_path_bits,
-                                   .gid_index = params->gid_index,
-                                   .rc_max = params->rc_max,
-                                   .rc_send_depth = params->rc_send_depth,
-                                   .rc_receive_depth = params->rc_receive_depth,
-                                   .use_srq = 0 != params->srq,
-                                   .srq_depth = params->srq_depth,
-                                   .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
-                                   .use_odp = 0 != params->odp,
-                                   .udp_port_min = params->udp_port_range[0],
-                                   .udp_port_max = params->udp_port_range[1],
-                                   .udp_buffer = params->udp_buffer,
-                                   .udp_offload = 0 != params->udp_offload};
+    int index = 0;
+    while (link != open->links[index]) {
+        index++;
+    }
+    return &open->ports[index];
 }
 
 static void pass_over(findings_t *findings, const char *name, const char *reason)
@@ -61,17 +42,28 @@ static void pass_over(findings_t *findings, const char *name, const char *reason
                     reason);
 }
 
-/* Starting comes later, when peers already count on the port, and a failure then ends the job.
- * Unasked, rdmud must not risk that, so under a limit on pinned memory it rehearses. */
-static bool can_start(rdmud_port_t *port, const rdmud_link_settings_t *settings)
+/* Starting comes later, when peers already count on the port, and a failure then ends the job. So
+ * under a limit on pinned memory each port rehearses, beside those before it. */
+static bool can_start(rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                      findings_t *findings)
 {
+#if RDMUD_HAVE_VERBS
+    bool is_limited = RDMUD_PORT_VERBS == port->kind && SIZE_MAX != rdmud_memlock_allowance();
+#else
+    bool is_limited = false;
+#endif
+    if (!is_limited) {
+        return true;
+    }
     rdmud_link_t *link = rdmud_link_open(port, settings, port->why_not);
-    if (NULL == link) {
+    if (NULL != link && !rdmud_link_start(link, port->why_not)) {
+        link->ops->close(link);
         return false;
     }
-    bool started = rdmud_link_start(link, port->why_not);
-    link->ops->close(link);
-    return started;
+    if (NULL != link) {
+        findings->rehearsals[findings->rehearsal_count++] = link;
+    }
+    return NULL != link;
 }
 
 static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
@@ -81,13 +73,11 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
         pass_over(findings, port->name, "left out by if_include or if_exclude");
         return;
     }
-    if (open->count == rdmud_params.max_modules) {
+    if (RDMUD_MAX(open->count, findings->rehearsal_count) == findings->most_ports) {
         pass_over(findings, port->name, "max_modules ports are open");
         return;
     }
-    bool is_usable =
-        '\0' == port->why_not[0]
-        && (findings->asked || SIZE_MAX == rdmud_memlock_allowance() || can_start(port, settings));
+    bool is_usable = '\0' == port->why_not[0] && can_start(port, settings, findings);
     rdmud_link_t *link = is_usable ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {
         findings->adapter_failed |= RDMUD_PORT_UDP != port->kind;
@@ -96,7 +86,8 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
     }
     char address[RDMUD_TEXT_SIZE];
     rdmud_address_print(&link->address, address);
-    rdmud_log(RDMUD_LOG_PORTS, "using %s as module %d: %s, MTU %u", port->name, open->count,
+    rdmud_log(RDMUD_LOG_PORTS, "using %s as %s %d: %s, MTU %u", port->name,
+              0 == open->module_count ? "module" : "standby", open->count - open->module_count,
               address, link->address.mtu);
     open->ports[open->count] = *port;
     open->links[open->count++] = link;
@@ -111,8 +102,13 @@ static void try_kind(rdmud_open_ports_t *open, rdmud_port_kind_t kind,
     if (0 == count) {
         pass_over(findings, rdmud_port_kind_name(kind), why_none);
     }
+    rdmud_locality_sort(ports, count);
     for (int i = 0; i < count; i++) {
         try_port(open, &ports[i], settings, findings);
+    }
+    while (0 != findings->rehearsal_count) {
+        rdmud_link_t *link = findings->rehearsals[--findings->rehearsal_count];
+        link->ops->close(link);
     }
     free(ports);
 }
@@ -120,19 +116,26 @@ static void try_kind(rdmud_open_ports_t *open, rdmud_port_kind_t kind,
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 {
     static const char *const link_names[] = {"auto", "verbs", "udp"};
-    rdmud_link_settings_t settings = settings_from_params(self);
-    findings_t findings = {.asked = asked};
-    open->count = 0;
+    rdmud_link_settings_t settings = rdmud_params_for_links(self);
+    findings_t findings = {.most_ports = rdmud_params.max_modules};
+    open->count = open->module_count = 0;
     if (RDMUD_LINK_UDP != rdmud_params.link) {
         try_kind(open, RDMUD_PORT_VERBS, &settings, &findings);
     }
-    if (0 != open->count || !asked) {
+    open->module_count = open->count;
+    if (asked && RDMUD_LINK_AUTO == rdmud_params.link && 0 != open->count
+        && RDMUD_PORT_VERBS == open->ports[open->count - 1].kind) {
+        findings.most_ports = RDMUD_MIN(open->count + RDMUD_STANDBY_PORTS, RDMUD_MAX_LINKS);
+        try_kind(open, RDMUD_PORT_UDP, &settings, &findings);
+    }
+    if (0 != open->module_count || !asked) {
         return;
     }
     findings_t verbs_findings = findings;
     if (RDMUD_LINK_VERBS != rdmud_params.link) {
         try_kind(open, RDMUD_PORT_UDP, &settings, &findings);
     }
+    open->module_count = open->count;
     if (0 == open->count) {
         RDMUD_FATAL("no-port", link_names[rdmud_params.link], settings.include, settings.exclude,
                     findings.lines);
@@ -145,7 +148,7 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *first,
                             rdmud_name_t self)
 {
-    rdmud_link_settings_t settings = settings_from_params(self);
+    rdmud_link_settings_t settings = rdmud_params_for_links(self);
     *open = *first;
     for (int i = 0; i < open->count; i++) {
         rdmud_port_t *port = &open->ports[i];

@@ -5,13 +5,18 @@
 #include "core/engine.h"
 #include "link/port.h"
 
+enum {
+    RDMUD_STANDBY_PORTS = 4
+};
+
 typedef struct rdmud_open_ports {
     int count;
+    int module_count; /* the others are UDP, on standby for peers that verbs does not reach */
     rdmud_port_t ports[RDMUD_MAX_LINKS];
     rdmud_link_t *links[RDMUD_MAX_LINKS];
 } rdmud_open_ports_t;
 
-/* Opens the ports that the parameters allow, all of one kind. If the user `asked` for rdmud, UDP
+/* Opens the ports that the parameters allow. If the user `asked` for rdmud, UDP
  * may serve, and having no port ends the job. Otherwise this prints nothing. */
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked);
 
@@ -20,6 +25,14 @@ void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *
                             rdmud_name_t self);
 
 void rdmud_ports_close(rdmud_open_ports_t *open);
+
+/* For one of the open links. */
+const rdmud_port_t *rdmud_port_of(const rdmud_open_ports_t *open, const rdmud_link_t *link);
+
+static inline bool rdmud_port_is_standby(const rdmud_open_ports_t *open, const rdmud_link_t *link)
+{
+    return rdmud_port_of(open, link) >= open->ports + open->module_count;
+}
 
 const char *rdmud_port_kind_name(rdmud_port_kind_t kind);
 

@@ -1,6 +1,7 @@
 #include "common_rdmud/progress.h"
 
 #include "common_rdmud/explain.h"
+#include "common_rdmud/usage.h"
 
 /* An engine that has been idle this long is left to the helper, but for one call in so many:
  * Open MPI calls here in its innermost loop, also while it waits on shared memory. */
@@ -23,6 +24,11 @@ static inline bool may_skip(rdmud_context_t *context)
 bool rdmud_operate(rdmud_operation_t *operation)
 {
     rdmud_context_t *context = operation->context;
+    rdmud_rma_kind_t kind = operation->rma.kind;
+    rdmud_protocol_t transfer = RDMUD_RMA_PUT == kind ? RDMUD_PROTOCOL_PUT : RDMUD_PROTOCOL_GET;
+    rdmud_usage_note(context, operation->peer, false,
+                     kind < RDMUD_RMA_ADD ? transfer : RDMUD_PROTOCOL_ATOMIC,
+                     operation->rma.length);
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
     bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
@@ -84,12 +90,18 @@ int rdmud_context_progress(rdmud_context_t *context)
     rdmud_time_t now = rdmud_now();
     atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
     int count = rdmud_engine_poll(engine, false, now);
+    rdmud_time_t lap =
+        rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
     count += deliver(context);
+    lap = 0 == count ? lap : rdmud_lap(&context->stopwatch, RDMUD_STEP_deliver, lap);
     rdmud_time_t deadline = rdmud_engine_deadline(engine);
     if (deadline <= now && 0 != count) {
         now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
     }
     rdmud_engine_flush(engine, now);
+    if (deadline <= now) {
+        (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
+    }
 
     if (0 != count || RDMUD_NEVER != deadline) {
         rdmud_leave_busy(context, now);

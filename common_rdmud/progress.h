@@ -27,6 +27,7 @@ typedef struct rdmud_draft {
     rdmud_peer_t *peer;
     uint8_t *bytes;
     rdmud_time_t now;
+    rdmud_time_t lap;
 } rdmud_draft_t;
 
 /* As rdmud_send_reserve. On success the caller holds the lock until rdmud_draft_send. */
@@ -38,6 +39,7 @@ static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *cont
     draft->peer = peer;
     draft->now = rdmud_now();
     draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
+    draft->lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, draft->now);
     if (RDMUD_UNLIKELY(NULL == draft->bytes)) {
         rdmud_leave_busy(context, draft->now);
         return false;
@@ -48,7 +50,10 @@ static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *cont
 static inline void rdmud_draft_send(const rdmud_draft_t *draft)
 {
     rdmud_context_t *context = draft->context;
-    if (RDMUD_UNLIKELY(!rdmud_send_commit(context->engine, draft->peer, draft->now))) {
+    rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, draft->lap);
+    bool has_room = rdmud_send_commit(context->engine, draft->peer, draft->now);
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_transmit, lap);
+    if (RDMUD_UNLIKELY(!has_room)) {
         /* A program that only sends never polls, and would never see the acks. */
         (void) rdmud_progress_unseen(context);
     }
@@ -61,6 +66,7 @@ static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmu
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
     bool posted = rdmud_send_post(context->engine, peer, send, now);
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_post, now);
     rdmud_leave_busy(context, now);
     return posted;
 }

@@ -1,6 +1,7 @@
 #include "common_rdmud/report.h"
 
 #include "common_rdmud/transport.h"
+#include "common_rdmud/usage.h"
 #include "link/rc.h"
 
 #include <inttypes.h>
@@ -10,8 +11,10 @@ static bool has_sent(int port)
 {
     bool found = false;
     for (int i = 0; i < rdmud_transport.context_count; i++) {
-        const rdmud_link_t *link = rdmud_transport.contexts[i].open.links[port];
-        found |= 0 != link->posts || (NULL != link->rc && 0 != link->rc->link.posts);
+        const rdmud_context_t *context = &rdmud_transport.contexts[i];
+        const rdmud_link_t *link = context->open.links[port];
+        found |= (0 != link->posts || (NULL != link->rc && 0 != link->rc->link.posts))
+                 && rdmud_engine_uses_link(context->engine, link);
     }
     return found;
 }
@@ -28,6 +31,23 @@ static void print_ports(FILE *line, const rdmud_open_ports_t *open)
     (void) fputs(0 == count ? "none\n" : "\n", line);
 }
 
+static void report_timers(void)
+{
+#define NAME(name) #name,
+    static const char *const names[] = {RDMUD_STEPS(NAME)};
+    for (int step = 0; step < RDMUD_STEP_COUNT; step++) {
+        uint64_t laps = 0;
+        rdmud_time_t total = 0;
+        for (int i = 0; i < rdmud_transport.context_count; i++) {
+            laps += rdmud_transport.contexts[i].stopwatch.laps[step];
+            total += rdmud_transport.contexts[i].stopwatch.totals[step];
+        }
+        (void) fprintf(stderr,
+                       "rdmud-timer: rank=%u step=%s calls=%" PRIu64 " mean_ns=%" PRIu64 "\n",
+                       OPAL_PROC_MY_NAME.vpid, names[step], laps, total / RDMUD_MAX(laps, 1));
+    }
+}
+
 void rdmud_report(const rdmud_statistics_t *statistics)
 {
     /* Built first and written once, so that the lines of many ranks do not mix. */
@@ -38,8 +58,8 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     }
     const rdmud_open_ports_t *open = &rdmud_main_context()->open;
     const char *link = 0 != statistics->shm_bytes ? "shm" : "none";
-    if (0 != statistics->sent_packets + statistics->received_packets) {
-        link = rdmud_port_kind_name(open->ports[0].kind);
+    for (int i = open->count - 1; i >= 0; i--) {
+        link = has_sent(i) ? rdmud_port_kind_name(open->ports[i].kind) : link;
     }
     (void) fprintf(line, "rdmud: rank=%u link=%s", OPAL_PROC_MY_NAME.vpid, link);
 #define PRINT(name, meaning) (void) fprintf(line, " " #name "=%" PRIu64, statistics->name);
@@ -47,4 +67,11 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     print_ports(line, open);
     (void) fclose(line);
     (void) fputs(text, stderr);
+    if (RDMUD_ENABLE_TIMERS) {
+        report_timers();
+    }
+    if (rdmud_params.report > 1) {
+        rdmud_usage_report();
+        rdmud_report_peers();
+    }
 }

@@ -6,4 +6,7 @@
 
 void rdmud_report(const rdmud_statistics_t *statistics);
 
+/* A part of it. The engines must have stopped. */
+void rdmud_report_peers(void);
+
 #endif

@@ -1,9 +1,13 @@
-#include "opal_config.h"
+#include "ompi_config.h"
 
 #include "common_rdmud/selection.h"
 
+#include "common_rdmud/messages.h"
+
+#include "ompi/mca/pml/base/base.h"
 #include "opal/constants.h"
 #include "opal/mca/base/mca_base_var.h"
+#include "opal/runtime/opal_progress.h"
 #include "opal/util/argv.h"
 
 #include <string.h>
@@ -27,7 +31,7 @@ bool rdmud_is_named_as_mtl(void)
     const char **registered = NULL;
     int index = mca_base_var_find("ompi", "mtl", NULL, NULL);
     if (index >= 0 && OPAL_SUCCESS == mca_base_var_get_value(index, &registered, NULL, NULL)) {
-        return rdmud_is_named_in(*registered);
+        return NULL != registered && rdmud_is_named_in(*registered);
     }
     /* Registering it for a moment reads it from wherever it was set, and loads no other MTL. */
     static char *selection;
@@ -40,4 +44,49 @@ bool rdmud_is_named_as_mtl(void)
         (void) mca_base_var_deregister(index);
     }
     return named;
+}
+
+const char *rdmud_chosen_pml(void)
+{
+    return mca_pml_base_selected_component.pmlm_version.mca_component_name;
+}
+
+static struct {
+    bool is_on;
+    bool wants_btl;
+    bool wants_mtl;
+} watch;
+
+static int check_selection(void)
+{
+    const char *pml = rdmud_chosen_pml();
+    if ('\0' == pml[0]) {
+        return 0;
+    }
+    rdmud_end_watching_selection();
+    bool is_served =
+        (watch.wants_btl && 0 == strcmp(pml, "ob1")) || (watch.wants_mtl && 0 == strcmp(pml, "cm"));
+    if (!is_served && 0 == OPAL_PROC_MY_NAME.vpid) {
+        RDMUD_HELP("other-pml", watch.wants_mtl ? "MTL" : "BTL", pml,
+                   watch.wants_mtl ? "cm --mca mtl rdmud" : "ob1 --mca btl rdmud,self");
+    }
+    return 0;
+}
+
+/* MPI_Init makes progress after the choice, while it waits for the other ranks. */
+void rdmud_watch_selection(bool is_named_as_btl)
+{
+    watch.wants_btl = is_named_as_btl;
+    watch.wants_mtl = rdmud_is_named_as_mtl();
+    if (!watch.is_on && (watch.wants_btl || watch.wants_mtl)) {
+        watch.is_on = OPAL_SUCCESS == opal_progress_register(check_selection);
+    }
+}
+
+void rdmud_end_watching_selection(void)
+{
+    if (watch.is_on) {
+        watch.is_on = false;
+        (void) opal_progress_unregister(check_selection);
+    }
 }

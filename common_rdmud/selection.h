@@ -1,4 +1,4 @@
-/* Whether the user asked for rdmud by name. */
+/* Whether the user asked for rdmud by name, and whether they got it. */
 #ifndef RDMUD_SELECTION_H
 #define RDMUD_SELECTION_H
 
@@ -9,5 +9,13 @@ bool rdmud_is_named_in(const char *selection);
 
 /* In the `mtl` parameter, even if that framework is not open yet. */
 bool rdmud_is_named_as_mtl(void);
+
+/* "" until Open MPI has chosen. */
+const char *rdmud_chosen_pml(void);
+
+/* Once a PML is chosen, tells the user if it leaves what they named without messages. The second
+ * function ends that watch. */
+void rdmud_watch_selection(bool is_named_as_btl);
+void rdmud_end_watching_selection(void);
 
 #endif

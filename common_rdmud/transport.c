@@ -3,14 +3,14 @@
 #include "common_rdmud/transport.h"
 
 #include "common_rdmud/directory.h"
+#include "common_rdmud/explain.h"
 #include "common_rdmud/helper.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/pins.h"
 #include "common_rdmud/report.h"
 #include "common_rdmud/selection.h"
-
-#include "ompi/mca/pml/base/base.h"
+#include "link/locality.h"
 
 #include <errno.h>
 #include <string.h>
@@ -37,6 +37,9 @@ static bool open_ports(rdmud_transport_t *transport, rdmud_role_t role, bool nam
     rdmud_name_t self = rdmud_name_of(OPAL_PROC_MY_NAME);
     rdmud_open_ports_t *ports = &rdmud_main_context()->open;
     rdmud_ports_open(ports, self, transport->asked);
+    if (0 == ports->count) {
+        rdmud_locality_forget();
+    }
     transport->context_count = 0 == ports->count ? 0 : rdmud_params.contexts;
     for (int i = 1; i < transport->context_count; i++) {
         transport->contexts[i].index = i;
@@ -82,6 +85,7 @@ static void start(rdmud_transport_t *transport)
     for (int i = 0; i < transport->context_count; i++) {
         rdmud_context_start(&transport->contexts[i], transport->key);
     }
+    rdmud_locality_forget();
     rdmud_pins_start(&rdmud_main_context()->open);
     for (int i = 0; i < transport->context_count; i++) {
         int error = RDMUD_PROGRESS_AUTO == rdmud_params.progress
@@ -108,8 +112,7 @@ void rdmud_transport_start(void)
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
 {
     rdmud_transport_t *transport = &rdmud_transport;
-    if (!transport->asked
-        && 0 != strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ob1")) {
+    if (!transport->asked && 0 != strcmp(rdmud_chosen_pml(), "ob1")) {
         return NULL;
     }
     rdmud_transport_start();
@@ -122,10 +125,7 @@ rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_
     int error = rdmud_engine_connect(context->engine, &contact, &peer);
     rdmud_unlock(&context->lock);
     if (0 != error) {
-        rdmud_path_text_t path;
-        rdmud_directory_describe(context, contact.name, &path);
-        RDMUD_HELP("no-route", path.local, path.remote_host, proc->proc_name.vpid, path.remote,
-                   strerror(error));
+        rdmud_explain_no_route(context, proc, contact.paths, error);
         return NULL;
     }
     return peer;
@@ -157,5 +157,6 @@ void rdmud_transport_close(rdmud_role_t role)
         rdmud_context_close(&transport->contexts[transport->context_count - 1]);
     }
     rdmud_directory_forget();
+    rdmud_locality_forget();
     transport->has_started = false;
 }

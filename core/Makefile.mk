@@ -9,6 +9,7 @@ core_sources = \
     core/flow.c core/flow.h \
     core/inbox.c core/inbox.h \
     core/origin.c core/origin.h \
+    core/path.c core/path.h \
     core/peer.c core/peer.h \
     core/pool.c core/pool.h \
     core/promotion.c core/promotion.h \
@@ -18,11 +19,14 @@ core_sources = \
     core/region.c core/region.h \
     core/rma.h \
     core/send.c core/send.h \
+    core/shard.c core/shard.h \
     core/span.c core/span.h \
     core/state.h \
+    core/strand.c core/strand.h \
     core/target.c core/target.h \
     core/timers.c core/timers.h \
     core/transmit.c core/transmit.h \
+    core/view.c core/view.h \
     core/wire.h
 
 noinst_LTLIBRARIES += libcore.la

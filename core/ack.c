@@ -48,7 +48,7 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
 void rdmud_ack_send_farewell(rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
     rdmud_header_t header = {.key = peer->key,
-                             .sender = engine->config.name,
+                             .sender = rdmud_name_on_strand(engine->config.name, peer->name),
                              .ack = peer->expected,
                              .kind = RDMUD_PACKET_FAREWELL,
                              .flags = peer->wire_flags};

@@ -42,7 +42,7 @@ static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
 {
     const rdmud_peer_t *peer = flow->peer;
     *header = (rdmud_header_t){.key = peer->key,
-                               .sender = engine->config.name,
+                               .sender = rdmud_name_on_strand(engine->config.name, peer->name),
                                .ack = peer->expected,
                                .stamp = (uint32_t) (now >> RDMUD_STAMP_SHIFT),
                                .echo = flow->echo,

@@ -45,6 +45,7 @@ static bool open_end(rdmud_engine_t *engine, rdmud_connection_t *connection, rdm
     }
     connection->rail = rail;
     connection->local.port = rail->port;
+    connection->local.mtu = rail->link->address.mtu;
     connection->has_end = true;
     engine->connection_ends++;
     return true;
@@ -83,7 +84,7 @@ static rdmud_connection_event_t do_join(rdmud_engine_t *engine, rdmud_connection
 {
     (void) now;
     rdmud_rc_t *rc = connection->rail->rc;
-    bool leads = engine->config.name < connection->flow->peer->name;
+    bool leads = engine->config.name < connection->flow->peer->main->name;
     return 0 == rc->ops->connect(rc, &connection->route, &connection->remote.token, leads)
                ? NO_EVENT
                : RDMUD_ON_FAILED;
@@ -379,8 +380,15 @@ void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now)
     }
 }
 
-bool rdmud_peer_is_connected(const rdmud_peer_t *peer)
+uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
-    const rdmud_connection_t *connection = NULL == peer->flow ? NULL : peer->flow->connection;
-    return NULL != connection && connection->state <= RDMUD_STATE_OPEN;
+    uint32_t ports = 0;
+    for (int index = 0; index < (NULL == peer->paths ? 1 : peer->paths->strand_count); index++) {
+        const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
+        const rdmud_flow_t *flow = NULL == strand ? NULL : strand->flow;
+        if (NULL != flow && NULL != flow->connection && flow->connection->state <= RDMUD_STATE_OPEN) {
+            ports |= 1U << flow->connection->rail->port;
+        }
+    }
+    return ports;
 }

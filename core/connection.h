@@ -89,10 +89,17 @@ static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *f
     return NULL != connection && RDMUD_STATE_OPEN == connection->state ? connection : NULL;
 }
 
+/* Packets must also fit the port at its other end, which need not be the path's. */
+static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud_flow_t *flow)
+{
+    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    return NULL == connection || flow->has_oversized || flow->peer->mtu > connection->remote.mtu ? NULL : connection;
+}
+
 static inline void rdmud_connection_note_use(rdmud_engine_t *engine, rdmud_peer_t *peer)
 {
-    if (RDMUD_UNLIKELY(!peer->has_used_rc)) {
-        peer->has_used_rc = true;
+    if (RDMUD_UNLIKELY(!peer->main->has_used_rc)) {
+        peer->main->has_used_rc = true;
         engine->counters.rc_peers++;
     }
 }

@@ -62,6 +62,29 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
     rdmud_credit_share(engine);
 }
 
+const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link_t *link)
+{
+    for (int i = 0; i < engine->rail_count; i++) {
+        if (link == engine->rails[i].link) {
+            return &engine->rails[i];
+        }
+    }
+    return NULL;
+}
+
+bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *link)
+{
+    return rdmud_rail_of(engine, link)->is_used;
+}
+
+static inline bool may_skip(const rdmud_engine_t *engine, const rdmud_rail_t *rail, rdmud_time_t now)
+{
+    return now - rail->active_at > QUIET_AFTER
+           && (now - rail->polled_at < QUIET_POLL_PERIOD
+               || (engine->config.watches_spare_links && !rail->is_used && NULL == rail->rc
+                   && RDMUD_FABRIC_UDP == rail->link->address.fabric));
+}
+
 /* Acts on what has come for the engine itself. Returns the number of the connections' events. */
 static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
 {
@@ -75,8 +98,7 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 {
     int total = 0;
     for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
-        if (now - rail->active_at > QUIET_AFTER && now - rail->polled_at < QUIET_POLL_PERIOD
-            && !every_link) {
+        if (may_skip(engine, rail, now) && !every_link) {
             continue;
         }
         rail->polled_at = now;

@@ -21,6 +21,8 @@ typedef uint64_t rdmud_time_t;
 
 enum {
     RDMUD_MAX_LINKS = 16,
+    RDMUD_MAX_PATHS = 8, /* to one peer */
+    RDMUD_UNKNOWN_PATH = RDMUD_MAX_PATHS,
     RDMUD_MAX_MESSAGE = 1 << 23, /* bytes */
     RDMUD_MAX_WINDOW = 8192,     /* packets */
     RDMUD_MAX_SEGMENT = 1 << 22, /* bytes of a put or get: each must fit a message if need be */
@@ -35,6 +37,8 @@ typedef struct rdmud_engine_config {
     uint32_t window;          /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
     size_t buffer_budget;     /* bytes each for copied sends, early packets and unread messages */
     bool pack_bursts;         /* needs a user who flushes by rdmud_engine_deadline */
+    bool watches_spare_links; /* the user sleeps on the UDP links that rdmud_engine_uses_link denies
+                               */
     rdmud_time_t min_timeout; /* least slack, over the round trip, before a probe */
     rdmud_time_t max_timeout; /* where the back-off between probes stops */
     rdmud_time_t contact_timeout;  /* silence before RDMUD_EVENT_UNREACHABLE; 0: never */
@@ -46,13 +50,21 @@ typedef struct rdmud_engine_config {
     rdmud_time_t rc_half_life;
 } rdmud_engine_config_t;
 
-/* What a peer published, and the link chosen to reach it. */
+/* One of our links, and an address of a peer that it may reach. */
+typedef struct rdmud_candidate {
+    rdmud_link_t *link;
+    rdmud_address_t address;
+    bool is_last_resort; /* taken only after the others have been silent for seconds */
+} rdmud_candidate_t;
+
+/* What a peer published, and the ways to it. Both sides should list them in the same order. */
 typedef struct rdmud_contact {
     rdmud_name_t name;
     uint32_t key;
     bool always_answers; /* even while it computes; otherwise first contact has no deadline */
-    rdmud_link_t *link;
-    rdmud_address_t address;
+    int path_count;
+    int rail_count; /* large messages are striped over the first so many paths */
+    rdmud_candidate_t paths[RDMUD_MAX_PATHS]; /* best first */
 } rdmud_contact_t;
 
 /* Messages of one lane arrive in the order sent. Bulk yields to ordered, packet by packet. */
@@ -67,7 +79,8 @@ typedef enum rdmud_lane {
 typedef struct rdmud_send {
     rdmud_piece_t pieces[2]; /* either may be empty; at most RDMUD_MAX_MESSAGE bytes together */
     uint16_t tag;
-    uint8_t lane; /* an rdmud_lane_t */
+    uint8_t lane;    /* an rdmud_lane_t */
+    bool may_stripe; /* a bulk message that need not keep its order */
 
     /* The rest is the engine's. */
     uint8_t kind;
@@ -97,6 +110,8 @@ typedef enum rdmud_event_kind {
     RDMUD_EVENT_RMA,         /* rma: finished, as its status tells */
     RDMUD_EVENT_SILENT,      /* peer: at most once for each; the engine keeps trying */
     RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; once, and the engine keeps trying */
+    RDMUD_EVENT_MOVED,       /* peer: its traffic has taken another path */
+    RDMUD_EVENT_NARROWED,    /* peer: its path drops large packets, so smaller ones are sent */
 } rdmud_event_kind_t;
 
 typedef struct rdmud_event {
@@ -120,8 +135,12 @@ void rdmud_engine_destroy(rdmud_engine_t *engine);
  * the engine. */
 void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 
-/* Finds or makes the peer and sets its path; sends nothing. A name always gives the same peer, also
- * if its packets came first, and peers last as long as the engine. Returns 0 or an errno value. */
+/* Whether the link has ever been a peer's path. */
+bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
+
+/* Finds or makes the peer and sets its paths; sends nothing. A name always gives the same peer,
+ * also if its packets came first, and peers last as long as the engine. Returns 0 or an errno
+ * value. */
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected);
 
@@ -129,7 +148,6 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
 rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
 
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
-rdmud_link_t *rdmud_peer_link(const rdmud_peer_t *peer);
 
 /* Starts a copied message in the ordered lane, and returns where its `length` bytes go. The next
  * call on the engine must be rdmud_send_commit. Returns NULL, with nothing changed, when copies
@@ -147,7 +165,8 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
                      rdmud_time_t now);
 
 /* Takes in one batch from each link, and returns how much came. A link that has been quiet
- * for long is polled only every few microseconds, unless `every_link` is set. */
+ * for long is polled only every few microseconds, or never if the user watches it, unless
+ * `every_link` is set. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,

@@ -5,8 +5,10 @@
 #include "core/early.h"
 #include "core/inbox.h"
 #include "core/origin.h"
+#include "core/path.h"
 #include "core/promotion.h"
 #include "core/recovery.h"
+#include "core/shard.h"
 #include "core/transmit.h"
 
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
@@ -41,6 +43,7 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_flow_abandon(engine, flow);
     rdmud_early_discard(engine, flow);
+    rdmud_shards_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         if (NULL != flow->assemblies[lane]) {
             rdmud_parcel_free(engine, flow->assemblies[lane]);
@@ -63,7 +66,7 @@ static bool is_idle(const rdmud_flow_t *flow)
            && NULL == flow->spans && !rdmud_flow_has_unsent(flow) && NULL == flow->early
            && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
            && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
-           && 0 == flow->segment_count && !rdmud_origin_has_waiting(flow);
+           && NULL == flow->shards && 0 == flow->segment_count && !rdmud_origin_has_waiting(flow);
 }
 
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
@@ -81,6 +84,13 @@ void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
     if (flow->probe_at <= now) {
         rdmud_recovery_probe(engine, flow, now);
     }
+    if (0 != flow->segment_count && RDMUD_NEVER == flow->probe_at) {
+        rdmud_origin_keep_watch(engine, flow, now);
+    }
+    if (RDMUD_UNLIKELY(flow->peer->is_away)) {
+        rdmud_path_review(engine, flow->peer, now);
+    }
+    rdmud_shards_tidy(engine, flow);
     if (is_idle(flow)) {
         rdmud_flow_destroy(engine, flow);
     } else {

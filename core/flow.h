@@ -5,6 +5,16 @@
 
 #include "core/state.h"
 
+/* What the pings of a silent flow have found. The last entry is for RDMUD_UNKNOWN_PATH. */
+typedef struct rdmud_search {
+    uint8_t small[RDMUD_MAX_PATHS + 1]; /* rounds in which a small ping was answered */
+    uint8_t full[RDMUD_MAX_PATHS + 1];  /* and one of the path's MTU */
+    uint16_t heard_small;               /* a bit for each path, in this round */
+    uint16_t heard_full;
+    uint16_t widest; /* the largest ping that the present path has carried */
+    uint8_t round;
+} rdmud_search_t;
+
 typedef struct rdmud_flow {
     rdmud_peer_t *peer;
     struct rdmud_flow *next; /* in the engine's ready or stalled queue */
@@ -33,6 +43,7 @@ typedef struct rdmud_flow {
     /* Finding losses */
     rdmud_time_t newest_sent_at; /* of the most recently sent packet known to have arrived */
     rdmud_time_t newest_rtt;
+    rdmud_time_t outlier_at; /* when a round trip was last beyond any network's */
     uint32_t newest_seq;
     uint32_t reported_end; /* the latest ack told the fate of every packet below this */
     rdmud_time_t probe_interval;
@@ -42,11 +53,19 @@ typedef struct rdmud_flow {
     uint8_t reordering; /* doublings of the time that a packet may lag its successors */
     uint8_t losses_since_needless;
 
+    /* Changing the path */
+    rdmud_search_t search;
+    bool has_oversized;    /* packets that were cut for a wider one */
+    uint16_t shard_offset; /* where the link stopped taking the packet `shard_seq` */
+    uint32_t shard_seq;
+    struct rdmud_shards *shards; /* of a packet from the peer */
+
     /* One-sided operations, and the connection */
     rdmud_rma_queue_t operations[RDMUD_LANE_COUNT]; /* small and large ones, not yet fully cut up */
     RDMUD_QUEUE(struct rdmud_segment) segments;
     uint32_t segment_count;
     size_t requested_bytes; /* of the segments that go by messages */
+    size_t load;            /* bytes of all its segments, and of its sends that may be striped */
     struct rdmud_connection *connection;
 
     /* Receiving */

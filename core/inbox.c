@@ -62,10 +62,11 @@ rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *f
     return RDMUD_ACCEPTED;
 }
 
-bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_parcel_kind_t kind)
+bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind)
 {
-    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, kind, 0);
+    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, RDMUD_PARCEL_NOTICE, 0);
     if (NULL != parcel) {
+        parcel->tag = kind;
         rdmud_inbox_add(engine, parcel);
     }
     return NULL != parcel;
@@ -110,7 +111,7 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
         return false;
     }
     event->kind = RDMUD_EVENT_MESSAGE;
-    event->peer = parcel->peer;
+    event->peer = parcel->peer->main;
     event->parcel = parcel;
     if (RDMUD_LIKELY(RDMUD_PACKET_WHOLE == parcel->kind)) {
         rdmud_record_t record;
@@ -128,8 +129,7 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     } else {
         RDMUD_QUEUE_POP(queue);
         if (RDMUD_PARCEL_MESSAGE != parcel->kind) {
-            event->kind =
-                RDMUD_PARCEL_SILENT == parcel->kind ? RDMUD_EVENT_SILENT : RDMUD_EVENT_UNREACHABLE;
+            event->kind = parcel->tag;
             return true;
         }
         event->tag = parcel->tag;

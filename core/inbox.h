@@ -9,8 +9,7 @@
 typedef enum rdmud_parcel_kind {
     /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
     RDMUD_PARCEL_MESSAGE = 16, /* one message, put together from fragments */
-    RDMUD_PARCEL_SILENT,
-    RDMUD_PARCEL_UNREACHABLE,
+    RDMUD_PARCEL_NOTICE, /* its tag is an rdmud_event_kind_t */
 } rdmud_parcel_kind_t;
 
 typedef struct rdmud_parcel {
@@ -108,8 +107,8 @@ static inline void rdmud_assembly_advance(rdmud_engine_t *engine, rdmud_parcel_t
 rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                          const rdmud_payload_t *payload);
 
-/* Queues RDMUD_PARCEL_SILENT or RDMUD_PARCEL_UNREACHABLE. Returns false when out of memory. */
-bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_parcel_kind_t kind);
+/* Queues an event that only names a peer. Returns false when out of memory. */
+bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind);
 
 void rdmud_inbox_discard(rdmud_engine_t *engine);
 

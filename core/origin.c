@@ -1,8 +1,10 @@
 #include "core/origin.h"
 
 #include "core/connection.h"
+#include "core/path.h"
 #include "core/promotion.h"
 #include "core/send.h"
+#include "core/strand.h"
 #include "core/transmit.h"
 
 #include <string.h>
@@ -10,6 +12,7 @@
 enum {
     MAX_SEGMENTS = 256, /* unfinished, to one peer: this bounds the replies that it must hold */
     MESSAGE_SEGMENT = 256 << 10, /* bytes, about */
+    STRAND_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
 };
 
 typedef struct rdmud_segment {
@@ -117,19 +120,20 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     connection->transfers++;
     connection->rail->active_at = now;
     rdmud_connection_note_use(engine, flow->peer);
+    rdmud_flow_wake_by(engine, flow, now + engine->config.max_timeout); /* to keep watch */
     rdmud_promotion_count_transfer(engine, flow, transfer.length, now);
     return true;
 }
 
-/* Cuts the next `most` bytes, or fewer, off the first operation of the lane. */
-static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
-                                    uint32_t most)
+/* Cuts the next `most` bytes, or fewer, off the first of the operations. */
+static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                    rdmud_rma_queue_t *operations, uint64_t most)
 {
     rdmud_segment_t *segment = rdmud_pool_get(&engine->pool, sizeof(*segment));
     if (NULL == segment) {
         return NULL;
     }
-    rdmud_rma_t *rma = flow->operations[lane].head;
+    rdmud_rma_t *rma = operations->head;
     most = RDMUD_MIN(most, engine->config.segment_size);
     uint32_t length = (uint32_t) RDMUD_MIN(rma->length - rma->cursor, most);
     segment->rma = rma;
@@ -141,50 +145,105 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, 
                                               .length = length};
     RDMUD_QUEUE_PUSH(&flow->segments, segment);
     flow->segment_count++;
+    flow->load += length;
     rma->segments++;
     rma->cursor += length;
     if (rma->cursor == rma->length) {
         rma->queued = false;
-        RDMUD_QUEUE_POP(&flow->operations[lane]);
+        RDMUD_QUEUE_POP(operations);
     }
     return segment;
 }
 
-/* Small operations wait for nothing but a free segment, so a lock never waits behind megabytes. */
-static bool advance_lane(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
-                         rdmud_time_t now)
+static bool adapter_is_busy(const rdmud_flow_t *flow)
 {
-    bool is_bulk = RDMUD_LANE_BULK == lane;
-    while (NULL != flow->operations[lane].head
-           && flow->segment_count < (is_bulk ? MAX_SEGMENTS / 2 : MAX_SEGMENTS)) {
-        bool by_adapter = suits_adapter(flow, flow->operations[lane].head);
-        const rdmud_rc_t *rc = by_adapter ? flow->connection->rail->rc : NULL;
-        if (by_adapter && flow->connection->transfers >= rc->transfer_depth) {
-            if (is_bulk) {
-                break;
-            }
-            by_adapter = false;
+    return flow->connection->transfers >= flow->connection->rail->rc->transfer_depth;
+}
+
+/* Starts at most `most` bytes of the first of the operations. Returns false when out of memory. */
+static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
+                          rdmud_lane_t lane, uint64_t most, rdmud_time_t now)
+{
+    bool by_adapter = suits_adapter(flow, operations->head) && !adapter_is_busy(flow);
+    uint32_t limit = RDMUD_LANE_BULK == lane ? message_segment(flow->peer) : RDMUD_MAX_MTU;
+    if (by_adapter) {
+        limit = RDMUD_MIN(flow->connection->rail->rc->max_transfer, RDMUD_MAX_SEGMENT);
+    }
+    rdmud_segment_t *segment = cut_segment(engine, flow, operations, RDMUD_MIN(most, limit));
+    if (NULL == segment) {
+        return false;
+    }
+    if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
+        send_request(engine, flow, segment, lane);
+    }
+    if (flow->peer != flow->peer->main) {
+        engine->counters.striped_bytes += segment->head.request.length;
+        rdmud_transmit(engine, flow, now);
+    }
+    return true;
+}
+
+/* The least loaded of the flows that have room for a large segment, or NULL. */
+static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t *rma,
+                                 rdmud_flow_t **flows, int count)
+{
+    rdmud_flow_t *carrier = NULL;
+    bool is_striped = rdmud_is_striped(flows[0]->peer, rma->length);
+    for (int i = 0; i < count; i++) {
+        rdmud_flow_t *flow = flows[i];
+        bool has_room = flow->segment_count < MAX_SEGMENTS / 2
+                        && (suits_adapter(flow, rma)
+                                ? !adapter_is_busy(flow)
+                                : flow->requested_bytes < engine->config.buffer_budget / 4);
+        has_room &= !is_striped || flow->load < STRAND_LOAD;
+        if (has_room && (NULL == carrier || flow->load < carrier->load)) {
+            carrier = flow;
         }
-        if (is_bulk && !by_adapter && flow->requested_bytes >= engine->config.buffer_budget / 4) {
-            break;
-        }
-        uint32_t most = is_bulk ? message_segment(flow->peer) : RDMUD_MAX_MTU;
-        rdmud_segment_t *segment = cut_segment(
-            engine, flow, lane, by_adapter ? RDMUD_MIN(rc->max_transfer, RDMUD_MAX_SEGMENT) : most);
-        if (NULL == segment) {
+    }
+    return carrier;
+}
+
+/* Small operations wait for nothing but a free segment, so a lock never waits behind megabytes. */
+bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    rdmud_rma_queue_t *small = &flow->operations[RDMUD_LANE_ORDERED];
+    while (NULL != small->head && flow->segment_count < MAX_SEGMENTS) {
+        if (!start_segment(engine, flow, small, RDMUD_LANE_ORDERED, UINT64_MAX, now)) {
             return false;
         }
-        if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
-            send_request(engine, flow, segment, lane);
+    }
+    rdmud_rma_queue_t *large = &flow->operations[RDMUD_LANE_BULK];
+    while (NULL != large->head) {
+        uint64_t length = large->head->length;
+        rdmud_flow_t *flows[RDMUD_MAX_PATHS] = {flow};
+        int count =
+            rdmud_is_striped(flow->peer, length) ? rdmud_strands_list(engine, flow, flows, now) : 1;
+        rdmud_flow_t *carrier = carrier_for(engine, large->head, flows, count);
+        if (NULL == carrier) {
+            break;
+        }
+        uint64_t share = (length / (unsigned) count / RDMUD_LEAST_STRIPE + 1) * RDMUD_LEAST_STRIPE;
+        if (!start_segment(engine, carrier, large, RDMUD_LANE_BULK, share, now)) {
+            return false;
         }
     }
     return true;
 }
 
-bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+void rdmud_origin_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    return advance_lane(engine, flow, RDMUD_LANE_ORDERED, now)
-           && advance_lane(engine, flow, RDMUD_LANE_BULK, now);
+    flow->probe_interval = 0;
+    flow->probe_at = now + engine->config.max_timeout;
+    if (now - flow->peer->data_at < engine->config.max_timeout) {
+        return;
+    }
+    rdmud_rail_tend(flow->peer->rail, now);
+    uint8_t *packets =
+        rdmud_send_reserve_control(engine, flow, RDMUD_CONTROL_TRAFFIC, sizeof(uint32_t));
+    if (NULL != packets) {
+        memset(packets, 0, sizeof(uint32_t));
+        rdmud_flow_make_ready(engine, flow);
+    }
 }
 
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
@@ -256,6 +315,7 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
 {
     RDMUD_QUEUE_REMOVE(&flow->segments, segment);
     flow->segment_count--;
+    flow->load -= segment->head.request.length;
     if (!segment->is_transfer) {
         flow->requested_bytes -= segment->head.request.length;
     }
@@ -265,14 +325,23 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
 }
 
 /* What has not been cut off it yet is dropped. */
-static void deny(rdmud_flow_t *flow, rdmud_rma_t *rma)
+static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
 {
     rma->status = RDMUD_RMA_DENIED;
-    rma->queued = false;
-    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        if (rma == flow->operations[lane].head) {
-            RDMUD_QUEUE_POP(&flow->operations[lane]);
+    for (int lane = 0; lane < RDMUD_LANE_COUNT && rma->queued; lane++) {
+        if (rma == dealer->operations[lane].head) {
+            RDMUD_QUEUE_POP(&dealer->operations[lane]);
+            rma->queued = false;
         }
+    }
+}
+
+/* Operations wait in the flow of the peer itself, whichever strand has made room. */
+static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
+{
+    rdmud_flow_t *dealer = flow->peer->main->flow;
+    if (NULL != dealer && rdmud_origin_has_waiting(dealer)) {
+        rdmud_flow_make_ready(engine, dealer);
     }
 }
 
@@ -285,9 +354,10 @@ rdmud_verdict_t rdmud_origin_take_answer(rdmud_engine_t *engine, rdmud_flow_t *f
         return RDMUD_MALFORMED;
     }
     if (0 != answer->is_denied) {
-        deny(flow, segment->rma);
+        deny(flow->peer->main->flow, segment->rma);
     }
     finish_segment(engine, flow, segment);
+    offer_room(engine, flow);
     rdmud_flow_make_ready(engine, flow);
     return RDMUD_ACCEPTED;
 }
@@ -298,9 +368,7 @@ void rdmud_origin_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void
     flow->connection->transfers--;
     engine->counters.rdma_bytes += segment->head.request.length;
     finish_segment(engine, flow, segment);
-    if (rdmud_origin_has_waiting(flow)) {
-        rdmud_flow_make_ready(engine, flow);
-    }
+    offer_room(engine, flow);
 }
 
 void rdmud_origin_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)

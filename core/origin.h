@@ -9,6 +9,10 @@
  * Returns false if memory ran out first. */
 bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
+/* For a flow that awaits segments, but no ack. Sets `probe_at`, and if the peer has long been quiet
+ * sends it something to acknowledge: only a sender notices silence, and finds another path. */
+void rdmud_origin_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
 /* Where the `length` bytes of a reply go, or NULL if none are expected. */
 uint8_t *rdmud_origin_destination(const rdmud_peer_t *peer, const rdmud_answer_t *answer,
                                   uint32_t length);

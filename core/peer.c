@@ -1,6 +1,6 @@
 #include "core/peer.h"
 
-#include "core/connection.h"
+#include "core/path.h"
 
 #include <errno.h>
 
@@ -35,6 +35,7 @@ void rdmud_peer_table_destroy(rdmud_peer_table_t *table)
     rdmud_peer_t *next = NULL;
     for (rdmud_peer_t *peer = rdmud_peer_table_next(table, NULL); NULL != peer; peer = next) {
         next = rdmud_peer_table_next(table, peer);
+        free(peer->paths);
         free(peer);
     }
     free(table->buckets);
@@ -80,90 +81,125 @@ rdmud_peer_t *rdmud_peer_table_add(rdmud_peer_table_t *table, rdmud_name_t name)
     return peer;
 }
 
-static rdmud_peer_t *add_peer(rdmud_engine_t *engine, const rdmud_rail_t *rail, rdmud_name_t name)
+static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_rail_t *rail)
 {
-    rdmud_peer_t *peer = rdmud_peer_table_add(&engine->peers, name);
-    if (NULL == peer) {
-        return NULL;
-    }
     peer->next_seq = peer->acked = peer->expected = RDMUD_FIRST_SEQ;
     peer->cwnd.packets = (uint16_t) RDMUD_MIN(FIRST_WINDOW, engine->config.window);
     /* Until it says otherwise, assume that it has the room that we have. */
     peer->credit = (uint16_t) RDMUD_MIN(FIRST_WINDOW, rail->room);
+}
+
+/* Adds a copy of a peer that has its name and its path. */
+static rdmud_peer_t *add_peer(rdmud_engine_t *engine, const rdmud_peer_t *draft)
+{
+    rdmud_peer_t *peer = rdmud_peer_table_add(&engine->peers, draft->name);
+    if (NULL == peer) {
+        return NULL;
+    }
+    rdmud_peer_t *next = peer->next_in_bucket;
+    *peer = *draft;
+    peer->next_in_bucket = next;
+    peer->main = peer;
+    begin_sequences(engine, peer, peer->rail);
     engine->counters.peers++;
     return peer;
+}
+
+rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index)
+{
+    rdmud_peer_t *strand = rdmud_peer_table_add(
+        &engine->peers, main->name | (rdmud_name_t) index << RDMUD_STRAND_SHIFT);
+    if (NULL != strand) {
+        strand->main = main;
+        strand->key = main->key;
+        strand->wire_flags = main->wire_flags;
+        strand->always_answers = main->always_answers;
+        strand->has_answered = true; /* first contact is the peer's own affair */
+        begin_sequences(engine, strand, main->rail);
+    }
+    return strand;
 }
 
 rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                       const rdmud_arrival_t *arrival, rdmud_name_t name)
 {
     rdmud_route_t route;
-    if (0 != rail->link->ops->route_back(rail->link, arrival, name, &route)) {
+    if (NULL != rail->rc || 0 != rail->link->ops->route_back(rail->link, arrival, name, &route)) {
         return NULL;
     }
-    rdmud_peer_t *peer = add_peer(engine, rail, name);
-    if (NULL != peer) {
-        peer->rail = rail;
-        peer->route = route;
-        peer->mtu = RDMUD_MIN_MTU;
-        peer->key = engine->config.key;
-        peer->wire_flags = RDMUD_FLAG_OWN_KEY;
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(name, 0));
+    if (NULL == peer) {
+        rdmud_peer_t draft = {.name = rdmud_name_on_strand(name, 0),
+                              .main = &draft,
+                              .key = engine->config.key,
+                              .wire_flags = RDMUD_FLAG_OWN_KEY};
+        rdmud_path_follow(&draft, rail, &route);
+        peer = add_peer(engine, &draft);
+    }
+    if (NULL != peer && name != peer->name) {
+        peer = rdmud_peer_add_strand(engine, peer, (int) rdmud_strand_of(name));
+        if (NULL != peer) {
+            rdmud_path_follow(peer, rail, &route);
+        }
     }
     return peer;
 }
 
 void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu)
 {
-    if (0 != (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && mtu > peer->mtu) {
+    if (!peer->knows_mtu && mtu > peer->mtu) {
         peer->mtu = (uint16_t) RDMUD_MIN(mtu, peer->rail->link->address.mtu);
+        peer->knows_mtu = true;
     }
 }
 
-/* A stranger may have a connection on another link, and packets that are already cut to size. */
-static void set_path(rdmud_peer_t *peer, rdmud_rail_t *rail, const rdmud_route_t *route,
-                     uint16_t mtu)
+static void introduce(rdmud_peer_t *peer, const rdmud_contact_t *contact)
 {
-    const rdmud_connection_t *connection = NULL == peer->flow ? NULL : peer->flow->connection;
-    mtu = RDMUD_MIN(mtu, rail->link->address.mtu);
-    if (NULL != connection && connection->has_end) {
-        mtu = RDMUD_MIN(mtu, connection->rail->link->address.mtu);
+    peer->key = contact->key;
+    peer->wire_flags = 0;
+    peer->always_answers = contact->always_answers;
+}
+
+static int connect_new(rdmud_engine_t *engine, const rdmud_contact_t *contact,
+                       rdmud_peer_t **connected)
+{
+    rdmud_peer_t draft = {.name = contact->name, .main = &draft};
+    int error = rdmud_path_choose(engine, &draft, contact);
+    if (0 != error) {
+        return error;
     }
-    if (mtu >= peer->mtu) {
-        peer->rail = rail;
-        peer->route = *route;
-        peer->mtu = mtu;
+    introduce(&draft, contact);
+    rdmud_peer_t *peer = add_peer(engine, &draft);
+    if (NULL == peer) {
+        free(draft.paths);
+        return ENOMEM;
     }
+    *connected = peer;
+    return 0;
 }
 
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected)
 {
+    if (0 != rdmud_strand_of(contact->name)) {
+        return ERANGE;
+    }
     rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, contact->name);
-    if (NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY)) {
-        *connected = peer;
-        return 0;
+    if (NULL == peer) {
+        return connect_new(engine, contact, connected);
     }
-
-    rdmud_rail_t *rail = engine->rails;
-    rdmud_rail_t *end = engine->rails + engine->rail_count;
-    while (rail < end && contact->link != rail->link) {
-        rail++;
+    if (0 != (peer->wire_flags & RDMUD_FLAG_OWN_KEY)) {
+        int error = rdmud_path_choose(engine, peer, contact);
+        if (0 != error) {
+            return error;
+        }
+        for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
+            rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
+            if (NULL != strand) {
+                introduce(strand, contact);
+            }
+        }
     }
-    if (rail == end || contact->address.mtu < RDMUD_MIN_MTU) {
-        return EINVAL;
-    }
-    rdmud_route_t route;
-    int error = rail->link->ops->route_to(rail->link, &contact->address, &route);
-    if (0 != error) {
-        return error;
-    }
-    if (NULL == peer && NULL == (peer = add_peer(engine, rail, contact->name))) {
-        return ENOMEM;
-    }
-    set_path(peer, rail, &route, contact->address.mtu);
-    peer->key = contact->key;
-    peer->wire_flags = 0;
-    peer->always_answers = contact->always_answers;
     *connected = peer;
     return 0;
 }
@@ -177,9 +213,4 @@ rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name)
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer)
 {
     return peer->name;
-}
-
-rdmud_link_t *rdmud_peer_link(const rdmud_peer_t *peer)
-{
-    return peer->rail->link;
 }

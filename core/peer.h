@@ -4,15 +4,34 @@
 
 #include "core/congestion.h"
 #include "core/engine.h"
+#include "core/wire.h"
 
+typedef struct rdmud_path_entry {
+    rdmud_address_t address; /* its `mtu` is the path's */
+    uint8_t rail;
+    bool is_last_resort;
+    uint8_t route_failures; /* in a row */
+    uint8_t attempts_to_skip;
+} rdmud_path_entry_t;
+
+typedef struct rdmud_paths {
+    uint8_t count;
+    uint8_t strand_count;
+    rdmud_path_entry_t entries[];
+} rdmud_paths_t;
+
+/* A peer, or a further strand of one (see strand.h), whose number is then part of its name. */
 struct rdmud_peer {
     rdmud_name_t name;
+    rdmud_peer_t *main; /* itself, unless it is such a strand */
+    rdmud_paths_t *paths; /* NULL for a strand, and if there is no choice */
     rdmud_peer_t *next_in_bucket;
     struct rdmud_flow *flow; /* NULL while idle */
     struct rdmud_rail *rail;
     rdmud_route_t route;
     rdmud_time_t data_at;  /* when data last came from it, or reached it; 0 if none has */
     rdmud_time_t rc_after; /* we offer it no connection before this */
+    rdmud_time_t review_at; /* when to ping a better path again */
     uint32_t key;          /* to put in packets for it */
     uint32_t next_seq;     /* of the next new packet for it */
     uint32_t acked;        /* the highest `ack` it has sent */
@@ -28,6 +47,11 @@ struct rdmud_peer {
     uint8_t ack_demands; /* during that census */
     uint8_t wire_flags;  /* RDMUD_FLAG_OWN_KEY while it is known only from its packets */
     uint8_t rc_failures; /* attempts since a connection last closed in good order */
+    uint8_t path; /* its index, or RDMUD_UNKNOWN_PATH */
+    uint8_t pongs; /* a bit for each better path that answered the latest review */
+    uint8_t earlier_pongs; /* and the one before */
+    bool is_away; /* from the path that it belongs on */
+    bool knows_mtu;
     bool has_used_rc;
     bool has_answered;
     bool always_answers;
@@ -69,11 +93,21 @@ static inline rdmud_peer_t *rdmud_peer_table_find(const rdmud_peer_table_t *tabl
     return peer;
 }
 
-/* Adds a peer that is known only from its packet. NULL if there is no route or no memory. */
+/* NULL if the peer has no such strand. */
+static inline rdmud_peer_t *rdmud_peer_strand(const rdmud_peer_table_t *table,
+                                              const rdmud_peer_t *main, int index)
+{
+    return rdmud_peer_table_find(table, main->name | (rdmud_name_t) index << RDMUD_STRAND_SHIFT);
+}
+
+/* It has no path yet. NULL when out of memory. */
+rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index);
+
+/* Adds a peer or strand that is known only from its packet. NULL if there is no route or no memory. */
 rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, struct rdmud_rail *rail,
                                       const rdmud_arrival_t *arrival, rdmud_name_t name);
 
-/* Takes such a peer's word, off the wire, for the size of packet that reaches it. */
+/* Takes such a peer's first word, off the wire, for the size of packet that reaches it. */
 void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu);
 
 #endif

@@ -4,8 +4,10 @@
 #include "core/connection.h"
 #include "core/control.h"
 #include "core/early.h"
+#include "core/path.h"
 #include "core/promotion.h"
 #include "core/recovery.h"
+#include "core/shard.h"
 
 #include <string.h>
 
@@ -40,6 +42,11 @@ static inline bool is_well_formed(const rdmud_payload_t *payload)
     case RDMUD_PACKET_ORDERED:
     case RDMUD_PACKET_BULK:
         return fragment_fits(payload);
+    case RDMUD_PACKET_SHARD:
+        return rdmud_shard_fits(payload);
+    case RDMUD_PACKET_PING:
+    case RDMUD_PACKET_PONG:
+        return payload->length >= sizeof(rdmud_ping_t);
     case RDMUD_PACKET_ACK:
         return 0 == payload->length % sizeof(rdmud_range_t)
                && payload->length <= RDMUD_MAX_RANGES * sizeof(rdmud_range_t);
@@ -55,6 +62,9 @@ static inline bool has_right_key(const rdmud_engine_t *engine, const rdmud_peer_
 {
     if (RDMUD_LIKELY(0 == (header->flags & RDMUD_FLAG_OWN_KEY))) {
         return header->key == engine->config.key;
+    }
+    if (NULL == peer) {
+        peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(header->sender, 0));
     }
     return NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && header->key == peer->key;
 }
@@ -72,7 +82,8 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
     return verdict;
 }
 
-/* A duplicate, a packet that opens or closes a gap, or one that there is no room for. */
+/* A duplicate, a packet that opens or closes a gap, one that there is no room for, or one that
+ * lies in no arrival. */
 static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
                                       rdmud_arrival_t *arrival, const rdmud_payload_t *payload)
 {
@@ -86,7 +97,7 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control) {
         return RDMUD_NO_ROOM;
     }
-    rdmud_verdict_t verdict = seq == expected && !rdmud_early_is_due(flow)
+    rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_early_is_due(flow)
                                   ? accept_in_order(engine, flow, arrival, payload)
                                   : rdmud_early_keep(engine, flow, seq, payload);
     (void) rdmud_early_release(engine, flow); /* on failure, sending the ack arranges a retry */
@@ -107,6 +118,7 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
         break;
     case RDMUD_DUPLICATE:
         engine->counters.duplicates++;
+        rdmud_rail_tend(flow->peer->rail, now); /* our acks may not be leaving */
         rdmud_ack_owe(engine, flow, header->stamp, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
             flow->ack_flags |= RDMUD_FLAG_NEEDLESS;
@@ -120,6 +132,20 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
         break;
     }
     rdmud_ack_soon(engine, flow);
+}
+
+static void receive_shard(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
+                          rdmud_payload_t payload, rdmud_time_t now)
+{
+    if (header->seq - flow->peer->expected >= RDMUD_MAX_WINDOW) {
+        answer_unusual(engine, flow, header, accept_unusual(engine, flow, header->seq, NULL, &payload), now);
+    } else if (rdmud_shards_add(engine, flow, header->seq, &payload)) {
+        rdmud_verdict_t verdict = is_well_formed(&payload)
+                                      ? accept_unusual(engine, flow, header->seq, NULL, &payload)
+                                      : RDMUD_MALFORMED;
+        rdmud_shards_discard(engine, flow);
+        answer_unusual(engine, flow, header, verdict, now);
+    }
 }
 
 static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -136,6 +162,10 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);
         rdmud_ack_soon(engine, flow);
+    }
+    if (RDMUD_UNLIKELY(RDMUD_PACKET_SHARD == payload->kind)) {
+        receive_shard(engine, flow, header, *payload, now);
+        return;
     }
     rdmud_verdict_t verdict = RDMUD_ACCEPTED;
     if (RDMUD_LIKELY(header->seq == peer->expected && NULL == flow->early
@@ -161,6 +191,42 @@ static void take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time
     }
 }
 
+static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
+                         const rdmud_arrival_t *arrival, const rdmud_header_t *header,
+                         const rdmud_payload_t *payload, rdmud_time_t now)
+{
+    if (NULL != rail->rc) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    engine->counters.received_packets++;
+    if (RDMUD_PACKET_PING == header->kind) {
+        rdmud_path_take_ping(engine, peer, rail, arrival, header, payload, now);
+    } else if (NULL != peer) {
+        rdmud_path_take_pong(engine, peer, payload, now);
+    }
+}
+
+/* Returns NULL if the packet is to be dropped, and counts it. */
+static rdmud_peer_t *meet_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                   const rdmud_arrival_t *arrival, const rdmud_header_t *header)
+{
+    bool is_data = header->kind < RDMUD_PACKET_ACK;
+    /* Having never heard from us, a stranger can have sent nothing but its first packets. */
+    if (RDMUD_FIRST_SEQ != header->ack
+        || (is_data && header->seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW)) {
+        engine->counters.malformed_packets++;
+        return NULL;
+    }
+    if (!is_data) { /* news of credit, ahead of data that will repeat it */
+        engine->counters.received_packets++;
+        return NULL;
+    }
+    rdmud_peer_t *peer = rdmud_peer_add_stranger(engine, rail, arrival, header->sender);
+    engine->counters.refused_packets += NULL == peer ? 1 : 0;
+    return peer;
+}
+
 static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                   rdmud_arrival_t *arrival, const uint8_t *packet, uint32_t length,
                                   rdmud_time_t now)
@@ -183,20 +249,13 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         return;
     }
     bool is_data = header.kind < RDMUD_PACKET_ACK;
+    if (RDMUD_UNLIKELY(header.kind >= RDMUD_PACKET_PING)) {
+        receive_ping(engine, peer, rail, arrival, &header, &payload, now);
+        return;
+    }
     if (RDMUD_UNLIKELY(NULL == peer)) {
-        /* Having never heard from us, a stranger can have sent nothing but its first packets. */
-        if (RDMUD_FIRST_SEQ != header.ack
-            || (is_data && header.seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW)) {
-            engine->counters.malformed_packets++;
-            return;
-        }
-        if (!is_data) { /* news of credit, ahead of data that will repeat it */
-            engine->counters.received_packets++;
-            return;
-        }
-        peer = rdmud_peer_add_stranger(engine, rail, arrival, header.sender);
+        peer = meet_stranger(engine, rail, arrival, &header);
         if (NULL == peer) {
-            engine->counters.refused_packets++;
             return;
         }
     }

@@ -1,6 +1,7 @@
 #include "core/recovery.h"
 
 #include "core/inbox.h"
+#include "core/path.h"
 #include "core/promotion.h"
 #include "core/send.h"
 #include "core/span.h"
@@ -15,6 +16,8 @@ enum {
     LOSSES_TO_FORGET = 16, /* true ones in a row, before the allowance for reordering halves */
     CLOSING_PROBES = 64,   /* at least, before a closing engine gives up */
 };
+
+#define LONGEST_USUAL_RTT (20 * RDMUD_MILLISECOND)
 
 static inline void note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at, uint32_t seq,
                                 rdmud_time_t now)
@@ -118,7 +121,12 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return;
     }
     rdmud_time_t sent_at = (ticks - age) << RDMUD_STAMP_SHIFT;
-    rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
+    /* All that waited through one pause of the peer tells of that one pause. */
+    bool is_outlier = now - sent_at > LONGEST_USUAL_RTT;
+    if (RDMUD_LIKELY(!is_outlier) || sent_at >= flow->outlier_at) {
+        flow->outlier_at = is_outlier ? now : flow->outlier_at;
+        rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
+    }
     note_arrival(flow, sent_at, header->ack, now);
     if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_NEEDLESS))) {
         flow->reordering = (uint8_t) RDMUD_MIN(flow->reordering + 1, MAX_REORDERING);
@@ -258,11 +266,11 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
     if (!peer->has_answered && peer->always_answers && 0 != config->contact_timeout) {
         if (!peer->reported_unreachable && flow->silence >= config->contact_timeout) {
             peer->reported_unreachable =
-                rdmud_inbox_add_notice(engine, peer, RDMUD_PARCEL_UNREACHABLE);
+                rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
         }
-    } else if (!peer->reported_silent && 0 != config->silence_warning
+    } else if (!peer->main->reported_silent && 0 != config->silence_warning
                && flow->silence >= config->silence_warning) {
-        peer->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_PARCEL_SILENT);
+        peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
     }
 }
 
@@ -285,6 +293,9 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
         flow->probe_at = RDMUD_NEVER;
         return;
     }
+    if (0 == flow->silence) {
+        flow->search = (rdmud_search_t){.round = flow->search.round};
+    }
     /* Time that this process spent stopped or away from the engine is not the peer's silence. */
     flow->silence += flow->probe_interval;
     if (engine->closing && flow->silence >= closing_patience(engine, flow->peer)) {
@@ -292,6 +303,7 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
         return;
     }
     report_silence(engine, flow);
+    rdmud_path_search(engine, flow, now);
     if (NULL != oldest && RDMUD_SPAN_IN_FLIGHT == oldest->state
         && rdmud_span_split(engine, flow, oldest, 1)) {
         rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);
@@ -302,22 +314,16 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     rdmud_recovery_arm_probe(engine, flow, now);
 }
 
-static uint64_t messages_in(const rdmud_send_t *send)
+void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    if (send->is_control) {
-        return 0;
+    for (rdmud_span_t *span = flow->spans; NULL != span; span = span->next) {
+        if (RDMUD_SPAN_IN_FLIGHT == span->state) {
+            rdmud_span_recall(flow, span, RDMUD_SPAN_PROBE);
+        }
     }
-    if (RDMUD_PACKET_WHOLE != send->kind) {
-        return 1;
-    }
-    const uint8_t *records = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes;
-    uint64_t count = 0;
-    for (size_t offset = 0; offset < send->length; count++) {
-        rdmud_record_t record;
-        memcpy(&record, records + offset, sizeof(record));
-        offset += sizeof(record) + record.length;
-    }
-    return count;
+    flow->backoff = 0;
+    rdmud_recovery_arm_probe(engine, flow, now);
+    rdmud_flow_make_ready(engine, flow);
 }
 
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
@@ -325,7 +331,7 @@ void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
     while (NULL != flow->spans) {
         const rdmud_span_t *span = flow->spans;
         if (span->count == span->send->unacked && !span->send->queued) {
-            engine->counters.abandoned_messages += messages_in(span->send);
+            engine->counters.abandoned_messages += rdmud_send_count_messages(span->send);
         }
         retire(engine, flow, &flow->spans, span->count);
     }
@@ -333,7 +339,7 @@ void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
         while (NULL != flow->queues[lane].head) {
             rdmud_send_t *send = flow->queues[lane].head;
             RDMUD_QUEUE_POP(&flow->queues[lane]);
-            engine->counters.abandoned_messages += messages_in(send);
+            engine->counters.abandoned_messages += rdmud_send_count_messages(send);
             rdmud_send_finish(engine, flow, send);
         }
     }

@@ -31,6 +31,9 @@ void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
 /* The wait has run out: resends one packet, whose ack will tell the fate of all the others. */
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
+/* Sends all that is in flight again, without counting it as lost to congestion. */
+void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
 /* Finishes every send to a peer that has left. */
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 

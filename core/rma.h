@@ -83,7 +83,7 @@ typedef struct rdmud_rma {
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma,
                      rdmud_time_t now);
 
-/* Whether memory is worth pinning for an operation with this peer now. */
-bool rdmud_peer_is_connected(const rdmud_peer_t *peer);
+/* A bit for each link on which memory is worth pinning for an operation with this peer now. */
+uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 #endif

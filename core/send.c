@@ -1,6 +1,7 @@
 #include "core/send.h"
 
 #include "core/origin.h"
+#include "core/strand.h"
 #include "core/target.h"
 #include "core/transmit.h"
 
@@ -180,6 +181,12 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
     if (RDMUD_UNLIKELY(NULL == flow)) {
         return false;
     }
+    if (send->may_stripe) {
+        size_t length = send->pieces[0].length + send->pieces[1].length;
+        flow = rdmud_is_striped(peer, length) ? rdmud_strands_choose(engine, flow, now) : flow;
+        flow->load += length;
+        engine->counters.striped_bytes += peer == flow->peer ? 0 : length;
+    }
     enqueue_posted(engine, flow, send, false);
     engine->counters.sent_messages++;
     engine->counters.sent_bytes += send->length;
@@ -210,6 +217,24 @@ void rdmud_send_finish_control(rdmud_engine_t *engine, rdmud_send_t *send)
     } else {
         rdmud_origin_request_sent(send);
     }
+}
+
+uint64_t rdmud_send_count_messages(const rdmud_send_t *send)
+{
+    if (send->is_control) {
+        return 0;
+    }
+    if (RDMUD_PACKET_WHOLE != send->kind) {
+        return 1;
+    }
+    const uint8_t *records = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes;
+    uint64_t count = 0;
+    for (size_t offset = 0; offset < send->length; count++) {
+        rdmud_record_t record;
+        memcpy(&record, records + offset, sizeof(record));
+        offset += sizeof(record) + record.length;
+    }
+    return count;
 }
 
 rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine)

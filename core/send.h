@@ -35,6 +35,9 @@ void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *n
 
 void rdmud_send_finish_control(rdmud_engine_t *engine, rdmud_send_t *send);
 
+/* Of the engine's user. */
+uint64_t rdmud_send_count_messages(const rdmud_send_t *send);
+
 static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length)
 {
     return length <= peer->mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t);
@@ -61,6 +64,7 @@ static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow,
     } else if (send->is_control) {
         rdmud_send_finish_control(engine, send);
     } else {
+        flow->load -= send->may_stripe ? send->length : 0;
         RDMUD_QUEUE_PUSH(&engine->sent, send);
     }
 }

@@ -16,9 +16,11 @@ typedef struct rdmud_rail {
     rdmud_rc_t *rc;               /* of that other rail */
     rdmud_time_t active_at;       /* the latest send or arrival */
     rdmud_time_t polled_at;
+    rdmud_time_t tended_at;
     uint32_t room;   /* packets that all senders together may have in flight to it */
     uint16_t credit; /* one sender's share of that */
     uint8_t port;    /* counts the datagram links, in the order added */
+    bool is_used; /* it has been some peer's path */
 } rdmud_rail_t;
 
 typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;
@@ -92,6 +94,9 @@ struct rdmud_engine {
     rdmud_pool_t pool;
     rdmud_batch_t batch;
 };
+
+/* NULL for a link that was never added. */
+const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
 /* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);

@@ -5,6 +5,7 @@
 #include "core/promotion.h"
 #include "core/recovery.h"
 #include "core/send.h"
+#include "core/shard.h"
 #include "core/span.h"
 
 enum {
@@ -220,7 +221,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
         flow->since_demand = 0;
     }
 
-    uint32_t taken =
+    uint32_t taken = RDMUD_UNLIKELY(flow->has_oversized) ? rdmud_shards_send(flow, batch->datagrams, batch->count) :
         (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams, (int) batch->count);
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
@@ -253,7 +254,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
 void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
     uint32_t window = window_of(flow->peer);
     if (NULL != connection) {
         window = RDMUD_MIN(window, connection->rail->rc->window);

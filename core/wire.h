@@ -14,8 +14,11 @@ typedef enum rdmud_packet_kind {
     RDMUD_PACKET_WHOLE = 1, /* one or more times: an rdmud_record_t and its message */
     RDMUD_PACKET_ORDERED,   /* an rdmud_fragment_t and part of a message of the ordered lane */
     RDMUD_PACKET_BULK,      /* the same for the bulk lane */
+    RDMUD_PACKET_SHARD, /* an rdmud_shard_t and part of one of those three */
     RDMUD_PACKET_ACK,       /* up to RDMUD_MAX_RANGES of rdmud_range_t; has no sequence number */
     RDMUD_PACKET_FAREWELL,  /* an ack from a process that will not answer again */
+    RDMUD_PACKET_PING, /* an rdmud_ping_t and padding; acknowledges nothing */
+    RDMUD_PACKET_PONG, /* the same rdmud_ping_t, back the way that it came */
 } rdmud_packet_kind_t;
 
 enum {
@@ -52,6 +55,20 @@ typedef struct rdmud_range {
     uint16_t start;
     uint16_t end;
 } rdmud_range_t;
+
+typedef struct rdmud_shard {
+    uint16_t offset; /* in what follows the packet's header */
+    uint16_t total;
+    uint32_t kind;
+} rdmud_shard_t;
+
+typedef struct rdmud_ping {
+    uint16_t size; /* of the whole ping */
+    uint16_t mtu;  /* of the path, as its sender knows it */
+    uint8_t path;
+    uint8_t round;
+    uint16_t must_follow; /* its sender's packets take this path, and so must the answers */
+} rdmud_ping_t;
 
 typedef enum rdmud_control_tag {
     RDMUD_CONTROL_PUT,     /* an rdmud_request_t, then the data */
@@ -92,12 +109,14 @@ typedef struct rdmud_answer {
 
 typedef struct rdmud_offer {
     rdmud_rc_token_t token;
-    uint32_t port; /* which of a handle's remote keys is for this connection */
+    uint16_t port; /* which of a handle's remote keys is for this connection */
+    uint16_t mtu; /* of that port */
 } rdmud_offer_t;
 
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
+    RDMUD_STRAND_SHIFT = 29, /* the three highest bits of a sender's rank number its strand */
     RDMUD_STAMP_SHIFT = 6, /* stamps count 64 ns, and wrap after 275 s */
 };
 
@@ -121,6 +140,17 @@ static inline uint32_t rdmud_fragment_total(rdmud_fragment_t fragment)
 static inline uint16_t rdmud_fragment_tag(rdmud_fragment_t fragment)
 {
     return (uint16_t) (fragment >> 48);
+}
+
+static inline unsigned rdmud_strand_of(rdmud_name_t name)
+{
+    return (uint32_t) name >> RDMUD_STRAND_SHIFT;
+}
+
+/* The first name, on the strand of the second. */
+static inline rdmud_name_t rdmud_name_on_strand(rdmud_name_t name, rdmud_name_t other)
+{
+    return name ^ ((name ^ other) & UINT32_MAX << RDMUD_STRAND_SHIFT);
 }
 
 static inline bool rdmud_seq_before(uint32_t a, uint32_t b)

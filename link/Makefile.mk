@@ -4,6 +4,8 @@ liblink_la_SOURCES = \
     link/address.c link/address.h \
     link/datagram.h \
     link/link.h \
+    link/locality.c link/locality.h \
+    link/pairing.c link/pairing.h \
     link/port.c link/port.h \
     link/port_list.c link/port_list.h \
     link/port_table.c link/port_table.h \
@@ -12,7 +14,7 @@ liblink_la_SOURCES = \
     link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c \
     link/verbs.h \
     link/verbs_choice.c link/verbs_choice.h
-liblink_la_LIBADD = $(VERBS_LIBS)
+liblink_la_LIBADD = $(VERBS_LIBS) $(HWLOC_LIBS)
 
 if HAVE_VERBS
 liblink_la_SOURCES += \

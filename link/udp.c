@@ -273,7 +273,7 @@ static RDMUD_OUT_OF_LINE int receive_many(rdmud_udp_t *udp, rdmud_arrival_t **ar
     }
     buffers->idle_count -= received;
     int count = 0;
-    for (int i = 0; i < received; i++) {
+    for (int i = 0; i < RDMUD_MIN(received, wanted); i++) {
         if (fill_arrival(offered[i], &messages[i].msg_hdr, messages[i].msg_len)) {
             arrivals[count++] = &offered[i]->arrival;
         } else {

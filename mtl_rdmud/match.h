@@ -181,6 +181,7 @@ static inline rdmud_unexpected_t *rdmud_match_take_unexpected(rdmud_matcher_t *m
 /* Removes and returns the earliest message of all, or NULL. */
 static inline rdmud_unexpected_t *rdmud_match_take_any_unexpected(rdmud_matcher_t *matcher)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a removed head is replaced */
     return rdmud_match_remove_unexpected(matcher, (rdmud_unexpected_t *) matcher->unexpected.head);
 }
 

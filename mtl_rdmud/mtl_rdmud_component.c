@@ -1,11 +1,12 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
 #include "mtl_rdmud/mtl_rdmud.h"
 
-#include "common_rdmud/messages.h"
+#include "common_rdmud/component.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/selection.h"
 
 mtl_params_t mtl_params;
+__attribute__((visibility("default"))) extern mca_mtl_base_component_t mca_mtl_rdmud_component;
 
 #define ENTRY(...) RDMUD_PARAM_ENTRY(mtl_params, __VA_ARGS__)
 static rdmud_param_t table[] = {MTL_PARAMS(ENTRY)};
@@ -15,7 +16,9 @@ enum {
 
 static int component_register(void)
 {
-    rdmud_params_register();
+    if (!rdmud_component_register(&mca_mtl_rdmud_component.mtl_version, &mtl_params)) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
     for (size_t i = 0; i < COUNT; i++) {
         (void) rdmud_param_register(&table[i], "ompi", "mtl");
     }
@@ -27,7 +30,6 @@ static int component_query(mca_base_module_t **module, int *priority)
     if (!rdmud_is_named_as_mtl()) {
         return OMPI_ERR_NOT_AVAILABLE;
     }
-    rdmud_help_is_beside(&mtl_params);
     rdmud_param_read(table, COUNT, "mtl");
     *module = (mca_base_module_t *) &mtl_module;
     *priority = mtl_params.priority;
@@ -44,11 +46,9 @@ static mca_mtl_base_module_t *component_init(bool progress_threads,
     return mtl_module_start();
 }
 
-__attribute__((visibility("default"))) mca_mtl_base_component_t mca_mtl_rdmud_component = {
+mca_mtl_base_component_t mca_mtl_rdmud_component = {
     .mtl_version = {MCA_MTL_BASE_VERSION_2_0_0, .mca_component_name = "rdmud",
-                    MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
-                                          OMPI_RELEASE_VERSION),
-                    .mca_query_component = component_query,
+                    RDMUD_COMPONENT_VERSION, .mca_query_component = component_query,
                     .mca_register_component_params = component_register},
     .mtl_init = component_init,
 };

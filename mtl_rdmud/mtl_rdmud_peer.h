@@ -2,6 +2,7 @@
 #ifndef MTL_RDMUD_PEER_H
 #define MTL_RDMUD_PEER_H
 
+#include "common_rdmud/usage.h"
 #include "link/shm.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 
@@ -45,6 +46,14 @@ static inline mtl_peer_t *mtl_peer_of(mtl_context_t *context, ompi_communicator_
 static inline bool mtl_peer_is_self(const mtl_peer_t *peer)
 {
     return NULL == peer->shm && NULL == peer->network;
+}
+
+static inline void mtl_note_usage(const mtl_peer_t *peer, rdmud_protocol_t protocol, size_t length)
+{
+    if (RDMUD_UNLIKELY(rdmud_params.report > 1)) {
+        rdmud_usage_add(peer->context->base, NULL == peer->shm ? peer->network : NULL,
+                        mtl_peer_is_self(peer), protocol, length);
+    }
 }
 
 #endif

@@ -186,6 +186,7 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *
 
 static void start_pull(mtl_request_t *receive)
 {
+    mtl_note_usage(receive->peer, RDMUD_PROTOCOL_PULL, receive->wanted);
     give_id(receive, 0);
     receive->offset = 0;
     mtl_pull_t pull = {receive->remote_id, receive->id, receive->wanted};
@@ -206,16 +207,19 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *anno
     }
     if (mtl_peer_is_self(receive->peer)) {
         mtl_request_t *send = claim_send(receive->context, MTL_ANNOUNCE, announcement->send_id);
+        mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         mtl_data_copy(&receive->data, &send->data);
         mtl_let_go(send);
         mtl_let_go(receive);
     } else if (MTL_ACCESS_INLINE == access || 0 == receive->wanted) {
+        mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SYNCHRONOUS, receive->wanted);
         mtl_data_copy(&receive->data, &rest);
         release_sender(receive);
     } else if (MTL_ACCESS_GET == access && is_contiguous) {
         start_get(receive, announcement);
     } else if (MTL_ACCESS_SINGLE_COPY == access && is_contiguous
                && copy_singly(receive, announcement)) {
+        mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         release_sender(receive);
     } else {
         start_pull(receive);

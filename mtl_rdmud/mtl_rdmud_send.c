@@ -58,6 +58,9 @@ __attribute__((always_inline)) static inline bool send_at_once(const outgoing_t 
         } else {
             is_sent = mtl_path_try(peer, &message);
         }
+        if (is_sent) {
+            mtl_note_usage(peer, RDMUD_PROTOCOL_EAGER, out->data.length);
+        }
         if (NULL == peer->shm) {
             context->bytes_since_poll += BYTES_PER_ENVELOPE + out->data.length;
             must_poll = context->bytes_since_poll > BYTES_BETWEEN_POLLS;
@@ -86,6 +89,7 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
         mtl_rendezvous_announce(peer, out->envelope, send, is_small && !is_held_back);
     } else {
         mtl_message_t message = eager_message(out);
+        mtl_note_usage(peer, RDMUD_PROTOCOL_EAGER, out->data.length);
         mtl_path_send(peer, &message, send);
         mtl_let_go(send);
     }

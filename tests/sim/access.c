@@ -52,21 +52,24 @@ static void create_memory(sim_memory_t *memory, sim_node_t *owner, size_t length
     memory->shadow = (uint8_t *) sim_allocate(length + 2 * GUARD) + GUARD;
     scribble(memory, -GUARD, length + 2 * GUARD);
     memory->region = (rdmud_region_t){.access = rights, .base = memory->bytes, .length = length};
-    rdmud_rc_t *rc = owner->link.base.rc;
-    if (is_pinned && NULL != rc
-        && 0 == rc->ops->pin(rc, memory->bytes, length, rights, &memory->pin)) {
-        memory->region.handle.pinned = 1;
-        memory->region.handle.remote_keys[0] = memory->pin.remote_key;
-        memory->region.local_keys[0] = memory->pin.local_key;
+    for (int i = 0; i < owner->rail_count && is_pinned; i++) {
+        rdmud_rc_t *rc = owner->links[i].base.rc;
+        if (NULL != rc && 0 == rc->ops->pin(rc, memory->bytes, length, rights, &memory->pins[i])) {
+            memory->region.handle.pinned |= 1U << i;
+            memory->region.handle.remote_keys[i] = memory->pins[i].remote_key;
+            memory->region.local_keys[i] = memory->pins[i].local_key;
+        }
     }
 }
 
 static void unpin(sim_memory_t *memory)
 {
-    if (NULL != memory->pin.region) {
-        rdmud_rc_t *rc = memory->owner->link.base.rc;
-        rc->ops->unpin(rc, &memory->pin);
-        memory->pin.region = NULL;
+    for (int i = 0; i < SIM_MAX_RAILS; i++) {
+        if (NULL != memory->pins[i].region) {
+            rdmud_rc_t *rc = memory->owner->links[i].base.rc;
+            rc->ops->unpin(rc, &memory->pins[i]);
+            memory->pins[i].region = NULL;
+        }
     }
 }
 

@@ -16,7 +16,7 @@ enum {
 typedef struct sim_memory {
     sim_node_t *owner;
     rdmud_region_t region;
-    rdmud_pin_t pin;
+    rdmud_pin_t pins[SIM_MAX_RAILS];
     uint8_t *bytes;
     uint8_t *shadow;
 } sim_memory_t;

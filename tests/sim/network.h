@@ -24,6 +24,7 @@ struct sim_port {
     uint32_t number;
     bool mute; /* all that it sends is lost */
     bool deaf; /* all that is sent to it is lost */
+    uint32_t largest; /* longer packets to it are lost; 0: none are */
     bool behind_bottleneck;
     rdmud_time_t last_departure;
 };

@@ -115,6 +115,7 @@ static bool post(sim_flow_t *flow, const sim_record_t *record)
     posting->send.pieces[1] = make_piece(data + split, record->length - split);
     posting->send.tag = record->tag;
     posting->send.lane = record->tag & 1;
+    posting->send.may_stripe = flow->may_stripe && RDMUD_LANE_BULK == posting->send.lane;
     sim_free(data);
 
     posting->flow = flow;
@@ -279,6 +280,19 @@ static rdmud_time_t work(sim_node_t *node)
     return next;
 }
 
+static void bring_forward(sim_lane_t *lane, const rdmud_event_t *event)
+{
+    for (uint64_t i = lane->delivered; i < lane->sent; i++) {
+        sim_record_t record = lane->records[i % lane->capacity];
+        if (record.tag == event->tag && record.length == event->length
+            && sim_payload_matches(event->data, event->length, record.seed)) {
+            lane->records[i % lane->capacity] = lane->records[lane->delivered % lane->capacity];
+            lane->records[lane->delivered % lane->capacity] = record;
+            return;
+        }
+    }
+}
+
 static sim_record_t check_message(sim_flow_t *flow, const rdmud_event_t *event)
 {
     sim_lane_t *lane = &flow->lanes[event->tag & 1];
@@ -286,6 +300,9 @@ static sim_record_t check_message(sim_flow_t *flow, const rdmud_event_t *event)
     uint32_t to = flow->to->rank;
     SIM_CHECK(lane->delivered < lane->sent, "%u to %u: a message too many", from, to);
 
+    if (flow->may_stripe && RDMUD_LANE_BULK == (event->tag & 1)) {
+        bring_forward(lane, event);
+    }
     sim_record_t record = lane->records[lane->delivered % lane->capacity];
     SIM_CHECK(record.tag == event->tag && record.length == event->length,
               "%u to %u, message %" PRIu64 ": tag %u and length %u, not %u and %u", from, to,
@@ -400,13 +417,13 @@ static void check_idle_node(sim_node_t *node)
     }
     assert_int_equal(node->forged_malformed, counters->malformed_packets);
     assert_int_equal(node->forged_stray, counters->stray_packets);
-    assert_int_equal(0, node->link.on_loan + node->rc.on_loan);
+    assert_int_equal(0, SIM_SUM(node, links, on_loan) + SIM_SUM(node, rcs, on_loan));
     if (SIM_GONE == node->activity) {
         return;
     }
     assert_true(rdmud_engine_drained(node->engine));
     assert_int_equal(0, node->engine->copied_bytes);
-    assert_int_equal(node->rc.open_ends, node->engine->timers.count); /* one for each flow */
+    assert_int_equal(SIM_SUM(node, rcs, open_ends), node->engine->timers.count); /* one for each flow */
     for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;
          connection = connection->next) {
         assert_int_equal(RDMUD_STATE_OPEN, connection->state);

@@ -52,14 +52,18 @@ static void wake_by(sim_node_t *node, rdmud_time_t time)
 
 static bool has_arrivals(const sim_node_t *node)
 {
-    return 0 != node->link.waiting + node->rc.waiting;
+    return 0 != SIM_SUM(node, links, waiting) + SIM_SUM(node, rcs, waiting);
 }
 
 void sim_node_reschedule(sim_node_t *node)
 {
     node->last_call = node->world->clock.now;
     rdmud_time_t time = rdmud_engine_deadline(node->engine);
-    time = RDMUD_MAX(time, sim_link_room_time(&node->link));
+    rdmud_time_t room_time = RDMUD_NEVER;
+    for (int i = 0; i < node->rail_count; i++) {
+        room_time = RDMUD_MIN(room_time, sim_link_room_time(&node->links[i]));
+    }
+    time = RDMUD_MAX(time, room_time);
     if (SIM_RUNNING == node->activity) {
         time = RDMUD_MIN(time, node->next_work);
     }
@@ -74,18 +78,23 @@ void sim_node_wake(sim_node_t *node)
 
 static void on_arrival(sim_link_t *link)
 {
-    wake_by(RDMUD_CONTAINER_OF(link, sim_node_t, link), 0);
+    wake_by(link->owner, 0);
 }
 
 static uint64_t count_setbacks(const sim_node_t *node)
 {
-    return node->link.refusals + sim_heap.failures;
+    return SIM_SUM(node, links, refusals) + sim_heap.failures;
 }
 
 /* Has something been denied the engine since its last round began? Any flush may try again. */
 static bool is_hindered(const sim_node_t *node)
 {
-    return node->setbacks != count_setbacks(node) || 0 == node->link.base.send_room;
+    for (int i = 0; i < node->rail_count; i++) {
+        if (0 == node->links[i].base.send_room) {
+            return true;
+        }
+    }
+    return node->setbacks != count_setbacks(node);
 }
 
 /* Just before its deadline, an engine must have nothing to send. */
@@ -96,9 +105,10 @@ static void audit_deadline(sim_node_t *node, rdmud_time_t now)
         || !sim_chance(&node->world->random, 0.25)) {
         return;
     }
-    uint64_t offers = node->link.offers;
+    uint64_t offers = SIM_SUM(node, links, offers);
     rdmud_engine_flush(node->engine, RDMUD_MIN(now, deadline - 1));
-    SIM_CHECK(offers == node->link.offers, "rank %u had work before its deadline", node->rank);
+    SIM_CHECK(offers == SIM_SUM(node, links, offers), "rank %u had work before its deadline",
+              node->rank);
 }
 
 /* Inside MPI a process spins: if the engine skips a quiet link, the next round is a turn away. */
@@ -125,6 +135,8 @@ static int take_events(sim_node_t *node)
         }
         node->silent_events += RDMUD_EVENT_SILENT == event.kind;
         node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
+        node->moved_events += RDMUD_EVENT_MOVED == event.kind;
+        node->narrowed_events += RDMUD_EVENT_NARROWED == event.kind;
         (void) sim_node_of_peer(node->world, event.peer);
         rdmud_engine_finish_event(node->engine, &event);
     }
@@ -153,16 +165,22 @@ static int make_progress(sim_node_t *node, rdmud_time_t now)
     return count + late_events;
 }
 
+static bool has_polled_all(const sim_node_t *node, rdmud_time_t now)
+{
+    return SIM_SUM(node, links, polled_at) == now * (rdmud_time_t) node->rail_count;
+}
+
 static void play_round(sim_alarm_t *alarm)
 {
     sim_node_t *node = RDMUD_CONTAINER_OF(alarm, sim_node_t, alarm);
     rdmud_time_t now = node->world->clock.now;
     audit_deadline(node, now);
 
-    uint64_t offers = node->link.offers;
+    uint64_t offers = SIM_SUM(node, links, offers);
     node->setbacks = count_setbacks(node);
-    bool empty = 0 == make_progress(node, now) && offers == node->link.offers && !is_hindered(node)
-                 && now == node->link.polled_at && 0 == node->rc.waiting;
+    bool empty = 0 == make_progress(node, now) && offers == SIM_SUM(node, links, offers)
+                 && !is_hindered(node) && has_polled_all(node, now)
+                 && 0 == SIM_SUM(node, rcs, waiting);
     bool restless = rdmud_engine_deadline(node->engine) <= now || has_arrivals(node);
     node->empty_rounds = empty && restless ? node->empty_rounds + 1 : 0;
     SIM_CHECK(node->empty_rounds < MAX_EMPTY_ROUNDS, "rank %u spins and does nothing", node->rank);
@@ -206,16 +224,25 @@ void sim_node_kill(sim_node_t *node)
     sim_clock_set(&node->world->clock, &node->alarm, RDMUD_NEVER);
     rdmud_engine_destroy(node->engine);
     node->engine = NULL;
-    node->link.base.ops->close(&node->link.base);
+    for (int i = 0; i < node->rail_count; i++) {
+        node->links[i].base.ops->close(&node->links[i].base);
+    }
 }
 
 rdmud_contact_t sim_node_contact(sim_node_t *node, const sim_node_t *target)
 {
-    return (rdmud_contact_t){.name = target->config.engine.name,
-                             .key = target->config.engine.key,
-                             .always_answers = target->config.always_answers,
-                             .link = &node->link.base,
-                             .address = target->link.base.address};
+    int count = RDMUD_MIN(node->rail_count, target->rail_count);
+    bool has_last_resort = count > 1 && node->config.has_last_resort;
+    rdmud_contact_t contact = {.name = target->config.engine.name,
+                               .key = target->config.engine.key,
+                               .always_answers = target->config.always_answers,
+                               .path_count = count,
+                               .rail_count = node->config.stripes ? count - has_last_resort : 1};
+    for (int i = 0; i < count; i++) {
+        contact.paths[i] = (rdmud_candidate_t){&node->links[i].base, target->links[i].base.address,
+                                               has_last_resort && count - 1 == i};
+    }
+    return contact;
 }
 
 sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer)
@@ -228,6 +255,21 @@ sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer)
 const rdmud_counters_t *sim_node_counters(const sim_node_t *node)
 {
     return NULL == node->engine ? &node->last_counters : rdmud_engine_counters(node->engine);
+}
+
+static void add_rail(sim_node_t *node, uint16_t mtu)
+{
+    const sim_node_config_t *config = &node->config;
+    sim_link_config_t link_config = config->link;
+    link_config.mtu = mtu;
+    sim_link_t *link = &node->links[node->rail_count];
+    sim_link_open(link, &node->world->network, &link_config, on_arrival);
+    link->owner = node;
+    if (0 != config->engine.rc_max) {
+        sim_rc_attach(&node->rcs[node->rail_count], link, &config->rc, config->engine.rc_max);
+    }
+    node->rail_count++;
+    rdmud_engine_add_link(node->engine, &link->base);
 }
 
 sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *config)
@@ -244,16 +286,15 @@ sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *conf
 
     node->config.engine.name = JOB + node->rank;
     node->config.engine.key = (uint32_t) sim_random(&world->random);
-    sim_link_open(&node->link, &world->network, &config->link, on_arrival);
-    if (0 != config->engine.rc_max) {
-        sim_rc_attach(&node->rc, &node->link, &config->rc, config->engine.rc_max);
-    }
     while (NULL == node->engine) {
         uint64_t failures = sim_heap.failures;
         node->engine = rdmud_engine_create(&node->config.engine);
         SIM_CHECK(NULL != node->engine || failures != sim_heap.failures, "no engine");
     }
-    rdmud_engine_add_link(node->engine, &node->link.base);
+    add_rail(node, config->link.mtu);
+    for (int i = 0; i < SIM_MAX_RAILS - 1 && 0 != config->further_mtus[i]; i++) {
+        add_rail(node, config->further_mtus[i]);
+    }
     return node;
 }
 
@@ -279,7 +320,9 @@ void sim_world_destroy(sim_world_t *world)
         world->destroy_accessor(world);
     }
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
-        sim_rc_destroy(&world->nodes[rank]->rc);
+        for (int i = 0; i < world->nodes[rank]->rail_count; i++) {
+            sim_rc_destroy(&world->nodes[rank]->rcs[i]);
+        }
         sim_free(world->nodes[rank]);
     }
     sim_network_destroy(&world->network);

@@ -16,12 +16,21 @@ typedef enum sim_activity {
     SIM_GONE,      /* its engine and link are closed */
 } sim_activity_t;
 
+enum {
+    SIM_MAX_RAILS = 3
+};
+
 typedef struct sim_node_config {
     rdmud_engine_config_t engine; /* the world fills in the name and the key */
     sim_link_config_t link;
     sim_rc_config_t rc;  /* the link has connections if `engine.rc_max` is not 0 */
     rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
     bool always_answers; /* as published */
+
+    /* Further links, like the first but for their MTUs. Link N of one node reaches link N of another. */
+    uint16_t further_mtus[SIM_MAX_RAILS - 1]; /* 0: no such link */
+    bool stripes;
+    bool has_last_resort; /* its last link is that */
 } sim_node_config_t;
 
 /* What runs above the engines. */
@@ -36,8 +45,15 @@ struct sim_node {
     sim_world_t *world;
     uint32_t rank;
     sim_node_config_t config;
-    sim_link_t link;
-    sim_rc_t rc;
+    union {
+        sim_link_t link;
+        sim_link_t links[SIM_MAX_RAILS];
+    };
+    union {
+        sim_rc_t rc;
+        sim_rc_t rcs[SIM_MAX_RAILS];
+    };
+    int rail_count;
     rdmud_engine_t *engine;
     sim_activity_t activity;
     bool closing;
@@ -45,6 +61,8 @@ struct sim_node {
 
     uint32_t silent_events;
     uint32_t unreachable_events;
+    uint32_t moved_events;
+    uint32_t narrowed_events;
     uint64_t forged_stray; /* bad packets of the test's own making, which the counters may show */
     uint64_t forged_malformed;
     rdmud_counters_t last_counters; /* once it is gone */
@@ -69,6 +87,10 @@ struct sim_world {
     void (*handle_access)(sim_node_t *node, const rdmud_event_t *event);
     void (*destroy_accessor)(sim_world_t *world);
 };
+
+/* A field of a node's `links` or `rcs`, summed over its rails. */
+#define SIM_SUM(node, array, field) \
+    ((node)->array[0].field + (node)->array[1].field + (node)->array[2].field)
 
 /* Roughly a default process on a 10 Gbit/s Ethernet port. */
 sim_node_config_t sim_default_node(void);

@@ -30,6 +30,7 @@ unit_tests = \
     tests/unit/test_match \
     tests/unit/test_memory \
     tests/unit/test_packing \
+    tests/unit/test_paths \
     tests/unit/test_recovery \
     tests/unit/test_rma \
     tests/unit/test_silence \
@@ -79,6 +80,10 @@ tests_unit_test_memory_LDADD = $(unit_libs)
 tests_unit_test_packing_CFLAGS = $(unit_cflags)
 tests_unit_test_packing_LDFLAGS = $(unit_ldflags)
 tests_unit_test_packing_LDADD = $(unit_libs)
+
+tests_unit_test_paths_CFLAGS = $(unit_cflags)
+tests_unit_test_paths_LDFLAGS = $(unit_ldflags)
+tests_unit_test_paths_LDADD = $(unit_libs)
 
 tests_unit_test_recovery_CFLAGS = $(unit_cflags)
 tests_unit_test_recovery_LDFLAGS = $(unit_ldflags)

@@ -147,7 +147,7 @@ static void receive__random_bytes(void)
 static void receive__impossible_kind_or_length(void)
 {
     sim_world_t *world = create_victim(IN_FLIGHT);
-    for (unsigned kind = RDMUD_PACKET_FAREWELL + 1; kind <= 256; kind++) {
+    for (unsigned kind = RDMUD_PACKET_PONG + 1; kind <= 256; kind++) {
         forgery_t packet = forge(world, kind % 256);
         expect(world, &packet, kind % 2 * 8, MALFORMED);
     }

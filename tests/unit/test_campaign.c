@@ -51,6 +51,16 @@ static void draw_connections(sim_random_t *random, sim_node_config_t *config)
     config->rc.breakage = maybe(random, 0.05);
 }
 
+static void draw_rails(sim_random_t *random, sim_node_config_t *config)
+{
+    for (uint64_t i = sim_between(random, 0, 4); i > 0; i--) {
+        config->further_mtus[(i - 1) % (SIM_MAX_RAILS - 1)] =
+            sim_chance(random, 0.5) ? config->link.mtu : sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
+    }
+    config->stripes = sim_chance(random, 0.8);
+    config->has_last_resort = sim_chance(random, 0.2);
+}
+
 static void draw_weather(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
@@ -92,7 +102,7 @@ static sim_plan_t draw_plan(sim_random_t *random)
     return plan;
 }
 
-/* Every other seed has connections and one-sided operations too. */
+/* Every other seed has connections and one-sided operations too, and every third has rails. */
 static sim_world_t *draw_world(void)
 {
     bool has_everything = 0 == sim_seed() % 2;
@@ -104,6 +114,9 @@ static sim_world_t *draw_world(void)
         if (has_everything) {
             draw_connections(random, &config);
         }
+        if (0 == sim_seed() % 3) {
+            draw_rails(random, &config);
+        }
         sim_node_t *node = sim_world_add_node(world, &config);
         node->link.port.behind_bottleneck = sim_chance(random, 0.3);
         sim_hold_messages(node, sim_chance(random, 0.3) ? sim_between(random, 1, 3) : 0);
@@ -111,6 +124,7 @@ static sim_world_t *draw_world(void)
     for (uint32_t from = 0; from < count; from++) {
         for (uint32_t to = 0; to < count; to++) {
             if (sim_chance(random, from == to ? 0.2 : 0.7)) {
+                sim_flow(world, from, to)->may_stripe = 0 == sim_seed() % 3 && sim_chance(random, 0.7);
                 sim_start_stream(sim_flow(world, from, to), draw_stream(random));
             }
             if (has_everything && sim_chance(random, from == to ? 0.2 : 0.5)) {
@@ -124,9 +138,10 @@ static sim_world_t *draw_world(void)
 
 static void heal(sim_node_t *node)
 {
-    node->link.port.mute = false;
-    node->link.port.deaf = false;
-    node->link.jammed = false;
+    for (int i = 0; i < node->rail_count; i++) {
+        node->links[i].port.mute = false;
+        node->links[i].port.deaf = false;
+    }
     sim_node_set_activity(node, SIM_RUNNING);
 }
 
@@ -134,7 +149,9 @@ static void cause_trouble(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
     sim_node_t *node = world->nodes[sim_random(random) % world->node_count];
-    switch (sim_between(random, 0, 10)) {
+    uint64_t rail = sim_random(random) % (uint64_t) node->rail_count;
+    sim_link_t *link = &node->links[rail];
+    switch (sim_between(random, 0, 11)) {
     case 0:
         sim_node_set_activity(node, SIM_COMPUTING);
         break;
@@ -142,15 +159,15 @@ static void cause_trouble(sim_world_t *world)
         sim_node_set_activity(node, SIM_STALLED);
         break;
     case 2:
-        node->link.port.mute = true;
+        link->port.mute = true;
         break;
     case 3:
-        node->link.port.deaf = true;
+        link->port.deaf = true;
         break;
     case 4:
-        node->link.jammed = true;
+        link->jammed = true;
         sim_world_run(world, sim_any_scale(random, US, 5 * MS));
-        node->link.jammed = false;
+        link->jammed = false;
         break;
     case 5:
         draw_weather(world);
@@ -160,7 +177,10 @@ static void cause_trouble(sim_world_t *world)
         sim_heap.fail_count = sim_any_scale(random, 1, 20);
         break;
     case 7:
-        sim_rc_break(&node->rc);
+        sim_rc_break(&node->rcs[rail]);
+        break;
+    case 8: /* for good */
+        link->port.largest = sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
         break;
     default:
         heal(node);
@@ -173,6 +193,7 @@ static void suffer(sim_world_t *world)
     for (uint64_t left = sim_between(random, 0, 24); 0 != left; left--) {
         cause_trouble(world);
         rdmud_time_t longest = sim_chance(random, 0.05) ? 20 * SECOND : 3 * MS;
+        longest = 0 == sim_seed() % 3 && sim_chance(random, 0.3) ? SECOND : longest;
         sim_world_run(world, sim_any_scale(random, US, longest));
     }
     for (uint32_t rank = 0; rank < world->node_count; rank++) {

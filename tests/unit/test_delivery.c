@@ -15,7 +15,7 @@ static void connect__sends_nothing(void)
 
     assert_ptr_equal(first, second);
     assert_int_equal(contact.name, rdmud_peer_name(first));
-    assert_ptr_equal(&node->link.base, rdmud_peer_link(first));
+    assert_ptr_equal(&node->link.base, first->rail->link);
     assert_int_equal(RDMUD_NEVER, rdmud_engine_deadline(node->engine));
     assert_int_equal(0, node->link.offers);
     sim_traffic_finish(world, SECOND);
@@ -29,9 +29,9 @@ static void connect__refuses_an_unusable_contact(void)
     rdmud_contact_t foreign_link = good;
     rdmud_contact_t tiny_mtu = good;
     rdmud_contact_t no_route = good;
-    foreign_link.link = &world->nodes[1]->link.base;
-    tiny_mtu.address.mtu = RDMUD_MIN_MTU - 1;
-    no_route.address.port = world->node_count;
+    foreign_link.paths[0].link = &world->nodes[1]->link.base;
+    tiny_mtu.paths[0].address.mtu = RDMUD_MIN_MTU - 1;
+    no_route.paths[0].address.port = world->node_count;
 
     rdmud_peer_t *peer = NULL;
     assert_int_equal(EINVAL, rdmud_engine_connect(node->engine, &foreign_link, &peer));

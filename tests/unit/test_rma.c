@@ -344,7 +344,7 @@ static void get__from_a_stranger_is_answered_in_full_packets(void)
 
     /* Packets of that size may be waiting, so a narrower path must not replace this one. */
     rdmud_contact_t contact = sim_node_contact(world->nodes[1], world->nodes[0]);
-    contact.address.mtu = RDMUD_MIN_MTU;
+    contact.paths[0].address.mtu = RDMUD_MIN_MTU;
     rdmud_peer_t *origin = NULL;
     assert_int_equal(0, rdmud_engine_connect(world->nodes[1]->engine, &contact, &origin));
     assert_int_equal(replies.longest, origin->mtu);

@@ -1,0 +1,38 @@
+/* For report=2: which path and protocol carried which sizes. */
+#ifndef RDMUD_USAGE_H
+#define RDMUD_USAGE_H
+
+#include "common_rdmud/params.h"
+
+#define RDMUD_PROTOCOLS(X)                                            \
+    X(EAGER, "eager")                                                 \
+    X(COPIED_FRAGMENT, "copied-fragment")                             \
+    X(FRAGMENT, "fragment")                                           \
+    X(GET, "get")                                                     \
+    X(PUT, "put")                                                     \
+    X(ATOMIC, "atomic") X(PULL, "pull") X(SINGLE_COPY, "single-copy") \
+        X(SYNCHRONOUS, "eager-synchronous")
+
+typedef enum rdmud_protocol {
+#define RDMUD_PROTOCOL_CONSTANT(name, text) RDMUD_PROTOCOL_##name,
+    RDMUD_PROTOCOLS(RDMUD_PROTOCOL_CONSTANT) RDMUD_PROTOCOL_COUNT
+} rdmud_protocol_t;
+
+struct rdmud_context;
+
+void rdmud_usage_add(struct rdmud_context *context, const rdmud_peer_t *peer, bool is_self,
+                     rdmud_protocol_t protocol, size_t length);
+
+/* Prints a line for each path and protocol that was used, and forgets them. */
+void rdmud_usage_report(void);
+
+/* `peer` is NULL within a host. The caller does not hold the context's lock. */
+static inline void rdmud_usage_note(struct rdmud_context *context, const rdmud_peer_t *peer,
+                                    bool is_self, rdmud_protocol_t protocol, size_t length)
+{
+    if (RDMUD_UNLIKELY(rdmud_params.report > 1)) {
+        rdmud_usage_add(context, peer, is_self, protocol, length);
+    }
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "core/view.h"
+
+#include "core/connection.h"
+#include "core/send.h"
+#include "core/span.h"
+
+static void add_send(rdmud_peer_view_t *view, const rdmud_send_t *send)
+{
+    view->waiting_messages += rdmud_send_count_messages(send);
+    view->waiting_bytes += send->length;
+}
+
+/* The spans of a send follow each other within its lane. */
+static void add_flow(rdmud_peer_view_t *view, const rdmud_flow_t *flow)
+{
+    const rdmud_send_t *latest[RDMUD_LANE_COUNT] = {NULL};
+    for (const rdmud_span_t *span = flow->spans; NULL != span; span = span->next) {
+        if (!span->send->queued && span->send != latest[span->send->lane]) {
+            add_send(view, latest[span->send->lane] = span->send);
+        }
+    }
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        for (const rdmud_send_t *send = flow->queues[lane].head; NULL != send; send = send->next) {
+            add_send(view, send);
+        }
+    }
+    view->waiting_accesses += flow->segment_count;
+}
+
+rdmud_peer_way_t rdmud_peer_way(const rdmud_peer_t *peer)
+{
+    return (rdmud_peer_way_t){peer->rail->link, peer->path, peer->mtu,
+                              NULL != peer->flow && NULL != rdmud_connection_if_open(peer->flow)};
+}
+
+rdmud_peer_view_t rdmud_peer_view(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
+{
+    rdmud_peer_view_t view = {.name = peer->name,
+                              .way = rdmud_peer_way(peer),
+                              .has_carried = 0 != peer->data_at,
+                              .has_used_rc = peer->has_used_rc};
+    for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
+        const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
+        if (NULL == strand) {
+            continue;
+        }
+        view.rails += 0 == index || (0 != strand->data_at && peer->rail != strand->rail) ? 1 : 0;
+        if (NULL != strand->flow) {
+            add_flow(&view, strand->flow);
+        }
+    }
+    return view;
+}
+
+const rdmud_peer_t *rdmud_engine_next_peer(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
+{
+    do {
+        peer = rdmud_peer_table_next(&engine->peers, peer);
+    } while (NULL != peer && peer != peer->main);
+    return peer;
+}

@@ -1,0 +1,90 @@
+#include "link/pairing.h"
+
+#include <string.h>
+
+enum {
+    LAST_RESORTS = 2, /* at most: every peer pays memory for each */
+    SPEED_RATIO = 2,  /* a rail slower than this would hold its stripes up */
+};
+
+typedef struct search {
+    rdmud_pairing_t *pairing;
+    bool is_udp;
+    uint32_t our_taken; /* a bit for each port that is in a pair */
+    uint32_t their_taken;
+    bool is_paired[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS];
+} search_t;
+
+static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
+{
+    return rdmud_address_affinity(&pairing->ours[ours].address, &pairing->theirs[theirs],
+                                  pairing->same_host);
+}
+
+/* 0 for no candidate. Above all a pair should look sure, and then avoid ports that may have failed.
+ */
+static int merit(const search_t *search, int ours, int theirs)
+{
+    const rdmud_pairing_t *pairing = search->pairing;
+    int sureness = affinity(pairing, ours, theirs);
+    if (0 == sureness || search->is_paired[ours][theirs]
+        || search->is_udp != (RDMUD_FABRIC_UDP == pairing->theirs[theirs].fabric)) {
+        return 0;
+    }
+    bool is_apart = 0 == ((search->our_taken >> ours | search->their_taken >> theirs) & 1);
+    int rank = (ours + theirs) * RDMUD_MAX_PORTS + (pairing->we_lead ? ours : theirs);
+    return (2 * sureness + is_apart) * 2 * RDMUD_MAX_PORTS * RDMUD_MAX_PORTS - rank;
+}
+
+static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
+{
+    search_t search = {.pairing = pairing, .is_udp = is_udp};
+    rdmud_pair_t pair = {.is_last_resort = 0 != pairing->count};
+    for (; most > 0; most--) {
+        int best = 0;
+        for (int ours = 0; ours < pairing->our_count; ours++) {
+            for (int theirs = 0; theirs < pairing->their_count; theirs++) {
+                if (merit(&search, ours, theirs) > best) {
+                    best = merit(&search, ours, theirs);
+                    pair.ours = ours;
+                    pair.theirs = theirs;
+                }
+            }
+        }
+        if (0 == best) {
+            return;
+        }
+        search.is_paired[pair.ours][pair.theirs] = true;
+        search.our_taken |= 1U << pair.ours;
+        search.their_taken |= 1U << pair.theirs;
+        pairing->pairs[pairing->count++] = pair;
+    }
+}
+
+static bool is_further_rail(const rdmud_pairing_t *pairing, const rdmud_pair_t *pair)
+{
+    const rdmud_pair_t *first = pairing->pairs;
+    const rdmud_port_t *port = &pairing->ours[pair->ours];
+    for (const rdmud_pair_t *other = first; other < pair; other++) {
+        const char *interface = pairing->ours[other->ours].interface;
+        if (other->ours == pair->ours || other->theirs == pair->theirs
+            || ('\0' != interface[0] && 0 == strcmp(interface, port->interface))) {
+            return false;
+        }
+    }
+    return affinity(pairing, pair->ours, pair->theirs)
+               == affinity(pairing, first->ours, first->theirs)
+           && (uint64_t) port->megabits * SPEED_RATIO >= pairing->ours[first->ours].megabits;
+}
+
+void rdmud_pair_ports(rdmud_pairing_t *pairing)
+{
+    pairing->count = 0;
+    add_pairs(pairing, false, RDMUD_MAX_PAIRS - LAST_RESORTS);
+    add_pairs(pairing, true, 0 == pairing->count ? RDMUD_MAX_PAIRS : LAST_RESORTS);
+    pairing->rail_count = RDMUD_MIN(pairing->count, 1);
+    while (!pairing->same_host && pairing->rail_count < pairing->count
+           && is_further_rail(pairing, &pairing->pairs[pairing->rail_count])) {
+        pairing->rail_count++;
+    }
+}

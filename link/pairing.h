@@ -1,0 +1,35 @@
+/* Which of our ports to try with which of a peer's, and in what order. */
+#ifndef RDMUD_PAIRING_H
+#define RDMUD_PAIRING_H
+
+#include "link/port.h"
+
+enum {
+    RDMUD_MAX_PAIRS = 8,
+    RDMUD_MAX_PORTS = 16, /* on either side */
+};
+
+typedef struct rdmud_pair {
+    int ours;
+    int theirs;
+    bool is_last_resort; /* UDP, behind a pair of verbs ports */
+} rdmud_pair_t;
+
+typedef struct rdmud_pairing {
+    /* Each side's, best first. */
+    const rdmud_port_t *ours;
+    int our_count;
+    const rdmud_address_t *theirs;
+    int their_count;
+    bool same_host;
+    bool we_lead; /* true on one side, whose preference breaks ties */
+
+    /* The result. Both sides arrive at the same order. */
+    rdmud_pair_t pairs[RDMUD_MAX_PAIRS];
+    int count;
+    int rail_count; /* the first so many share no port, and are about equally good */
+} rdmud_pairing_t;
+
+void rdmud_pair_ports(rdmud_pairing_t *pairing);
+
+#endif
