@@ -1,11 +1,8 @@
-#include "rdmud_build.h"
-
 #include "common_rdmud/ports.h"
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "link/locality.h"
-#include "link/memlock.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,8 +11,6 @@ typedef struct findings {
     char lines[4096];    /* why each port was passed over */
     bool adapter_failed; /* a verbs port that the user's lists allow */
     int most_ports;
-    int rehearsal_count;
-    rdmud_link_t *rehearsals[RDMUD_MAX_LINKS];
 } findings_t;
 
 const char *rdmud_port_kind_name(rdmud_port_kind_t kind)
@@ -42,30 +37,6 @@ static void pass_over(findings_t *findings, const char *name, const char *reason
                     reason);
 }
 
-/* Starting comes later, when peers already count on the port, and a failure then ends the job. So
- * under a limit on pinned memory each port rehearses, beside those before it. */
-static bool can_start(rdmud_port_t *port, const rdmud_link_settings_t *settings,
-                      findings_t *findings)
-{
-#if RDMUD_HAVE_VERBS
-    bool is_limited = RDMUD_PORT_VERBS == port->kind && SIZE_MAX != rdmud_memlock_allowance();
-#else
-    bool is_limited = false;
-#endif
-    if (!is_limited) {
-        return true;
-    }
-    rdmud_link_t *link = rdmud_link_open(port, settings, port->why_not);
-    if (NULL != link && !rdmud_link_start(link, port->why_not)) {
-        link->ops->close(link);
-        return false;
-    }
-    if (NULL != link) {
-        findings->rehearsals[findings->rehearsal_count++] = link;
-    }
-    return NULL != link;
-}
-
 static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
                      const rdmud_link_settings_t *settings, findings_t *findings)
 {
@@ -73,11 +44,11 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
         pass_over(findings, port->name, "left out by if_include or if_exclude");
         return;
     }
-    if (RDMUD_MAX(open->count, findings->rehearsal_count) == findings->most_ports) {
+    if (open->count == findings->most_ports) {
         pass_over(findings, port->name, "max_modules ports are open");
         return;
     }
-    bool is_usable = '\0' == port->why_not[0] && can_start(port, settings, findings);
+    bool is_usable = '\0' == port->why_not[0];
     rdmud_link_t *link = is_usable ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {
         findings->adapter_failed |= RDMUD_PORT_UDP != port->kind;
@@ -105,10 +76,6 @@ static void try_kind(rdmud_open_ports_t *open, rdmud_port_kind_t kind,
     rdmud_locality_sort(ports, count);
     for (int i = 0; i < count; i++) {
         try_port(open, &ports[i], settings, findings);
-    }
-    while (0 != findings->rehearsal_count) {
-        rdmud_link_t *link = findings->rehearsals[--findings->rehearsal_count];
-        link->ops->close(link);
     }
     free(ports);
 }

@@ -29,3 +29,14 @@ EXTRA_DIST += \
 	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/plans tests/mpi/reports.awk \
 	tests/mpi/devices.sh tests/mpi/run tests/mpi/usage.sh \
 	tests/rig/guest tests/rig/guest-boot tests/rig/guest-init tests/rig/two-hosts
+
+check_PROGRAMS += tests/mpi/variables
+tests_mpi_variables_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
+tests_mpi_variables_LDADD = $(MPI_LIBS)
+
+check_LTLIBRARIES += tests/mpi/other_version.la
+tests_mpi_other_version_la_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
+tests_mpi_other_version_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_mpi_other_version_la_LIBADD = -ldl
+
+EXTRA_DIST += tests/link/two-sockets.xml

@@ -85,7 +85,9 @@ translate_settings() {
         done
     fi
     [ "${#variables[@]}" = 0 ] || wrapper+=(env "${variables[@]}")
-    program=("${wrapper[@]}" "${program[@]}" "${cases[@]}")
+    program+=("${cases[@]}")
+    [ -z "${other_program-}" ] || program=("${other_program[@]}")
+    program=("${wrapper[@]}" "${program[@]}")
 }
 
 command_for_two_hosts() {
@@ -146,6 +148,12 @@ launch() {
     timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >"$output" 2>&1 || status=$?
     cat "$output"
     [ "$status" != 124 ] || fail "the job was still running after ${setting[deadline]} s"
+}
+
+# launch_program COMMAND...: as launch, but with another program.
+launch_program() {
+    local other_program=("$@")
+    launch
 }
 
 # total COUNTER: its sum over the ranks of the last job.

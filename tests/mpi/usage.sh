@@ -53,11 +53,16 @@ sockets_are_in_port_range() {
     job_succeeds all-pairs ranks=4 UDP_PORTS=40000-40003 udp_port_range=40000-40003 contact_timeout=5
 }
 
-# expect_error REGEX...: the last job failed in an orderly way, and one text of help-rdmud.txt, as
-# Open MPI prints it between two rules, matches every one of the expressions.
+# expect_error REGEX...: the last job failed in an orderly way, with such a message.
 expect_error() {
-    local text expression
     [ "$status" != 0 ] || fail "the job succeeded"
+    expect_warning "$@"
+}
+
+# expect_warning REGEX...: one text of help-rdmud.txt, as Open MPI prints it between two rules,
+# matches every one of the expressions.
+expect_warning() {
+    local text expression
     if grep -E "Sorry!|couldn't open the help|Segmentation fault|Signal: " "$output"; then
         fail "the job crashed, or could not find its help text"
     fi

@@ -1,4 +1,4 @@
-check_LTLIBRARIES = tests/sim/libsim.la
+check_LTLIBRARIES += tests/sim/libsim.la
 tests_sim_libsim_la_CFLAGS = $(unit_cflags)
 tests_sim_libsim_la_SOURCES = \
     tests/sim/access.c tests/sim/access.h \
@@ -104,3 +104,8 @@ tests_unit_test_states_LDADD = $(unit_libs)
 tests_unit_test_structures_CFLAGS = $(unit_cflags)
 tests_unit_test_structures_LDFLAGS = $(unit_ldflags)
 tests_unit_test_structures_LDADD = $(unit_libs)
+
+check_PROGRAMS += tests/link/test_pairing
+TESTS += tests/link/test_pairing
+tests_link_test_pairing_CFLAGS = $(unit_cflags) -DTOPOLOGY='"$(abs_top_srcdir)/tests/link/two-sockets.xml"'
+tests_link_test_pairing_LDADD = liblink.la $(CMOCKA_LIBS)

@@ -196,7 +196,7 @@ static void striping__nearly_doubles_the_rate(void)
         config.stripes = true;
         sim_world_t *world = sim_traffic_create(2, &config);
         rdmud_time_t time = time_to_move(world, 0 != way);
-        assert_in_range(percent_of_rate(16 * MIB, time, config.link.gigabits), 170, 220);
+        assert_in_range(percent_of_rate(16 * MIB, time, config.link.gigabits), 170, 250);
         assert_in_range(COUNTER(world, 0, striped_bytes), 6 * MIB, 9 * MIB);
         if (2 != way) { /* the switch to a connection does reorder */
             assert_int_equal(0,

@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../job.sh.
+# What rdmud tells of itself: the long report, MPI_T, timers, and being passed over or refused.
+
+plan_explaining() {
+    group explaining/btl two-hosts explaining_tests "${btl[@]}" via=udp "${brief[@]}"
+    group explaining/mtl two-hosts explaining_tests "${mtl[@]}" via=udp "${brief[@]}"
+    group explaining/build two-hosts build_option_tests "${mtl[@]}" via=udp "${brief[@]}"
+}
+
+explaining_tests() {
+    check long-report long_report_has_sizes_and_odd_peers
+    check mpi-t counters_are_performance_variables
+    check other-pml says_which_pml_won
+    check other-release refuses_another_open_mpi
+    check other-wire-version refuses_another_wire_version
+    check as-typed takes_values_as_typed
+}
+
+build_option_tests() {
+    check timers steps_are_timed
+}
+
+expect_line() {
+    grep -Eq "$1" "$output" || fail "no line matches: $1"
+}
+
+# The other rank of a host is reached over e0 too, but at the one of two MTUs that is its own.
+long_report_has_sizes_and_odd_peers() {
+    launch all-pairs both-ways ranks=4 report=2 shm=0 MTU=9000,1500 OFFLOAD=off
+    expect_success
+    expect_reports
+    if [ "$component" = mtl ]; then
+        expect_line '^rdmud-sizes: rank=0 path=udp protocol=eager sizes=0-65536 count=[1-9]'
+        expect_line '^rdmud-sizes: rank=0 path=udp protocol=get sizes=65537-2097152 count=[1-9]'
+    else
+        expect_line '^rdmud-sizes: rank=0 path=udp protocol=copied-fragment sizes=[1-9][0-9]-'
+        expect_line '^rdmud-sizes: rank=0 path=udp protocol=fragment sizes=[0-9]+-253952 '
+    fi
+    expect_line '^rdmud-peers: rank=0 usual=2 odd=1 link=udp port=e0 mtu=1472 rails=1 rc=no '
+    expect_line '^rdmud-peer: rank=0 peer=1 .* mtu=8972 .*reason=".*MTU"'
+    expect_line '^rdmud-peers: rank=2 usual=3 odd=0 '
+}
+
+counters_are_performance_variables() {
+    local name
+    read_words
+    ompi_info --param "$component" rdmud --level 9 --parsable >"$scratch/info"
+    launch_program "$build/tests/mpi/variables" "$component"
+    [ "$status" = 0 ] || fail "the job's status is $status"
+    for name in $(grep -m 1 '^rdmud: rank=' "$output" | grep -Eo '[a-z_]+=[0-9]+' | cut -d = -f 1); do
+        [ "$name" != rank ] || continue
+        grep -q ":pvar:${component}_rdmud_$name:help:" "$scratch/info" || fail "$name is no variable"
+    done
+    expect_line '^variables: 100 messages were counted'
+}
+
+says_which_pml_won() {
+    read_words
+    if [ "$component" = mtl ]; then
+        launch last-word mca.pml=ob1 'mca.btl=^openib,ofi,uct'
+        expect_warning 'named as the MTL' '"ob1"' '--mca pml cm --mca mtl rdmud'
+    elif [ "$ompi_major" = 4 ]; then # 5.0 starts no BTL under another PML.
+        launch last-word mca.pml=ucx mca.pml_ucx_tls=any mca.pml_ucx_devices=any env.UCX_TLS=tcp,self
+        expect_warning 'named as the BTL' '"ucx"' '--mca pml ob1 --mca btl rdmud,self'
+    fi
+}
+
+refuses_another_open_mpi() {
+    launch last-word "env.LD_PRELOAD=$build/tests/mpi/.libs/other_version.so" env.OTHER=open-mpi deadline=30
+    [ "$status" != 0 ] || fail "the job succeeded"
+    expect_line "Built for: +Open MPI v$ompi_major\."
+    expect_line 'Running: +Open MPI v9.9.9$'
+}
+
+refuses_another_wire_version() {
+    launch last-word "env.LD_PRELOAD=$build/tests/mpi/.libs/other_version.so" env.OTHER=wire deadline=30
+    [ "$status" != 0 ] || fail "the job succeeded"
+    expect_line 'This host: +n[12] \(wire version [0-9]\)'
+    expect_line 'other host: +n[12] \(wire version 77\)'
+}
+
+takes_values_as_typed() {
+    read_words
+    printf '%s_rdmud_%s\r\n' "$component" 'link = UDP ' "$component" 'if_include = mlx5_0:1, e1 ,' \
+        "$component" 'progress=Manual' "$component" 'udp_port_range = 40000 - 40003' \
+        "$component" 'buffer_size = 1M' "$component" 'udp_offload = No' >"$scratch/typed.conf"
+    job_succeeds ping-pong RAILS=1 "mca.mca_base_param_files=$scratch/typed.conf"
+    expect_line ' ports=e1$'
+}
+
+steps_are_timed() {
+    local step
+    configure_build "$scratch/build" --enable-timers --without-verbs CFLAGS=-O0
+    quietly make -C "$scratch/build" -j "$(nproc)" install-libLTLIBRARIES
+    quietly make -C "$scratch/build" -j "$(nproc)" install-componentLTLIBRARIES
+    use_staged "$scratch/build"
+    launch both-ways datatypes
+    expect_success
+    for step in send_reserve send_copy send_transmit send_post poll_empty poll deliver flush; do
+        expect_line "^rdmud-timer: rank=0 step=$step calls=[1-9][0-9]* mean_ns=[1-9]"
+    done
+}

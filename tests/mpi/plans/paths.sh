@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../job.sh.
+# Finding the right path with no flags, striping, and moving between rails.
+
+plan_paths() {
+    group paths/btl two-hosts path_tests "${btl[@]}" via=udp "${brief[@]}"
+    group paths/mtl two-hosts path_tests "${mtl[@]}" via=udp "${brief[@]}"
+    group paths/verbs rxe verbs_path_tests via=verbs "${emulated[@]}" devices=
+}
+
+path_tests() {
+    local rails=(RAILS=2 'if_include=e1,e2' --max-size=8388608)
+    local lasting=(both-ways compute-after both-ways compute-after both-ways compute-after both-ways)
+    check docker-bridge job_succeeds both-ways BRIDGE=docker0 most.path_changes=0
+    check innocent-bridge job_succeeds both-ways BRIDGE=a0 most.path_changes=0
+    check dead-first-port job_succeeds all-pairs ranks=4 shm=0 RAILS=1 DEAD=e0 least.path_changes=4
+    check one-subnet job_succeeds both-ways "${rails[@]}" SUBNETS=one
+    check striped job_succeeds both-ways windows "${rails[@]}" least.striped_bytes=20% most.path_changes=0
+    check one-rail-asked job_succeeds both-ways "${rails[@]}" max_rails=1 most.striped_bytes=0
+    check second-rail-dead job_succeeds both-ways "${rails[@]}" DEAD=e2 most.striped_bytes=0
+    check first-rail-fails job_succeeds "${lasting[@]}" "${rails[@]}" OUTAGE=e1,0.5 least.path_changes=3
+    check second-rail-fails job_succeeds both-ways windows "${rails[@]}" OUTAGE=e2,100 \
+        least.striped_bytes=1 least.pings=4
+    check outage job_succeeds both-ways datatypes RAILS=1 if_include=e1 OUTAGE=e1,1.5 least.pings=10
+    check black-hole narrows_with_a_warning
+    check nearest-port takes_the_nearest_port
+}
+
+verbs_path_tests() {
+    check btl/striped job_succeeds both-ways windows "${btl[@]}" "${connected[@]}" rc_max=0 \
+        "${unconnected[@]}" least.sent_packets=1
+    check btl/no-adapter falls_to_udp_for_one_peer "${btl[@]}"
+    check mtl/no-adapter falls_to_udp_for_one_peer "${mtl[@]}" shm=0
+}
+
+narrows_with_a_warning() {
+    launch both-ways datatypes flood MTU=9000 LARGEST=1480 OFFLOAD=off least.mtu_reductions=1
+    expect_success
+    expect_reports
+    expect_warning 'drops large packets' '\<n1\>' '\<n2\>' 'MTU 1472'
+}
+
+# In the topology, the interface that is listed second hangs off the socket with the ranks' cores.
+takes_the_nearest_port() {
+    local rails=(RAILS=2 SUBNETS=one 'if_include=e1,e2' max_rails=1)
+    taskset -pc 0,1 "$BASHPID" || cannot_run "cores 0 and 1 are not ours to use"
+    job_succeeds ping-pong "${rails[@]}"
+    [ "$(grep -c ' ports=e1$' "$output")" = 2 ] || fail "the first port is not the usual choice"
+    job_succeeds ping-pong "${rails[@]}" "env.HWLOC_XMLFILE=$RDMUD_ROOT/tests/link/two-sockets.xml"
+    [ "$(grep -c ' ports=e2$' "$output")" = 2 ] || fail "the nearest port was not taken"
+}
+
+# The second rank is given no verbs port, as on a host without an adapter.
+falls_to_udp_for_one_peer() {
+    launch both-ways "$@" 'devices=v0,lo' via=udp
+    expect_success
+    expect_reports
+    expect_warning 'uses UDP' 'rank 1' 'no verbs port'
+    launch last-word "$@" 'devices=v0,lo' link=verbs
+    expect_error 'no port to use' 'link: verbs'
+}
