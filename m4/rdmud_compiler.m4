@@ -6,13 +6,19 @@ AC_ARG_ENABLE([werror],
         [treat compiler warnings as errors @<:@default: only in a git checkout@:>@])],
     [], [AS_IF([test -e "$srcdir/.git"], [enable_werror=yes])])
 AC_ARG_ENABLE([sanitizers],
-    [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, for the unit tests])])
+    [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+        [build with ASan and UBSan, or with ThreadSanitizer, for the tests])])
 
 RDMUD_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
 # Open MPI loads components with RTLD_GLOBAL; calls within ours need not allow for interposition.
 RDMUD_CFLAGS="$RDMUD_CFLAGS -fno-semantic-interposition"
 AS_IF([test "$enable_werror" = yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -Werror"])
-AS_IF([test "$enable_sanitizers" = yes],
-    [RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"])
+AS_CASE([${enable_sanitizers-no}],
+    [yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"],
+    [thread], [
+        # GCC warns of the fences in the headers of Open MPI, which ThreadSanitizer cannot follow.
+        RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=thread -Wno-tsan"],
+    [no], [],
+    [AC_MSG_ERROR([--enable-sanitizers takes yes, no or thread, not '$enable_sanitizers'])])
 AC_SUBST([RDMUD_CFLAGS])
 ])

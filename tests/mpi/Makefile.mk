@@ -8,7 +8,11 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/collectives.c \
 	tests/mpi/communicators.c \
 	tests/mpi/datatypes.c \
+	tests/mpi/dynamic.c \
 	tests/mpi/floods.c \
+	tests/mpi/forks.c \
+	tests/mpi/huge.c \
+	tests/mpi/lifetimes.c \
 	tests/mpi/main.c \
 	tests/mpi/matching.c \
 	tests/mpi/message.c \
@@ -16,6 +20,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/one_sided.c \
 	tests/mpi/peers.c \
 	tests/mpi/sizes.c \
+	tests/mpi/stops.c \
 	tests/mpi/threads.c \
 	tests/mpi/window.c \
 	tests/mpi/window.h
@@ -28,6 +33,7 @@ EXTRA_DIST += \
 	scripts/results.sh \
 	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/plans tests/mpi/reports.awk \
 	tests/mpi/devices.sh tests/mpi/run tests/mpi/usage.sh \
+	tests/mpi/race_filter.c tests/mpi/race_suppressions \
 	tests/rig/guest tests/rig/guest-boot tests/rig/guest-init tests/rig/two-hosts
 
 check_PROGRAMS += tests/mpi/variables

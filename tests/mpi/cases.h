@@ -49,6 +49,8 @@ size_t capped(size_t size);
 void *allocate(size_t size);
 /* Sleeps without calling MPI. */
 void stay_outside_mpi(double seconds);
+/* Binds the calling thread to one of the machine's cores, whatever the rank was bound to. */
+void move_to_core(int index);
 /* A signal that passes outside MPI: a file, named by the running case, `rank` and `serial`. */
 void leave_file(int rank, int serial);
 /* Waits for that file, calling no MPI. False if it has not come after a generous time. */
@@ -72,6 +74,8 @@ typedef struct message {
 message_t message_to(int peer, uint64_t serial, size_t size);
 /* Room for what `peer` makes with message_to(). Every byte starts wrong, and a guard follows. */
 message_t message_from(int peer, uint64_t serial, size_t size);
+/* Fills a message_to() for another serial number, and counts it again. */
+void message_refill(message_t *message, uint64_t serial);
 /* Makes a message_from() the room for another serial number. */
 void message_reuse(message_t *message, uint64_t serial);
 /* Checks the bytes and the guard of a message_from(), and the status unless NULL, then frees it. */
@@ -118,5 +122,18 @@ void case_address_space(void);
 void case_windows(void);
 void case_atomics(void);
 void case_passive_target(void);
+void case_spawn(void);
+void case_connect(void);
+void case_spawned(void);
+void case_fork(void);
+void case_huge(void);
+void case_stopped_before(void);
+void case_stopped_together(void);
+void case_stopped_after(void);
+void case_probe_outlives(void);
+void case_buffered_restarts(void);
+void case_communicator_churn(void);
+void case_threads_restart(void);
+void case_threads_apart(void);
 
 #endif

@@ -53,6 +53,19 @@ static const test_case_t cases[] = {
     {"windows", case_windows, MPI_THREAD_SINGLE},
     {"atomics", case_atomics, MPI_THREAD_SINGLE},
     {"passive-target", case_passive_target, MPI_THREAD_SINGLE},
+    {"spawn", case_spawn, MPI_THREAD_SINGLE},
+    {"connect", case_connect, MPI_THREAD_SINGLE},
+    {"spawned", case_spawned, MPI_THREAD_SINGLE},
+    {"fork", case_fork, MPI_THREAD_SINGLE},
+    {"huge", case_huge, MPI_THREAD_SINGLE},
+    {"stopped-before", case_stopped_before, MPI_THREAD_SINGLE},
+    {"stopped-together", case_stopped_together, MPI_THREAD_SINGLE},
+    {"stopped-after", case_stopped_after, MPI_THREAD_SINGLE},
+    {"probe-outlives", case_probe_outlives, MPI_THREAD_SINGLE},
+    {"buffered-restarts", case_buffered_restarts, MPI_THREAD_SINGLE},
+    {"communicator-churn", case_communicator_churn, MPI_THREAD_SINGLE},
+    {"threads-restart", case_threads_restart, MPI_THREAD_MULTIPLE},
+    {"threads-apart", case_threads_apart, MPI_THREAD_MULTIPLE},
 };
 
 test_job_t job = {.max_size = 64 * MIB, .effort = 100, .pause = 2.5, .folder = "."};

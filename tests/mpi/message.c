@@ -56,11 +56,16 @@ void pattern_check(const void *bytes, size_t size, uint64_t seed, const char *wh
 
 message_t message_to(int peer, uint64_t serial, size_t size)
 {
-    const message_t message = {allocate(size), size, peer,
-                               pattern_seed(job.rank, peer, serial, size)};
-    pattern_write(message.bytes, size, message.seed);
-    count_payload(peer, size);
+    message_t message = {.bytes = allocate(size), .size = size, .peer = peer};
+    message_refill(&message, serial);
     return message;
+}
+
+void message_refill(message_t *message, uint64_t serial)
+{
+    message->seed = pattern_seed(job.rank, message->peer, serial, message->size);
+    pattern_write(message->bytes, message->size, message->seed);
+    count_payload(message->peer, message->size);
 }
 
 message_t message_from(int peer, uint64_t serial, size_t size)

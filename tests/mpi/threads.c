@@ -2,12 +2,30 @@
 #include "tests/mpi/cases.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <string.h>
 
 enum {
     FIRST_TAG = 100,
     THREADS = 4,
     BURST = 25
 };
+
+void move_to_core(int index)
+{
+    cpu_set_t cores;
+    memset(&cores, 0xff, sizeof(cores));
+    expect(0 == sched_setaffinity(0, sizeof(cores), &cores)
+               && 0 == sched_getaffinity(0, sizeof(cores), &cores),
+           "cannot list the cores");
+    int core = -1;
+    for (int left = index % CPU_COUNT(&cores); left >= 0; left -= CPU_ISSET(core, &cores) ? 1 : 0) {
+        core++;
+    }
+    CPU_ZERO(&cores);
+    CPU_SET(core, &cores);
+    expect(0 == sched_setaffinity(0, sizeof(cores), &cores), "cannot move to core %d", core);
+}
 
 static size_t size_of(int index)
 {
@@ -62,5 +80,59 @@ void case_threads(void)
     }
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
+    }
+}
+
+typedef struct lane {
+    int index;
+    MPI_Comm comm;
+} lane_t;
+
+static void *stream_on_own_communicator(void *lane_pointer)
+{
+    const lane_t *lane = lane_pointer;
+    message_t in[BURST];
+    message_t out[BURST];
+    MPI_Request requests[2 * BURST];
+
+    move_to_core(lane->index);
+    for (int round = 0; round < scaled(2000); round++) {
+        const uint64_t first = ((uint64_t) lane->index << 32) + (uint64_t) round * BURST;
+        for (int i = 0; i < BURST; i++) {
+            in[i] = message_from(job.partner, first + (uint64_t) i, 8 + (size_t) i);
+            out[i] = message_to(job.partner, first + (uint64_t) i, 8 + (size_t) i);
+            MPI_Irecv(MESSAGE_BUFFER(in[i]), job.partner, FIRST_TAG, lane->comm, &requests[i]);
+            MPI_Isend(MESSAGE_BUFFER(out[i]), job.partner, FIRST_TAG, lane->comm,
+                      &requests[BURST + i]);
+        }
+        /* Of the threads that block, Open MPI lets only one make progress. */
+        for (int complete = 0; !complete;) {
+            MPI_Testall(2 * BURST, requests, &complete, MPI_STATUSES_IGNORE);
+        }
+        for (int i = 0; i < BURST; i++) {
+            message_verify(&in[i], NULL);
+            message_free(&out[i]);
+        }
+    }
+    return NULL;
+}
+
+/* Two threads, each with a core and a communicator of its own. */
+void case_threads_apart(void)
+{
+    pthread_t threads[2];
+    lane_t lanes[2] = {{.index = 0}, {.index = 1}};
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &lanes[i].comm);
+    }
+    for (int i = 0; i < 2; i++) {
+        expect(0 == pthread_create(&threads[i], NULL, stream_on_own_communicator, &lanes[i]),
+               "no thread");
+    }
+    for (int i = 0; i < 2; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_free(&lanes[i].comm);
     }
 }

@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../job.sh.
+# What programs and people do to a job: spawning, forking, stopping, crowding, and using threads.
+
+plan_weather() {
+    group weather/btl two-hosts btl_weather_tests "${btl[@]}" via=udp
+    group weather/mtl two-hosts mtl_weather_tests "${mtl[@]}" via=udp
+    group weather/shm two-hosts shm_weather_tests "${mtl[@]}" via=shm hosts=1 least.shm_bytes=90%
+    group weather/rc rxe rc_weather_tests "${roce[@]}" "${connected[@]}"
+}
+
+common_weather_tests() {
+    check fork job_succeeds fork
+    check past-4-gib huge_job_succeeds
+}
+
+network_weather_tests() {
+    local impatient=(contact_timeout=1 silence_warning=1)
+    common_weather_tests
+    check spawn-and-connect jobs_meet 4 spawn connect LOSS=50 OFFLOAD=off
+    check stopped/after-contact job_warns_once stopped-together stopped-after "${impatient[@]}" ranks=4
+    check stopped/before-contact job_warns_once stopped-before "${impatient[@]}" contact_timeout=0
+    check stopped/past-deadline deadline_names_debugger stopped-before "${impatient[@]}" --pause=60
+    check contexts contexts_spare_waits
+    check crowded job_resends_little 3 "${crowd_cases[@]}" flood --effort=10 ranks=16
+}
+
+btl_weather_tests() {
+    network_weather_tests
+    # Over any transport, ob1 4.1 sends stale bytes when a long buffered send is restarted.
+    check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart --max-size=30000
+    check communicator-churn job_succeeds communicator-churn
+}
+
+mtl_weather_tests() {
+    network_weather_tests
+    check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart
+}
+
+shm_weather_tests() {
+    common_weather_tests
+    check past-4-gib-two-copies huge_job_succeeds single_copy=0
+    check spawn-and-connect jobs_meet 4 spawn connect via=
+    check contexts job_succeeds threads-apart threads contexts=2
+    check stopped job_succeeds stopped-after --pause=0.5
+    check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart
+    check communicator-churn job_succeeds communicator-churn
+}
+
+rc_weather_tests() {
+    check btl-fork job_succeeds fork "${btl[@]}" most.pin_failures=0
+    check mtl-fork job_succeeds fork "${mtl[@]}" shm=0 most.pin_failures=0
+}
+
+huge_job_succeeds() {
+    (($(awk '$1 == "MemAvailable:" { print $2 }' /proc/meminfo) > 5 << 20)) ||
+        cannot_run "the receiver needs 5 GiB of free memory"
+    job_succeeds huge "$@"
+}
+
+# jobs_meet COUNT WORD...: the job and those that it spawns are COUNT in all. Their ranks have the
+# same numbers, so only the sums of their reports can be compared with the payload.
+jobs_meet() {
+    local processes payload carried
+    OMPI_MCA_mpi_yield_when_idle=1 launch "${@:2}" mca.rmaps_base_oversubscribe=1
+    [ "$status" = 0 ] || fail "the job's status is $status"
+    expect_silence
+    processes=$(($1 * setting[ranks]))
+    [ "$(grep -c '^cases: rank=' "$output")" = "$processes" ] || fail "not every process finished"
+    [ "$(grep -c "^rdmud: rank=.* link=${setting[via]-}" "$output")" = "$processes" ] ||
+        fail "not every process reported its link"
+    payload=$(($(sed -n 's/^cases: .* payload=//p' "$output" | paste -s -d , | tr , +)))
+    carried=$(($(total sent_bytes) + $(total shm_bytes)))
+    ((carried >= payload)) || fail "the counters cover $carried bytes of $payload"
+    (($(total malformed_packets) == 0)) || fail "there were malformed packets"
+}
+
+# The lines between two rules are a text of help-rdmud.txt.
+job_warns_once() {
+    launch "$@"
+    expect_success
+    expect_reports
+    [ "$(grep -c '^----------' "$output")" = 2 ] || fail "there was not exactly one warning"
+    grep -q 'btl_rdmud_silence_warning' "$output" || fail "the warning is not about silence"
+    sed -i '/^----------/,/^----------/d' "$output"
+    expect_silence
+}
+
+# A stopped process that has never answered looks like one behind a firewall.
+deadline_names_debugger() {
+    launch "$@" deadline=50
+    expect_error '\<n1\>' '\<n2\>' debugger contact_timeout
+}
+
+# job_resends_little PERCENT WORD...: of its packets.
+job_resends_little() {
+    local retransmits packets
+    job_succeeds "${@:2}"
+    retransmits=$(total retransmits)
+    packets=$(total sent_packets)
+    echo "retransmits: $retransmits of $packets packets"
+    ((100 * retransmits <= $1 * packets)) || fail "more than $1% of the packets were sent again"
+}
+
+contexts_spare_waits() {
+    local shared apart
+    (($(nproc) > 1)) || cannot_run "threads contend only on several cores"
+    job_succeeds threads-apart contexts=1
+    shared=$(total lock_waits)
+    job_succeeds threads-apart contexts=2
+    apart=$(total lock_waits)
+    echo "lock_waits: $shared with one context, $apart with two"
+    ((20 * apart < shared)) || fail "two contexts did not spare 95% of the waits"
+}
