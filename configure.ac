@@ -27,7 +27,7 @@ AC_CHECK_LIB([hwloc], [hwloc_topology_set_io_types_filter], [AC_SUBST([HWLOC_LIB
     [AC_MSG_ERROR([cannot link with hwloc 2. Install libhwloc-dev (Debian, Ubuntu) or hwloc-devel.])])
 
 AC_ARG_ENABLE([timers],
-    [AS_HELP_STRING([--enable-timers], [time the steps of sending and receiving, for the report])])
+    [AS_HELP_STRING([--enable-timers], [time the steps of sending and receiving, for report=2])])
 AS_IF([test "$enable_timers" = yes], [rdmud_timers=1], [rdmud_timers=0])
 AC_DEFINE_UNQUOTED([RDMUD_ENABLE_TIMERS], [$rdmud_timers], [1 if the steps are timed])
 

@@ -165,12 +165,12 @@ static void fill_contact(const rdmud_open_ports_t *open, const opal_proc_t *proc
                                             || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags),
                                .we_lead = rdmud_name_of(OPAL_PROC_MY_NAME) < name};
     rdmud_pair_ports(&pairing);
-    *contact =
-        (rdmud_contact_t){.name = name,
-                          .key = record->head.key,
-                          .always_answers = 0 != record->head.has_helper,
-                          .path_count = pairing.count,
-                          .rail_count = RDMUD_MIN(pairing.rail_count, rdmud_params.max_rails)};
+    int most_rails = proc == opal_proc_local_get() ? 1 : rdmud_params.max_rails;
+    *contact = (rdmud_contact_t){.name = name,
+                                 .key = record->head.key,
+                                 .always_answers = 0 != record->head.has_helper,
+                                 .path_count = pairing.count,
+                                 .rail_count = RDMUD_MIN(pairing.rail_count, most_rails)};
     for (int i = 0; i < pairing.count; i++) {
         const rdmud_pair_t *pair = &pairing.pairs[i];
         contact->paths[i] = (rdmud_candidate_t){open->links[pair->ours],

@@ -67,11 +67,11 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     print_ports(line, open);
     (void) fclose(line);
     (void) fputs(text, stderr);
-    if (RDMUD_ENABLE_TIMERS) {
-        report_timers();
-    }
     if (rdmud_params.report > 1) {
         rdmud_usage_report();
         rdmud_report_peers();
+    }
+    if (rdmud_params.report > 1 && RDMUD_ENABLE_TIMERS) {
+        report_timers();
     }
 }

@@ -83,7 +83,11 @@ void rdmud_pair_ports(rdmud_pairing_t *pairing)
     add_pairs(pairing, false, RDMUD_MAX_PAIRS - LAST_RESORTS);
     add_pairs(pairing, true, 0 == pairing->count ? RDMUD_MAX_PAIRS : LAST_RESORTS);
     pairing->rail_count = RDMUD_MIN(pairing->count, 1);
-    while (!pairing->same_host && pairing->rail_count < pairing->count
+    /* Within a host, UDP never reaches a cable. */
+    bool may_stripe =
+        0 != pairing->count
+        && (!pairing->same_host || RDMUD_PORT_VERBS == pairing->ours[pairing->pairs->ours].kind);
+    while (may_stripe && pairing->rail_count < pairing->count
            && is_further_rail(pairing, &pairing->pairs[pairing->rail_count])) {
         pairing->rail_count++;
     }

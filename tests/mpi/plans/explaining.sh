@@ -17,8 +17,9 @@ explaining_tests() {
     check as-typed takes_values_as_typed
 }
 
+# The build for Open MPI 5 has the timers, which spares a build for them alone.
 build_option_tests() {
-    check timers steps_are_timed
+    [ "$ompi_major" = 4 ] || check timers steps_are_timed
 }
 
 expect_line() {
@@ -91,11 +92,7 @@ takes_values_as_typed() {
 
 steps_are_timed() {
     local step
-    configure_build "$scratch/build" --enable-timers --without-verbs CFLAGS=-O0
-    quietly make -C "$scratch/build" -j "$(nproc)" install-libLTLIBRARIES
-    quietly make -C "$scratch/build" -j "$(nproc)" install-componentLTLIBRARIES
-    use_staged "$scratch/build"
-    launch both-ways datatypes
+    launch both-ways datatypes report=2
     expect_success
     for step in send_reserve send_copy send_transmit send_post poll_empty poll deliver flush; do
         expect_line "^rdmud-timer: rank=0 step=$step calls=[1-9][0-9]* mean_ns=[1-9]"

@@ -27,8 +27,8 @@ path_tests() {
 }
 
 verbs_path_tests() {
-    check btl/striped job_succeeds both-ways windows "${btl[@]}" "${connected[@]}" rc_max=0 \
-        "${unconnected[@]}" least.sent_packets=1
+    check btl/rail-fails survives_losing_a_verbs_rail "${btl[@]}"
+    check mtl/rail-fails survives_losing_a_verbs_rail "${mtl[@]}" shm=0
     check btl/no-adapter falls_to_udp_for_one_peer "${btl[@]}"
     check mtl/no-adapter falls_to_udp_for_one_peer "${mtl[@]}" shm=0
 }
@@ -48,6 +48,26 @@ takes_the_nearest_port() {
     [ "$(grep -c ' ports=e1$' "$output")" = 2 ] || fail "the first port is not the usual choice"
     job_succeeds ping-pong "${rails[@]}" "env.HWLOC_XMLFILE=$RDMUD_ROOT/tests/link/two-sockets.xml"
     [ "$(grep -c ' ports=e2$' "$output")" = 2 ] || fail "the nearest port was not taken"
+}
+
+# Each rank has a device on either of two cables. The first cable goes dead while both carry RDMA.
+survives_losing_a_verbs_rail() {
+    local end
+    trap 'rdma link delete rxe2; rdma link delete rxe3; ip link delete v2' EXIT
+    ip link add v2 mtu "$(</sys/class/net/v0/mtu)" type veth peer name v3 mtu "$(</sys/class/net/v0/mtu)"
+    for end in 2 3; do
+        ip address add "10.9.1.$end/24" dev "v$end"
+        echo 1 >"/proc/sys/net/ipv4/conf/v$end/accept_local"
+        ip link set "v$end" up
+    done
+    rdma link add rxe2 type rxe netdev v2
+    rdma link add rxe3 type rxe netdev v3
+    {
+        until (($(</sys/class/net/v2/statistics/rx_bytes) > 3000000)); do sleep 0.2; done
+        tc qdisc replace dev v0 root netem loss 100%
+    } >/dev/null 2>&1 &
+    job_succeeds address-space both-ways address-space "$@" 'devices=rxe0 rxe2,rxe1 rxe3' rc_threshold=16 \
+        least.rc_opened=4 least.striped_bytes=10% least.rdma_bytes=25% least.path_changes=2
 }
 
 # The second rank is given no verbs port, as on a host without an adapter.
