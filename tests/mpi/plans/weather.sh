@@ -29,6 +29,7 @@ btl_weather_tests() {
     network_weather_tests
     # Over any transport, ob1 4.1 sends stale bytes when a long buffered send is restarted.
     check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart --max-size=30000
+    check windows-of-one-host job_succeeds "${window_cases[@]}" "${brief[@]}" hosts=1 ranks=4
     check communicator-churn job_succeeds communicator-churn
 }
 
