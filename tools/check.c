@@ -78,6 +78,7 @@ static void describe_host(check_t *check, rdmud_host_t *host)
     }
     rdmud_survey_take(&check->survey, params);
     rdmud_station_open(&check->station, &check->survey, host);
+    host->uses_adapter = check->survey.uses_adapter;
     note_problem(&check->survey, host);
 }
 
@@ -189,6 +190,22 @@ static void run_trials(check_t *check)
     }
 }
 
+/* A job would run, but talk to these hosts over UDP. */
+static void note_missing_adapters(rdmud_cluster_t *cluster)
+{
+    bool any = false;
+    for (int i = 0; i < cluster->host_count; i++) {
+        any |= cluster->hosts[i].uses_adapter;
+    }
+    for (int i = 0; any && i < cluster->host_count; i++) {
+        rdmud_host_t *host = &cluster->hosts[i];
+        if (!host->uses_adapter && '\0' == host->problem[0]) {
+            snprintf(host->problem, sizeof(host->problem),
+                     "no verbs port, though other hosts have one");
+        }
+    }
+}
+
 static int report(check_t *check)
 {
     rdmud_cluster_t *cluster = &check->cluster;
@@ -199,6 +216,7 @@ static int report(check_t *check)
             rdmud_team_fetch("rdmud.paths", cluster->hosts[host].rank, &size);
         cluster->paths[host].count = (int) (size / sizeof(rdmud_path_t));
     }
+    note_missing_adapters(cluster);
     rdmud_judge_t judge;
     rdmud_judge_init(&judge, cluster, check->limits);
     rdmud_check_print_matrix(&judge);

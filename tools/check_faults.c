@@ -65,7 +65,8 @@ static void print_evidence(const rdmud_judge_t *judge, const rdmud_path_t *path,
     const rdmud_norm_t *norm = &judge->norms[path->port][path->peer_port];
     if (RDMUD_VERDICT_BLACK_HOLE == verdict) {
         say(CAUSE, "%u bytes arrive, %u do not%s", path->largest, path->mtu,
-            path->largest < RDMUD_MIN_MTU ? "" : "; until it is mended, set rdmud's mtu that low");
+            path->largest < RDMUD_MIN_MTU ? ""
+                                          : "; until it is mended, a job should set mtu that low");
     } else if (RDMUD_VERDICT_LOSSY == verdict) {
         say(CAUSE, "%.2f%% lost: %u of %u packets", rdmud_path_loss_percent(path), path->lost,
             path->sent);
@@ -215,8 +216,8 @@ static void conclude(const census_t *census, size_t problems)
     printf("\n");
     if (census->unrouted > 0) {
         say("",
-            "Not counted: %zu pair%s of ports in different subnets that cannot talk, between "
-            "hosts that have a closer pair.",
+            "Not counted: %zu pair%s of ports that cannot talk, between hosts that have a better "
+            "suited pair.",
             census->unrouted, rdmud_plural(census->unrouted));
     }
     printf("%s: %zu of %zu link%s bad among %d hosts",

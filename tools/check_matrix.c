@@ -64,7 +64,7 @@ static void print_row_head(const sheet_t *sheet, int host)
     printf("%4d %-*s ", host, sheet->name_width, sheet->judge->cluster->hosts[host].name);
 }
 
-/* The figure is that of the path which a job takes first; the letter speaks for all paths. */
+/* The figure is that of the best suited path; the letter speaks for all paths. */
 static void print_cell(sheet_t *sheet, int host, int peer, figure_t figure)
 {
     rdmud_paths_t paths = rdmud_paths_to(&sheet->judge->cluster->paths[host], peer);

@@ -19,6 +19,7 @@ typedef struct rdmud_host {
     char name[RDMUD_PORT_NAME_SIZE];   /* with "#RANK" if all ranks take part */
     char problem[2 * RDMUD_TEXT_SIZE]; /* why it has no port or no working adapter, or "" */
     bool is_misused;                   /* the problem is a bad flag or parameter */
+    bool uses_adapter;
     int rank;
     uint32_t token; /* random; the first host's marks every packet */
     int port_count;

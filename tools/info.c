@@ -15,7 +15,7 @@ static const char help_head[] =
 
 static const char help_tail[] =
     "Parameters come from the environment and Open MPI's parameter files, as in a job.\n"
-    "Exit status: 0 if a port is chosen, 1 if none is, 2 for a bad option or parameter.\n";
+    "Exit status: 0 if a job would start, 1 if not, 2 for a bad option or parameter.\n";
 
 static int report(const rdmud_params_t *params, bool as_json)
 {

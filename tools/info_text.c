@@ -64,7 +64,7 @@ static void print_finding(const widths_t *widths, const rdmud_finding_t *finding
 static void print_choice(const rdmud_survey_t *survey)
 {
     if (0 == survey->chosen_count) {
-        printf("No port is usable: a job that names rdmud would not start.\n");
+        printf("A job that names rdmud would not start.\n");
         return;
     }
     printf("A job would use %s on", survey->uses_adapter ? "verbs" : "UDP");

@@ -59,37 +59,6 @@ const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE])
     return &rdmud_params;
 }
 
-rdmud_link_settings_t rdmud_settings_for_links(const rdmud_params_t *params)
-{
-    return (rdmud_link_settings_t){.include = params->if_include,
-                                   .exclude = params->if_exclude,
-                                   .self = (rdmud_name_t) 1 << 32, /* one job, for the Q_Key */
-                                   .mtu = RDMUD_MAX(0, params->mtu),
-                                   .traffic_class = params->traffic_class,
-                                   .send_depth = params->send_depth,
-                                   .receive_depth = params->receive_depth,
-                                   .repost_watermark = params->repost_watermark,
-                                   .cq_size = RDMUD_MAX(0, params->cq_size),
-                                   .inline_size = params->inline_size,
-                                   .qkey = params->qkey,
-                                   .start_psn = params->start_psn,
-                                   .pkey = params->pkey,
-                                   .service_level = params->service_level,
-                                   .source_path_bits = params->source_path_bits,
-                                   .gid_index = params->gid_index,
-                                   .rc_max = params->rc_max,
-                                   .rc_send_depth = params->rc_send_depth,
-                                   .rc_receive_depth = params->rc_receive_depth,
-                                   .use_srq = 0 != params->srq,
-                                   .srq_depth = params->srq_depth,
-                                   .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
-                                   .use_odp = 0 != params->odp,
-                                   .udp_port_min = params->udp_port_range[0],
-                                   .udp_port_max = params->udp_port_range[1],
-                                   .udp_buffer = params->udp_buffer,
-                                   .udp_offload = 0 != params->udp_offload};
-}
-
 const char *rdmud_settings_link_name(const rdmud_params_t *params)
 {
     return RDMUD_LINK_VERBS == params->link ? "verbs"

@@ -11,8 +11,6 @@ void rdmud_settings_override(const char *name, const char *text);
 /* Returns NULL if a value is bad; `error` then names it and what is allowed. */
 const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE]);
 
-rdmud_link_settings_t rdmud_settings_for_links(const rdmud_params_t *params);
-
 /* "auto", "verbs" or "udp". */
 const char *rdmud_settings_link_name(const rdmud_params_t *params);
 

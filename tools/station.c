@@ -1,5 +1,6 @@
 #include "tools/station.h"
 
+#include "link/locality.h"
 #include "tools/program.h"
 
 #include <poll.h>
@@ -22,19 +23,29 @@ double rdmud_now(void)
     return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
 }
 
+/* Gives the first again if no other can be had. */
+static rdmud_link_t *second_link(const rdmud_survey_t *survey, const rdmud_finding_t *finding)
+{
+    char why_not[RDMUD_TEXT_SIZE];
+    rdmud_link_t *link = rdmud_link_open(&finding->port, &survey->settings, why_not);
+    if (NULL != link && !rdmud_link_start_nearby(link, &finding->port, why_not)) {
+        link->ops->close(link);
+        link = NULL;
+    }
+    return NULL == link ? finding->link : link;
+}
+
 void rdmud_station_open(rdmud_station_t *station, const rdmud_survey_t *survey, rdmud_host_t *host)
 {
     *station = (rdmud_station_t){.port_count = 0};
     for (int i = 0; i < survey->count; i++) {
         const rdmud_finding_t *finding = &survey->findings[i];
-        if (RDMUD_CHOSEN != finding->standing) {
+        if (NULL == finding->link) {
             continue;
         }
-        char why_not[RDMUD_TEXT_SIZE];
-        rdmud_link_t *second = rdmud_survey_start(survey, &finding->port, why_not);
         int port = station->port_count++;
         station->answering[port] = finding->link;
-        station->asking[port] = NULL == second ? finding->link : second;
+        station->asking[port] = second_link(survey, finding);
         host->ports[port] = (rdmud_host_port_t){.asks = station->asking[port]->address,
                                                 .answers = finding->link->address,
                                                 .receive_room = finding->link->receive_room};

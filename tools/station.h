@@ -58,7 +58,7 @@ typedef struct rdmud_station {
 /* Seconds on a steady clock. */
 double rdmud_now(void);
 
-/* Borrows the survey's chosen links, and enters their addresses in `host`. */
+/* Borrows the survey's links, and enters their addresses in `host`. */
 void rdmud_station_open(rdmud_station_t *station, const rdmud_survey_t *survey, rdmud_host_t *host);
 
 /* Plans the paths to the other hosts and finds their routes, which may block. */

@@ -2,7 +2,9 @@
 
 #include "tools/survey.h"
 
+#include "common_rdmud/ports.h"
 #include "link/address.h"
+#include "link/locality.h"
 #include "link/memlock.h"
 #include "link/text.h"
 #include "tools/program.h"
@@ -10,16 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-rdmud_link_t *rdmud_survey_start(const rdmud_survey_t *survey, const rdmud_port_t *port,
-                                 char why_not[RDMUD_TEXT_SIZE])
-{
-    rdmud_link_t *link = rdmud_link_open(port, &survey->settings, why_not);
-    if (NULL != link && !rdmud_link_start(link, why_not)) {
-        link->ops->close(link);
-        return NULL;
-    }
-    return link;
-}
+static const rdmud_name_t any_job = (rdmud_name_t) 1 << 32; /* the same Q_Key on every host */
 
 static void pass_over(rdmud_finding_t *finding, rdmud_standing_t standing, const char *reason)
 {
@@ -31,24 +24,52 @@ static void pass_over(rdmud_finding_t *finding, rdmud_standing_t standing, const
     }
 }
 
+static void choose(rdmud_survey_t *survey, rdmud_finding_t *finding)
+{
+    finding->standing = RDMUD_CHOSEN;
+    survey->chosen_count++;
+    survey->uses_adapter |= RDMUD_PORT_UDP != finding->port.kind;
+    survey->standby_room = 0;
+    if (RDMUD_PORT_VERBS == finding->port.kind) {
+        survey->standby_room =
+            RDMUD_MIN(RDMUD_STANDBY_PORTS, RDMUD_MAX_LINKS - survey->chosen_count);
+    }
+}
+
 static void try_out(rdmud_survey_t *survey, rdmud_finding_t *finding)
 {
     bool is_udp = RDMUD_PORT_UDP == finding->port.kind;
     char why_not[RDMUD_TEXT_SIZE];
-    finding->link = rdmud_survey_start(survey, &finding->port, why_not);
+    finding->link = rdmud_link_open(&finding->port, &survey->settings, why_not);
     if (NULL == finding->link) {
         pass_over(finding, RDMUD_UNUSABLE, why_not);
-        return;
-    }
-    rdmud_link_describe(finding->link, finding->probed);
-    if (is_udp && survey->uses_adapter) {
-        pass_over(finding, RDMUD_SPARE, "UDP is the fallback, and a verbs port works");
+    } else if (is_udp && survey->standby_room > 0) {
+        finding->standing = RDMUD_STANDBY;
+        rdmud_text_set(finding->port.why_not,
+                       "a job that names rdmud keeps it for peers that verbs does not reach");
+        survey->standby_room--;
+    } else if (is_udp && survey->uses_adapter) {
+        pass_over(finding, RDMUD_SPARE, "a verbs port works, and no further standby is needed");
     } else if (survey->chosen_count == survey->params->max_modules) {
         pass_over(finding, RDMUD_SPARE, "max_modules better ports are chosen");
     } else {
-        finding->standing = RDMUD_CHOSEN;
-        survey->chosen_count++;
-        survey->uses_adapter |= !is_udp;
+        choose(survey, finding);
+    }
+}
+
+/* Only once all are open, since they share the memory that may be pinned. */
+static void start(rdmud_survey_t *survey, rdmud_finding_t *finding)
+{
+    char why_not[RDMUD_TEXT_SIZE];
+    if (!rdmud_link_start_nearby(finding->link, &finding->port, why_not)) {
+        pass_over(finding, RDMUD_UNUSABLE, why_not);
+        survey->chosen_count = 0; /* that ends a job */
+        return;
+    }
+    rdmud_link_describe(finding->link, finding->probed);
+    int node = rdmud_locality_node(&finding->port);
+    if (node >= 0) {
+        rdmud_text_append(finding->probed, " numa_node=%d", node);
     }
 }
 
@@ -71,7 +92,7 @@ static void judge(rdmud_survey_t *survey, rdmud_finding_t *finding)
 void rdmud_survey_take(rdmud_survey_t *survey, const rdmud_params_t *params)
 {
     *survey = (rdmud_survey_t){
-        .params = params, .settings = rdmud_settings_for_links(params), .memlock = SIZE_MAX};
+        .params = params, .settings = rdmud_params_for_links(any_job), .memlock = SIZE_MAX};
 #if RDMUD_HAVE_VERBS
     survey->memlock = rdmud_memlock_allowance();
 #endif
@@ -80,12 +101,19 @@ void rdmud_survey_take(rdmud_survey_t *survey, const rdmud_params_t *params)
     int verbs_count =
         rdmud_ports_find(RDMUD_PORT_VERBS, &survey->settings, &verbs, survey->why_no_verbs);
     int udp_count = rdmud_ports_find(RDMUD_PORT_UDP, &survey->settings, &udp, survey->why_no_udp);
+    rdmud_locality_sort(verbs, verbs_count);
+    rdmud_locality_sort(udp, udp_count);
     survey->has_adapter = 0 != verbs_count;
     survey->count = verbs_count + udp_count;
     survey->findings = rdmud_allocate(survey->count, sizeof(*survey->findings));
     for (int i = 0; i < survey->count; i++) {
         survey->findings[i].port = i < verbs_count ? verbs[i] : udp[i - verbs_count];
         judge(survey, &survey->findings[i]);
+    }
+    for (int i = 0; i < survey->count; i++) {
+        if (NULL != survey->findings[i].link) {
+            start(survey, &survey->findings[i]);
+        }
     }
     free(verbs);
     free(udp);
@@ -100,11 +128,13 @@ void rdmud_survey_close(rdmud_survey_t *survey)
         }
     }
     free(survey->findings);
+    rdmud_locality_forget();
 }
 
 const char *rdmud_standing_name(rdmud_standing_t standing)
 {
     static const char *const names[] = {[RDMUD_CHOSEN] = "chosen",
+                                        [RDMUD_STANDBY] = "standby",
                                         [RDMUD_SPARE] = "spare",
                                         [RDMUD_EXCLUDED] = "excluded",
                                         [RDMUD_UNUSABLE] = "unusable"};

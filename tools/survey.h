@@ -6,6 +6,7 @@
 
 typedef enum rdmud_standing {
     RDMUD_CHOSEN,
+    RDMUD_STANDBY,  /* UDP, for peers that verbs does not reach */
     RDMUD_SPARE,    /* it works, but others come first */
     RDMUD_EXCLUDED, /* by the settings, so it was not tried */
     RDMUD_UNUSABLE,
@@ -14,7 +15,7 @@ typedef enum rdmud_standing {
 typedef struct rdmud_finding {
     rdmud_port_t port; /* its `why_not` is "" only if it is chosen */
     rdmud_standing_t standing;
-    rdmud_link_t *link;           /* started, if it is chosen; else NULL */
+    rdmud_link_t *link;           /* started, if it is chosen or on standby; else NULL */
     char probed[RDMUD_TEXT_SIZE]; /* "key=value" words, or "" if it was never started */
 } rdmud_finding_t;
 
@@ -23,7 +24,8 @@ typedef struct rdmud_survey {
     rdmud_link_settings_t settings;
     rdmud_finding_t *findings; /* verbs, then UDP; each best first */
     int count;
-    int chosen_count;
+    int chosen_count; /* 0 if a job would not start */
+    int standby_room; /* for so many more */
     bool has_adapter;
     bool uses_adapter;
     char why_no_verbs[RDMUD_TEXT_SIZE]; /* if there is no such port at all; else "" */
@@ -33,10 +35,6 @@ typedef struct rdmud_survey {
 
 void rdmud_survey_take(rdmud_survey_t *survey, const rdmud_params_t *params);
 void rdmud_survey_close(rdmud_survey_t *survey);
-
-/* Opens and starts an endpoint, or returns NULL. */
-rdmud_link_t *rdmud_survey_start(const rdmud_survey_t *survey, const rdmud_port_t *port,
-                                 char why_not[RDMUD_TEXT_SIZE]);
 
 const char *rdmud_standing_name(rdmud_standing_t standing);
 

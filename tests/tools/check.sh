@@ -4,7 +4,8 @@
 
 n1_e0='n1 e0 \(10\.77\.0\.1 UDP port [0-9]+\)'
 n2_e0='n2 e0 \(10\.77\.0\.2 UDP port [0-9]+\)'
-check_job=(mpirun --bind-to none --mca btl_rdmud_link udp)
+# mpirun would otherwise linger for two seconds after each failure.
+check_launcher=(mpirun --bind-to none --mca odls_base_sigkill_timeout 0)
 
 # n2_drops NFT_MATCH: prints the set-up.
 n2_drops() {
@@ -17,8 +18,8 @@ n2_drops() {
 check_hosts() {
     local settings
     read -ra settings <<<"$3"
-    on_hosts "$1" "$2" "${settings[@]}" -- "${check_job[@]}" -H "${hosts:-n1,n2}" \
-        "$build/stage/bin/rdmud-check" --timeout 30 "${@:4}"
+    on_hosts "$1" "$2" "${settings[@]}" -- "${check_launcher[@]}" -H "${hosts:-n1,n2}" \
+        --mca btl_rdmud_link udp "$build/stage/bin/rdmud-check" --timeout 30 "${@:4}"
 }
 
 check_passes_clean_hosts() {
@@ -82,13 +83,15 @@ check_sums_up_big_cluster() {
     prints stdout 'node17 eth0 [^>]*> node19' 'BAD: 20 of 190 links'
 }
 
-# In the guest. Only what rxe0 sends is lost.
+# In the guest. Only what rxe0 sends is lost. The third rank has no adapter, so it reaches the
+# standby port of the second, and nothing of the first.
 check_tests_adapters() {
-    local rank=("$build/stage/bin/rdmud-check" --every-rank --timeout 30 --link verbs --if-include)
+    local rank=(-np 1 "$build/stage/bin/rdmud-check" --every-rank --timeout 30 --slow 0)
     trap 'tc qdisc delete dev v0 root' EXIT
     tc qdisc replace dev v0 root netem limit 100000 loss 5%
     tc qdisc replace dev v1 root netem limit 100000 loss 0%
-    exits_with 1 mpirun --oversubscribe --bind-to none -np 1 "${rank[@]}" rxe0 : -np 1 "${rank[@]}" rxe1
+    exits_with 1 "${check_launcher[@]}" --oversubscribe "${rank[@]}" --if-include rxe0 --link verbs : \
+        "${rank[@]}" --if-include rxe1,v1 : "${rank[@]}" --if-include v1 --link udp
     prints stdout 'Packet loss.* guest#0 rxe0:1 \(GID [^>]*> guest#1 rxe1:1' \
-        'Loss \(%\), .* 1 guest#1 0 L = loss'
+        'Loss \(%\), .* 1 guest#1 0 0 2 guest#2 -N 0 ' 'guest#2 no verbs port' 'BAD: 2 of 3 links'
 }

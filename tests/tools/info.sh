@@ -15,7 +15,7 @@ info_lists_interfaces() {
 
 info_names_the_cure() {
     on_hosts 1 '' -- rdmud-info --if-include mlx9_9
-    prints stdout 'No port is usable' 'e0 excluded' 'leave out every port'
+    prints stdout 'would not start' 'e0 excluded' 'leave out every port'
     on_hosts 1 '' -- rdmud-info --json --link verbs --if-include e0
     json_has chosen_link=null 'advice/no-port/text=.+'
     on_hosts 1 'ip link set e0 down' -- rdmud-info --json --if-include e0
@@ -47,22 +47,23 @@ info_refuses_bad_values() {
     prints stderr 'cannot write'
 }
 
-# Three interfaces are usable, the bridge is the worst of them, and a job may open two.
+# A job may open two of three usable interfaces. The bridge is worst, and the topology has only e2.
 info_agrees_with_job() {
     # shellcheck disable=SC2016 # The rig's shell expands it.
-    local chosen used set_up='ip link add docker0 type veth peer name e1
+    local chosen used set_up='ip link add docker0 type veth peer name e2
         ip address add 172.17.0.1/16 dev docker0
-        ip address add 10.78.0.1/24 dev e1
+        ip address add 10.78.0.1/24 dev e2
         ip link set docker0 up
-        ip link set e1 up
-        until [[ $(ip link show e1) == *"state UP"* && $(ip link show docker0) == *"state UP"* ]]; do
+        ip link set e2 up
+        until [[ $(ip link show e2) == *"state UP"* && $(ip link show docker0) == *"state UP"* ]]; do
             sleep 0.01
         done
         export OMPI_MCA_btl_rdmud_{link=udp,max_modules=2,verbose=1}
-        rdmud-info'
-    on_hosts 0 "$set_up" -- mpirun -np 2 -H n1:2 --bind-to none --mca pml ob1 --mca btl rdmud,self \
-        "$build/tests/mpi/cases" "--folder=$scratch" last-word
-    prints stdout 'docker0 spare'
+        HWLOC_XMLFILE=$TOPOLOGY rdmud-info'
+    export TOPOLOGY=$RDMUD_ROOT/tests/link/two-sockets.xml
+    on_hosts 0 "$set_up" -- mpirun -H n1:2 --bind-to none --mca pml ob1 --mca btl rdmud,self \
+        env "HWLOC_XMLFILE=$TOPOLOGY" "$build/tests/mpi/cases" "--folder=$scratch" last-word
+    prints stdout 'docker0 spare' 'e2 chosen [^:]*: [^:]* numa_node=0'
     chosen=$(awk '$2 == "chosen" { print $1 }' "$scratch/stdout" | xargs)
     used=$(sed -n 's/^.n1:0. rdmud: using \([^ ]*\) as module.*/\1/p' "$scratch/stderr" | xargs)
     [[ $chosen == e?\ e? && $chosen == "$used" ]] || fail "chosen: $chosen; used: $used"
@@ -74,8 +75,7 @@ info_lists_adapters() {
     ip link add v2 type veth peer name v3
     ip address add 10.9.1.1/24 dev v2
     rdma link add rxe2 type rxe netdev v2
-    exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info --json
-    json_has chosen_link=verbs ports/rxe{0,1}:1/{state=chosen,fabric=roce-v2,mtu=4096} \
-        'ports/rxe0:1/probed/inline=[0-9]+' ports/rxe2:1/state=unusable 'advice/port/text=rxe2:1: .+' \
-        memlock=67108864 'advice/memlock/text=.+'
+    exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info
+    prints stdout 'would use verbs on rxe0:1, rxe1:1\.' 'rxe0:1 chosen roce-v2 v0 10\.9\.0\.1/24 4096' \
+        'inline=[0-9]+' 'rxe2:1 unusable' 'v0 standby' 'first: - rxe2:1: .* only 65536 KiB may be pinned'
 }
