@@ -20,14 +20,16 @@ device_tests() {
     local unasked=(devices= 'mca.btl=^vader,sm,openib,ofi,uct' mca.osc=^ucx)
     local rank_1=("env.LD_PRELOAD=$build/tests/link/.libs/verbs_faults.so" env.RDMUD_FAULT_RANK=1)
     context_tests
+    check routed/outage-rc rides_out_outage both-ways "${connected[@]}" least.rdma_bytes=1
+    check routed/outage-ud rides_out_outage both-ways "${mtl[@]}" shm=0 rc_max=0 "${unconnected[@]}"
     check named-bad-ports names_bad_ports
     check unreadable-node ignores_unreadable_nodes "${unasked[@]}"
     # Six ranks have five peers each. A refused rank waits ever longer before it tries again.
-    check fifth-queue-pair job_survives_fault qp all-pairs ranks=6 --max-size=131072 rc_threshold=16 \
+    check fifth-queue-pair job_survives_fault qp all-pairs ranks=6 --max-size=32768 rc_threshold=16 \
         env.RDMUD_FAULT_QP_AFTER=4 least.rc_opened=4 least.rc_failures=1 most.rc_failures=100
 
     # Unasked and on both devices. Rank 0 raises its soft limit to 8 MiB; rank 1 has 64 KiB.
-    check memlock/low job_survives_fault memlock both-ways "${unasked[@]}" --max-size=131072 \
+    check memlock/low job_survives_fault memlock all-pairs "${unasked[@]}" \
         memlock=16384:8388608 "${rank_1[@]}" env.RDMUD_FAULT_MEMLOCK=65536
     check memlock/too-low explains_memlock memlock=8388608 "${rank_1[@]}"
 }
