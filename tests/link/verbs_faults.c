@@ -23,8 +23,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #undef ibv_reg_mr
 #define EXPORTED __attribute__((visibility("default")))
@@ -163,12 +161,13 @@ EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr
     return qp;
 }
 
+/* Must go on through the C library, where Open MPI watches for pages being discarded. */
 EXPORTED int madvise(void *memory, size_t bytes, int advice)
 {
     if (MADV_DONTFORK == advice) {
         link_buffer = memory;
     }
-    return (int) syscall(SYS_madvise, memory, bytes, advice);
+    return ((__typeof__(&madvise)) dlsym(RTLD_NEXT, "madvise"))(memory, bytes, advice);
 }
 
 EXPORTED struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes,
