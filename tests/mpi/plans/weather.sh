@@ -103,12 +103,13 @@ job_resends_little() {
     ((100 * retransmits <= $1 * packets)) || fail "more than $1% of the packets were sent again"
 }
 
+# Without the helper, for which a thread also waits whenever it comes back from losing its core.
 contexts_spare_waits() {
     local shared apart
     (($(nproc) > 1)) || cannot_run "threads contend only on several cores"
-    job_succeeds threads-apart contexts=1
+    job_succeeds threads-apart contexts=1 progress=manual
     shared=$(total lock_waits)
-    job_succeeds threads-apart contexts=2
+    job_succeeds threads-apart contexts=2 progress=manual
     apart=$(total lock_waits)
     echo "lock_waits: $shared with one context, $apart with two"
     ((20 * apart < shared)) || fail "two contexts did not spare 95% of the waits"
