@@ -36,7 +36,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
     return started;
 }
 
-static void finish_operation(rdmud_rma_t *rma)
+static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 {
     rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
     if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status)) {
@@ -45,7 +45,7 @@ static void finish_operation(rdmud_rma_t *rma)
     operation->on_done(operation);
 }
 
-static inline int deliver(rdmud_context_t *context)
+static RDMUD_IN_LINE int deliver(rdmud_context_t *context)
 {
     rdmud_event_t event;
     if (!rdmud_engine_next_event(context->engine, &event)) {

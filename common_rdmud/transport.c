@@ -109,6 +109,24 @@ void rdmud_transport_start(void)
     rdmud_unlock(&transport->start_lock);
 }
 
+/* On RoCE there is no route while either port is down. Unasked, another BTL may have one. */
+static int connect_patiently(rdmud_context_t *context, const rdmud_contact_t *contact,
+                             rdmud_peer_t **peer)
+{
+    const struct timespec pause = {.tv_nsec = 100 * RDMUD_MILLISECOND};
+    rdmud_time_t limit = rdmud_params.contact_timeout * RDMUD_SECOND;
+    for (rdmud_time_t start = rdmud_now();; (void) nanosleep(&pause, NULL)) {
+        rdmud_lock(&context->lock);
+        int error = rdmud_engine_connect(context->engine, contact, peer);
+        rdmud_unlock(&context->lock);
+        bool may_pass = ETIMEDOUT == error || EHOSTUNREACH == error || ENETUNREACH == error
+                        || ENODATA == error || ENETDOWN == error;
+        if (!may_pass || !rdmud_transport.asked || (0 != limit && rdmud_now() - start > limit)) {
+            return error;
+        }
+    }
+}
+
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
 {
     rdmud_transport_t *transport = &rdmud_transport;
@@ -121,9 +139,7 @@ rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_
         return NULL;
     }
     rdmud_peer_t *peer = NULL;
-    rdmud_lock(&context->lock);
-    int error = rdmud_engine_connect(context->engine, &contact, &peer);
-    rdmud_unlock(&context->lock);
+    int error = connect_patiently(context, &contact, &peer);
     if (0 != error) {
         rdmud_explain_no_route(context, proc, contact.paths, error);
         return NULL;

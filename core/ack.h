@@ -31,6 +31,7 @@ static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     if (0 == (flow->ack_flags & RDMUD_FLAG_ECHO)) {
         flow->ack_flags |= RDMUD_FLAG_ECHO;
         flow->echo = stamp;
+        flow->owed_since = engine->flushes;
         flow->ack_at = now + engine->ack_delay;
         rdmud_flow_wake_by(engine, flow, flow->ack_at);
     }

@@ -361,16 +361,6 @@ int rdmud_connections_progress(rdmud_engine_t *engine, rdmud_time_t now)
     return count;
 }
 
-bool rdmud_connections_have_events(const rdmud_engine_t *engine)
-{
-    for (int i = 0; i < engine->rail_count; i++) {
-        if (NULL != engine->rails[i].rc && engine->rails[i].rc->has_events) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now)
 {
     for (rdmud_connection_t *connection = engine->connections.head, *next = NULL;
@@ -386,7 +376,8 @@ uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_pe
     for (int index = 0; index < (NULL == peer->paths ? 1 : peer->paths->strand_count); index++) {
         const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
         const rdmud_flow_t *flow = NULL == strand ? NULL : strand->flow;
-        if (NULL != flow && NULL != flow->connection && flow->connection->state <= RDMUD_STATE_OPEN) {
+        if (NULL != flow && NULL != flow->connection
+            && flow->connection->state <= RDMUD_STATE_OPEN) {
             ports |= 1U << flow->connection->rail->port;
         }
     }

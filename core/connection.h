@@ -79,9 +79,24 @@ void rdmud_connection_forget(rdmud_engine_t *engine, rdmud_connection_t *connect
 /* Applies the links' events, and notices what has drained. Returns the number of events. */
 int rdmud_connections_progress(rdmud_engine_t *engine, rdmud_time_t now);
 
-bool rdmud_connections_have_events(const rdmud_engine_t *engine);
-
 void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now);
+
+static inline bool rdmud_connections_have_events(const rdmud_engine_t *engine)
+{
+    for (const rdmud_rail_t *rail = engine->rails + engine->rail_count - 1; rail > engine->rails;
+         rail--) {
+        if (NULL != rail->rc && rail->rc->has_events) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* False if rdmud_connections_progress would do nothing. */
+static inline bool rdmud_connections_have_work(const rdmud_engine_t *engine)
+{
+    return 0 != engine->draining_connections || rdmud_connections_have_events(engine);
+}
 
 static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *flow)
 {
@@ -93,7 +108,9 @@ static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *f
 static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud_flow_t *flow)
 {
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
-    return NULL == connection || flow->has_oversized || flow->peer->mtu > connection->remote.mtu ? NULL : connection;
+    return NULL == connection || flow->has_oversized || flow->peer->mtu > connection->remote.mtu
+               ? NULL
+               : connection;
 }
 
 static inline void rdmud_connection_note_use(rdmud_engine_t *engine, rdmud_peer_t *peer)

@@ -77,7 +77,8 @@ bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *li
     return rdmud_rail_of(engine, link)->is_used;
 }
 
-static inline bool may_skip(const rdmud_engine_t *engine, const rdmud_rail_t *rail, rdmud_time_t now)
+static inline bool may_skip(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                            rdmud_time_t now)
 {
     return now - rail->active_at > QUIET_AFTER
            && (now - rail->polled_at < QUIET_POLL_PERIOD
@@ -91,7 +92,9 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
     if (NULL != engine->control.head) {
         rdmud_control_run(engine, now);
     }
-    return NULL == engine->connections.head ? 0 : rdmud_connections_progress(engine, now);
+    return NULL != engine->connections.head && rdmud_connections_have_work(engine)
+               ? rdmud_connections_progress(engine, now)
+               : 0;
 }
 
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
@@ -139,12 +142,8 @@ static void retry_stalled(rdmud_engine_t *engine)
     stalled->head = NULL;
 }
 
-void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    engine->flushes++;
-    while (rdmud_timers_next_due(&engine->timers) <= now) {
-        rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
-    }
     (void) do_own_business(engine, now);
     if (RDMUD_UNLIKELY(engine->choking)) {
         rdmud_credit_reopen(engine);
@@ -160,8 +159,31 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
     }
 }
 
+/* Whether there may be work that no timer stands for. */
+static inline bool has_chores(const rdmud_engine_t *engine)
+{
+    return 0
+               != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
+                   | (uintptr_t) engine->control.head | engine->choking)
+           || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
+}
+
+void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->flushes++;
+    while (rdmud_timers_next_due(&engine->timers) <= now) {
+        rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
+    }
+    if (has_chores(engine)) {
+        serve_all(engine, now);
+    }
+}
+
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
 {
+    if (RDMUD_LIKELY(!has_chores(engine))) {
+        return rdmud_timers_next_due(&engine->timers);
+    }
     if (NULL != engine->ready.head
         || (NULL != engine->connections.head && rdmud_connections_have_events(engine))
         || (engine->choking && engine->unread_bytes <= engine->config.buffer_budget / 4)) {

@@ -69,7 +69,8 @@ static bool is_idle(const rdmud_flow_t *flow)
            && NULL == flow->shards && 0 == flow->segment_count && !rdmud_origin_has_waiting(flow);
 }
 
-void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                           rdmud_time_t now)
 {
     if (flow->ack_at <= now) {
         flow->ack_at = RDMUD_NEVER;
@@ -95,6 +96,21 @@ void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
         rdmud_flow_destroy(engine, flow);
     } else {
         rdmud_timers_move(&engine->timers, &flow->timer, next_due(flow));
+    }
+}
+
+void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    /* However long delivery took, the user has had no chance yet to send what carries the ack. */
+    if (RDMUD_UNLIKELY(flow->ack_at <= now) && flow->owed_since + 1 == engine->flushes) {
+        flow->ack_at = now + engine->ack_delay;
+    }
+    rdmud_time_t due = next_due(flow);
+    if (due > now && RDMUD_NEVER != flow->probe_at && !flow->peer->is_away
+        && !flow->has_oversized) {
+        rdmud_timers_move(&engine->timers, &flow->timer, due); /* it was only put off */
+    } else {
+        act_on_times(engine, flow, now);
     }
 }
 

@@ -35,7 +35,8 @@ typedef struct rdmud_flow {
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
     uint8_t batches;
     bool is_packing;
-    uint32_t burst_flushes; /* the engine's count when the burst began */
+    struct rdmud_copy *lone; /* reserved, and to be sent without being queued */
+    uint32_t burst_flushes;  /* the engine's count when the burst began */
     uint32_t burst_messages;
     uint32_t burst_packets; /* held back */
     rdmud_time_t burst_began;
@@ -72,9 +73,10 @@ typedef struct rdmud_flow {
     struct rdmud_run *early;
     struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
     uint32_t echo;
-    uint8_t ack_flags; /* for the next packet that acknowledges */
-    bool must_ack;     /* at the next flush */
-    bool is_choked;    /* its last grant was 0 */
+    uint32_t owed_since; /* the engine's count of flushes when the ack became due */
+    uint8_t ack_flags;   /* for the next packet that acknowledges */
+    bool must_ack;       /* at the next flush */
+    bool is_choked;      /* its last grant was 0 */
 } rdmud_flow_t;
 
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);

@@ -15,6 +15,8 @@ enum {
     STRAND_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
 };
 
+#define WATCH_PERIOD (250 * RDMUD_MILLISECOND)
+
 typedef struct rdmud_segment {
     struct rdmud_segment *next;
     rdmud_rma_t *rma;
@@ -53,7 +55,7 @@ static void describe_request(const rdmud_peer_t *peer, rdmud_segment_t *segment,
         segment->send.tag = RDMUD_CONTROL_ATOMIC;
         segment->send.pieces[0].length = sizeof(segment->head.atomic);
     } else if (RDMUD_RMA_GET == rma->kind) {
-        segment->head.get.mtu = peer->mtu;
+        segment->head.get.mtu = rdmud_path_safe_mtu(peer);
         segment->send.tag = RDMUD_CONTROL_GET;
         segment->send.pieces[0].length = sizeof(segment->head.get);
     } else {
@@ -120,7 +122,7 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     connection->transfers++;
     connection->rail->active_at = now;
     rdmud_connection_note_use(engine, flow->peer);
-    rdmud_flow_wake_by(engine, flow, now + engine->config.max_timeout); /* to keep watch */
+    rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD); /* to keep watch */
     rdmud_promotion_count_transfer(engine, flow, transfer.length, now);
     return true;
 }
@@ -233,8 +235,8 @@ bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
 void rdmud_origin_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     flow->probe_interval = 0;
-    flow->probe_at = now + engine->config.max_timeout;
-    if (now - flow->peer->data_at < engine->config.max_timeout) {
+    flow->probe_at = now + WATCH_PERIOD;
+    if (now - flow->peer->data_at < WATCH_PERIOD) {
         return;
     }
     rdmud_rail_tend(flow->peer->rail, now);

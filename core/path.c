@@ -139,6 +139,19 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
     return 0;
 }
 
+uint16_t rdmud_path_safe_mtu(const rdmud_peer_t *peer)
+{
+    uint16_t mtu = peer->mtu;
+    bool has_been_away = 0 != peer->main->review_at;
+    for (int i = 0; i < path_count(peer); i++) {
+        const rdmud_path_entry_t *entry = &peer->main->paths->entries[i];
+        if (!entry->is_last_resort || has_been_away) {
+            mtu = RDMUD_MIN(mtu, entry->address.mtu);
+        }
+    }
+    return mtu;
+}
+
 void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now)
 {
     if (now - rail->tended_at < TENDING_PERIOD) {
@@ -324,6 +337,7 @@ static void follow(rdmud_engine_t *engine, rdmud_peer_t *peer, way_t way, const 
                         || 0 == memcmp(&way.route, &peer->route, sizeof(way.route)));
     if (!is_there) {
         move(engine, peer, &way, NULL != peer->flow && 0 != peer->flow->backoff, now);
+        peer->knows_mtu = true;
     }
 }
 

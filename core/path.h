@@ -13,6 +13,9 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
 /* For a new peer or strand: takes the way that its packet came. */
 void rdmud_path_follow(rdmud_peer_t *peer, rdmud_rail_t *rail, const rdmud_route_t *route);
 
+/* What a peer may send to us, whichever of our paths to it it answers on. */
+uint16_t rdmud_path_safe_mtu(const rdmud_peer_t *peer);
+
 /* A probe is due, after `flow->silence`. Sends a round of pings, or acts on the earlier ones. */
 void rdmud_path_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 

@@ -31,8 +31,8 @@ static inline void note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at, uint32
 }
 
 /* Removes the first `count` packets of the span at `place`, and the span if that is all of it. */
-static inline void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t **place,
-                          uint32_t count)
+static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t **place,
+                                 uint32_t count)
 {
     rdmud_span_t *span = *place;
     rdmud_send_t *send = span->send;
@@ -55,8 +55,8 @@ static inline void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span
 }
 
 /* Retires the packets from the span at `place` up to `end`, and returns how many there were. */
-static inline uint32_t acknowledge(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t **place,
-                                   uint32_t end, rdmud_time_t now)
+static RDMUD_IN_LINE uint32_t acknowledge(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_span_t **place, uint32_t end, rdmud_time_t now)
 {
     uint32_t total = 0;
     while (NULL != *place && rdmud_seq_before((*place)->seq, end)) {
@@ -190,6 +190,30 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     return true;
 }
 
+bool rdmud_recovery_take_next_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                  const rdmud_header_t *header, rdmud_time_t now)
+{
+    rdmud_peer_t *peer = flow->peer;
+    rdmud_span_t *span = flow->spans;
+    /* With one more in flight at most, and that sent later, nothing can have been overtaken. */
+    if (NULL == span || span->seq != peer->acked || 1 != span->count || span->was_resent
+        || (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) != header->echo
+        || peer->next_seq - span->seq > 2 || 0 != flow->backoff || RDMUD_NEVER != flow->loss_at
+        || rdmud_flow_has_unsent(flow) || peer->cwnd.packets <= 4 || !peer->has_answered) {
+        return false;
+    }
+    peer->acked++;
+    peer->data_at = now;
+    rdmud_rtt_sample(&peer->rtt, now - span->sent_at, engine->config.min_timeout);
+    flow->silence = 0;
+    flow->probe_at = RDMUD_NEVER;
+    retire(engine, flow, &flow->spans, 1);
+    if (NULL != flow->spans) {
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+    return true;
+}
+
 static bool was_overtaken(const rdmud_flow_t *flow, const rdmud_span_t *span)
 {
     return span->sent_at < flow->newest_sent_at
@@ -234,8 +258,9 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     rdmud_flow_make_ready(engine, flow);
 }
 
-static rdmud_time_t backed_off(const rdmud_engine_t *engine, const rdmud_flow_t *flow,
-                               rdmud_time_t timeout, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE rdmud_time_t backed_off(const rdmud_engine_t *engine,
+                                                 const rdmud_flow_t *flow, rdmud_time_t timeout,
+                                                 rdmud_time_t now)
 {
     rdmud_time_t longest = engine->config.max_timeout;
     if (engine->closing) {

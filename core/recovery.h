@@ -9,6 +9,11 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
                               const rdmud_header_t *header, const uint8_t *ranges,
                               size_t ranges_size, rdmud_time_t now);
 
+/* For a header that acknowledges just one more packet, echoes a stamp and leaves the credit alone.
+ * Returns false, with nothing changed, unless that is all there is to it. */
+bool rdmud_recovery_take_next_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                  const rdmud_header_t *header, rdmud_time_t now);
+
 /* Takes the acknowledging part of any packet. Returns false, with nothing changed, if it
  * acknowledges what was never sent. */
 static inline bool rdmud_recovery_take_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,

@@ -1,6 +1,11 @@
 #include "core/send.h"
 
+#include "core/ack.h"
+#include "core/connection.h"
 #include "core/origin.h"
+#include "core/promotion.h"
+#include "core/recovery.h"
+#include "core/span.h"
 #include "core/strand.h"
 #include "core/target.h"
 #include "core/transmit.h"
@@ -8,24 +13,11 @@
 #include <string.h>
 
 enum {
-    LONE_MESSAGES = 2,  /* of a burst leave at once */
     BURST_PACKETS = 16, /* are held back at most, so that they can leave in one call */
+    LONE_BLOCK = 256,
+    LONE_LENGTH = LONE_BLOCK - sizeof(rdmud_copy_t) - sizeof(rdmud_record_t),
 };
 #define NOTE_ROOM (sizeof(rdmud_record_t) + sizeof(rdmud_offer_t))
-#define BURST_TIME (200 * RDMUD_MICROSECOND)
-
-/* A burst is sends to one peer with no flush between them. It also ends by age, so that a program
- * which computes between its sends sees each leave at once. */
-bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
-{
-    if (flow->burst_flushes != engine->flushes || now - flow->burst_began > BURST_TIME) {
-        flow->burst_flushes = engine->flushes;
-        flow->burst_began = now;
-        flow->burst_messages = 0;
-        flow->burst_packets = 0;
-    }
-    return ++flow->burst_messages > LONE_MESSAGES && engine->config.pack_bursts;
-}
 
 static inline void enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
 {
@@ -41,9 +33,9 @@ static inline size_t copy_size(size_t room)
     return rdmud_pool_block_size(sizeof(rdmud_copy_t) + room);
 }
 
-/* Queues a block from the pool as a packet that has `room` bytes for records, and none yet. */
-static inline void enqueue_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
-                                  size_t room, bool is_control)
+/* Makes a block from the pool a packet that has `room` bytes for records, and none yet. */
+static inline void begin_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                                size_t room, bool is_control)
 {
     copy->block_size = (uint32_t) copy_size(room);
     copy->capacity = (uint32_t) room;
@@ -54,7 +46,6 @@ static inline void enqueue_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rd
     copy->send.length = 0;
     engine->copied_bytes += copy->block_size;
     flow->copied_bytes += copy->block_size;
-    enqueue(engine, flow, &copy->send);
 }
 
 static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
@@ -65,7 +56,8 @@ static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *f
     }
     rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, copy_size(room));
     if (RDMUD_LIKELY(NULL != copy)) {
-        enqueue_packet(engine, flow, copy, room, is_control);
+        begin_packet(engine, flow, copy, room, is_control);
+        enqueue(engine, flow, &copy->send);
     }
     return copy;
 }
@@ -94,7 +86,7 @@ static inline rdmud_copy_t *open_packet(const rdmud_flow_t *flow, size_t length,
 /* The room for records in a new packet that begins with a message of `length` bytes. */
 static inline size_t room_for(const rdmud_peer_t *peer, size_t length, bool more_may_follow)
 {
-    size_t needed = sizeof(rdmud_record_t) + length;
+    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, LONE_LENGTH);
     size_t most = peer->mtu - sizeof(rdmud_header_t);
     return more_may_follow && 2 * needed <= most ? most : needed;
 }
@@ -116,11 +108,10 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     return copy->bytes;
 }
 
-static inline void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
-                                  size_t length, rdmud_time_t now)
+static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length,
+                           rdmud_time_t now)
 {
     const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
-    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
     rdmud_copy_t *copy = open_packet(flow, length, false);
     if (NULL == copy) {
         size_t room = room_for(flow->peer, length, flow->is_packing || NULL != queue->head);
@@ -134,14 +125,10 @@ static inline void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, ui
     return RDMUD_LIKELY(NULL != copy) ? append_record(copy, tag, length) : NULL;
 }
 
-void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
-                         rdmud_time_t now)
+static RDMUD_OUT_OF_LINE void *reserve_in_queue(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                uint16_t tag, size_t length, rdmud_time_t now)
 {
-    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
-    if (RDMUD_UNLIKELY(NULL == flow)) {
-        return NULL;
-    }
-    void *place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
+    void *place = RDMUD_LIKELY(rdmud_fits_one_packet(flow->peer, length))
                       ? reserve_small(engine, flow, tag, length, now)
                       : reserve_large(engine, flow, tag, length);
     if (RDMUD_LIKELY(NULL != place)) {
@@ -151,17 +138,125 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     return place;
 }
 
+static RDMUD_OUT_OF_LINE void *reserve_in_new_flow(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                                   uint16_t tag, size_t length, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = rdmud_flow_create(engine, peer, now);
+    if (NULL == flow) {
+        return NULL;
+    }
+    (void) rdmud_send_continues_burst(engine, flow, now);
+    return reserve_in_queue(engine, flow, tag, length, now);
+}
+
+/* A tiny message with nothing before it is what latency is made of, so it skips the queue. */
+void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
+                         rdmud_time_t now)
+{
+    rdmud_flow_t *flow = peer->flow;
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        return reserve_in_new_flow(engine, peer, tag, length, now);
+    }
+    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
+    if (flow->is_packing || length > LONE_LENGTH || NULL != flow->queues[RDMUD_LANE_ORDERED].head
+        || !rdmud_may_copy(engine, flow, LONE_BLOCK)
+        || !rdmud_pool_has(&engine->pool, LONE_BLOCK)) {
+        return reserve_in_queue(engine, flow, tag, length, now);
+    }
+    rdmud_copy_t *copy = flow->lone = rdmud_pool_get(&engine->pool, LONE_BLOCK);
+    engine->counters.sent_messages++;
+    engine->counters.sent_bytes += length;
+    begin_packet(engine, flow, copy, LONE_BLOCK - sizeof(*copy), false);
+    return append_record(copy, tag, length);
+}
+
+static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                            rdmud_time_t now)
+{
+    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    rdmud_transmit(engine, flow, now);
+    return NULL == queue->head
+           || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
+}
+
+/* Does what rdmud_transmit would, if the flow is trickling and all is well; else returns false. */
+static inline bool transmit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                                 rdmud_time_t now)
+{
+    rdmud_peer_t *peer = flow->peer;
+    uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
+    if (0 != flow->waiting || NULL != flow->early || outstanding > peer->cwnd.packets
+        || outstanding > peer->credit || !rdmud_pool_has(&engine->pool, sizeof(rdmud_span_t))) {
+        return false;
+    }
+    rdmud_rail_t *rail = peer->rail;
+    const rdmud_route_t *route = &peer->route;
+    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    if (NULL != connection) {
+        rail = connection->rail;
+        route = &connection->route;
+        if (outstanding > rail->rc->window || !peer->has_used_rc) {
+            return false;
+        }
+    }
+    rdmud_ack_fill(engine, flow, &copy->header, now);
+    copy->header.seq = peer->next_seq;
+    copy->header.kind = RDMUD_PACKET_WHOLE;
+    copy->header.flags |= flow->ack_flags;
+    rdmud_datagram_t datagram; /* the other pieces need no clearing */
+    datagram.length = (uint32_t) sizeof(copy->header) + copy->send.length;
+    datagram.piece_count = 1;
+    datagram.pieces[0] = (rdmud_piece_t){&copy->header, datagram.length};
+    if (0 == rail->link->send_room || 1 != rail->link->ops->send(rail->link, route, &datagram, 1)) {
+        return false;
+    }
+
+    rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
+    *span = (rdmud_span_t){.send = &copy->send,
+                           .sent_at = now,
+                           .seq = peer->next_seq++,
+                           .count = 1,
+                           .stride = (uint16_t) copy->send.length,
+                           .state = RDMUD_SPAN_IN_FLIGHT};
+    *flow->spans_end = span;
+    flow->spans_end = &span->next;
+    copy->send.queued = false;
+    copy->send.unacked = 1;
+    engine->unfinished_sends++;
+    engine->counters.sent_packets++;
+    engine->counters.rc_packets += NULL == connection ? 0 : 1;
+    rail->active_at = now;
+    rdmud_ack_settle(flow);
+    rdmud_promotion_count(engine, flow, 1);
+    if (0 == flow->in_flight++) {
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+    return true;
+}
+
+static RDMUD_OUT_OF_LINE bool commit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_time_t now)
+{
+    rdmud_copy_t *copy = flow->lone;
+    flow->lone = NULL;
+    if (RDMUD_LIKELY(transmit_lone(engine, flow, copy, now))) {
+        return true;
+    }
+    enqueue(engine, flow, &copy->send);
+    return commit_queued(engine, flow, now);
+}
+
 bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_flow_t *flow = peer->flow;
-    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    if (NULL != flow->lone) {
+        return commit_lone(engine, flow, now);
+    }
     if (flow->is_packing) {
         rdmud_flow_make_ready(engine, flow);
         return true;
     }
-    rdmud_transmit(engine, flow, now);
-    return NULL == queue->head
-           || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
+    return commit_queued(engine, flow, now);
 }
 
 static void enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send,
@@ -250,6 +345,7 @@ void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note)
 void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
                      rdmud_piece_t text)
 {
-    enqueue_packet(engine, flow, note, NOTE_ROOM, true);
+    begin_packet(engine, flow, note, NOTE_ROOM, true);
+    enqueue(engine, flow, &note->send);
     memcpy(append_record(note, tag, text.length), text.base, text.length);
 }

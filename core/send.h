@@ -4,6 +4,11 @@
 
 #include "core/flow.h"
 
+enum {
+    RDMUD_LONE_MESSAGES = 2 /* of a burst leave at once */
+};
+#define RDMUD_BURST_TIME (200 * RDMUD_MICROSECOND)
+
 /* A send whose bytes the engine holds: one large message, or records that fill one packet. */
 typedef struct rdmud_copy {
     rdmud_send_t send;
@@ -14,8 +19,19 @@ typedef struct rdmud_copy {
 } rdmud_copy_t;
 
 /* Counts a small message towards the flow's burst, and tells whether it may wait to share a packet.
- */
-bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+ * A burst is sends to one peer with no flush between them. It also ends by age, so that a program
+ * which computes between its sends sees each leave at once. */
+static inline bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_time_t now)
+{
+    if (flow->burst_flushes != engine->flushes || now - flow->burst_began > RDMUD_BURST_TIME) {
+        flow->burst_flushes = engine->flushes;
+        flow->burst_began = now;
+        flow->burst_messages = 0;
+        flow->burst_packets = 0;
+    }
+    return ++flow->burst_messages > RDMUD_LONE_MESSAGES && engine->config.pack_bursts;
+}
 
 /* The next functions queue control messages, and leave transmitting them to the caller. */
 

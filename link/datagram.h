@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-/* Keeps a rare case, and the registers that it needs, out of its caller. */
-#define RDMUD_OUT_OF_LINE __attribute__((noinline))
-
 /* Copies the pieces end to end, and returns the byte after them. */
 static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, uint8_t *target)
 {

@@ -10,6 +10,9 @@
 
 #define RDMUD_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RDMUD_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Keeps a rare case, and the registers that it needs, out of its caller. */
+#define RDMUD_OUT_OF_LINE __attribute__((noinline))
+#define RDMUD_IN_LINE inline __attribute__((always_inline))
 #define RDMUD_CONTAINER_OF(pointer, type, member) \
     ((type *) (void *) ((char *) (pointer) - (offsetof(type, member))))
 #define RDMUD_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -1,5 +1,8 @@
 /* The data path of the UDP link. A train is a run of datagrams that the kernel takes as one
- * message and cuts up late (GSO), or hands over as one (GRO). */
+ * message and cuts up late (GSO), or hands over as one (GRO).
+ *
+ * It makes its system calls directly: the C library's wrappers are points at which a thread can be
+ * cancelled, which must not happen under the engine's lock, and cost two atomic operations. */
 #include "link/udp.h"
 
 #include "link/datagram.h"
@@ -8,6 +11,7 @@
 #include <errno.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -85,8 +89,8 @@ static int send_small(rdmud_udp_t *udp, const rdmud_route_t *route,
         bytes = flat;
     }
     udp->link.posts++;
-    ssize_t sent = sendto(udp->socket, bytes, datagram->length, 0, (const struct sockaddr *) route,
-                          udp->route_length);
+    long sent = syscall(SYS_sendto, udp->socket, bytes, (size_t) datagram->length, 0, route,
+                        udp->route_length);
     return RDMUD_LIKELY(sent >= 0) ? 1 : refused(udp, errno, 1);
 }
 
@@ -174,7 +178,7 @@ static int send_outbox(rdmud_udp_t *udp, bool *train_refused)
     int next = 0;
     while (next < outbox->message_count) {
         udp->link.posts++;
-        int done = sendmmsg(udp->socket, &outbox->messages[next],
+        long done = syscall(SYS_sendmmsg, udp->socket, &outbox->messages[next],
                             (unsigned) (outbox->message_count - next), 0);
         if (RDMUD_UNLIKELY(done < 0)) {
             int error = errno;
@@ -249,7 +253,7 @@ static int receive_one(rdmud_udp_t *udp, rdmud_arrival_t **arrivals)
     buffers_t *buffers = udp->buffers;
     receive_buffer_t *buffer = buffers->idle[buffers->idle_count - 1];
     struct msghdr message = receive_request(buffer);
-    ssize_t length = recvmsg(udp->socket, &message, 0);
+    ssize_t length = syscall(SYS_recvmsg, udp->socket, &message, 0);
     if (length < 0 || !fill_arrival(buffer, &message, (uint32_t) length)) {
         return 0;
     }
@@ -267,7 +271,7 @@ static RDMUD_OUT_OF_LINE int receive_many(rdmud_udp_t *udp, rdmud_arrival_t **ar
         offered[i] = buffers->idle[buffers->idle_count - 1 - i];
         messages[i].msg_hdr = receive_request(offered[i]);
     }
-    int received = recvmmsg(udp->socket, messages, (unsigned) wanted, 0, NULL);
+    int received = (int) syscall(SYS_recvmmsg, udp->socket, messages, (unsigned) wanted, 0, NULL);
     if (received <= 0) {
         return 0;
     }

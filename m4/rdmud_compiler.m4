@@ -11,7 +11,7 @@ AC_ARG_ENABLE([sanitizers],
 
 RDMUD_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
 # Open MPI loads components with RTLD_GLOBAL; calls within ours need not allow for interposition.
-RDMUD_CFLAGS="$RDMUD_CFLAGS -fno-semantic-interposition"
+RDMUD_CFLAGS="$RDMUD_CFLAGS -fno-semantic-interposition -fno-plt"
 AS_IF([test "$enable_werror" = yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -Werror"])
 AS_CASE([${enable_sanitizers-no}],
     [yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"],

@@ -75,8 +75,12 @@ typedef struct mtl_context {
     uint64_t last_serial;
 } mtl_context_t;
 
+/* Hidden, so that they are reached without an indirection. */
+#pragma GCC visibility push(hidden)
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
+extern bool mtl_is_plain; /* one thread in MPI, one context, and no sizes to report */
+#pragma GCC visibility pop
 
 /* Sets up the module, and returns it. */
 mca_mtl_base_module_t *mtl_module_start(void);

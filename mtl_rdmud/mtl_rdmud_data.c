@@ -18,3 +18,18 @@ void mtl_data_copy_packed(const mtl_data_t *to, const mtl_data_t *from)
         offset += length;
     }
 }
+
+size_t mtl_data_pack(opal_convertor_t *convertor, void *place, size_t length)
+{
+    struct iovec piece = {.iov_base = place, .iov_len = length};
+    uint32_t count = 1;
+    (void) opal_convertor_pack(convertor, &piece, &count, &length);
+    return length;
+}
+
+void mtl_data_unpack(opal_convertor_t *convertor, const void *bytes, size_t length)
+{
+    struct iovec piece = {.iov_base = (void *) bytes, .iov_len = length};
+    uint32_t count = 1;
+    (void) opal_convertor_unpack(convertor, &piece, &count, &length);
+}

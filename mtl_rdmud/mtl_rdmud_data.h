@@ -24,18 +24,33 @@ static inline mtl_data_t mtl_data_after(const mtl_data_t *contiguous, size_t off
     return mtl_data_at(contiguous->bytes + offset, contiguous->length - offset);
 }
 
-static inline mtl_data_t mtl_data_of(opal_convertor_t *convertor)
+static RDMUD_IN_LINE mtl_data_t mtl_data_of(opal_convertor_t *convertor)
 {
     mtl_data_t data = mtl_data_at(convertor->pBaseBuf, convertor->local_size);
     if (rdmud_convertor_is_bare(convertor) || 0 == data.length) {
         return data;
     }
-    if (0 != opal_convertor_need_buffers(convertor)) {
+    if (RDMUD_UNLIKELY(0 != opal_convertor_need_buffers(convertor))) {
         data.convertor = convertor;
     } else {
         data.bytes += convertor->pDesc->true_lb;
     }
     return data;
+}
+
+size_t mtl_data_pack(opal_convertor_t *convertor, void *place, size_t length);
+void mtl_data_unpack(opal_convertor_t *convertor, const void *bytes, size_t length);
+
+/* A call would cost more than the copy of a number or two. */
+static RDMUD_IN_LINE void mtl_copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
+{
+    const size_t word = sizeof(uint64_t);
+    if (length - word <= word) {
+        memcpy(to, from, word);
+        memcpy(to + length - word, from + length - word, word);
+    } else if (0 != length) {
+        memcpy(to, from, length);
+    }
 }
 
 /* Copies out up to `length` bytes, and returns how many: a convertor stops short rather than cut an
@@ -44,11 +59,9 @@ static inline size_t mtl_data_read(const mtl_data_t *data, size_t offset, void *
                                    size_t length)
 {
     if (RDMUD_UNLIKELY(NULL != data->convertor)) {
-        struct iovec piece = {.iov_base = place, .iov_len = length};
-        uint32_t count = 1;
-        (void) opal_convertor_pack(data->convertor, &piece, &count, &length);
-    } else if (0 != length) {
-        memcpy(place, data->bytes + offset, length);
+        length = mtl_data_pack(data->convertor, place, length);
+    } else {
+        mtl_copy_bytes(place, data->bytes + offset, length);
     }
     return length;
 }
@@ -62,11 +75,9 @@ static inline void mtl_data_write(const mtl_data_t *data, size_t offset, const v
         return;
     }
     if (RDMUD_UNLIKELY(NULL != data->convertor)) {
-        struct iovec piece = {.iov_base = (void *) bytes, .iov_len = length};
-        uint32_t count = 1;
-        (void) opal_convertor_unpack(data->convertor, &piece, &count, &length);
+        mtl_data_unpack(data->convertor, bytes, length);
     } else {
-        memcpy(data->bytes + offset, bytes, length);
+        mtl_copy_bytes(data->bytes + offset, bytes, length);
     }
 }
 

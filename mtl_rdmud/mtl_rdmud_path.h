@@ -10,15 +10,14 @@ typedef struct mtl_message {
     mtl_data_t data;
 } mtl_message_t;
 
-static inline void mtl_message_write(const mtl_message_t *message, uint8_t *place)
+static RDMUD_IN_LINE void mtl_message_write(const mtl_message_t *message, uint8_t *place)
 {
     memcpy(place, message->head.base, message->head.length);
     (void) mtl_data_read(&message->data, 0, place + message->head.length, message->data.length);
 }
 
 /* Copies the message to where it will arrive from without our help, or returns false. */
-__attribute__((always_inline)) static inline bool mtl_path_try(mtl_peer_t *peer,
-                                                               const mtl_message_t *message)
+static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
 {
     size_t length = message->head.length + message->data.length;
     if (NULL != peer->shm) {

@@ -54,6 +54,28 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
     mtl_budget_charge(context, sizeof(*message) + message->length, sender);
 }
 
+bool mtl_receive_plainly(const uint8_t *message, size_t length)
+{
+    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
+    rdmud_match_entry_t *oldest = matcher->posted.head;
+    rdmud_envelope_t envelope;
+    if (NULL == oldest || length < sizeof(envelope) || 0 != matcher->posted.indexed) {
+        return false;
+    }
+    memcpy(&envelope, message, sizeof(envelope));
+    length -= sizeof(envelope);
+    mtl_request_t *receive = RDMUD_CONTAINER_OF(oldest, mtl_request_t, posted.entry);
+    if (!rdmud_matches(oldest->envelope, envelope) || length > receive->data.length
+        || NULL != receive->data.convertor) {
+        return false;
+    }
+    (void) rdmud_match_list_unlink(&matcher->posted, oldest);
+    set_status(receive, envelope, length);
+    mtl_copy_bytes(receive->data.bytes, message + sizeof(envelope), length);
+    receive->super.completion_callback(&receive->super);
+    return true;
+}
+
 static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *message)
 {
     rdmud_match_mark_unposted(&receive->posted);
@@ -63,8 +85,8 @@ static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *mess
     free(message);
 }
 
-static inline mtl_request_t *begin(mtl_context_t *context, mca_mtl_request_t *request,
-                                   opal_convertor_t *convertor)
+static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_request_t *request,
+                                          opal_convertor_t *convertor)
 {
     mtl_request_t *receive = (mtl_request_t *) request;
     receive->data = mtl_data_of(convertor);
@@ -78,10 +100,9 @@ static inline rdmud_envelope_t pattern_of(const ompi_communicator_t *comm, int s
     return (rdmud_envelope_t){.context = RDMUD_CONTEXT_OF(comm), .source = source, .tag = tag};
 }
 
-static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
-                 opal_convertor_t *convertor, mca_mtl_request_t *request)
+static RDMUD_OUT_OF_LINE int start_receive(ompi_communicator_t *comm, int source, int tag,
+                                           opal_convertor_t *convertor, mca_mtl_request_t *request)
 {
-    (void) mtl;
     rdmud_envelope_t pattern = pattern_of(comm, source, tag);
     mtl_context_t *context = mtl_attend(pattern.context);
     mtl_request_t *receive = begin(context, request, convertor);
@@ -93,6 +114,19 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
         deliver_unexpected(receive, (unexpected_t *) message);
     }
     mtl_unlock(context);
+    return OMPI_SUCCESS;
+}
+
+static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
+                 opal_convertor_t *convertor, mca_mtl_request_t *request)
+{
+    (void) mtl;
+    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
+    if (!mtl_is_plain || NULL != matcher->unexpected.head) {
+        return start_receive(comm, source, tag, convertor, request);
+    }
+    rdmud_match_add_posted(matcher, &begin(mtl_contexts, request, convertor)->posted,
+                           pattern_of(comm, source, tag));
     return OMPI_SUCCESS;
 }
 

@@ -15,4 +15,8 @@ void mtl_receive_discard(mtl_context_t *context);
 /* Adds the receiving functions to the module. */
 void mtl_receive_offer(mca_mtl_base_module_t *module);
 
+/* While `mtl_is_plain`: completes the oldest receive with an eager message, if that matches and
+ * fits. Otherwise returns false, with nothing changed. */
+bool mtl_receive_plainly(const uint8_t *message, size_t length);
+
 #endif

@@ -41,7 +41,7 @@ static inline mtl_message_t eager_message(const outgoing_t *out)
 }
 
 /* Returns false, with nothing sent, if the send needs a request. */
-__attribute__((always_inline)) static inline bool send_at_once(const outgoing_t *out)
+static bool send_at_once(const outgoing_t *out)
 {
     mtl_context_t *context = out->context;
     bool is_sent = false;
@@ -72,6 +72,31 @@ __attribute__((always_inline)) static inline bool send_at_once(const outgoing_t 
         (void) rdmud_context_progress(context->base);
     }
     return is_sent;
+}
+
+/* The usual case of the former, with nothing else in its way. */
+static RDMUD_IN_LINE bool send_plainly(ompi_communicator_t *comm, int destination, int tag,
+                                       opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
+{
+    if (RDMUD_UNLIKELY(!mtl_is_plain || MCA_PML_BASE_SEND_SYNCHRONOUS == mode)) {
+        return false;
+    }
+    mtl_peer_t *peer =
+        ompi_comm_peer_lookup(comm, destination)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
+    rdmud_envelope_t envelope = {RDMUD_CONTEXT_OF(comm), comm->c_my_rank, tag};
+    mtl_message_t message = {MTL_EAGER, {&envelope, sizeof(envelope)}, mtl_data_of(convertor)};
+    if (RDMUD_UNLIKELY(NULL == peer || NULL != message.data.convertor
+                       || message.data.length > peer->eager_limit || mtl_peer_is_self(peer)
+                       || mtl_budget_holds_back(peer))) {
+        return false;
+    }
+    if (NULL == peer->shm) {
+        mtl_contexts->bytes_since_poll += BYTES_PER_ENVELOPE + message.data.length;
+        if (RDMUD_UNLIKELY(mtl_contexts->bytes_since_poll > BYTES_BETWEEN_POLLS)) {
+            return false;
+        }
+    }
+    return mtl_path_try(peer, &message);
 }
 
 static void send_by_request(const outgoing_t *out, mtl_request_t *send)
@@ -108,14 +133,11 @@ static int send_buffered(outgoing_t *out, mca_mtl_request_t *request)
     return OMPI_SUCCESS;
 }
 
-static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination, int tag,
-                 opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
-                 mca_mtl_request_t *request)
+static RDMUD_OUT_OF_LINE int start_send(ompi_communicator_t *comm, int destination, int tag,
+                                        opal_convertor_t *convertor, mca_pml_base_send_mode_t mode,
+                                        mca_mtl_request_t *request)
 {
-    (void) mtl;
-    (void) blocking;
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
-    request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
     ((mtl_request_t *) request)->context = out.context;
     rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
     if (send_at_once(&out)) {
@@ -131,6 +153,20 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int dest
     return OMPI_SUCCESS;
 }
 
+static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination, int tag,
+                 opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
+                 mca_mtl_request_t *request)
+{
+    (void) mtl;
+    (void) blocking;
+    request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
+    if (!send_plainly(comm, destination, tag, convertor, mode)) {
+        return start_send(comm, destination, tag, convertor, mode, request);
+    }
+    request->completion_callback(request);
+    return OMPI_SUCCESS;
+}
+
 typedef struct blocking_send {
     mtl_request_t request;
     atomic_bool is_done;
@@ -141,10 +177,16 @@ static void note_done(mca_mtl_request_t *request)
     atomic_store_explicit(&((blocking_send_t *) request)->is_done, true, memory_order_release);
 }
 
-static void send_and_wait(const outgoing_t *out)
+static RDMUD_OUT_OF_LINE void send_and_wait(ompi_communicator_t *comm, int destination, int tag,
+                                            opal_convertor_t *convertor,
+                                            mca_pml_base_send_mode_t mode)
 {
+    outgoing_t out = describe(comm, destination, tag, convertor, mode);
+    if (send_at_once(&out)) {
+        return;
+    }
     blocking_send_t blocking = {.request.super.completion_callback = note_done};
-    send_by_request(out, &blocking.request);
+    send_by_request(&out, &blocking.request);
     while (!atomic_load_explicit(&blocking.is_done, memory_order_acquire)) {
         opal_progress();
     }
@@ -154,9 +196,8 @@ static int send_blocking(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, 
                          int tag, opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
     (void) mtl;
-    outgoing_t out = describe(comm, destination, tag, convertor, mode);
-    if (!send_at_once(&out)) {
-        send_and_wait(&out);
+    if (!send_plainly(comm, destination, tag, convertor, mode)) {
+        send_and_wait(comm, destination, tag, convertor, mode);
     }
     return OMPI_SUCCESS;
 }

@@ -59,6 +59,7 @@ tests_link_test_rc_model_LDADD = $(link_test_libs)
 
 tests_link_test_udp_SOURCES = tests/link/test_udp.c $(link_test_support)
 tests_link_test_udp_CFLAGS = $(link_test_cflags)
+tests_link_test_udp_LDFLAGS = -Wl,--wrap=syscall
 tests_link_test_udp_LDADD = $(link_test_libs)
 
 tests_link_test_udp_ports_SOURCES = tests/link/test_udp_ports.c $(link_test_support)

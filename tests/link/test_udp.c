@@ -14,7 +14,7 @@ enum {
     TRAIN = 65507 / ETHERNET,
 };
 
-/* Loopback never refuses a datagram, so these three stand in front of the C library's. */
+/* Loopback never refuses a datagram, so a wrapper stands in front of the system calls. */
 static struct {
     int error; /* 0: refuse nothing */
     unsigned messages_before;
@@ -31,23 +31,18 @@ static unsigned admit(unsigned count)
     return count;
 }
 
-ssize_t sendto(int socket, const void *bytes, size_t length, int flags, __CONST_SOCKADDR_ARG to,
-               socklen_t to_length)
-{
-    return 0 == admit(1)
-               ? -1
-               : syscall(SYS_sendto, socket, bytes, length, flags, to.__sockaddr__, to_length);
-}
+long __real_syscall(long number, ...);
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f);
 
-ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    return 0 == admit(1) ? -1 : syscall(SYS_sendmsg, socket, message, flags);
-}
-
-int sendmmsg(int socket, struct mmsghdr *messages, unsigned count, int flags)
-{
-    count = admit(count);
-    return 0 == count ? -1 : (int) syscall(SYS_sendmmsg, socket, messages, count, flags);
+    if (SYS_sendmmsg == number) {
+        c = admit((unsigned) c);
+    }
+    if (SYS_sendmmsg == number ? 0 == c : SYS_sendto == number && 0 == admit(1)) {
+        return -1;
+    }
+    return __real_syscall(number, a, b, c, d, e, f);
 }
 
 static rdmud_link_settings_t loopback(int mtu)

@@ -124,7 +124,8 @@ command_for_guest() {
     local half=$((setting[ranks] / 2)) devices=${setting[devices]-}
     local include=OMPI_MCA_${component}_rdmud_if_include
     set_guest_loss
-    job_command=(mpirun --oversubscribe "${mpirun_options[@]}")
+    # Loading hwloc's plugins would take a fifth of the time of an emulated start.
+    job_command=(env HWLOC_PLUGINS_PATH= mpirun --oversubscribe "${mpirun_options[@]}")
     if [ -z "$devices" ]; then
         job_command+=(-np "${setting[ranks]}" "${program[@]}")
     else

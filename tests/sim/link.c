@@ -155,7 +155,8 @@ static rdmud_arrival_t *lend(sim_link_t *link)
 
     uint32_t count;
     uint32_t bytes = measure_train(link, &count);
-    size_t misalignment = sim_between(link->port.network->random, 0, 7);
+    size_t misalignment = sim_between(link->port.network->random, 0, 23);
+    misalignment = misalignment < 8 ? misalignment : 0;
     loan->block = sim_allocate(misalignment + bytes);
     loan->source = link->first_waiting->from;
     loan->arrival = (rdmud_arrival_t){.link = &link->base,
