@@ -1,4 +1,4 @@
-check_PROGRAMS += bench/microbench bench/path_length
+check_PROGRAMS += bench/microbench bench/path_length bench/scale
 TESTS += bench/test_reports
 
 bench_microbench_SOURCES = \
@@ -18,10 +18,14 @@ bench_path_length_SOURCES = bench/path_length.c
 bench_path_length_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 bench_path_length_LDADD = $(MPI_LIBS)
 
+bench_scale_LDADD = libcore.la
+
 EXTRA_DIST += \
     bench/README.md \
+    bench/by_rank \
     bench/check_reports.awk \
     bench/lib.sh \
+    bench/osu.sh \
     bench/plan.sh \
     bench/report \
     bench/rounds \

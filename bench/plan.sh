@@ -82,7 +82,7 @@ write_plan() {
             kept=$(probes_without "$omits" "$probes")
             [ -n "$kept" ] || continue
             printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$kept"
-            echo "${flags//@DEVICE@/$device}"
+            echo "${flags//@DEVICE@/${option_device:-$device}}"
         done <<<"$transports"
     done <<<"$jobs"
 }

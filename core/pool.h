@@ -39,12 +39,6 @@ static inline size_t rdmud_pool_block_size(size_t size)
     return (size_t) 1 << rdmud_pool_class(size);
 }
 
-/* Whether rdmud_pool_get would neither call malloc nor fail. */
-static inline bool rdmud_pool_has(const rdmud_pool_t *pool, size_t size)
-{
-    return NULL != pool->spare[rdmud_pool_class(size)];
-}
-
 /* Returns NULL when out of memory. */
 static inline void *rdmud_pool_get(rdmud_pool_t *pool, size_t size)
 {

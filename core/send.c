@@ -159,11 +159,13 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     }
     flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
     if (flow->is_packing || length > LONE_LENGTH || NULL != flow->queues[RDMUD_LANE_ORDERED].head
-        || !rdmud_may_copy(engine, flow, LONE_BLOCK)
-        || !rdmud_pool_has(&engine->pool, LONE_BLOCK)) {
+        || !rdmud_may_copy(engine, flow, LONE_BLOCK)) {
         return reserve_in_queue(engine, flow, tag, length, now);
     }
     rdmud_copy_t *copy = flow->lone = rdmud_pool_get(&engine->pool, LONE_BLOCK);
+    if (RDMUD_UNLIKELY(NULL == copy)) {
+        return NULL;
+    }
     engine->counters.sent_messages++;
     engine->counters.sent_bytes += length;
     begin_packet(engine, flow, copy, LONE_BLOCK - sizeof(*copy), false);
@@ -181,12 +183,12 @@ static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t
 
 /* Does what rdmud_transmit would, if the flow is trickling and all is well; else returns false. */
 static inline bool transmit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
-                                 rdmud_time_t now)
+                                 rdmud_span_t *span, rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
     uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
     if (0 != flow->waiting || NULL != flow->early || outstanding > peer->cwnd.packets
-        || outstanding > peer->credit || !rdmud_pool_has(&engine->pool, sizeof(rdmud_span_t))) {
+        || outstanding > peer->credit) {
         return false;
     }
     rdmud_rail_t *rail = peer->rail;
@@ -211,7 +213,6 @@ static inline bool transmit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
         return false;
     }
 
-    rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
     *span = (rdmud_span_t){.send = &copy->send,
                            .sent_at = now,
                            .seq = peer->next_seq++,
@@ -239,8 +240,12 @@ static RDMUD_OUT_OF_LINE bool commit_lone(rdmud_engine_t *engine, rdmud_flow_t *
 {
     rdmud_copy_t *copy = flow->lone;
     flow->lone = NULL;
-    if (RDMUD_LIKELY(transmit_lone(engine, flow, copy, now))) {
-        return true;
+    rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
+    if (RDMUD_LIKELY(NULL != span)) {
+        if (RDMUD_LIKELY(transmit_lone(engine, flow, copy, span, now))) {
+            return true;
+        }
+        rdmud_pool_put(&engine->pool, span, sizeof(*span));
     }
     enqueue(engine, flow, &copy->send);
     return commit_queued(engine, flow, now);
