@@ -122,7 +122,8 @@ use_staged() {
     export OMPI_MCA_mca_base_component_path=$1/stage/components:SYSTEM_DEFAULT
     # Open MPI 5 hands that path on to PMIx, which complains of it, unless PMIx has one of its own.
     if [ "$(ompi_major)" != 4 ]; then
-        export PMIX_MCA_mca_base_component_path=
+        PMIX_MCA_mca_base_component_path=$(pkg-config --variable=libdir pmix)/pmix
+        export PMIX_MCA_mca_base_component_path
     fi
     if [ "$EUID" = 0 ]; then
         export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
