@@ -8,7 +8,7 @@ check_LTLIBRARIES =
 TESTS =
 noinst_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = autogen.pl
+EXTRA_DIST = autogen.pl CONTRIBUTING.md LICENSE README.md docs scripts
 
 include core/Makefile.mk
 include link/Makefile.mk

@@ -20,6 +20,12 @@ parameters_are_listed() {
     ((basic >= 4 && basic <= 10)) || fail "$basic parameters are at levels 1 to 3, not about eight"
 }
 
+parameter_reference_is_current() {
+    "$RDMUD_ROOT/scripts/parameter-table" >"$scratch/tables"
+    sed '1,/^ends the job/d' "$RDMUD_ROOT/docs/parameters.md" | diff - "$scratch/tables" ||
+        fail "docs/parameters.md differs from ompi_info; scripts/parameter-table prints its tables"
+}
+
 # Open MPI binds lazily, so a missing function would otherwise show only when it is first called.
 every_symbol_resolves() {
     ldd --function-relocs "$build"/stage/components/*.so | tee "$scratch/libraries"

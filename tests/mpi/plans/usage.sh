@@ -12,6 +12,7 @@ usage_tests() {
     check btl-parameters parameters_are_listed btl free_list_num free_list_max free_list_inc \
         eager_limit max_send_size exclusivity
     check mtl-parameters parameters_are_listed mtl rendezvous_threshold unexpected_budget shm single_copy
+    check parameter-reference parameter_reference_is_current
     check symbols every_symbol_resolves
     check report-keys report_has_every_counter
     check quiet job_is_quiet_without_report
