@@ -38,7 +38,6 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     *module_count = 0;
     rdmud_param_read(table, COUNT, "btl");
     bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);
-    rdmud_watch_selection(named);
     if (!rdmud_transport_open(RDMUD_ROLE_BTL, &client, named || rdmud_is_named_as_mtl())) {
         return NULL;
     }
@@ -54,6 +53,13 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     return modules;
 }
 
+/* Open MPI 5 opens the BTLs even under a PML that will never start them. */
+static int component_open(void)
+{
+    rdmud_watch_selection(rdmud_is_named_in(opal_btl_base_framework.framework_selection));
+    return OPAL_SUCCESS;
+}
+
 static int component_close(void)
 {
     rdmud_end_watching_selection();
@@ -62,7 +68,7 @@ static int component_close(void)
 
 mca_btl_base_component_t mca_btl_rdmud_component = {
     .btl_version = {RDMUD_BTL_VERSION, .mca_component_name = "rdmud", RDMUD_COMPONENT_VERSION,
-                    .mca_close_component = component_close,
+                    .mca_open_component = component_open, .mca_close_component = component_close,
                     .mca_register_component_params = component_register},
     .btl_init = component_init,
     .btl_progress = rdmud_progress,

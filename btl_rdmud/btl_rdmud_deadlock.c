@@ -12,6 +12,7 @@ typedef enum step {
 static _Thread_local struct {
     step_t step;
     const rdmud_peer_t *peer;
+    uint64_t key; /* of the window's state */
     uint64_t lock;
 } seen;
 
@@ -44,8 +45,10 @@ bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation)
         seen.step = LOCKED;
         seen.peer = operation->peer;
         seen.lock = rma->remote;
-    } else if (seen.peer == operation->peer && sizeof(uint64_t) == rma->length
-               && is_next_step(rma)) {
+        seen.key = rma->handle.key;
+    } else if (seen.peer != operation->peer || seen.key != rma->handle.key) {
+        return false; /* a callback has started it, while this thread was waiting */
+    } else if (sizeof(uint64_t) == rma->length && is_next_step(rma)) {
         seen.step++;
     } else if (RDMUD_RMA_ADD != rma->kind || NULL != rma->local || seen.lock == rma->remote) {
         seen.step = UNRELATED;

@@ -3,6 +3,7 @@
 #include "btl_rdmud/btl_rdmud_rma.h"
 
 #include "common_rdmud/messages.h"
+#include "common_rdmud/selection.h"
 
 #include "opal/mca/btl/base/base.h"
 
@@ -68,7 +69,9 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_rndv_eager_limit = (size_t) params->rndv_eager_limit,
         .btl_max_send_size = (size_t) params->max_send_size,
         .btl_exclusivity = (uint32_t) params->exclusivity,
-        .btl_latency = (uint32_t) params->latency,
+        /* osc/rdma takes the BTL of least latency. Shared memory's would need the target to be in
+           MPI. */
+        .btl_latency = rdmud_is_named_as_mtl() ? 0 : (uint32_t) params->latency,
         .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
         .btl_flags = MCA_BTL_FLAGS_SEND,
         .btl_add_procs = add_procs,

@@ -227,9 +227,5 @@ bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *pro
               rdmud_port_of(open, first->link)->name,
               RDMUD_MIN(first->address.mtu, first->link->address.mtu), contact->path_count,
               contact->rail_count);
-    if (must_explain && rdmud_port_is_standby(open, first->link)) {
-        rdmud_host_name(proc, host, sizeof(host));
-        RDMUD_HELP("udp-to-peer", host, rank, "it has no verbs port that matches one of ours");
-    }
     return true;
 }

@@ -27,8 +27,8 @@ void rdmud_directory_forget(void);
 bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t *proc,
                               rdmud_shm_address_t *address);
 
-/* Fills `contact` with the pairs of ports, or returns false if there is none. That, or having only
- * UDP on standby, is explained to the user if `must_explain`. May block. */
+/* Fills `contact` with the pairs of ports, or returns false if there is none, which the user is
+ * told if `must_explain`. May block. */
 bool rdmud_directory_find(const rdmud_context_t *context, const opal_proc_t *proc,
                           bool must_explain, rdmud_contact_t *contact);
 

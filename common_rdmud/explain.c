@@ -87,12 +87,24 @@ void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
         RDMUD_HELP("narrow-path", path.local, path.host, path.rank, path.remote);
     } else if (RDMUD_EVENT_SILENT == event->kind) {
         explain_silence(&path, &view, rdmud_params.silence_warning);
+    } else if (view.has_answered) {
+        rdmud_log(RDMUD_LOG_PORTS, "rank %u answered only after contact_timeout", path.rank);
     } else if (is_being_debugged()) {
         explain_silence(&path, &view, rdmud_params.contact_timeout);
     } else {
         RDMUD_FATAL("no-answer", path.local, path.host, path.rank, path.remote, path.other_paths,
                     rdmud_params.contact_timeout);
     }
+}
+
+void rdmud_explain_standby(const opal_proc_t *proc, const rdmud_contact_t *contact,
+                           const rdmud_link_t *link)
+{
+    char host[RDMUD_TEXT_SIZE];
+    rdmud_host_name(proc, host, sizeof(host));
+    RDMUD_HELP("udp-to-peer", host, proc->proc_name.vpid,
+               link == contact->paths->link ? "it has no verbs port that matches one of ours"
+                                            : "there is no route between the verbs ports");
 }
 
 void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,

@@ -10,6 +10,10 @@
  * debugged. */
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event);
 
+/* The first path taken to the process is `link`, which was on standby. */
+void rdmud_explain_standby(const opal_proc_t *proc, const rdmud_contact_t *contact,
+                           const rdmud_link_t *link);
+
 void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,
                             const rdmud_candidate_t *path, int error);
 

@@ -10,6 +10,7 @@
 #include "common_rdmud/pins.h"
 #include "common_rdmud/report.h"
 #include "common_rdmud/selection.h"
+#include "core/view.h"
 #include "link/locality.h"
 
 #include <errno.h>
@@ -109,20 +110,32 @@ void rdmud_transport_start(void)
     rdmud_unlock(&transport->start_lock);
 }
 
-/* On RoCE there is no route while either port is down. Unasked, another BTL may have one. */
-static int connect_patiently(rdmud_context_t *context, const rdmud_contact_t *contact,
-                             rdmud_peer_t **peer)
+/* On RoCE there is no route while either port is down. Unasked, another BTL may have one. Once that
+ * wait has been in vain, the peers that follow are not waited for. */
+static int connect_patiently(rdmud_context_t *context, const opal_proc_t *proc,
+                             const rdmud_contact_t *contact, rdmud_peer_t **peer)
 {
+    static atomic_bool has_given_up;
     const struct timespec pause = {.tv_nsec = 100 * RDMUD_MILLISECOND};
     rdmud_time_t limit = rdmud_params.contact_timeout * RDMUD_SECOND;
+    rdmud_time_t warning = rdmud_params.silence_warning * RDMUD_SECOND;
     for (rdmud_time_t start = rdmud_now();; (void) nanosleep(&pause, NULL)) {
         rdmud_lock(&context->lock);
         int error = rdmud_engine_connect(context->engine, contact, peer);
+        const rdmud_link_t *link = 0 == error ? rdmud_peer_way(*peer).link : NULL;
         rdmud_unlock(&context->lock);
+        if (NULL != link && rdmud_port_is_standby(&context->open, link)) {
+            rdmud_explain_standby(proc, contact, link);
+        }
         bool may_pass = ETIMEDOUT == error || EHOSTUNREACH == error || ENETUNREACH == error
                         || ENODATA == error || ENETDOWN == error;
-        if (!may_pass || !rdmud_transport.asked || (0 != limit && rdmud_now() - start > limit)) {
+        if (!may_pass || !rdmud_transport.asked || has_given_up) {
             return error;
+        }
+        rdmud_time_t waited = rdmud_now() - start;
+        has_given_up = 0 != limit && waited > limit;
+        if (0 != warning && waited > warning) {
+            rdmud_explain_no_route(context, proc, contact->paths, error);
         }
     }
 }
@@ -139,7 +152,7 @@ rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_
         return NULL;
     }
     rdmud_peer_t *peer = NULL;
-    int error = connect_patiently(context, &contact, &peer);
+    int error = connect_patiently(context, proc, &contact, &peer);
     if (0 != error) {
         rdmud_explain_no_route(context, proc, contact.paths, error);
         return NULL;

@@ -25,7 +25,8 @@ rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     if (NULL != run && seq != run->end && !rdmud_seq_before(seq, run->start)) {
         return RDMUD_DUPLICATE;
     }
-    if (engine->early_bytes > engine->config.buffer_budget) {
+    /* A packet from shards passes through here even when it is the one that frees the others. */
+    if (engine->early_bytes > engine->config.buffer_budget && seq != flow->peer->expected) {
         return RDMUD_NO_ROOM;
     }
     rdmud_parcel_t *parcel = rdmud_parcel_copy(engine, flow->peer, payload);

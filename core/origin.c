@@ -197,7 +197,8 @@ static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t
                         && (suits_adapter(flow, rma)
                                 ? !adapter_is_busy(flow)
                                 : flow->requested_bytes < engine->config.buffer_budget / 4);
-        has_room &= !is_striped || flow->load < STRAND_LOAD;
+        /* Only the end of a segment brings us here again, so sends alone must not fill a flow. */
+        has_room &= !is_striped || flow->load < STRAND_LOAD || 0 == flow->segment_count;
         if (has_room && (NULL == carrier || flow->load < carrier->load)) {
             carrier = flow;
         }

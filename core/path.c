@@ -81,6 +81,7 @@ static void take_way(rdmud_peer_t *peer, const way_t *way)
     peer->knows_mtu = RDMUD_UNKNOWN_PATH != way->path;
     peer->is_away = NULL != paths && strand < paths->strand_count && strand != way->path;
     peer->pongs = peer->earlier_pongs = 0;
+    peer->is_narrowed = false;
     way->rail->is_used = true;
 }
 
@@ -229,7 +230,6 @@ static void lead(rdmud_engine_t *engine, rdmud_peer_t *peer, int path, bool must
     }
 }
 
-/* A connection would cut its own packets by the ports' MTU, and lose them. */
 static void narrow(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
@@ -240,7 +240,7 @@ static void narrow(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
     }
     move(engine, peer, &way, true, now);
     peer->knows_mtu = true;
-    peer->rc_after = RDMUD_NEVER;
+    peer->is_narrowed = true;
     engine->counters.mtu_reductions++;
     (void) rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_NARROWED);
 }
@@ -361,7 +361,10 @@ void rdmud_path_take_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail
                              .sender = rdmud_name_on_strand(engine->config.name, header->sender),
                              .kind = RDMUD_PACKET_PONG,
                              .flags = NULL == main ? RDMUD_FLAG_OWN_KEY : main->wire_flags};
-    send_packet(engine, &way, &answer, &ping, SMALL_PING, now);
+    /* Both sides will take a path that passes its review, so that tests both directions. */
+    uint32_t size =
+        REVIEW_ROUND == ping.round ? (uint32_t) sizeof(*header) + payload->length : SMALL_PING;
+    send_packet(engine, &way, &answer, &ping, RDMUD_MIN(size, rail->link->address.mtu), now);
 }
 
 static void count_once(uint8_t *answers, uint16_t *heard, unsigned path)

@@ -23,35 +23,36 @@ typedef struct rdmud_paths {
 /* A peer, or a further strand of one (see strand.h), whose number is then part of its name. */
 struct rdmud_peer {
     rdmud_name_t name;
-    rdmud_peer_t *main; /* itself, unless it is such a strand */
+    rdmud_peer_t *main;   /* itself, unless it is such a strand */
     rdmud_paths_t *paths; /* NULL for a strand, and if there is no choice */
     rdmud_peer_t *next_in_bucket;
     struct rdmud_flow *flow; /* NULL while idle */
     struct rdmud_rail *rail;
     rdmud_route_t route;
-    rdmud_time_t data_at;  /* when data last came from it, or reached it; 0 if none has */
-    rdmud_time_t rc_after; /* we offer it no connection before this */
+    rdmud_time_t data_at;   /* when data last came from it, or reached it; 0 if none has */
+    rdmud_time_t rc_after;  /* we offer it no connection before this */
     rdmud_time_t review_at; /* when to ping a better path again */
-    uint32_t key;          /* to put in packets for it */
-    uint32_t next_seq;     /* of the next new packet for it */
-    uint32_t acked;        /* the highest `ack` it has sent */
-    uint32_t expected;     /* the lowest sequence number that has not come from it */
-    uint32_t traffic;      /* packets either way that are not yet in `heat` */
+    uint32_t key;           /* to put in packets for it */
+    uint32_t next_seq;      /* of the next new packet for it */
+    uint32_t acked;         /* the highest `ack` it has sent */
+    uint32_t expected;      /* the lowest sequence number that has not come from it */
+    uint32_t traffic;       /* packets either way that are not yet in `heat` */
     uint32_t heat;
     uint32_t heat_step; /* when `heat` was last cooled */
     rdmud_rtt_t rtt;
     rdmud_cwnd_t cwnd;
     uint16_t mtu;
-    uint16_t credit;     /* the latest it granted */
-    uint16_t census;     /* the last census of senders that counted it */
-    uint8_t ack_demands; /* during that census */
-    uint8_t wire_flags;  /* RDMUD_FLAG_OWN_KEY while it is known only from its packets */
-    uint8_t rc_failures; /* attempts since a connection last closed in good order */
-    uint8_t path; /* its index, or RDMUD_UNKNOWN_PATH */
-    uint8_t pongs; /* a bit for each better path that answered the latest review */
+    uint16_t credit;       /* the latest it granted */
+    uint16_t census;       /* the last census of senders that counted it */
+    uint8_t ack_demands;   /* during that census */
+    uint8_t wire_flags;    /* RDMUD_FLAG_OWN_KEY while it is known only from its packets */
+    uint8_t rc_failures;   /* attempts since a connection last closed in good order */
+    uint8_t path;          /* its index, or RDMUD_UNKNOWN_PATH */
+    uint8_t pongs;         /* a bit for each better path that answered the latest review */
     uint8_t earlier_pongs; /* and the one before */
-    bool is_away; /* from the path that it belongs on */
+    bool is_away;          /* from the path that it belongs on */
     bool knows_mtu;
+    bool is_narrowed; /* a connection would cut its packets by the ports' MTU, and lose them */
     bool has_used_rc;
     bool has_answered;
     bool always_answers;
@@ -103,7 +104,8 @@ static inline rdmud_peer_t *rdmud_peer_strand(const rdmud_peer_table_t *table,
 /* It has no path yet. NULL when out of memory. */
 rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index);
 
-/* Adds a peer or strand that is known only from its packet. NULL if there is no route or no memory. */
+/* Adds a peer or strand that is known only from its packet. NULL if there is no route or no memory.
+ */
 rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, struct rdmud_rail *rail,
                                       const rdmud_arrival_t *arrival, rdmud_name_t name);
 

@@ -58,7 +58,8 @@ static void make_room(rdmud_engine_t *engine, rdmud_peer_t *challenger, rdmud_ti
 
 bool rdmud_promotion_admits(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
-    if (NULL == peer->rail->connected || engine->closing || peer->main->name == engine->config.name) {
+    if (NULL == peer->rail->connected || peer->is_narrowed || engine->closing
+        || peer->main->name == engine->config.name) {
         return false;
     }
     if (engine->connection_ends >= engine->config.rc_max) {

@@ -37,6 +37,7 @@ rdmud_peer_view_t rdmud_peer_view(const rdmud_engine_t *engine, const rdmud_peer
 {
     rdmud_peer_view_t view = {.name = peer->name,
                               .way = rdmud_peer_way(peer),
+                              .has_answered = peer->has_answered,
                               .has_carried = 0 != peer->data_at,
                               .has_used_rc = peer->has_used_rc};
     for (int index = 0; index < RDMUD_MAX_PATHS; index++) {

@@ -15,6 +15,7 @@ typedef struct rdmud_peer_view {
     rdmud_name_t name;
     rdmud_peer_way_t way;
     int rails; /* that have carried its large messages */
+    bool has_answered;
     bool has_carried;
     bool has_used_rc;
     uint64_t waiting_messages; /* sent to it, and not yet acknowledged */

@@ -12,11 +12,30 @@ typedef struct search {
     bool is_udp;
     uint32_t our_taken; /* a bit for each port that is in a pair */
     uint32_t their_taken;
-    bool is_paired[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS];
+    int affinities[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS]; /* 0 once they are a pair */
 } search_t;
+
+/* An address that both hosts have, as a container bridge's often is, leads nowhere from either. */
+static bool is_on_both_hosts(const rdmud_pairing_t *pairing, const rdmud_address_t *address)
+{
+    bool is_ours = false;
+    bool is_theirs = false;
+    for (int i = 0; i < pairing->our_count; i++) {
+        is_ours |= 0 == memcmp(address->host, pairing->ours[i].address.host, sizeof(address->host));
+    }
+    for (int i = 0; i < pairing->their_count; i++) {
+        is_theirs |= 0 == memcmp(address->host, pairing->theirs[i].host, sizeof(address->host));
+    }
+    return is_ours && is_theirs && RDMUD_FABRIC_INFINIBAND != address->fabric;
+}
 
 static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
 {
+    if (!pairing->same_host
+        && (is_on_both_hosts(pairing, &pairing->ours[ours].address)
+            || is_on_both_hosts(pairing, &pairing->theirs[theirs]))) {
+        return 0;
+    }
     return rdmud_address_affinity(&pairing->ours[ours].address, &pairing->theirs[theirs],
                                   pairing->same_host);
 }
@@ -26,9 +45,8 @@ static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
 static int merit(const search_t *search, int ours, int theirs)
 {
     const rdmud_pairing_t *pairing = search->pairing;
-    int sureness = affinity(pairing, ours, theirs);
-    if (0 == sureness || search->is_paired[ours][theirs]
-        || search->is_udp != (RDMUD_FABRIC_UDP == pairing->theirs[theirs].fabric)) {
+    int sureness = search->affinities[ours][theirs];
+    if (0 == sureness || search->is_udp != (RDMUD_FABRIC_UDP == pairing->theirs[theirs].fabric)) {
         return 0;
     }
     bool is_apart = 0 == ((search->our_taken >> ours | search->their_taken >> theirs) & 1);
@@ -40,6 +58,11 @@ static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
 {
     search_t search = {.pairing = pairing, .is_udp = is_udp};
     rdmud_pair_t pair = {.is_last_resort = 0 != pairing->count};
+    for (int ours = 0; ours < pairing->our_count; ours++) {
+        for (int theirs = 0; theirs < pairing->their_count; theirs++) {
+            search.affinities[ours][theirs] = affinity(pairing, ours, theirs);
+        }
+    }
     for (; most > 0; most--) {
         int best = 0;
         for (int ours = 0; ours < pairing->our_count; ours++) {
@@ -54,7 +77,7 @@ static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
         if (0 == best) {
             return;
         }
-        search.is_paired[pair.ours][pair.theirs] = true;
+        search.affinities[pair.ours][pair.theirs] = 0;
         search.our_taken |= 1U << pair.ours;
         search.their_taken |= 1U << pair.theirs;
         pairing->pairs[pairing->count++] = pair;

@@ -10,7 +10,8 @@ enum {
     FIRST_CAPACITY = 16,
     CREATE_ATTEMPTS = 4,
     RETRY_MICROSECONDS = 2000,
-    PAUSE_FACTOR = 8, /* a renewal that failed slowly is not tried for so many times as long */
+    PAUSE_FACTOR = 8, /* what failed slowly is not tried for so many times as long */
+    SLOW_MILLISECONDS = 100,
 };
 
 typedef struct destination {
@@ -21,7 +22,9 @@ typedef struct destination {
 typedef struct rdmud_handle_entry {
     destination_t destination;
     bool is_stale;
-    struct ibv_ah *handle;
+    struct ibv_ah *handle; /* NULL until it could be made */
+    int error;             /* of the latest attempt */
+    int64_t retry_after;   /* in milliseconds */
 } entry_t;
 
 typedef struct rdmud_spent_handle {
@@ -90,42 +93,47 @@ static int create(const rdmud_device_t *device, const destination_t *destination
     return NULL == *handle ? rdmud_verb_error() : 0;
 }
 
-static int add_entry(const rdmud_device_t *device, const destination_t *destination, entry_t **cell)
+/* All the ranks behind a dead port share its entry, so only one of them waits to learn that. */
+static void try_to_create(const rdmud_device_t *device, entry_t *entry)
 {
-    entry_t *entry = malloc(sizeof(*entry));
-    if (NULL == entry) {
-        return ENOMEM;
-    }
-    *entry = (entry_t){.destination = *destination};
-    int error = create(device, destination, &entry->handle);
-    for (unsigned attempt = 1; attempt < CREATE_ATTEMPTS && is_transient(error); attempt++) {
+    int64_t began = rdmud_milliseconds_now();
+    for (unsigned attempt = 1;; attempt++) {
+        entry->error = create(device, &entry->destination, &entry->handle);
+        int64_t spent = rdmud_milliseconds_now() - began;
+        if (spent >= SLOW_MILLISECONDS) {
+            entry->retry_after = began + spent + PAUSE_FACTOR * spent;
+        }
+        if (!is_transient(entry->error) || CREATE_ATTEMPTS == attempt
+            || spent >= SLOW_MILLISECONDS) {
+            return;
+        }
         usleep(attempt * RETRY_MICROSECONDS);
-        error = create(device, destination, &entry->handle);
     }
-    if (0 == error) {
-        *cell = entry;
-    } else {
-        free(entry);
-    }
-    return error;
 }
 
+/* `is_alive`: a packet has just come from there, so an earlier failure says nothing. */
 static int find_or_create(rdmud_handles_t *handles, const rdmud_device_t *device,
-                          const destination_t *destination, rdmud_handle_place_t *place)
+                          const destination_t *destination, bool is_alive,
+                          rdmud_handle_place_t *place)
 {
     if (2 * handles->count >= handles->capacity && !grow(handles)) {
         return ENOMEM;
     }
     entry_t **cell = cell_of(handles, destination);
     if (NULL == *cell) {
-        int error = add_entry(device, destination, cell);
-        if (0 != error) {
-            return error;
+        *cell = malloc(sizeof(entry_t));
+        if (NULL == *cell) {
+            return ENOMEM;
         }
+        **cell = (entry_t){.destination = *destination};
         handles->count++;
     }
-    *place = &(*cell)->handle;
-    return 0;
+    entry_t *entry = *cell;
+    if (NULL == entry->handle && (is_alive || rdmud_milliseconds_now() >= entry->retry_after)) {
+        try_to_create(device, entry);
+    }
+    *place = &entry->handle;
+    return entry->error;
 }
 
 int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
@@ -135,7 +143,7 @@ int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
     if (device->path.is_global || rdmud_address_needs_gid(address)) {
         memcpy(destination.gid, address->host, RDMUD_HOST_SIZE);
     }
-    return find_or_create(handles, device, &destination, place);
+    return find_or_create(handles, device, &destination, false, place);
 }
 
 /* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
@@ -158,17 +166,20 @@ int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
     } else if (device->path.is_global) {
         return EHOSTUNREACH;
     }
-    return find_or_create(handles, device, &destination, place);
+    return find_or_create(handles, device, &destination, true, place);
 }
 
 void rdmud_handles_make_stale(rdmud_handles_t *handles)
 {
+    handles->stale_count = 0;
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i]) {
-            handles->entries[i]->is_stale = true;
+        entry_t *entry = handles->entries[i];
+        if (NULL != entry) {
+            entry->is_stale = NULL != entry->handle;
+            entry->retry_after = 0;
+            handles->stale_count += entry->is_stale ? 1 : 0;
         }
     }
-    handles->stale_count = handles->count;
     handles->renew_after = 0;
 }
 
@@ -227,10 +238,10 @@ void rdmud_handles_destroy(rdmud_handles_t *handles)
 {
     rdmud_handles_sweep(handles, UINT64_MAX);
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i]) {
+        if (NULL != handles->entries[i] && NULL != handles->entries[i]->handle) {
             ibv_destroy_ah(handles->entries[i]->handle);
-            free(handles->entries[i]);
         }
+        free(handles->entries[i]);
     }
     free(handles->entries);
     *handles = (rdmud_handles_t){0};

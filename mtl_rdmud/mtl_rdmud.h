@@ -79,7 +79,7 @@ typedef struct mtl_context {
 #pragma GCC visibility push(hidden)
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
-extern bool mtl_is_plain; /* one thread in MPI, one context, and no sizes to report */
+extern bool mtl_has_plain_settings; /* one context, and no sizes to report */
 #pragma GCC visibility pop
 
 /* Sets up the module, and returns it. */
@@ -98,6 +98,12 @@ static inline void *mtl_allocate(size_t bytes)
         mtl_out_of_memory(bytes);
     }
     return memory;
+}
+
+/* Whether the shortest paths may be taken. A later session can bring threads. */
+static inline bool mtl_is_plain(void)
+{
+    return mtl_has_plain_settings && !opal_using_threads();
 }
 
 /* The context of a communicator, by its id. Needs no lock. */

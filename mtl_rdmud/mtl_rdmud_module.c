@@ -13,7 +13,7 @@ enum {
 };
 
 mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
-bool mtl_is_plain;
+bool mtl_has_plain_settings;
 static int context_count;
 static bool is_progressing;
 
@@ -61,7 +61,7 @@ static RDMUD_OUT_OF_LINE void take_message(rdmud_context_t *base, const rdmud_ev
 
 static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
 {
-    if (!mtl_is_plain || MTL_EAGER != event->tag
+    if (!mtl_is_plain() || MTL_EAGER != event->tag
         || !mtl_receive_plainly(event->data, event->length)) {
         take_message(base, event);
     }
@@ -111,7 +111,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     (void) procs;
     rdmud_transport_start();
     mtl_buffered_take_over();
-    mtl_is_plain = !opal_using_threads() && 1 == context_count && rdmud_params.report < 2;
+    mtl_has_plain_settings = 1 == context_count && rdmud_params.report < 2;
     if (!is_progressing) {
         is_progressing = true;
         return opal_progress_register(progress);

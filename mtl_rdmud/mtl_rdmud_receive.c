@@ -122,7 +122,7 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
 {
     (void) mtl;
     rdmud_matcher_t *matcher = &mtl_contexts->matcher;
-    if (!mtl_is_plain || NULL != matcher->unexpected.head) {
+    if (!mtl_is_plain() || NULL != matcher->unexpected.head) {
         return start_receive(comm, source, tag, convertor, request);
     }
     rdmud_match_add_posted(matcher, &begin(mtl_contexts, request, convertor)->posted,

@@ -78,7 +78,7 @@ static bool send_at_once(const outgoing_t *out)
 static RDMUD_IN_LINE bool send_plainly(ompi_communicator_t *comm, int destination, int tag,
                                        opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
-    if (RDMUD_UNLIKELY(!mtl_is_plain || MCA_PML_BASE_SEND_SYNCHRONOUS == mode)) {
+    if (RDMUD_UNLIKELY(!mtl_is_plain() || MCA_PML_BASE_SEND_SYNCHRONOUS == mode)) {
         return false;
     }
     mtl_peer_t *peer =

@@ -332,6 +332,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
     (void) pd;
     if (model.handle_failures > 0) {
         model.handle_failures--;
+        usleep(model.handle_failure_microseconds);
         return model_refuse(ETIMEDOUT);
     }
     if (path->is_global && model.gid_index != path->grh.sgid_index) {

@@ -28,6 +28,7 @@ typedef struct model {
 
     /* Faults to come. */
     int open_error;
+    unsigned handle_failure_microseconds;
     int handle_failures; /* this many ibv_create_ah calls time out */
     int send_failures;   /* this many sends complete in error, */
     enum ibv_qp_state state_after_failure;

@@ -102,7 +102,7 @@ static void pair__udp_is_no_last_resort_when_alone(void **state)
     expect_order(&a, &b, "", 0);
     add(&a, "e0", "10.0.9.1", 1000);
     add(&b, "e0", "10.0.9.2", 1000);
-    expect_order(&a, &b, "21 11 20", 1);
+    expect_order(&a, &b, "21", 1);
 }
 
 static void pair__keeps_room_for_the_last_resort(void **state)

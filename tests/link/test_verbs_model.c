@@ -316,6 +316,21 @@ static void route_to__retries_a_few_times(void **state)
     link->ops->close(link);
 }
 
+static void route_to__remembers_a_slow_failure(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
+    rdmud_route_t route;
+    model.handle_failures = 100;
+    model.handle_failure_microseconds = 300000;
+    for (int rank = 0; rank < 10; rank++) {
+        assert_int_equal(ETIMEDOUT, link->ops->route_to(link, &link->address, &route));
+    }
+    assert_int_equal(99, model.handle_failures);
+    link->ops->close(link);
+}
+
 static void qkey__keeps_other_jobs_out(void **state)
 {
     (void) state;
@@ -380,6 +395,7 @@ int main(void)
         MODEL_TEST(poll__survives_datagrams_too_large_for_its_buffers),
         MODEL_TEST(route_to__makes_one_handle_per_port),
         MODEL_TEST(route_to__retries_a_few_times),
+        MODEL_TEST(route_to__remembers_a_slow_failure),
         MODEL_TEST(qkey__keeps_other_jobs_out),
         MODEL_TEST(arm__wakes_by_timer_without_completion_events),
         MODEL_TEST(close__lets_unsignalled_sends_leave),

@@ -250,6 +250,40 @@ static void try_strided(int count)
     window_close(&window);
 }
 
+/* The first access to a dynamic window waits several times, and these messages arrive meanwhile. */
+static void try_dynamic_among_messages(void)
+{
+    enum {
+        MESSAGES = 4
+    };
+    const size_t size = capped(MIB);
+    window_t window = window_open(FLAVOUR_DYNAMIC, slot_offset(job.size, 8), MPI_INFO_NULL);
+    unsigned char *bytes = allocate(2 * MESSAGES * size);
+    MPI_Request requests[2 * MESSAGES];
+    uint64_t value = 0;
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window.handle);
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Irecv(bytes + i * size, (int) size, MPI_BYTE, job.partner, 0, MPI_COMM_WORLD,
+                  &requests[i]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = MESSAGES; i < 2 * MESSAGES; i++) {
+        pattern_write(bytes + i * size, size, (uint64_t) i);
+        MPI_Isend(bytes + i * size, (int) size, MPI_BYTE, job.partner, 0, MPI_COMM_WORLD,
+                  &requests[i]);
+    }
+    MPI_Get(&value, 8, MPI_BYTE, job.partner, window.start[job.partner], 8, MPI_BYTE,
+            window.handle);
+    MPI_Win_unlock_all(window.handle);
+    MPI_Waitall(2 * MESSAGES, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < MESSAGES; i++) {
+        pattern_check(bytes + i * size, size, (uint64_t) (MESSAGES + i),
+                      "a message beside a window");
+    }
+    free(bytes);
+    window_close(&window);
+}
+
 /* At less than full effort, each pairing of flavour and synchronisation gets only one size. */
 void case_windows(void)
 {
@@ -264,4 +298,5 @@ void case_windows(void)
         window_close(&window);
     }
     try_strided(scaled(10000));
+    try_dynamic_among_messages();
 }

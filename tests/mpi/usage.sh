@@ -59,6 +59,11 @@ sockets_are_in_port_range() {
     job_succeeds all-pairs ranks=4 UDP_PORTS=40000-40003 udp_port_range=40000-40003 contact_timeout=5
 }
 
+port_range_runs_out() {
+    launch all-pairs ranks=6 udp_port_range=40000-40001 deadline=30
+    expect_error 'no UDP port from 40000 to 40001' widen
+}
+
 # expect_error REGEX...: the last job failed in an orderly way, with such a message.
 expect_error() {
     [ "$status" != 0 ] || fail "the job succeeded"
@@ -92,10 +97,11 @@ verbs_without_device_is_an_error() {
     expect_error verbs 'n[12]'
 }
 
+# firewall_gives_error CAUSE_REGEX WORD...
 firewall_gives_error() {
     local started=$SECONDS
-    launch ping-pong LOSS=1000 contact_timeout=2 deadline=15
-    expect_error '\<n1\>' '\<n2\>' '[Ff]irewall'
+    launch ping-pong "${@:2}" contact_timeout=2 deadline=30
+    expect_error '\<n1\>' '\<n2\>' '10.77.0.1 UDP port [0-9]' '10.77.0.2 UDP port [0-9]' "$1"
     ((SECONDS - started >= 2)) || fail "the job gave up before its deadline"
 }
 

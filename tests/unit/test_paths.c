@@ -172,6 +172,43 @@ static void black_hole__yields_to_a_path_without_one(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
+static void black_hole__in_one_direction_causes_no_flapping(void)
+{
+    sim_node_config_t config = two_rails(0);
+    sim_world_t *world = acquainted_pair(&config);
+    world->nodes[0]->link.port.largest = 1000;
+    for (int i = 0; i < 30; i++) {
+        assert_true(sim_send(sim_flow(world, 1, 0), SIM_COPIED, 3000));
+        trickle(world, 100 * MS);
+    }
+    assert_int_equal(1, COUNTER(world, 0, path_changes));
+    sim_traffic_finish(world, PATIENCE);
+}
+
+static bool drop_first_packet_on_first_rail(void *context, const sim_packet_t *packet)
+{
+    const sim_node_t *sender = context;
+    rdmud_header_t header;
+    memcpy(&header, packet->data, sizeof(header));
+    return &sender->link.port == packet->from && header.kind < RDMUD_PACKET_ACK
+           && RDMUD_FIRST_SEQ == header.seq;
+}
+
+static void shards__fill_a_gap_behind_a_full_store(void)
+{
+    sim_node_config_t config = two_rails(0);
+    config.link.mtu = 4200;
+    config.engine.buffer_budget = 64 << 10;
+    sim_world_t *world = sim_traffic_create(2, &config);
+    world->network.filter = drop_first_packet_on_first_rail;
+    world->network.filter_context = world->nodes[0];
+    assert_true(sim_send(sim_flow(world, 0, 1), SIM_BULK, MIB));
+    sim_world_run(world, MS);
+    assert_true(world->nodes[1]->engine->early_bytes > config.engine.buffer_budget);
+    set_cut(world, 0, true);
+    sim_traffic_finish(world, SECOND);
+}
+
 static rdmud_time_t time_to_move(sim_world_t *world, bool by_access)
 {
     rdmud_time_t start = world->clock.now;
@@ -242,6 +279,21 @@ static void striping__survives_the_loss_of_either_rail(void)
     sim_traffic_finish(world, 2 * SECOND);
 }
 
+static void striping__an_access_behind_sends_alone_is_started(void)
+{
+    sim_node_config_t config = two_rails(0);
+    config.stripes = true;
+    sim_world_t *world = acquainted_pair(&config);
+    (void) time_to_move(world, false);
+    sim_window_t *window = sim_window_create(world->nodes[1], MIB, SIM_ALL_RIGHTS);
+    assert_true(sim_send(sim_flow(world, 0, 1), SIM_BULK, 5 * MIB));
+    assert_true(sim_send(sim_flow(world, 0, 1), SIM_BULK, 5 * MIB));
+    sim_access_t *get = sim_access_create(world->nodes[0], window, RDMUD_RMA_GET, 0, MIB, false);
+    sim_access_start(get);
+    assert_int_not_equal(0, get->rma.segments);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void view__counts_what_waits(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -269,6 +321,9 @@ int main(void)
         SIM_TEST(striping__nearly_doubles_the_rate, 2),
         SIM_TEST(striping__leaves_out_a_dead_rail_until_it_returns, 4),
         SIM_TEST(striping__survives_the_loss_of_either_rail, 16),
+        SIM_TEST(black_hole__in_one_direction_causes_no_flapping, 2),
+        SIM_TEST(shards__fill_a_gap_behind_a_full_store, 2),
+        SIM_TEST(striping__an_access_behind_sends_alone_is_started, 1),
         SIM_TEST(view__counts_what_waits, 1),
     };
     return sim_run_tests("paths", tests, SIM_COUNT(tests));

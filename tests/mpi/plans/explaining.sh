@@ -61,8 +61,8 @@ says_which_pml_won() {
     if [ "$component" = mtl ]; then
         launch last-word mca.pml=ob1 'mca.btl=^openib,ofi,uct'
         expect_warning 'named as the MTL' '"ob1"' '--mca pml cm --mca mtl rdmud'
-    elif [ "$ompi_major" = 4 ]; then # 5.0 starts no BTL under another PML.
-        launch last-word mca.pml=ucx mca.pml_ucx_tls=any mca.pml_ucx_devices=any env.UCX_TLS=tcp,self
+    else
+        launch last-word mca.pml=ucx mca.pml_ucx_tls=any mca.pml_ucx_devices=any env.UCX_TLS=tcp,self env.UCX_NET_DEVICES=e0
         expect_warning 'named as the BTL' '"ucx"' '--mca pml ob1 --mca btl rdmud,self'
     fi
 }

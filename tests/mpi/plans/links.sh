@@ -66,7 +66,11 @@ udp_path_tests() {
     if [ "$ompi_major" = 4 ]; then # The launcher of Open MPI 5.0 crashes without IPv4.
         check ipv6-only job_succeeds "${mix[@]}" FAMILY=ipv6
     fi
-    check firewall firewall_gives_error
+    check dual-stack job_succeeds "${mix[@]}" FAMILY=both most.striped_bytes=0
+    check dual-stack-ipv4-blocked job_succeeds "${mix[@]}" FAMILY=ipv6-udp least.path_changes=2
+    check firewall firewall_gives_error firewall LOSS=1000
+    check one-way-firewall firewall_gives_error firewall DEAD=e0
+    check local-firewall firewall_gives_error 'not permitted' FORBID=yes
 }
 
 mtl_udp_tests() {
@@ -129,7 +133,7 @@ rc_tests() {
 btl_rc_tests() {
     local mix=(both-ways datatypes flood flood-absent address-space)
     rc_tests
-    check crowd/rc-max-1 job_succeeds all-pairs windows "${eight[@]}" rc_max=1
+    check crowd/rc-max-1 job_succeeds all-pairs "${eight[@]}" rc_max=1
     check send-without-srq-or-cache job_succeeds "${mix[@]}" rc_mode=send srq=0 rcache=0 \
         segment_size=100000
     check write-with-small-cache job_succeeds "${mix[@]}" rc_mode=write rcache_size=1500000 \

@@ -10,7 +10,6 @@ plan_paths() {
 
 path_tests() {
     local rails=(RAILS=2 'if_include=e1,e2' --max-size=8388608)
-    local lasting=(both-ways compute-after both-ways compute-after both-ways compute-after both-ways)
     check docker-bridge job_succeeds both-ways BRIDGE=docker0 most.path_changes=0
     check innocent-bridge job_succeeds both-ways BRIDGE=a0 most.path_changes=0
     check dead-first-port job_succeeds all-pairs ranks=4 shm=0 RAILS=1 DEAD=e0 least.path_changes=4
@@ -18,7 +17,7 @@ path_tests() {
     check striped job_succeeds both-ways windows "${rails[@]}" least.striped_bytes=20% most.path_changes=0
     check one-rail-asked job_succeeds both-ways "${rails[@]}" max_rails=1 most.striped_bytes=0
     check second-rail-dead job_succeeds both-ways "${rails[@]}" DEAD=e2 most.striped_bytes=0
-    check first-rail-fails job_succeeds "${lasting[@]}" "${rails[@]}" OUTAGE=e1,0.5 least.path_changes=3
+    check first-rail-fails leaves_a_rail_and_returns "${rails[@]}" OUTAGE=e1,0.5
     check second-rail-fails job_succeeds both-ways windows "${rails[@]}" OUTAGE=e2,100 \
         least.striped_bytes=1 least.pings=4
     check outage job_succeeds both-ways datatypes RAILS=1 if_include=e1 OUTAGE=e1,1.5 least.pings=10
@@ -31,6 +30,13 @@ verbs_path_tests() {
     check mtl/rail-fails survives_losing_a_verbs_rail "${mtl[@]}" shm=0
     check btl/no-adapter falls_to_udp_for_one_peer "${btl[@]}"
     check mtl/no-adapter falls_to_udp_for_one_peer "${mtl[@]}" shm=0
+}
+
+leaves_a_rail_and_returns() {
+    launch both-ways compute-after{,,,} both-ways "$@" report=2 least.path_changes=4
+    expect_success
+    expect_reports
+    [ "$(grep -c '^rdmud-peers: .* port=e1 ' "$output")" = 2 ] || fail "the traffic did not return"
 }
 
 narrows_with_a_warning() {

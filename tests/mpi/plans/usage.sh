@@ -17,6 +17,7 @@ usage_tests() {
     check report-keys report_has_every_counter
     check quiet job_is_quiet_without_report
     check port-range sockets_are_in_port_range
+    check port-range-too-small port_range_runs_out
     check verbs-without-device verbs_without_device_is_an_error
     check unasked/default stays_out mca.pml= mca.btl=
     check unasked/excluded stays_out 'mca.btl=^rdmud,openib,ofi,uct'

@@ -36,6 +36,7 @@ btl_weather_tests() {
 mtl_weather_tests() {
     network_weather_tests
     check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart
+    check windows-of-one-host job_succeeds "${window_cases[@]}" "${brief[@]}" hosts=1 ranks=4 least.atomics=100
 }
 
 shm_weather_tests() {
