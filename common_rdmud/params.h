@@ -72,7 +72,7 @@ enum {
     X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \
       "Largest datagram payload in bytes, for a path narrower than its ports") \
     X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer") \
-    X(NUMBER, buffer_size, 5, "4m", (64 << 10, 1 << 30), \
+    X(NUMBER, buffer_size, 5, "2m", (64 << 10, 1 << 30), \
       "Bytes each for copies of unacknowledged sends, packets that came early, and messages " \
       "that came while the program was outside MPI") \
     X(NUMBER, traffic_class, 4, "0", (0, 255), \
@@ -90,8 +90,8 @@ enum {
     X(NUMBER_OR_AUTO, qkey, 6, "auto", (0, 0x7fffffff), \
       "Verbs: the Q_Key, the same on every rank. auto derives one from the job") \
     X(NUMBER, start_psn, 6, "0", (0, 0xffffff), "Verbs: the first packet sequence number") \
-    X(NUMBER, send_depth, 5, "256", (2, 1 << 16), "Verbs: slots in the send queue") \
-    X(NUMBER, receive_depth, 5, "1024", (2, 1 << 16), "Verbs: receive buffers") \
+    X(NUMBER, send_depth, 5, "128", (2, 1 << 16), "Verbs: slots in the send queue") \
+    X(NUMBER, receive_depth, 5, "512", (2, 1 << 16), "Verbs: receive buffers") \
     X(NUMBER, repost_watermark, 6, "32", (1, 1 << 16), \
       "Verbs: free receive buffers that are posted again together") \
     X(NUMBER_OR_AUTO, cq_size, 6, "auto", (4, 1 << 22), \
@@ -105,12 +105,12 @@ enum {
     X(CHOICE, rc_mode, 5, "auto", ("auto, send, write"), \
       "How messages cross a connection: by SEND, or by RDMA write with immediate. auto takes the " \
       "faster that the device has; iWARP always sends") \
-    X(NUMBER, rc_send_depth, 6, "128", (4, 1 << 14), "Slots in the send queue of a connection") \
+    X(NUMBER, rc_send_depth, 6, "64", (4, 1 << 14), "Slots in the send queue of a connection") \
     X(NUMBER, rc_receive_depth, 6, "32", (4, 1 << 14), \
       "Receive buffers of a connection that has its own") \
     X(SWITCH, srq, 5, "1", (), \
       "Share receive buffers among connections, where the device has shared receive queues") \
-    X(NUMBER, srq_depth, 6, "512", (8, 1 << 16), "Receive buffers in the shared queue of a port") \
+    X(NUMBER, srq_depth, 6, "256", (8, 1 << 16), "Receive buffers in the shared queue of a port") \
     X(NUMBER, segment_size, 5, "1m", (8, RDMUD_MAX_SEGMENT), \
       "Bytes at which a put or a get is cut, if the device's own limit is not lower") \
     X(SWITCH, rcache, 4, "1", (), \

@@ -7,7 +7,7 @@
  * Open MPI calls here in its innermost loop, also while it waits on shared memory. */
 #define QUIET_AFTER (20 * RDMUD_MILLISECOND)
 enum {
-    QUIET_POLL_PERIOD = 256
+    QUIET_POLL_PERIOD = 4096
 };
 
 static inline bool may_skip(rdmud_context_t *context)
@@ -73,11 +73,8 @@ static RDMUD_IN_LINE int deliver(rdmud_context_t *context)
     return count;
 }
 
-int rdmud_context_progress(rdmud_context_t *context)
+static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
 {
-    if (may_skip(context)) {
-        return 0;
-    }
     rdmud_lock(&context->lock);
     rdmud_engine_t *engine = context->engine;
     /* One thread at a time delivers, so that messages reach the client in order. */
@@ -112,6 +109,11 @@ int rdmud_context_progress(rdmud_context_t *context)
     }
     rdmud_unlock(&context->lock);
     return 0;
+}
+
+int rdmud_context_progress(rdmud_context_t *context)
+{
+    return may_skip(context) ? 0 : make_progress(context);
 }
 
 int rdmud_progress(void)

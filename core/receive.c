@@ -34,6 +34,17 @@ static inline bool fragment_fits(const rdmud_payload_t *payload)
     return part.total <= RDMUD_MAX_MESSAGE && part.offset + part.length <= part.total;
 }
 
+static void drop_padding(rdmud_payload_t *payload)
+{
+    if ((RDMUD_PACKET_ORDERED == payload->kind || RDMUD_PACKET_BULK == payload->kind)
+        && payload->length >= sizeof(rdmud_fragment_t)) {
+        rdmud_part_t part = rdmud_part_of(payload);
+        if (part.offset <= part.total && part.length > part.total - part.offset) {
+            payload->length -= part.length - (part.total - part.offset);
+        }
+    }
+}
+
 static inline bool is_well_formed(const rdmud_payload_t *payload)
 {
     switch (payload->kind) {
@@ -245,6 +256,9 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     }
     rdmud_payload_t payload = {packet + sizeof(header), length - (uint32_t) sizeof(header),
                                header.kind, 0 != (header.flags & RDMUD_FLAG_CONTROL)};
+    if (0 != (header.flags & RDMUD_FLAG_PADDED)) {
+        drop_padding(&payload);
+    }
     if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
         engine->counters.malformed_packets++;
         return;

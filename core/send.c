@@ -104,7 +104,12 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     copy->send.length = (uint32_t) length;
     copy->send.pieces[0] = (rdmud_piece_t){copy->bytes, length};
     copy->send.pieces[1] = (rdmud_piece_t){NULL, 0};
-    flow->is_packing = false;
+    /* In a burst it may wait until half a batch can leave with it. */
+    flow->burst_packets += flow->is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
+    if (2 * flow->burst_packets >= flow->peer->rail->link->batch) {
+        flow->burst_packets = 0;
+        flow->is_packing = false;
+    }
     return copy->bytes;
 }
 
@@ -145,7 +150,7 @@ static RDMUD_OUT_OF_LINE void *reserve_in_new_flow(rdmud_engine_t *engine, rdmud
     if (NULL == flow) {
         return NULL;
     }
-    (void) rdmud_send_continues_burst(engine, flow, now);
+    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
     return reserve_in_queue(engine, flow, tag, length, now);
 }
 
@@ -208,6 +213,7 @@ static inline bool transmit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
     rdmud_datagram_t datagram; /* the other pieces need no clearing */
     datagram.length = (uint32_t) sizeof(copy->header) + copy->send.length;
     datagram.piece_count = 1;
+    datagram.may_pad = false;
     datagram.pieces[0] = (rdmud_piece_t){&copy->header, datagram.length};
     if (0 == rail->link->send_room || 1 != rail->link->ops->send(rail->link, route, &datagram, 1)) {
         return false;

@@ -63,8 +63,9 @@ static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
             add_piece(datagram, (const char *) send->pieces[1].base + (start - boundary),
                       end - start);
         }
-        if (end == send->length && !send->copied) {
-            head->header.flags |= RDMUD_FLAG_ACK_NOW; /* its owner waits for the memory */
+        datagram->may_pad = end == send->length;
+        if (datagram->may_pad) { /* the owner of one that is not a copy waits for its memory */
+            head->header.flags |= RDMUD_FLAG_PADDED | (send->copied ? 0 : RDMUD_FLAG_ACK_NOW);
         }
     }
 }
@@ -83,6 +84,7 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
     copy->header.flags |= copy->send.is_control ? RDMUD_FLAG_CONTROL : 0;
     rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
     datagram->length = datagram->piece_count = 0;
+    datagram->may_pad = false;
     add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
 }
 
@@ -221,8 +223,10 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
         flow->since_demand = 0;
     }
 
-    uint32_t taken = RDMUD_UNLIKELY(flow->has_oversized) ? rdmud_shards_send(flow, batch->datagrams, batch->count) :
-        (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams, (int) batch->count);
+    uint32_t taken = RDMUD_UNLIKELY(flow->has_oversized)
+                         ? rdmud_shards_send(flow, batch->datagrams, batch->count)
+                         : (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams,
+                                                            (int) batch->count);
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
     }

@@ -14,11 +14,11 @@ typedef enum rdmud_packet_kind {
     RDMUD_PACKET_WHOLE = 1, /* one or more times: an rdmud_record_t and its message */
     RDMUD_PACKET_ORDERED,   /* an rdmud_fragment_t and part of a message of the ordered lane */
     RDMUD_PACKET_BULK,      /* the same for the bulk lane */
-    RDMUD_PACKET_SHARD, /* an rdmud_shard_t and part of one of those three */
+    RDMUD_PACKET_SHARD,     /* an rdmud_shard_t and part of one of those three */
     RDMUD_PACKET_ACK,       /* up to RDMUD_MAX_RANGES of rdmud_range_t; has no sequence number */
     RDMUD_PACKET_FAREWELL,  /* an ack from a process that will not answer again */
-    RDMUD_PACKET_PING, /* an rdmud_ping_t and padding; acknowledges nothing */
-    RDMUD_PACKET_PONG, /* the same rdmud_ping_t, back the way that it came */
+    RDMUD_PACKET_PING,      /* an rdmud_ping_t and padding; acknowledges nothing */
+    RDMUD_PACKET_PONG,      /* the same rdmud_ping_t, back the way that it came */
 } rdmud_packet_kind_t;
 
 enum {
@@ -28,6 +28,7 @@ enum {
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
     RDMUD_FLAG_NEEDLESS = 1 << 4, /* a repair arrived as a duplicate */
     RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
+    RDMUD_FLAG_PADDED = 1 << 6, /* a last fragment, after whose data the link may have put zeros */
 };
 
 typedef struct rdmud_header {
@@ -110,14 +111,14 @@ typedef struct rdmud_answer {
 typedef struct rdmud_offer {
     rdmud_rc_token_t token;
     uint16_t port; /* which of a handle's remote keys is for this connection */
-    uint16_t mtu; /* of that port */
+    uint16_t mtu;  /* of that port */
 } rdmud_offer_t;
 
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
     RDMUD_STRAND_SHIFT = 29, /* the three highest bits of a sender's rank number its strand */
-    RDMUD_STAMP_SHIFT = 6, /* stamps count 64 ns, and wrap after 275 s */
+    RDMUD_STAMP_SHIFT = 6,   /* stamps count 64 ns, and wrap after 275 s */
 };
 
 _Static_assert(32 == sizeof(rdmud_header_t), "an 8-byte MPI message must fit 60 inline bytes");

@@ -155,7 +155,7 @@ static void answer_call(rdmud_rc_port_t *port, struct rdma_cm_id *id, const call
 
 static void greet(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
-    const rdmud_datagram_t greeting = {1, 1, {{"", 1}}};
+    const rdmud_datagram_t greeting = {.length = 1, .piece_count = 1, .pieces = {{"", 1}}};
     rdmud_rc_come_up(port, end);
     (void) rdmud_rc_send(&port->rc.link, &(rdmud_route_t){{end->own.index}}, &greeting, 1);
 }

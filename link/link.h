@@ -62,7 +62,9 @@ typedef struct rdmud_piece {
 /* An outgoing datagram. No piece is empty, and `length` is their sum. */
 typedef struct rdmud_datagram {
     uint32_t length;
-    uint32_t piece_count;
+    uint16_t piece_count;
+    bool
+        may_pad; /* with zeros, up to the length of the one before it, if that is cheaper to send */
     rdmud_piece_t pieces[RDMUD_MAX_PIECES];
 } rdmud_datagram_t;
 

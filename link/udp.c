@@ -94,16 +94,21 @@ static int send_small(rdmud_udp_t *udp, const rdmud_route_t *route,
     return RDMUD_LIKELY(sent >= 0) ? 1 : refused(udp, errno, 1);
 }
 
-/* How many of the datagrams make one train: all of one size, but for a shorter last one. */
-static int train_length(const rdmud_datagram_t *datagrams, int count)
+/* How many of the datagrams make one train: all of one size, or padded to it, but for a shorter
+ * last one. Each train costs as much as several kilobytes on a fast port. */
+static int train_length(const rdmud_udp_t *udp, const rdmud_datagram_t *datagrams, int count)
 {
     uint32_t stride = datagrams[0].length;
+    bool pads = udp->is_fast && stride <= SMALL_DATAGRAM;
     int limit = RDMUD_MIN(count, train_capacity(stride));
     int length = 1;
-    while (length < limit && stride == datagrams[length].length) {
-        length++;
+    while (length < limit && datagrams[length].length <= stride) {
+        const rdmud_datagram_t *datagram = &datagrams[length++];
+        if (datagram->length < stride && !(pads && datagram->may_pad)) {
+            break;
+        }
     }
-    return length < limit && datagrams[length].length < stride ? length + 1 : length;
+    return length;
 }
 
 static void stage(outbox_t *outbox, const rdmud_datagram_t *datagrams, int count)
@@ -111,7 +116,11 @@ static void stage(outbox_t *outbox, const rdmud_datagram_t *datagrams, int count
     uint8_t *start = outbox->next_staged;
     uint8_t *end = start;
     for (int i = 0; i < count; i++) {
-        end = rdmud_datagram_flatten(&datagrams[i], end);
+        uint8_t *place = start + (size_t) i * datagrams->length;
+        if (end != place) {
+            memset(end, 0, (size_t) (place - end));
+        }
+        end = rdmud_datagram_flatten(&datagrams[i], place);
     }
     outbox->next_staged = end;
     *outbox->next_vector++ = (struct iovec){start, (size_t) (end - start)};
@@ -147,7 +156,7 @@ static void fill_outbox(rdmud_udp_t *udp, const rdmud_route_t *route,
     outbox->next_vector = outbox->vectors;
     outbox->next_staged = outbox->staging;
     while (count > 0) {
-        int segments = as_trains ? train_length(datagrams, count) : 1;
+        int segments = as_trains ? train_length(udp, datagrams, count) : 1;
         struct iovec *vectors = outbox->next_vector;
         if (datagrams->length <= SMALL_DATAGRAM) {
             stage(outbox, datagrams, segments);

@@ -13,6 +13,7 @@ typedef struct rdmud_udp {
     socklen_t route_length; /* a route is the first so many bytes of a socket address */
     bool gso;               /* cleared for good once the kernel refuses a train */
     bool gro;
+    bool is_fast;      /* the processor, and not the cable, limits its rate */
     int receive_bytes; /* socket buffers, as granted */
     int send_bytes;
     struct rdmud_udp_buffers *buffers; /* NULL until started */

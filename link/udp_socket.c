@@ -15,6 +15,7 @@ enum {
     PACKET_RECORD = 256,  /* the kernel's descriptor of a packet */
     SMALLEST_CELL = 2048, /* drivers receive into cells of at least this size */
     MEMORY_PAGE = 4096,
+    FAST_MEGABITS = 10000,
     LARGEST_CELL = 4 * MEMORY_PAGE,
 };
 
@@ -151,6 +152,7 @@ rdmud_link_t *rdmud_udp_open(const rdmud_port_t *port, const rdmud_link_settings
     }
     udp->link.ops = &rdmud_udp_ops;
     udp->link.address = port->address;
+    udp->is_fast = port->megabits >= FAST_MEGABITS;
     udp->socket = socket(rdmud_host_is_ipv4(port->address.host) ? AF_INET : AF_INET6,
                          SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (udp->socket < 0) {

@@ -82,7 +82,7 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 static bool send_marker(rdmud_ud_t *ud, const rdmud_route_t *self)
 {
     static const uint8_t byte = 0;
-    const rdmud_datagram_t marker = {1, 1, {{&byte, 1}}};
+    const rdmud_datagram_t marker = {.length = 1, .piece_count = 1, .pieces = {{&byte, 1}}};
     uint32_t signal_mask = ud->signal_mask;
     ud->signal_mask = 0;
     int taken = rdmud_ud_send(&ud->link, self, &marker, 1);

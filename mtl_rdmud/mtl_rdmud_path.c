@@ -68,7 +68,8 @@ static void block(mtl_peer_t *peer)
 
 void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t *request)
 {
-    if (mtl_path_try(peer, message)) {
+    if (!(NULL != request && mtl_path_borrows(peer, &message->data))
+        && mtl_path_try(peer, message)) {
         return;
     }
     mtl_parcel_t *parcel = wrap(peer, message, 0, message->data.length, request);

@@ -4,6 +4,10 @@
 
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
+enum {
+    MTL_LEAST_BORROWED = 32 << 10 /* bytes */
+};
+
 typedef struct mtl_message {
     mtl_kind_t kind;
     rdmud_piece_t head;
@@ -38,6 +42,12 @@ static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *me
     mtl_message_write(message, draft.bytes);
     rdmud_draft_send(&draft);
     return true;
+}
+
+/* Whether a send that has a request anyway is better sent from where it lies, and acknowledged. */
+static inline bool mtl_path_borrows(const mtl_peer_t *peer, const mtl_data_t *data)
+{
+    return data->length >= MTL_LEAST_BORROWED && NULL == data->convertor && NULL == peer->shm;
 }
 
 /* Sends the message now or later, and holds the request, if one is given, until it has left. */

@@ -140,7 +140,9 @@ static RDMUD_OUT_OF_LINE int start_send(ompi_communicator_t *comm, int destinati
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
     ((mtl_request_t *) request)->context = out.context;
     rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
-    if (send_at_once(&out)) {
+    bool is_short = out.data.length < MTL_LEAST_BORROWED || MCA_PML_BASE_SEND_BUFFERED == mode
+                    || MTL_SEND_PERSISTENT_BUFFERED == mode;
+    if (is_short && send_at_once(&out)) {
         request->completion_callback(request);
     } else if (MTL_SEND_PERSISTENT_BUFFERED == mode) {
         return send_buffered(&out, request);
@@ -160,7 +162,8 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int dest
     (void) mtl;
     (void) blocking;
     request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
-    if (!send_plainly(comm, destination, tag, convertor, mode)) {
+    if (convertor->local_size >= MTL_LEAST_BORROWED
+        || !send_plainly(comm, destination, tag, convertor, mode)) {
         return start_send(comm, destination, tag, convertor, mode, request);
     }
     request->completion_callback(request);

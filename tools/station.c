@@ -104,6 +104,7 @@ static int offer(const rdmud_station_t *station, rdmud_channel_t *channel, rdmud
         datagrams[i] =
             (rdmud_datagram_t){length,
                                sizeof(probe) == length ? 1 : 2,
+                               false,
                                {{&probe, sizeof(probe)}, {padding, length - sizeof(probe)}}};
     }
     bool is_answer = RDMUD_PROBE_ANSWER == kind;

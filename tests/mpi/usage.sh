@@ -121,13 +121,13 @@ stays_out() {
     fi
 }
 
-# expect_modules COUNT WORD...: Open MPI says twice for each module that it will use it for a peer.
+# expect_modules COUNT WORD...: Open MPI says for each module that it will use it for a peer.
 expect_modules() {
     local count
     launch last-word mca.btl=rdmud,self mca.btl_base_verbose=5 "${@:2}"
     expect_success
     expect_reports
-    count=$(grep -c 'Using rdmud btl for send to .*,1\]' "$output" || true)
+    count=$(grep -c 'Using rdmud btl for send to .*,1\] on' "$output" || true)
     [ "$count" = "$1" ] || fail "rank 0 has $count modules, not $1"
 }
 

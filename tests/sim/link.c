@@ -63,9 +63,10 @@ void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
     }
 }
 
-static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *datagram)
+static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *datagram,
+                     uint32_t length)
 {
-    sim_packet_t *packet = sim_packet_create(&link->port, to, datagram->length);
+    sim_packet_t *packet = sim_packet_create(&link->port, to, length);
     uint8_t *cursor = packet->data;
     for (uint32_t i = 0; i < datagram->piece_count; i++) {
         cursor = mempcpy(cursor, datagram->pieces[i].base, datagram->pieces[i].length);
@@ -90,7 +91,9 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
         taken = sim_between(random, 0, taken - 1);
     }
     for (uint32_t i = 0; i < taken; i++) {
-        transmit(link, to, &datagrams[i]);
+        bool pads = link->config.train > 1 && 0 != i && datagrams[i].may_pad;
+        transmit(link, to, &datagrams[i],
+                 RDMUD_MAX(datagrams[i].length, pads ? datagrams[i - 1].length : 0));
     }
     base->send_room -= taken;
     base->posts += 0 != taken;
