@@ -27,6 +27,7 @@ EXTRA_DIST += \
     bench/lib.sh \
     bench/osu.sh \
     bench/plan.sh \
+    bench/programs.sh \
     bench/report \
     bench/rounds \
     bench/run \

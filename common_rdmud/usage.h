@@ -4,14 +4,12 @@
 
 #include "common_rdmud/params.h"
 
-#define RDMUD_PROTOCOLS(X)                                            \
-    X(EAGER, "eager")                                                 \
-    X(COPIED_FRAGMENT, "copied-fragment")                             \
-    X(FRAGMENT, "fragment")                                           \
-    X(GET, "get")                                                     \
-    X(PUT, "put")                                                     \
-    X(ATOMIC, "atomic") X(PULL, "pull") X(SINGLE_COPY, "single-copy") \
-        X(SYNCHRONOUS, "eager-synchronous")
+/* clang-format off */
+#define RDMUD_PROTOCOLS(X) \
+    X(EAGER, "eager") X(SYNCHRONOUS, "eager-synchronous") X(SINGLE_COPY, "single-copy") \
+    X(PULL, "pull") X(GET, "get") X(PUT, "put") X(ATOMIC, "atomic") \
+    X(COPIED_FRAGMENT, "copied-fragment") X(FRAGMENT, "fragment")
+/* clang-format on */
 
 typedef enum rdmud_protocol {
 #define RDMUD_PROTOCOL_CONSTANT(name, text) RDMUD_PROTOCOL_##name,

@@ -29,10 +29,10 @@
     X(rc_failures, "Connections that broke here, or could not be made")                           \
     X(atomics, "Atomic operations carried out for peers")                                         \
     X(denied_accesses, "Puts, gets and atomics refused for their key, range or rights")           \
-    X(striped_bytes, "Bytes of large messages, puts and gets that were dealt to further rails") \
-    X(path_changes, "Times that a peer's traffic moved to another pair of ports") \
-    X(mtu_reductions, "Times that a path was found to drop packets of the size in use") \
-    X(pings, "Packets sent to test a path, or to answer such a test") \
+    X(striped_bytes, "Bytes of large messages, puts and gets that were dealt to further rails")   \
+    X(path_changes, "Times that a peer's traffic moved to another pair of ports")                 \
+    X(mtu_reductions, "Times that a path was found to drop packets of the size in use")           \
+    X(pings, "Packets sent to test a path, or to answer such a test")                             \
     X(peers, "Processes that were added or heard from")
 
 typedef struct rdmud_counters {

@@ -9,7 +9,7 @@
 typedef enum rdmud_parcel_kind {
     /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
     RDMUD_PARCEL_MESSAGE = 16, /* one message, put together from fragments */
-    RDMUD_PARCEL_NOTICE, /* its tag is an rdmud_event_kind_t */
+    RDMUD_PARCEL_NOTICE,       /* its tag is an rdmud_event_kind_t */
 } rdmud_parcel_kind_t;
 
 typedef struct rdmud_parcel {

@@ -124,7 +124,8 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
     if (0 != error && NULL == peer->rail) {
         return error;
     }
-    if (0 != error || way.mtu < peer->mtu) { /* its packets may be cut to size already */
+    /* Its packets may be cut to size already. */
+    if (NULL != peer->rail && (0 != error || way.mtu < peer->mtu)) {
         way = present_way(peer);
     }
     if (count > 1 || 0 != way.path) {

@@ -81,7 +81,8 @@ rdmud_peer_t *rdmud_peer_table_add(rdmud_peer_table_t *table, rdmud_name_t name)
     return peer;
 }
 
-static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_rail_t *rail)
+static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer,
+                            const rdmud_rail_t *rail)
 {
     peer->next_seq = peer->acked = peer->expected = RDMUD_FIRST_SEQ;
     peer->cwnd.packets = (uint16_t) RDMUD_MIN(FIRST_WINDOW, engine->config.window);

@@ -35,7 +35,8 @@ static bool send_in_shards(rdmud_flow_t *flow, const rdmud_datagram_t *packet)
     header.flags &= (uint8_t) ~RDMUD_FLAG_ACK_NOW; /* a completed packet is acknowledged at once */
     flow->shard_seq = header.seq;
     while (shard.offset < shard.total) {
-        uint32_t length = RDMUD_MIN((peer->mtu - OVERHEAD) / UNIT * UNIT, shard.total - shard.offset);
+        uint32_t length =
+            RDMUD_MIN((peer->mtu - OVERHEAD) / UNIT * UNIT, shard.total - shard.offset);
         rdmud_datagram_t datagram = {.length = OVERHEAD + length,
                                      .piece_count = 3,
                                      .pieces = {{&header, sizeof(header)},

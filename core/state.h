@@ -20,7 +20,7 @@ typedef struct rdmud_rail {
     uint32_t room;   /* packets that all senders together may have in flight to it */
     uint16_t credit; /* one sender's share of that */
     uint8_t port;    /* counts the datagram links, in the order added */
-    bool is_used; /* it has been some peer's path */
+    bool is_used;    /* it has been some peer's path */
 } rdmud_rail_t;
 
 typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;

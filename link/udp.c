@@ -303,7 +303,7 @@ static int udp_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     buffers_t *buffers = udp->buffers;
     link->send_room = RDMUD_MAX_BATCH;
     int wanted = RDMUD_MIN(buffers->poll_size, buffers->idle_count);
-    if (RDMUD_UNLIKELY(0 == wanted)) {
+    if (RDMUD_UNLIKELY(wanted <= 0)) {
         return 0;
     }
     int count = 1 == wanted ? receive_one(udp, arrivals) : receive_many(udp, arrivals, wanted);

@@ -88,7 +88,8 @@ static void depart(sim_alarm_t *alarm)
     rdmud_time_t time = network->clock->now;
 
     network->carried++;
-    if (filtered(network, packet) || packet->from->mute || to->deaf || (0 != to->largest && packet->length > to->largest) || lost_by_chance(network)
+    if (filtered(network, packet) || packet->from->mute || to->deaf
+        || (0 != to->largest && packet->length > to->largest) || lost_by_chance(network)
         || (to->behind_bottleneck
             && !pass_bottleneck(&network->bottleneck, packet->length, &time))) {
         network->lost++;

@@ -22,8 +22,8 @@ struct sim_port {
     void (*receive)(sim_port_t *port, sim_packet_t *packet); /* takes the packet over */
     sim_network_t *network;
     uint32_t number;
-    bool mute; /* all that it sends is lost */
-    bool deaf; /* all that is sent to it is lost */
+    bool mute;        /* all that it sends is lost */
+    bool deaf;        /* all that is sent to it is lost */
     uint32_t largest; /* longer packets to it are lost; 0: none are */
     bool behind_bottleneck;
     rdmud_time_t last_departure;

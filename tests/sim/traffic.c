@@ -423,7 +423,8 @@ static void check_idle_node(sim_node_t *node)
     }
     assert_true(rdmud_engine_drained(node->engine));
     assert_int_equal(0, node->engine->copied_bytes);
-    assert_int_equal(SIM_SUM(node, rcs, open_ends), node->engine->timers.count); /* one for each flow */
+    assert_int_equal(SIM_SUM(node, rcs, open_ends),
+                     node->engine->timers.count); /* one for each flow */
     for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;
          connection = connection->next) {
         assert_int_equal(RDMUD_STATE_OPEN, connection->state);

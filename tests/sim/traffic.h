@@ -41,7 +41,7 @@ typedef struct sim_flow {
     rdmud_peer_t *peer;    /* NULL until the first send connects */
     rdmud_peer_t *seen_as; /* the sender, as the receiver's latest event named it */
     sim_lane_t lanes[RDMUD_LANE_COUNT];
-    bool may_stripe; /* its bulk messages, which may then come in any order */
+    bool may_stripe;         /* its bulk messages, which may then come in any order */
     uint32_t posted;         /* not yet handed back */
     uint64_t copies_refused; /* by rdmud_send_reserve */
     uint64_t replies;        /* how many more of its messages the receiver answers in kind */

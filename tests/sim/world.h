@@ -27,7 +27,8 @@ typedef struct sim_node_config {
     rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
     bool always_answers; /* as published */
 
-    /* Further links, like the first but for their MTUs. Link N of one node reaches link N of another. */
+    /* Further links, like the first but for their MTUs. Link N of one node reaches link N of
+     * another. */
     uint16_t further_mtus[SIM_MAX_RAILS - 1]; /* 0: no such link */
     bool stripes;
     bool has_last_resort; /* its last link is that */

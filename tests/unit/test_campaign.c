@@ -55,7 +55,8 @@ static void draw_rails(sim_random_t *random, sim_node_config_t *config)
 {
     for (uint64_t i = sim_between(random, 0, 4); i > 0; i--) {
         config->further_mtus[(i - 1) % (SIM_MAX_RAILS - 1)] =
-            sim_chance(random, 0.5) ? config->link.mtu : sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
+            sim_chance(random, 0.5) ? config->link.mtu
+                                    : sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
     }
     config->stripes = sim_chance(random, 0.8);
     config->has_last_resort = sim_chance(random, 0.2);
@@ -124,7 +125,8 @@ static sim_world_t *draw_world(void)
     for (uint32_t from = 0; from < count; from++) {
         for (uint32_t to = 0; to < count; to++) {
             if (sim_chance(random, from == to ? 0.2 : 0.7)) {
-                sim_flow(world, from, to)->may_stripe = 0 == sim_seed() % 3 && sim_chance(random, 0.7);
+                sim_flow(world, from, to)->may_stripe =
+                    0 == sim_seed() % 3 && sim_chance(random, 0.7);
                 sim_start_stream(sim_flow(world, from, to), draw_stream(random));
             }
             if (has_everything && sim_chance(random, from == to ? 0.2 : 0.5)) {

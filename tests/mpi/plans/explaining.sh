@@ -44,13 +44,14 @@ long_report_has_sizes_and_odd_peers() {
 }
 
 counters_are_performance_variables() {
-    local name
+    local name names
     read_words
     ompi_info --param "$component" rdmud --level 9 --parsable >"$scratch/info"
     launch_program "$build/tests/mpi/variables" "$component"
     [ "$status" = 0 ] || fail "the job's status is $status"
-    for name in $(grep -m 1 '^rdmud: rank=' "$output" | grep -Eo '[a-z_]+=[0-9]+' | cut -d = -f 1); do
-        [ "$name" != rank ] || continue
+    names=$(grep -m 1 '^rdmud: rank=' "$output" | cut -d ' ' -f 3- | grep -Eo '[a-z_]+=[0-9]+')
+    for name in $names; do
+        name=${name%=*}
         grep -q ":pvar:${component}_rdmud_$name:help:" "$scratch/info" || fail "$name is no variable"
     done
     expect_line '^variables: 100 messages were counted'
