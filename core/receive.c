@@ -305,7 +305,7 @@ static RDMUD_OUT_OF_LINE void receive_packets(rdmud_engine_t *engine, rdmud_rail
     rdmud_arrival_let_go(arrival);
 }
 
-/* Takes an arrival that is one message, in order, with at most the next ack: a step of a
+/* Takes an aligned arrival that is one message, in order, with at most the next ack: a step of a
  * conversation. Returns false for any other, having taken at most that ack, which may be repeated.
  */
 static inline bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail,
@@ -317,9 +317,9 @@ static inline bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail
     } *packet = (const void *) arrival->data;
     const rdmud_header_t *header = &packet->header;
     const uint32_t heads = sizeof(packet->header) + sizeof(packet->record);
-    if (0 != (uintptr_t) arrival->data % _Alignof(rdmud_header_t) || arrival->stride < heads
-        || arrival->length != arrival->stride || RDMUD_PACKET_WHOLE != header->kind
-        || header->key != engine->config.key || heads + packet->record.length != arrival->length) {
+    if (arrival->stride < heads || arrival->length != arrival->stride
+        || RDMUD_PACKET_WHOLE != header->kind || header->key != engine->config.key
+        || heads + packet->record.length != arrival->length) {
         return false;
     }
     rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, header->sender);
@@ -353,7 +353,8 @@ static inline bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail
 void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
                    rdmud_time_t now)
 {
-    if (!receive_lone(engine, rail, arrival, now)) {
+    if (0 != (uintptr_t) arrival->data % _Alignof(rdmud_header_t)
+        || !receive_lone(engine, rail, arrival, now)) {
         receive_packets(engine, rail, arrival, now);
     }
 }
