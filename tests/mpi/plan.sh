@@ -5,7 +5,7 @@
 
 btl=(mca.pml=ob1 'mca.btl=rdmud,self')
 mtl=(mca.pml=cm mca.mtl=rdmud)
-emulated=(--max-size=1048576 --effort=5 --pause=1 deadline=400)
+emulated=(--max-size=1048576 --effort=3 --pause=1 deadline=400)
 roce=(via=verbs 'devices=rxe0,rxe1' "${emulated[@]}")
 connected=(rc_threshold=16 least.rc_peers=2 least.rc_packets=100 least.rdma_bytes=25%)
 

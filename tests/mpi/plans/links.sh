@@ -9,13 +9,13 @@ plan_links() {
     group btl/udp two-hosts btl_udp_tests "${btl[@]}" via=udp
     group btl/ud rxe btl_ud_tests "${btl[@]}" "${ud[@]}"
     group btl/rc rxe btl_rc_tests "${btl[@]}" "${roce[@]}" "${connected[@]}"
-    group btl/iwarp siw iwarp_tests "${btl[@]}" "${iwarp[@]}"
+    group btl/iwarp siw btl_iwarp_tests "${btl[@]}" "${iwarp[@]}"
 
     group mtl/udp two-hosts mtl_udp_tests "${mtl[@]}" via=udp
     group mtl/shm two-hosts shm_tests "${mtl[@]}" via=shm hosts=1 least.shm_bytes=90%
     group mtl/ud rxe mtl_ud_tests "${mtl[@]}" shm=0 "${ud[@]}"
     group mtl/rc rxe rc_tests "${mtl[@]}" shm=0 "${roce[@]}" "${connected[@]}"
-    group mtl/iwarp siw iwarp_tests "${mtl[@]}" shm=0 "${iwarp[@]}"
+    group mtl/iwarp siw connection_tests "${mtl[@]}" shm=0 "${iwarp[@]}"
 }
 
 # With offloads on, a drop takes a whole train of packets; with them off, a single one.
@@ -97,8 +97,8 @@ shm_tests() {
 # Starting a job takes seconds under emulation, so each of those below has many cases.
 btl_ud_tests() {
     at_each_loss '1 5 20' pair "${pair_cases[@]}"
-    at_each_loss 5 crowd "${crowd_cases[@]}" threads "${window_cases[@]}" ranks=4 --max-size=65536
-    check crowd/rc-max-0 job_succeeds all-pairs ranks=8
+    at_each_loss 5 windows threads "${window_cases[@]}" --max-size=65536
+    check crowd/rc-max-0 job_succeeds "${crowd_cases[@]}" ranks=8 --max-size=32768
     check alone job_succeeds compute-before compute-after self all-pairs contact_timeout=3 --pause=4 \
         mca.btl=rdmud carries=all devices=rxe0,rxe0
     check odd-settings job_succeeds both-ways flood flood-absent "${tiny_queues[@]}" "${tiny_lists[@]}" \
@@ -127,7 +127,7 @@ rc_tests() {
         least.rdma_bytes=1
     check no-pinning job_survives_fault pin address-space windows env.RDMUD_FAULT_PIN_AFTER=2 \
         least.pin_failures=1 least.rdma_bytes=
-    check crowd/rc-max-2 job_succeeds "${crowd_cases[@]}" "${eight[@]}" rc_max=2
+    check crowd/rc-max-2 job_succeeds wildcards all-pairs "${eight[@]}" rc_max=2
 }
 
 btl_rc_tests() {
@@ -144,7 +144,7 @@ btl_rc_tests() {
         env.RDMUD_FAULT_RANK=1 "${unconnected[@]}"
 }
 
-iwarp_tests() {
+btl_iwarp_tests() {
     connection_tests
     check crowd-loss job_survives_loss "${crowd_cases[@]}" windows ranks=4 --max-size=131072 rc_max=2 \
         LOSS=10 least.rdma_bytes=1

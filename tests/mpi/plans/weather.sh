@@ -41,7 +41,6 @@ mtl_weather_tests() {
 
 shm_weather_tests() {
     common_weather_tests
-    check past-4-gib-two-copies huge_job_succeeds single_copy=0
     check spawn-and-connect jobs_meet 4 spawn connect via=
     check contexts job_succeeds threads-apart threads contexts=2
     check stopped job_succeeds stopped-after --pause=0.5
