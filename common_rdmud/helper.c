@@ -37,10 +37,14 @@ int rdmud_progress_unseen(rdmud_context_t *context)
     return arrivals;
 }
 
+/* One round of a bulk transfer can outlast the interval, and then the lock shows it. */
 static bool program_is_in_charge(const rdmud_context_t *context, rdmud_time_t now)
 {
+    if (RDMUD_LOCK_FREE != atomic_load_explicit(&context->lock, memory_order_relaxed)) {
+        return true;
+    }
     rdmud_time_t polled_at = atomic_load_explicit(&context->polled_at, memory_order_relaxed);
-    return polled_at + interval() / 4 > now
+    return polled_at + interval() / 2 > now
            && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed);
 }
 

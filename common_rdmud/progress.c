@@ -94,6 +94,7 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     rdmud_time_t deadline = rdmud_engine_deadline(engine);
     if (deadline <= now && 0 != count) {
         now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
+        atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
     }
     rdmud_engine_flush(engine, now);
     if (deadline <= now) {
