@@ -93,18 +93,19 @@ static int create(const rdmud_device_t *device, const destination_t *destination
     return NULL == *handle ? rdmud_verb_error() : 0;
 }
 
-/* All the ranks behind a dead port share its entry, so only one of them waits to learn that. */
+/* A lost neighbour request also fails slowly, so the first round makes every attempt. All the ranks
+ * behind a dead port share its entry, so only one of them waits through that. */
 static void try_to_create(const rdmud_device_t *device, entry_t *entry)
 {
-    int64_t began = rdmud_milliseconds_now();
+    bool has_failed_slowly = 0 != entry->retry_after;
     for (unsigned attempt = 1;; attempt++) {
+        int64_t began = rdmud_milliseconds_now();
         entry->error = create(device, &entry->destination, &entry->handle);
         int64_t spent = rdmud_milliseconds_now() - began;
         if (spent >= SLOW_MILLISECONDS) {
             entry->retry_after = began + spent + PAUSE_FACTOR * spent;
         }
-        if (!is_transient(entry->error) || CREATE_ATTEMPTS == attempt
-            || spent >= SLOW_MILLISECONDS) {
+        if (!is_transient(entry->error) || CREATE_ATTEMPTS == attempt || has_failed_slowly) {
             return;
         }
         usleep(attempt * RETRY_MICROSECONDS);

@@ -316,6 +316,18 @@ static void route_to__retries_a_few_times(void **state)
     link->ops->close(link);
 }
 
+static void route_to__outlasts_a_lost_neighbour_request(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
+    rdmud_route_t route;
+    model.handle_failures = 2;
+    model.handle_failure_microseconds = 150000;
+    assert_int_equal(0, link->ops->route_to(link, &link->address, &route));
+    link->ops->close(link);
+}
+
 static void route_to__remembers_a_slow_failure(void **state)
 {
     (void) state;
@@ -327,7 +339,7 @@ static void route_to__remembers_a_slow_failure(void **state)
     for (int rank = 0; rank < 10; rank++) {
         assert_int_equal(ETIMEDOUT, link->ops->route_to(link, &link->address, &route));
     }
-    assert_int_equal(99, model.handle_failures);
+    assert_int_equal(96, model.handle_failures); /* one round of attempts */
     link->ops->close(link);
 }
 
@@ -395,6 +407,7 @@ int main(void)
         MODEL_TEST(poll__survives_datagrams_too_large_for_its_buffers),
         MODEL_TEST(route_to__makes_one_handle_per_port),
         MODEL_TEST(route_to__retries_a_few_times),
+        MODEL_TEST(route_to__outlasts_a_lost_neighbour_request),
         MODEL_TEST(route_to__remembers_a_slow_failure),
         MODEL_TEST(qkey__keeps_other_jobs_out),
         MODEL_TEST(arm__wakes_by_timer_without_completion_events),
