@@ -18,6 +18,9 @@ include mtl_rdmud/Makefile.mk
 include tools/Makefile.mk
 include tests/mpi/Makefile.mk
 include tests/tools/Makefile.mk
+include tests/strict/Makefile.mk
+include tests/fuzz/Makefile.mk
+include tests/endurance/Makefile.mk
 include bench/Makefile.mk
 
 if HAVE_CMOCKA

@@ -1,0 +1,1 @@
+# The strict device, and the sweep of failing calls.
