@@ -9,6 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    FLUSH_LOOKS = 50,
+    FLUSH_PAUSE_MICROSECONDS = 100,
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the list, and `users` */
 static rdmud_adapter_t *adapters;
 
@@ -163,6 +168,10 @@ static void count_event(rdmud_adapter_t *adapter, const struct ibv_async_event *
     case IBV_EVENT_QP_ACCESS_ERR:
         adapter->pair_faults++;
         break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+        adapter->has_announced_flush = true;
+        atomic_store((atomic_bool *) event->element.qp->qp_context, true);
+        break;
     case IBV_EVENT_DEVICE_FATAL:
         adapter->has_failed = true;
         adapter->shared_faults++;
@@ -184,4 +193,17 @@ void rdmud_adapter_count_events(rdmud_adapter_t *adapter)
         count_event(adapter, &event);
         ibv_ack_async_event(&event);
     }
+}
+
+/* Soft-RoCE may never send the event, so a device that has not is waited for only once. */
+void rdmud_adapter_await_flush(rdmud_adapter_t *adapter, const atomic_bool *is_flushed)
+{
+    for (int look = 0; look < FLUSH_LOOKS; look++) {
+        rdmud_adapter_count_events(adapter);
+        if (*is_flushed || (adapter->has_omitted_flush && !adapter->has_announced_flush)) {
+            return;
+        }
+        usleep(FLUSH_PAUSE_MICROSECONDS);
+    }
+    adapter->has_omitted_flush = true;
 }

@@ -21,6 +21,8 @@ typedef struct rdmud_adapter {
     atomic_uint pair_faults;                 /* of queue pairs */
     atomic_uint shared_faults;               /* of CQs and SRQs, and of the whole device */
     atomic_uint port_changes[UINT8_MAX + 1]; /* of state or tables, by port number */
+    atomic_bool has_announced_flush;         /* of a queue pair on an SRQ, ever */
+    atomic_bool has_omitted_flush;
 
     int users;
     struct rdmud_adapter *next;
@@ -47,6 +49,10 @@ void rdmud_adapter_drop(rdmud_adapter_t *adapter);
 
 /* Counts the events that are waiting. Costs a system call, and never blocks. */
 void rdmud_adapter_count_events(rdmud_adapter_t *adapter);
+
+/* Waits a few milliseconds at most for a failed queue pair to give back what it took from its SRQ.
+ * The `qp_context` of such a pair must point to `is_flushed`, which is false at first. */
+void rdmud_adapter_await_flush(rdmud_adapter_t *adapter, const atomic_bool *is_flushed);
 
 /* True if the count differs from `*seen`, which is then brought up to date. */
 static inline bool rdmud_count_has_moved(atomic_uint *count, unsigned *seen)

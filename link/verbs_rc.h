@@ -102,6 +102,7 @@ typedef struct rdmud_rc_end {
     struct rdmud_rc_end *next_with_news;
     void *owner;
 
+    atomic_bool is_flushed; /* it has failed, and holds no buffer of the SRQ */
     bool leads;
     bool was_greeted;
     struct rdma_cm_id *id; /* iWARP only */

@@ -123,6 +123,7 @@ void rdmud_rc_tend(rdmud_link_t *link)
 static int create_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     struct ibv_qp_init_attr request = {
+        .qp_context = &end->is_flushed,
         .qp_type = IBV_QPT_RC,
         .send_cq = port->completions.cq,
         .recv_cq = port->completions.cq,
@@ -177,11 +178,14 @@ static int build_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 
 /* Some devices erase the completions of a queue pair that is destroyed, which would lose buffers of
  * the SRQ; others leave them, to be mistaken for those of its successor. So the CQ is emptied both
- * before and after. A buffer that slips between is regained when the last end closes. */
+ * before and after, once a receive that was under way has been flushed into it. */
 static void destroy_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-    (void) ibv_modify_qp(end->qp, &failed, IBV_QP_STATE);
+    if (0 == ibv_modify_qp(end->qp, &failed, IBV_QP_STATE) && NULL != port->srq
+        && port->end_count > 1) {
+        rdmud_adapter_await_flush(port->device.adapter, &end->is_flushed);
+    }
     if (NULL != port->joiner->part) {
         port->joiner->part(end);
     }
