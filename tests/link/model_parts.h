@@ -1,18 +1,50 @@
-/* The inside of the model. model_verbs.c has its objects, model_queues.c its queues and UD, and
- * model_rc.c its connections and regions. */
+/* The inside of the model. Objects lie in one mapping, which sharing processes have at one address,
+ * under one lock. A request is carried out by the process that posted it, which reaches into the
+ * other's queues and memory as an adapter would.
+ *
+ *   model_fabric.c  the mapping, the lock and lifetimes    model_queues.c  posting and polling
+ *   model_verbs.c   the device and its ports               model_ud.c      paths and datagrams
+ *   model_events.c  CQs, channels and events               model_rc.c      connections
+ *   model_pairs.c   queue pairs and SRQs                   model_memory.c  regions */
 #ifndef RDMUD_TESTS_LINK_MODEL_PARTS_H
 #define RDMUD_TESTS_LINK_MODEL_PARTS_H
 
+#include "link/link.h"
 #include "tests/link/model_verbs.h"
-#include "tests/link/support.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/types.h>
 
 enum {
-    RING = 1024, /* more than any queue of the model holds */
-    MOST_PAIRS = 16,
+    ACTIVE_PORT = 2,
+    MOST_PAIRS = 4096,
     MOST_INLINE = 1024,
+    MOST_SEGMENTS = 4,
+    MOST_EVENTS = 1024,
 };
+
+#define REQUIRE(rule, condition) \
+    ((condition) ? (void) 0 : model_rule_broken(RULE_##rule, #condition))
+
+/* Holds the lock to the end of the block. */
+#define EXCLUSIVE __attribute__((cleanup(model_unlock))) const bool is_locked = model_lock()
+
+typedef struct process {
+    pid_t pid;
+    int host;
+    int async_pipe; /* the end that is written; -1 while no context is open */
+    unsigned events_raised;
+    unsigned events_read;
+    struct ibv_async_event events[MOST_EVENTS];
+    struct queue_pair *pairs;
+} process_t;
+
+typedef struct buffers {
+    int count;
+    uint64_t length;
+    struct ibv_sge segments[MOST_SEGMENTS];
+} buffers_t;
 
 typedef struct completion {
     struct ibv_wc wc;
@@ -22,65 +54,122 @@ typedef struct completion {
 
 typedef struct completion_queue {
     struct ibv_cq cq;
-    unsigned added;
-    unsigned polled;
-    completion_t entries[RING];
+    const process_t *owner;
+    unsigned slots; /* of the queues that complete into it */
+    bool is_armed;
+    unsigned unacknowledged;
+    _Atomic unsigned added;
+    _Atomic unsigned polled;
+    completion_t entries[];
 } completion_queue_t;
 
 typedef struct send {
     struct ibv_send_wr request;
-    struct ibv_sge segment;
+    buffers_t buffers;
+    uint64_t digest; /* of a SEND's bytes */
+    enum ibv_wc_status status;
+    const process_t *source; /* of a read that is granted and has yet to fetch its bytes */
     uint8_t inlined[MOST_INLINE];
 } send_t;
+
+typedef struct receive {
+    uint64_t id;
+    buffers_t buffers;
+} receive_t;
 
 typedef struct receive_queue {
     struct ibv_srq srq;
     unsigned depth;
+    unsigned max_segments;
     unsigned posted;
     unsigned done;
-    uint64_t ids[RING];
-    struct ibv_sge segments[RING];
+    receive_t entries[];
 } receive_queue_t;
 
 typedef struct queue_pair {
     struct ibv_qp qp;
+    process_t *owner;
+    struct queue_pair *next; /* of the owner's */
     struct ibv_qp_cap cap;
-    uint32_t qkey;
-    struct ibv_qp_attr connection; /* as last given */
+    bool signals_all;
+    struct ibv_qp_attr attributes; /* as last given */
+    receive_queue_t *receives;     /* its own, or the SRQ */
+    bool has_received;
+    int looks_until_flushed; /* for events; until then it has `held_receive` */
+    uint64_t held_receive;
+    unsigned unacknowledged;
+    int64_t gives_up_at; /* in microseconds, while the other end does not answer */
     unsigned sends_posted;
     unsigned sends_done;
     unsigned sends_freed;
-    send_t sends[RING];
-    receive_queue_t receives;
+    unsigned last_signalled; /* sends_posted, just after that one */
+    send_t sends[];
 } queue_pair_t;
 
-typedef struct handle {
-    struct ibv_ah ah;
-    struct ibv_ah_attr path;
-    int sends_waiting;
-} handle_t;
+static inline send_t *model_send_at(queue_pair_t *pair, unsigned number)
+{
+    return &pair->sends[number % pair->cap.max_send_wr];
+}
 
-extern queue_pair_t *model_pairs[MOST_PAIRS]; /* by number */
-extern const union ibv_gid model_gid;
-
-void *model_make(size_t size);
+/* In model_fabric.c. */
+extern process_t *model_process;
+extern queue_pair_t **model_pairs;   /* of all processes, by number */
+extern void (*model_doorbell)(void); /* NULL unless shared */
+bool model_lock(void);
+void model_unlock(const bool *is_locked);
+void model_reset_fabric(void);
+void *model_allocate(size_t size);             /* zeroed, and never handed out again */
+void *model_make(size_t size);                 /* an object, which is counted until model_unmake */
+void model_depend(void *object, void *parent); /* which may be NULL */
+int model_users(const void *object);
 int model_unmake(void *object);
+void *model_alive(void *object); /* returns it */
+uint32_t model_number_of(const void *object);
+void *model_object_at(uint32_t number); /* NULL unless it is alive */
 void *model_refuse(int error);
+bool model_chance(int per_thousand);
 
-void model_set_operations(struct ibv_context_ops *ops);
+/* In model_verbs.c. */
+uint16_t model_lid_of(int host);
+union ibv_gid model_gid_of(int host);
+uint32_t model_mtu(void);
+
+/* In model_events.c. */
 void model_complete(struct ibv_cq *cq, completion_t completion);
-bool model_reaches_port(const struct ibv_ah_attr *path);
-void model_discard_requests(queue_pair_t *pair);
-void model_forget_completions(const queue_pair_t *pair);
+void model_raise_for(queue_pair_t *pair, enum ibv_event_type type);
+void model_forget_events(const queue_pair_t *pair);
 
-/* True if some region has that key, those bytes and those rights. */
-bool model_may_access(uint32_t key, uint64_t address, uint32_t length, unsigned rights);
-void model_forget_regions(void);
+/* Returns how many completions of receives it erased. */
+int model_forget_completions(const queue_pair_t *pair, struct ibv_cq *cq);
 
-/* True if the request needs a receive, and the other end has none. */
-bool model_rc_must_wait(const queue_pair_t *pair, const send_t *send);
-enum ibv_wc_status model_rc_execute(queue_pair_t *pair, const send_t *send);
-void model_rc_fail(queue_pair_t *pair);
-int model_rc_modify(queue_pair_t *pair, const struct ibv_qp_attr *attributes, int mask);
+/* In model_pairs.c. */
+void model_fail(queue_pair_t *pair);
+void model_continue_flushes(void);
+
+/* In model_queues.c. */
+void model_set_operations(struct ibv_context_ops *ops);
+receive_t *model_next_receive(const queue_pair_t *pair);           /* or NULL */
+void model_complete_receive(queue_pair_t *pair, struct ibv_wc wc); /* and so uses it up */
+
+/* In model_ud.c. */
+void model_check_path(const struct ibv_ah_attr *path);
+bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
+                   const queue_pair_t *target);
+enum ibv_wc_status model_ud_execute(queue_pair_t *pair, const send_t *send);
+
+/* In model_rc.c. */
+bool model_rc_must_wait(queue_pair_t *pair, const send_t *send);
+enum ibv_wc_status model_rc_execute(queue_pair_t *pair, send_t *send);
+void model_rc_fetch(send_t *read);
+
+/* In model_memory.c. `operation` is an IBV_ODP_SUPPORT_ bit. */
+bool model_may_access(const struct ibv_pd *pd, const buffers_t *buffers, unsigned rights);
+void model_note_access(const queue_pair_t *pair, const buffers_t *buffers, uint32_t operation);
+uint64_t model_digest(const buffers_t *buffers);
+buffers_t model_buffer(uint64_t address, uint32_t length, uint32_t key);
+
+/* Copies all of `ours` to or from another process, or this one. False if that process has gone. */
+bool model_copy(const buffers_t *ours, const process_t *other, const buffers_t *theirs,
+                size_t their_offset, bool is_read);
 
 #endif

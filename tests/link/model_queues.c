@@ -1,151 +1,223 @@
-/* The model's send, receive and completion queues, and its datagrams. */
+/* Posting to the model's queues, carrying out what was posted, and polling. */
 #include "tests/link/model_parts.h"
 
-enum {
-    GRH_SIZE = sizeof(struct ibv_grh)
-};
+#include <stdatomic.h>
 
-void model_complete(struct ibv_cq *cq, completion_t completion)
+static atomic_bool has_work; /* lets a poll that finds nothing do without the lock */
+
+static bool is_inline(const send_t *send)
 {
-    completion_queue_t *queue = (completion_queue_t *) cq;
-    assert_true(queue->added - queue->polled < (unsigned) cq->cqe);
-    queue->entries[queue->added++ % RING] = completion;
+    return 0 != (send->request.send_flags & IBV_SEND_INLINE);
 }
 
-bool model_reaches_port(const struct ibv_ah_attr *path)
+static enum ibv_wc_status execute(queue_pair_t *pair, send_t *send)
 {
-    bool needs_grh = 0 == model.port.lid || 0 != (model.port.flags & IBV_QPF_GRH_REQUIRED);
-    bool gid_matches = path->is_global && model.gid_index == path->grh.sgid_index
-                       && 0 == memcmp(&path->grh.dgid, &model_gid, sizeof(model_gid));
-    return IBV_PORT_ACTIVE == model.port.state
-           && path->dlid >> model.port.lmc == model.port.lid >> model.port.lmc
-           && (!needs_grh || gid_matches);
-}
-
-static void deliver(const queue_pair_t *source, const send_t *send)
-{
-    const struct ibv_ah_attr *path = &((handle_t *) send->request.wr.ud.ah)->path;
-    queue_pair_t *target = model_pairs[send->request.wr.ud.remote_qpn];
-    if (!model_reaches_port(path) || NULL == target || IBV_QPS_ERR == target->qp.state
-        || target->qkey != send->request.wr.ud.remote_qkey
-        || target->receives.done == target->receives.posted) {
-        return;
-    }
-    unsigned index = target->receives.done++ % RING;
-    uint8_t *buffer = (uint8_t *) (uintptr_t) target->receives.segments[index].addr;
-    struct ibv_wc wc = {.wr_id = target->receives.ids[index], .status = IBV_WC_LOC_LEN_ERR};
-    if (GRH_SIZE + send->segment.length <= target->receives.segments[index].length) {
-        wc.status = IBV_WC_SUCCESS;
-        wc.byte_len = GRH_SIZE + send->segment.length;
-        wc.src_qp = source->qp.qp_num;
-        wc.slid = 0 == model.port.lid ? UINT16_MAX : model.port.lid | path->src_path_bits;
-        wc.wc_flags = path->is_global ? IBV_WC_GRH : 0;
-        memset(buffer, 0xdd, GRH_SIZE);
-        if (path->is_global) {
-            memcpy(buffer + offsetof(struct ibv_grh, sgid), &model_gid, sizeof(model_gid));
-        }
-        memcpy(buffer + GRH_SIZE, (void *) (uintptr_t) send->segment.addr, send->segment.length);
-    }
-    model_complete(target->qp.recv_cq, (completion_t){.wc = wc});
-}
-
-static void count_waiting(const queue_pair_t *pair, const send_t *send, int change)
-{
-    if (IBV_QPT_UD == pair->qp.qp_type) {
-        ((handle_t *) send->request.wr.ud.ah)->sends_waiting += change;
-    }
-}
-
-static enum ibv_wc_status execute(queue_pair_t *pair, const send_t *send)
-{
-    count_waiting(pair, send, -1);
     if (IBV_QPS_RTS != pair->qp.state) {
         return IBV_WC_WR_FLUSH_ERR;
     }
-    if (IBV_QPT_RC == pair->qp.qp_type) {
-        return model_rc_execute(pair, send);
+    unsigned rights = IBV_WR_RDMA_READ == send->request.opcode ? IBV_ACCESS_LOCAL_WRITE : 0;
+    REQUIRE(local_key, is_inline(send) || model_may_access(pair->qp.pd, &send->buffers, rights));
+    return IBV_QPT_RC == pair->qp.qp_type ? model_rc_execute(pair, send)
+                                          : model_ud_execute(pair, send);
+}
+
+static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
+{
+    if (IBV_WR_RDMA_WRITE == opcode || IBV_WR_RDMA_WRITE_WITH_IMM == opcode) {
+        return IBV_WC_RDMA_WRITE;
     }
-    if (model.send_failures > 0) {
-        model.send_failures--;
-        pair->qp.state = model.state_after_failure;
-        return IBV_WC_LOC_QP_OP_ERR;
-    }
-    deliver(pair, send);
-    return IBV_WC_SUCCESS;
+    return IBV_WR_RDMA_READ == opcode ? IBV_WC_RDMA_READ : IBV_WC_SEND;
 }
 
 /* In reverse order, only the last completion of a run frees places. */
+static void complete_sends(queue_pair_t *pair, unsigned first)
+{
+    for (unsigned i = first; i != pair->sends_done; i++) {
+        unsigned number = model.signal_every_send ? first + (pair->sends_done - 1 - i) : i;
+        const send_t *send = model_send_at(pair, number);
+        if (IBV_WC_SUCCESS == send->status && 0 == (send->request.send_flags & IBV_SEND_SIGNALED)) {
+            continue;
+        }
+        const struct ibv_wc wc = {.wr_id = send->request.wr_id,
+                                  .status = send->status,
+                                  .opcode = completion_opcode(send->request.opcode),
+                                  .qp_num = pair->qp.qp_num};
+        bool frees = !model.signal_every_send || i + 1 == pair->sends_done;
+        model_complete(pair->qp.send_cq, (completion_t){wc, pair, frees ? i + 1 : first});
+        model.send_completions++;
+    }
+}
+
+static void fetch_reads(queue_pair_t *pair, unsigned first)
+{
+    for (unsigned i = first; i != pair->sends_done; i++) {
+        model_rc_fetch(model_send_at(pair, i));
+    }
+}
+
+/* Whatever follows a read overtakes it, unless it is fenced. */
 static void run_sends(queue_pair_t *pair)
 {
-    completion_t made[RING];
-    int count = 0;
     unsigned first = pair->sends_done;
     while (pair->sends_done != pair->sends_posted) {
-        const send_t *send = &pair->sends[pair->sends_done % RING];
+        send_t *send = model_send_at(pair, pair->sends_done);
         if (IBV_QPT_RC == pair->qp.qp_type && model_rc_must_wait(pair, send)) {
             break;
         }
+        if (0 != (send->request.send_flags & IBV_SEND_FENCE)) {
+            fetch_reads(pair, first);
+        }
         pair->sends_done++;
-        struct ibv_wc wc = {
-            .wr_id = send->request.wr_id, .qp_num = pair->qp.qp_num, .status = execute(pair, send)};
-        if (IBV_WC_SUCCESS != wc.status || 0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {
-            made[count++] = (completion_t){wc, pair, pair->sends_done};
+        if (IBV_QPT_UD == pair->qp.qp_type && pair->sends_done != pair->sends_posted
+            && model_chance(model.reordering)) {
+            send_t *next = model_send_at(pair, pair->sends_done++);
+            next->status = execute(pair, next);
+            model.reordered++;
+        }
+        send->status = execute(pair, send);
+    }
+    fetch_reads(pair, first);
+    complete_sends(pair, first);
+}
+
+bool model_work(void)
+{
+    if (!has_work || model.stalled) {
+        return has_work;
+    }
+    EXCLUSIVE;
+    bool some_wait = false;
+    for (queue_pair_t *pair = model_process->pairs; NULL != pair; pair = pair->next) {
+        run_sends(pair);
+        some_wait |= pair->sends_done != pair->sends_posted;
+    }
+    has_work = some_wait;
+    return some_wait;
+}
+
+static void free_places(queue_pair_t *pair, unsigned freed)
+{
+    while (pair->sends_freed < freed) {
+        const send_t *send = model_send_at(pair, pair->sends_freed++);
+        if (IBV_WR_SEND == send->request.opcode && !is_inline(send)
+            && IBV_WC_SUCCESS == send->status) {
+            REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+            REQUIRE(buffer_reused, send->digest == model_digest(&send->buffers));
         }
     }
-    for (int i = 0; i < count; i++) {
-        completion_t completion = made[model.signal_every_send ? count - 1 - i : i];
-        if (model.signal_every_send) {
-            completion.freed = count - 1 == i ? pair->sends_done : first;
-        }
-        model_complete(pair->qp.send_cq, completion);
-    }
-    model.send_completions += count;
 }
 
 static int poll_cq(struct ibv_cq *cq, int wanted, struct ibv_wc *wc)
 {
-    for (int i = 0; i < MOST_PAIRS && !model.stalled; i++) {
-        if (NULL != model_pairs[i]) {
-            run_sends(model_pairs[i]);
-        }
+    completion_queue_t *queue = model_alive(cq);
+    model_work();
+    if (queue->polled == queue->added) {
+        return 0;
     }
-    completion_queue_t *queue = (completion_queue_t *) cq;
+    EXCLUSIVE;
     int count = 0;
     for (; count < wanted && queue->polled != queue->added; count++) {
-        const completion_t *completion = &queue->entries[queue->polled++ % RING];
+        const completion_t *completion = &queue->entries[queue->polled++ % cq->cqe];
         wc[count] = completion->wc;
         if (NULL != completion->frees) {
-            completion->frees->sends_freed =
-                RDMUD_MAX(completion->frees->sends_freed, completion->freed);
+            free_places(completion->frees, completion->freed);
         }
     }
     return count;
 }
 
+/* Only a completion that comes later makes an event. */
+static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+    EXCLUSIVE;
+    completion_queue_t *queue = model_alive(cq);
+    REQUIRE(opcode, 0 == solicited_only);
+    queue->is_armed = true;
+    return 0;
+}
+
+/* To mlx5, a length of 0 means 2 GiB. */
+static buffers_t gather(const struct ibv_sge *segments, int count, unsigned most)
+{
+    REQUIRE(segments, count >= 0 && (unsigned) count <= most);
+    buffers_t buffers = {.count = count};
+    for (int i = 0; i < count; i++) {
+        REQUIRE(segments, 0 != segments[i].length);
+        buffers.segments[i] = segments[i];
+        buffers.length += segments[i].length;
+    }
+    return buffers;
+}
+
+static void copy_inline(const queue_pair_t *pair, send_t *send)
+{
+    REQUIRE(inline_data, IBV_WR_RDMA_READ != send->request.opcode);
+    REQUIRE(inline_data, send->buffers.length <= pair->cap.max_inline_data);
+    uint8_t *end = send->inlined;
+    for (int i = 0; i < send->buffers.count; i++) {
+        const struct ibv_sge *segment = &send->buffers.segments[i];
+        end = mempcpy(end, (void *) (uintptr_t) segment->addr, segment->length);
+    }
+    send->buffers = model_buffer((uintptr_t) send->inlined, (uint32_t) send->buffers.length, 0);
+    model.inlined++;
+}
+
+/* The model has no atomics. */
+static void check_operation(const queue_pair_t *pair, const send_t *send)
+{
+    enum ibv_wr_opcode opcode = send->request.opcode;
+    bool is_send = IBV_WR_SEND == opcode || IBV_WR_SEND_WITH_IMM == opcode;
+    unsigned flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+    if (IBV_QPT_UD == pair->qp.qp_type) {
+        REQUIRE(opcode, is_send);
+        REQUIRE(too_long, send->buffers.length <= model_mtu());
+        model_alive(send->request.wr.ud.ah);
+    } else {
+        REQUIRE(opcode, is_send || IBV_WC_SEND != completion_opcode(opcode));
+        REQUIRE(too_long, send->buffers.length <= model.port.max_msg_sz);
+        flags |= IBV_SEND_FENCE;
+    }
+    REQUIRE(opcode, 0 == (send->request.send_flags & ~flags));
+}
+
+static void add_send(queue_pair_t *pair, const struct ibv_send_wr *request)
+{
+    REQUIRE(wrong_state, pair->qp.state >= IBV_QPS_RTS);
+    REQUIRE(send_queue_full, pair->sends_posted - pair->sends_freed < pair->cap.max_send_wr);
+    send_t *send = model_send_at(pair, pair->sends_posted);
+    send->request = *request;
+    send->request.send_flags |= pair->signals_all ? IBV_SEND_SIGNALED : 0;
+    send->buffers = gather(request->sg_list, request->num_sge, pair->cap.max_send_sge);
+    check_operation(pair, send);
+    if (is_inline(send)) {
+        copy_inline(pair, send);
+    } else {
+        REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+        send->digest = IBV_WR_SEND == request->opcode ? model_digest(&send->buffers) : 0;
+    }
+    pair->sends_posted++;
+    if (0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {
+        pair->last_signalled = pair->sends_posted;
+    }
+    REQUIRE(never_signalled, pair->sends_posted - RDMUD_MAX(pair->last_signalled, pair->sends_freed)
+                                 < pair->cap.max_send_wr);
+    has_work = true;
+    if (NULL != model_doorbell) {
+        model_doorbell();
+    }
+}
+
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
 {
-    queue_pair_t *pair = (queue_pair_t *) qp;
+    EXCLUSIVE;
+    queue_pair_t *pair = model_alive(qp);
     for (; NULL != request; request = request->next) {
-        if (model.posts_fail
-            || (model.signal_every_send && 0 == (request->send_flags & IBV_SEND_SIGNALED))) {
+        bool is_signalled = pair->signals_all || 0 != (request->send_flags & IBV_SEND_SIGNALED);
+        if (model.posts_fail || (model.signal_every_send && !is_signalled)) {
             *refused = request;
             return EINVAL;
         }
-        assert_true(qp->state >= IBV_QPS_RTS);
-        assert_true(pair->sends_posted - pair->sends_freed < pair->cap.max_send_wr);
-        assert_int_equal(1, request->num_sge);
-        send_t *send = &pair->sends[pair->sends_posted++ % RING];
-        send->request = *request;
-        send->segment = *request->sg_list;
-        count_waiting(pair, send, 1);
-        if (0 != (request->send_flags & IBV_SEND_INLINE)) {
-            assert_true(send->segment.length <= pair->cap.max_inline_data);
-            memcpy(send->inlined, (void *) (uintptr_t) send->segment.addr, send->segment.length);
-            send->segment.addr = (uintptr_t) send->inlined;
-        } else {
-            assert_true(
-                model_may_access(send->segment.lkey, send->segment.addr, send->segment.length, 0));
-        }
+        add_send(pair, request);
     }
     return 0;
 }
@@ -159,54 +231,54 @@ static int add_receives(receive_queue_t *queue, struct ibv_recv_wr *request,
         return EIO;
     }
     for (; NULL != request; request = request->next) {
-        const struct ibv_sge *sink = request->sg_list;
-        assert_true(queue->posted - queue->done < queue->depth);
-        assert_true(model_may_access(sink->lkey, sink->addr, sink->length, IBV_ACCESS_LOCAL_WRITE));
-        queue->ids[queue->posted % RING] = request->wr_id;
-        queue->segments[queue->posted++ % RING] = *sink;
+        REQUIRE(receive_queue_full, queue->posted - queue->done < queue->depth);
+        buffers_t buffers = gather(request->sg_list, request->num_sge, queue->max_segments);
+        REQUIRE(local_key, model_may_access(queue->srq.pd, &buffers, IBV_ACCESS_LOCAL_WRITE));
+        queue->entries[queue->posted++ % queue->depth] = (receive_t){request->wr_id, buffers};
     }
     return 0;
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
-    assert_int_not_equal(IBV_QPS_RESET, qp->state);
-    return add_receives(&((queue_pair_t *) qp)->receives, request, refused);
+    EXCLUSIVE;
+    queue_pair_t *pair = model_alive(qp);
+    REQUIRE(wrong_state, IBV_QPS_RESET != qp->state);
+    REQUIRE(opcode, NULL == qp->srq);
+    int error = add_receives(pair->receives, request, refused);
+    if (IBV_QPS_ERR == qp->state) {
+        model_fail(pair);
+    }
+    return error;
 }
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
                          struct ibv_recv_wr **refused)
 {
-    return add_receives((receive_queue_t *) srq, request, refused);
+    EXCLUSIVE;
+    return add_receives(model_alive(srq), request, refused);
+}
+
+receive_t *model_next_receive(const queue_pair_t *pair)
+{
+    receive_queue_t *queue = pair->receives;
+    return queue->done == queue->posted ? NULL : &queue->entries[queue->done % queue->depth];
+}
+
+void model_complete_receive(queue_pair_t *pair, struct ibv_wc wc)
+{
+    wc.wr_id = model_next_receive(pair)->id;
+    wc.qp_num = pair->qp.qp_num;
+    pair->receives->done++;
+    pair->has_received = true;
+    model_complete(pair->qp.recv_cq, (completion_t){.wc = wc});
 }
 
 void model_set_operations(struct ibv_context_ops *ops)
 {
     ops->poll_cq = poll_cq;
+    ops->req_notify_cq = req_notify_cq;
     ops->post_send = post_send;
     ops->post_recv = post_recv;
     ops->post_srq_recv = post_srq_recv;
-}
-
-void model_discard_requests(queue_pair_t *pair)
-{
-    while (pair->sends_done != pair->sends_posted) {
-        count_waiting(pair, &pair->sends[pair->sends_done++ % RING], -1);
-    }
-    pair->sends_freed = pair->sends_posted;
-    pair->receives.done = pair->receives.posted;
-}
-
-void model_forget_completions(const queue_pair_t *pair)
-{
-    completion_queue_t *queue = (completion_queue_t *) pair->qp.send_cq;
-    unsigned kept = queue->polled;
-    for (unsigned i = queue->polled; i != queue->added; i++) {
-        completion_t completion = queue->entries[i % RING];
-        completion.frees = pair == completion.frees ? NULL : completion.frees;
-        if (!model.erases_completions || pair->qp.qp_num != completion.wc.qp_num) {
-            queue->entries[kept++ % RING] = completion;
-        }
-    }
-    queue->added = kept;
 }

@@ -1,26 +1,23 @@
+/* The model's device, its ports and its protection domains. */
 #include "tests/link/model_parts.h"
 
 #include <endian.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #undef ibv_query_port
 
+typedef struct context {
+    struct verbs_context verbs;
+    int async_pipe;
+} context_t;
+
 model_t model;
-queue_pair_t *model_pairs[MOST_PAIRS];
-static struct ibv_device the_device = {.name = "model0", .dev_name = "uverbs0"};
-const union ibv_gid model_gid = {.raw = {0xfe, 0x80, [15] = 0x42}};
-static struct ibv_async_event events[RING];
-static unsigned events_raised;
-static unsigned events_read;
+static struct ibv_device the_device = {.name = "model0", .dev_name = "model0"};
 
 void model_reset(void)
 {
-    events_raised = events_read = 0;
-    memset(model_pairs, 0, sizeof(model_pairs));
-    model_forget_regions();
+    model_reset_fabric();
     model = (model_t){
         .transport = IBV_TRANSPORT_IB,
         .port = {.state = IBV_PORT_ACTIVE,
@@ -33,9 +30,11 @@ void model_reset(void)
                  .lmc = 2,
                  .gid_tbl_len = 4,
                  .pkey_tbl_len = 4},
+        .gid = {.raw = {0xfe, 0x80, [15] = 0x42}},
         .max_inline = MOST_INLINE,
+        .max_segments = 1,
         .max_requests = 256,
-        .max_completions = RING,
+        .max_completions = 1024,
         .max_srq_requests = 256,
         .max_reads = 4,
         .pinnable_bytes = SIZE_MAX,
@@ -45,42 +44,26 @@ void model_reset(void)
     };
 }
 
-int model_set_up(void **state)
+uint16_t model_lid_of(int host)
 {
-    (void) state;
-    model_reset();
-    return 0;
+    return 0 == model.port.lid ? 0 : (uint16_t) (model.port.lid + (host << model.port.lmc));
 }
 
-int model_tear_down(void **state)
+union ibv_gid model_gid_of(int host)
 {
-    (void) state;
-    return model.live_objects + model.unacknowledged_events;
+    union ibv_gid gid = model.gid;
+    gid.raw[sizeof(gid) - 1] += host;
+    return gid;
 }
 
-void *model_make(size_t size)
+uint32_t model_mtu(void)
 {
-    model.live_objects++;
-    return calloc(1, size);
+    return 128U << model.port.active_mtu;
 }
-
-int model_unmake(void *object)
-{
-    model.live_objects--;
-    free(object);
-    return 0;
-}
-
-void *model_refuse(int error)
-{
-    errno = error;
-    return NULL;
-}
-
-/* Devices and ports. */
 
 struct ibv_device **ibv_get_device_list(int *count)
 {
+    EXCLUSIVE;
     struct ibv_device **list = model_make(2 * sizeof(struct ibv_device *));
     the_device.transport_type = model.transport;
     list[0] = &the_device;
@@ -92,6 +75,7 @@ struct ibv_device **ibv_get_device_list(int *count)
 
 void ibv_free_device_list(struct ibv_device **list)
 {
+    EXCLUSIVE;
     model_unmake(list);
 }
 
@@ -105,25 +89,36 @@ static int query_abilities(struct ibv_context *context,
     return 0;
 }
 
+/* Events go to the context that was opened last. */
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-    if (0 != model.open_error) {
-        return model_refuse(model.open_error);
+    int ends[2];
+    if (0 != model.open_error || 0 != pipe2(ends, O_CLOEXEC)) {
+        return model_refuse(0 != model.open_error ? model.open_error : errno);
     }
-    struct verbs_context *whole = model_make(sizeof(*whole));
-    whole->sz = sizeof(*whole);
-    whole->query_device_ex = query_abilities;
-    whole->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
-    whole->context.device = device;
-    whole->context.async_fd = eventfd(0, EFD_CLOEXEC);
-    model_set_operations(&whole->context.ops);
-    return &whole->context;
+    EXCLUSIVE;
+    context_t *whole = model_make(sizeof(*whole));
+    struct ibv_context *context = &whole->verbs.context;
+    whole->async_pipe = model_process->async_pipe = ends[1];
+    whole->verbs.sz = sizeof(whole->verbs);
+    whole->verbs.query_device_ex = query_abilities;
+    context->abi_compat = __VERBS_ABI_IS_EXTENDED;
+    context->device = device;
+    context->async_fd = ends[0];
+    model_set_operations(&context->ops);
+    return context;
 }
 
 int ibv_close_device(struct ibv_context *context)
 {
-    close(context->async_fd);
-    return model_unmake(verbs_get_ctx(context));
+    EXCLUSIVE;
+    context_t *whole = (context_t *) verbs_get_ctx(context);
+    model_unmake(whole);
+    if (whole->async_pipe == model_process->async_pipe) {
+        model_process->async_pipe = -1;
+    }
+    close(whole->async_pipe);
+    return close(context->async_fd);
 }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *limits)
@@ -131,6 +126,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *limits
     (void) context;
     *limits = (struct ibv_device_attr){.phys_port_cnt = 2,
                                        .max_qp_wr = model.max_requests,
+                                       .max_sge = model.max_segments,
+                                       .max_srq_sge = model.max_segments,
                                        .max_cqe = model.max_completions,
                                        .max_srq = model.max_srq_requests > 0,
                                        .max_srq_wr = model.max_srq_requests,
@@ -145,8 +142,9 @@ int ibv_query_port(struct ibv_context *context, uint8_t number,
     (void) context;
     struct ibv_port_attr *port = (struct ibv_port_attr *) result;
     *port = model.port;
+    port->lid = model_lid_of(model_process->host);
     model.port_queries++;
-    port->state = 1 == number ? IBV_PORT_DOWN : port->state;
+    port->state = ACTIVE_PORT == number ? port->state : IBV_PORT_DOWN;
     return 0;
 }
 
@@ -155,7 +153,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 {
     (void) context, (void) flags, (void) size;
     bool is_roce = IBV_LINK_LAYER_ETHERNET == model.port.link_layer;
-    *entry = (struct ibv_gid_entry){.gid = model_gid,
+    *entry = (struct ibv_gid_entry){.gid = model_gid_of(model_process->host),
                                     .gid_index = index,
                                     .port_num = port,
                                     .gid_type = is_roce ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB};
@@ -184,178 +182,17 @@ int ibv_fork_init(void)
     return 0;
 }
 
-/* Events. */
-
-void model_raise(enum ibv_event_type type, int port)
-{
-    events[events_raised++ % RING] =
-        (struct ibv_async_event){.event_type = type, .element.port_num = port};
-}
-
-void model_fail_silently(uint32_t qp_number)
-{
-    model_pairs[qp_number]->qp.state = IBV_QPS_ERR;
-    events[events_raised++ % RING] = (struct ibv_async_event){
-        .event_type = IBV_EVENT_QP_FATAL, .element.qp = &model_pairs[qp_number]->qp};
-}
-
-int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
-{
-    if (events_read == events_raised) {
-        assert_int_not_equal(0, fcntl(context->async_fd, F_GETFL) & O_NONBLOCK);
-        errno = EAGAIN;
-        return -1;
-    }
-    *event = events[events_read++ % RING];
-    model.unacknowledged_events++;
-    return 0;
-}
-
-void ibv_ack_async_event(struct ibv_async_event *event)
-{
-    (void) event;
-    model.unacknowledged_events--;
-}
-
-/* Objects. */
-
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+    EXCLUSIVE;
     struct ibv_pd *pd = model_make(sizeof(*pd));
+    model_depend(pd, verbs_get_ctx(context));
     pd->context = context;
     return pd;
 }
 
 int ibv_dealloc_pd(struct ibv_pd *pd)
 {
+    EXCLUSIVE;
     return model_unmake(pd);
-}
-
-struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
-{
-    (void) context;
-    return model_refuse(EOPNOTSUPP);
-}
-
-struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *user,
-                             struct ibv_comp_channel *channel, int vector)
-{
-    (void) user, (void) channel, (void) vector;
-    if (entries > model.max_completions) {
-        return model_refuse(EINVAL);
-    }
-    completion_queue_t *queue = model_make(sizeof(*queue));
-    queue->cq.context = context;
-    queue->cq.cqe = entries;
-    return &queue->cq;
-}
-
-int ibv_destroy_cq(struct ibv_cq *cq)
-{
-    return model_unmake(cq);
-}
-
-struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
-{
-    if (request->cap.max_inline_data > model.max_inline
-        || (int) RDMUD_MAX(request->cap.max_send_wr, request->cap.max_recv_wr)
-               > model.max_requests) {
-        return model_refuse(EINVAL);
-    }
-    if (IBV_QPT_RC == request->qp_type && 0 != model.rc_error) {
-        return model_refuse(model.rc_error);
-    }
-    uint32_t number = 2;
-    while (NULL != model_pairs[number]) {
-        number++;
-    }
-    queue_pair_t *pair = model_pairs[number] = model_make(sizeof(*pair));
-    pair->cap = request->cap;
-    pair->receives.depth = request->cap.max_recv_wr;
-    pair->qp.qp_type = request->qp_type;
-    pair->qp.srq = request->srq;
-    pair->qp.context = pd->context;
-    pair->qp.send_cq = request->send_cq;
-    pair->qp.recv_cq = request->recv_cq;
-    pair->qp.qp_num = number;
-    return &pair->qp;
-}
-
-int ibv_destroy_qp(struct ibv_qp *qp)
-{
-    model_discard_requests((queue_pair_t *) qp);
-    model_forget_completions((queue_pair_t *) qp);
-    model_pairs[qp->qp_num] = NULL;
-    return model_unmake(qp);
-}
-
-int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
-{
-    static const int needed[IBV_QPS_UNKNOWN][IBV_QPS_UNKNOWN] = {
-        [IBV_QPS_RESET][IBV_QPS_INIT] =
-            IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
-        [IBV_QPS_INIT][IBV_QPS_RTR] = IBV_QP_STATE,
-        [IBV_QPS_RTR][IBV_QPS_RTS] = IBV_QP_STATE | IBV_QP_SQ_PSN,
-        [IBV_QPS_SQE][IBV_QPS_RTS] = IBV_QP_STATE,
-    };
-    queue_pair_t *pair = (queue_pair_t *) qp;
-    if (IBV_QPT_RC == qp->qp_type) {
-        return model_rc_modify(pair, attributes, mask);
-    }
-    if (IBV_QPS_RESET == attributes->qp_state) {
-        model_discard_requests(pair);
-    } else if (model.modify_fails) {
-        return EIO;
-    } else {
-        assert_int_equal(needed[qp->state][attributes->qp_state], mask);
-    }
-    if (IBV_QPS_INIT == attributes->qp_state) {
-        assert_int_equal(2, attributes->port_num);
-        assert_int_equal(0, attributes->qkey >> 31);
-        pair->qkey = attributes->qkey;
-        model.pkey_index = attributes->pkey_index;
-    }
-    qp->state = attributes->qp_state;
-    return 0;
-}
-
-int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask,
-                 struct ibv_qp_init_attr *unused)
-{
-    (void) mask, (void) unused;
-    attributes->qp_state = qp->state;
-    return 0;
-}
-
-struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
-{
-    (void) pd;
-    if (model.handle_failures > 0) {
-        model.handle_failures--;
-        usleep(model.handle_failure_microseconds);
-        return model_refuse(ETIMEDOUT);
-    }
-    if (path->is_global && model.gid_index != path->grh.sgid_index) {
-        return model_refuse(EINVAL);
-    }
-    handle_t *handle = model_make(sizeof(*handle));
-    handle->path = model.last_path = *path;
-    model.handles_made++;
-    return &handle->ah;
-}
-
-int ibv_destroy_ah(struct ibv_ah *ah)
-{
-    assert_int_equal(0, ((handle_t *) ah)->sends_waiting);
-    model.handles_destroyed++;
-    return model_unmake(ah);
-}
-
-int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc,
-                        struct ibv_grh *grh, struct ibv_ah_attr *path)
-{
-    (void) context;
-    *path = (struct ibv_ah_attr){
-        .grh.dgid = grh->sgid, .dlid = wc->slid, .is_global = 1, .port_num = port};
-    return 0;
 }

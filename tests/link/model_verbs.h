@@ -1,23 +1,37 @@
 /* A model of verbs hardware that stands in for libibverbs, for the rules that Soft-RoCE does not
- * enforce. Its queues free a place only when a completion is polled, it reads a send's buffer as
- * late as it may, and it fails the test on a CQ overrun or a handle destroyed too soon.
+ * enforce; model_rules.h lists them. Its queues free a place only when a completion is polled, and
+ * it reads a send's buffer as late as it may. Unit tests have it to themselves, and the ranks of a
+ * job share it through tests/strict/device.c.
  * There is one device, "model0"; its port 1 is down and its port 2 is as `model` says. */
 #ifndef RDMUD_TESTS_LINK_MODEL_VERBS_H
 #define RDMUD_TESTS_LINK_MODEL_VERBS_H
 
+#include "tests/link/model_rules.h"
+
 #include <infiniband/verbs.h>
 #include <stdbool.h>
+
+/* clang-format off */
+#define MODEL_COUNTS(X) \
+    X(datagrams) X(lost) X(reordered) X(inlined) X(rc_sends) X(read_bytes) X(written_bytes) \
+    X(odp_bytes) X(late_flushes) X(wake_ups)
+/* clang-format on */
 
 typedef struct model {
     /* What the device is. */
     enum ibv_transport_type transport;
     struct ibv_port_attr port;
+    union ibv_gid gid; /* of the first host; this and the LID count up from there */
     uint32_t max_inline;
+    int max_segments;
     int max_requests;
     int max_completions;
     int max_srq_requests; /* 0: it has no SRQ */
     int max_reads;
     uint32_t odp_operations;
+    bool has_channels;       /* for completion events */
+    bool flushes_late;       /* a connection that fails keeps a receive of the SRQ for a while */
+    bool omits_last_receive; /* it never raises IBV_EVENT_QP_LAST_WQE_REACHED */
     bool erases_completions; /* of a queue pair that is destroyed */
     bool signal_every_send;  /* and complete them in reverse order */
     size_t pinnable_bytes;   /* per registration */
@@ -27,6 +41,8 @@ typedef struct model {
     bool copies_on_fork; /* pinned pages, as newer kernels do */
 
     /* Faults to come. */
+    int loss;       /* datagrams in a thousand */
+    int reordering; /* likewise */
     int open_error;
     unsigned handle_failure_microseconds;
     int handle_failures; /* this many ibv_create_ah calls time out */
@@ -57,6 +73,8 @@ typedef struct model {
     enum ibv_mtu last_path_mtu;
     uint16_t pkey_index;
     struct ibv_ah_attr last_path;
+#define MODEL_COUNT_FIELD(name) unsigned long name;
+    MODEL_COUNTS(MODEL_COUNT_FIELD)
 } model_t;
 
 extern model_t model;
@@ -70,7 +88,22 @@ void model_raise(enum ibv_event_type type, int port);
 /* Puts a queue pair into the error state with no completion, and raises the event. */
 void model_fail_silently(uint32_t qp_number);
 
-/* For cmocka: resets the model before a case, and fails one that leaves anything behind. */
+/* After model_reset, joins the other processes that name this file. They must have the same
+ * `model`, and those of one host name share a port. `doorbell` is called whenever model_work has
+ * something to do. Returns 0 or an errno value. */
+int model_share(const char *path, void (*doorbell)(void));
+
+/* Carries out posted requests, as polling does too. Returns true if some must be tried again. */
+bool model_work(void);
+
+/* Breaks a rule if an object is left, or an event unacknowledged. */
+void model_check_nothing_is_left(void);
+
+/* The model's user supplies this, which must not return. */
+_Noreturn void model_rule_broken(model_rule_t rule, const char *condition);
+
+/* For cmocka, in model_support.c: resets the model before a case, and fails one that leaves
+ * anything behind. */
 int model_set_up(void **state);
 int model_tear_down(void **state);
 #define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, model_set_up, model_tear_down)

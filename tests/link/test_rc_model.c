@@ -98,6 +98,26 @@ static void contract__by_grh_and_path_bits_with_unequal_mtus(void **state)
     assert_int_equal(1, model.pkey_index);
 }
 
+/* The model ends the test if a pair is destroyed while it holds a buffer of the SRQ. */
+static void close__waits_for_a_receive_that_is_under_way(void **state)
+{
+    (void) state;
+    model.flushes_late = model.erases_completions = true;
+    check_contract(rc_settings(NULL), rc_settings(NULL));
+    assert_true(model.late_flushes > 0);
+}
+
+static void close__does_without_the_event_that_ends_a_flush(void **state)
+{
+    (void) state;
+    model.omits_last_receive = true;
+    wire_t wire;
+    start_wire(&wire, rc_settings(NULL), rc_settings(NULL));
+    check_close_amid_traffic(&wire);
+    assert_true(rdmud_rc_port_of(&wire.far.rc->link)->device.adapter->has_omitted_flush);
+    close_pair(&wire.ports);
+}
+
 static void start__gives_no_rc_where_there_can_be_none(void **state)
 {
     (void) state;
@@ -388,6 +408,8 @@ int main(void)
         MODEL_TEST(contract__for_every_pair_of_settings),
         MODEL_TEST(contract__at_every_small_depth),
         MODEL_TEST(contract__by_grh_and_path_bits_with_unequal_mtus),
+        MODEL_TEST(close__waits_for_a_receive_that_is_under_way),
+        MODEL_TEST(close__does_without_the_event_that_ends_a_flush),
         MODEL_TEST(start__gives_no_rc_where_there_can_be_none),
         MODEL_TEST(open__alone_costs_anything_until_the_last_close),
         MODEL_TEST(open__does_without_an_srq),

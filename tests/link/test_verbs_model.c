@@ -60,7 +60,7 @@ static void find__explains_the_unusable(void **state)
     model.transport = IBV_TRANSPORT_USNIC;
     assert_unusable(settings, "usNIC");
     model.open_error = EACCES;
-    assert_unusable(settings, "/dev/infiniband/uverbs0");
+    assert_unusable(settings, "/dev/infiniband/model0");
 }
 
 static void find__protects_from_fork_only_where_the_kernel_does_not(void **state)

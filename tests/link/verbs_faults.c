@@ -88,10 +88,12 @@ __attribute__((constructor)) static void read_settings(void)
     }
 }
 
-/* A component may have loaded the library where RTLD_NEXT does not look. */
+/* A component may have loaded the library where RTLD_NEXT does not look. The strict device, if it
+ * is preloaded after this, stands in for it. */
 static void *real_function(const char *name)
 {
-    void *library = dlopen("libibverbs.so.1", RTLD_LAZY);
+    bool is_strict = NULL != getenv("RDMUD_STRICT_PROFILE");
+    void *library = is_strict ? RTLD_NEXT : dlopen("libibverbs.so.1", RTLD_LAZY);
     void *function = NULL == library ? NULL : dlsym(library, name);
     if (NULL == function) {
         fprintf(stderr, "verbs_faults: cannot find %s\n", name);

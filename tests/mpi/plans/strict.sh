@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../run.
+# Jobs on the strict device (tests/strict/device.c), under each of its profiles.
+# STRICT=all adds the tests that are too slow for every run.
+
+# shellcheck source=tests/strict/jobs.sh
+source "$RDMUD_ROOT/tests/strict/jobs.sh"
+
+plan_strict() {
+    local side words
+    for side in btl mtl; do
+        words=("${btl[@]}")
+        [ "$side" = btl ] || words=("${mtl[@]}" shm=0)
+        words+=("${strict_words[@]}" "${brief[@]}")
+        group "strict/mlx5/$side" two-hosts mlx5_tests "${words[@]}" env.RDMUD_STRICT_PROFILE=mlx5
+        group "strict/efa/$side" two-hosts efa_tests "${words[@]}" env.RDMUD_STRICT_PROFILE=efa
+        group "strict/minimal/$side" two-hosts minimal_tests "${words[@]}" \
+            env.RDMUD_STRICT_PROFILE=minimal
+    done
+}
+
+# check_long NAME COMMAND...
+check_long() {
+    [ "${STRICT-}" != all ] || check "$@"
+}
+
+# datagram_tests CHECKER WORD...: the checker declares the first of them.
+datagram_tests() {
+    local ud=("${@:2}" "${unconnected[@]}") percent
+    "$1" ud/loss-2 on_device lost "${pair_cases[@]}" "${window_cases[@]}" "${ud[@]}" --effort=3 \
+        env.RDMUD_STRICT_LOSS=20
+    check_long ud/pair on_device datagrams "${pair_cases[@]}" truncation-long address-space threads \
+        "${window_cases[@]}" "${ud[@]}"
+    for percent in 5 20; do
+        check_long "ud/loss-$percent" on_device lost "${pair_cases[@]}" threads "${window_cases[@]}" \
+            "${ud[@]}" --effort=3 "env.RDMUD_STRICT_LOSS=${percent}0"
+    done
+    check_long ud/crowd on_device lost "${crowd_cases[@]}" ranks=8 --max-size=131072 "${ud[@]}" \
+        env.RDMUD_STRICT_LOSS=10
+    check_long ud/absent on_device datagrams compute-before compute-after fork all-pairs "${ud[@]}"
+    check_long ud/manual on_device lost ping-pong both-ways flood flood-absent "${ud[@]}" \
+        progress=manual env.RDMUD_STRICT_LOSS=20
+    check_long ud/tiny-queues on_device datagrams both-ways flood flood-absent "${tiny_queues[@]}" \
+        "${ud[@]}"
+    check_long ud/contexts on_device datagrams communicators threads contexts=2 "${ud[@]}"
+}
+
+connected_tests() {
+    local rc=("${connected[@]}" most.rc_failures=0) mix=(both-ways datatypes flood flood-absent address-space)
+    check rc/loss-2 on_device 'lost rc_sends read_bytes written_bytes' "${pair_cases[@]}" \
+        "${window_cases[@]}" "${rc[@]}" --effort=3 env.RDMUD_STRICT_LOSS=20
+    check_long rc/pair on_device 'rc_sends read_bytes written_bytes wake_ups' "${pair_cases[@]}" \
+        truncation-long threads "${window_cases[@]}" "${rc[@]}"
+    check_long rc/address-space on_device rc_sends address-space fork "${rc[@]}" most.pin_failures=0
+    check_long rc/writes on_device writes_with_immediate "${mix[@]}" "${rc[@]}" rc_mode=write
+    check_long rc/no-srq-or-cache on_device rc_sends "${mix[@]}" "${rc[@]}" srq=0 rcache=0
+    check_long rc/contexts on_device rc_sends communicators threads both-ways "${rc[@]}" contexts=2
+    check_long rc/crowd on_device rc_sends "${crowd_cases[@]}" "${rc[@]}" "${eight[@]}" rc_max=2
+    check_long rc/broken breaks_on_device rc_sends both-ways flood address-space windows \
+        rc_threshold=16 env.RDMUD_FAULT_BREAK_AFTER=37 env.RDMUD_FAULT_BREAKS=3 least.rc_failures=1
+}
+
+mlx5_tests() {
+    datagram_tests check_long rc_max=0
+    connected_tests
+    check odp on_device 'odp_bytes inlined' address-space windows "${connected[@]}" odp=1 \
+        most.rc_failures=0 most.pin_failures=0
+    check_long srq-outlives-ends on_device late_flushes all-pairs ranks=4 --max-size=131072 \
+        rc_threshold=16 least.rc_peers=12
+}
+
+# rdmud must find out by itself that there are no connections.
+efa_tests() {
+    datagram_tests check rc_threshold=16
+    check_long reordered on_device reordered flood both-ways "${unconnected[@]}"
+}
+
+minimal_tests() {
+    datagram_tests check_long rc_max=0
+    connected_tests
+    check_long other-lid on_device 'datagrams rc_sends' both-ways flood "${connected[@]}" \
+        source_path_bits=3 pkey=0x12 most.rc_failures=0
+}
