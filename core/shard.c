@@ -19,6 +19,19 @@ typedef struct rdmud_shards {
     uint8_t bytes[];
 } rdmud_shards_t;
 
+static uint32_t count_units(uint32_t bytes)
+{
+    return (bytes + UNIT - 1) / UNIT;
+}
+
+/* Each probe begins elsewhere: a queue that is too short for them all would drop the same last
+ * shards every time. */
+static uint32_t first_unit(const rdmud_flow_t *flow, uint32_t units)
+{
+    uint64_t noise = flow->probe_at * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    return 0 == flow->backoff ? 0 : (uint32_t) noise % units;
+}
+
 /* Returns false if the link has not taken them all; the next call goes on from there. */
 static bool send_in_shards(rdmud_flow_t *flow, const rdmud_datagram_t *packet)
 {
@@ -28,25 +41,27 @@ static bool send_in_shards(rdmud_flow_t *flow, const rdmud_datagram_t *packet)
     (void) rdmud_datagram_flatten(packet, bytes);
     rdmud_header_t header;
     memcpy(&header, bytes, sizeof(header));
-    rdmud_shard_t shard = {.offset = header.seq == flow->shard_seq ? flow->shard_offset : 0,
-                           .total = (uint16_t) (packet->length - sizeof(header)),
+    rdmud_shard_t shard = {.total = (uint16_t) (packet->length - sizeof(header)),
                            .kind = header.kind};
     header.kind = RDMUD_PACKET_SHARD;
     header.flags &= (uint8_t) ~RDMUD_FLAG_ACK_NOW; /* a completed packet is acknowledged at once */
+    uint32_t units = count_units(shard.total);
+    uint32_t taken = header.seq == flow->shard_seq ? flow->shard_offset / UNIT : 0;
     flow->shard_seq = header.seq;
-    while (shard.offset < shard.total) {
-        uint32_t length =
-            RDMUD_MIN((peer->mtu - OVERHEAD) / UNIT * UNIT, shard.total - shard.offset);
+    while (taken < units) {
+        shard.offset = (uint16_t) ((first_unit(flow, units) + taken) % units * UNIT);
+        uint32_t most = RDMUD_MIN((uint32_t) (peer->mtu - OVERHEAD) / UNIT, units - taken) * UNIT;
+        uint32_t length = RDMUD_MIN(most, (uint32_t) (shard.total - shard.offset));
         rdmud_datagram_t datagram = {.length = OVERHEAD + length,
                                      .piece_count = 3,
                                      .pieces = {{&header, sizeof(header)},
                                                 {&shard, sizeof(shard)},
                                                 {bytes + sizeof(header) + shard.offset, length}}};
         if (0 == link->send_room || 1 != link->ops->send(link, &peer->route, &datagram, 1)) {
-            flow->shard_offset = shard.offset;
+            flow->shard_offset = (uint16_t) (taken * UNIT);
             return false;
         }
-        shard.offset = (uint16_t) (shard.offset + length);
+        taken += count_units(length);
     }
     flow->shard_offset = 0;
     return true;
@@ -110,7 +125,7 @@ bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
             return false;
         }
         *shards = (rdmud_shards_t){
-            .seq = seq, .total = shard.total, .missing = (uint16_t) ((shard.total - 1) / UNIT + 1)};
+            .seq = seq, .total = shard.total, .missing = (uint16_t) count_units(shard.total)};
     }
     if (seq != shards->seq || shard.total != shards->total) {
         return false;

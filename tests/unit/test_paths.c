@@ -194,6 +194,18 @@ static bool drop_first_packet_on_first_rail(void *context, const sim_packet_t *p
            && RDMUD_FIRST_SEQ == header.seq;
 }
 
+static void shards__pass_a_queue_that_is_too_short_for_them_all(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.link.mtu = JUMBO;
+    config.link.receive_room = 4;
+    config.turn = 50 * US;
+    sim_world_t *world = sim_traffic_create(2, &config);
+    world->nodes[1]->link.port.largest = RDMUD_MIN_MTU;
+    assert_true(sim_send(sim_flow(world, 0, 1), SIM_COPIED, JUMBO - 100));
+    sim_traffic_finish(world, PATIENCE);
+}
+
 static void shards__fill_a_gap_behind_a_full_store(void)
 {
     sim_node_config_t config = two_rails(0);
@@ -322,6 +334,7 @@ int main(void)
         SIM_TEST(striping__leaves_out_a_dead_rail_until_it_returns, 4),
         SIM_TEST(striping__survives_the_loss_of_either_rail, 16),
         SIM_TEST(black_hole__in_one_direction_causes_no_flapping, 2),
+        SIM_TEST(shards__pass_a_queue_that_is_too_short_for_them_all, 4),
         SIM_TEST(shards__fill_a_gap_behind_a_full_store, 2),
         SIM_TEST(striping__an_access_behind_sends_alone_is_started, 1),
         SIM_TEST(view__counts_what_waits, 1),
