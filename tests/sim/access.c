@@ -252,7 +252,7 @@ static void handle(sim_node_t *node, const rdmud_event_t *event)
     access->is_running = false;
     accessor->unfinished--;
     unpin(&access->local);
-    if (access->is_unchecked) {
+    if (access->is_unchecked || node->world->network.has_lies) {
         return;
     }
     sim_memory_t *remote = &access->window->memory;
@@ -292,11 +292,21 @@ void sim_await_accesses(sim_world_t *world, rdmud_time_t patience)
     }
 }
 
+static bool is_sound(const sim_memory_t *memory)
+{
+    const unsigned writes = RDMUD_ACCESS_REMOTE_WRITE | RDMUD_ACCESS_REMOTE_ATOMIC;
+    if (!memory->owner->world->network.has_lies || 0 == (memory->region.access & writes)) {
+        return is_intact(memory);
+    }
+    return matches_shadow(memory, -GUARD, GUARD)
+           && matches_shadow(memory, (ptrdiff_t) memory->region.length, GUARD);
+}
+
 void sim_check_windows(const sim_world_t *world)
 {
     for (const sim_window_t *window = NULL == world->accessor ? NULL : world->accessor->windows;
          NULL != window; window = window->next) {
-        SIM_CHECK(is_intact(&window->memory), "a stray or stale write at rank %u",
+        SIM_CHECK(is_sound(&window->memory), "a stray or stale write at rank %u",
                   window->memory.owner->rank);
     }
 }

@@ -65,7 +65,7 @@ void sim_start_accesses(sim_node_t *origin, sim_node_t *target, sim_plan_t plan)
 bool sim_accesses_done(const sim_world_t *world);
 void sim_await_accesses(sim_world_t *world, rdmud_time_t patience);
 
-/* Every window and its guards must equal the shadow. */
+/* Every window and its guards must equal the shadow, but for what lies may have written. */
 void sim_check_windows(const sim_world_t *world);
 
 #endif

@@ -58,6 +58,11 @@ uint64_t sim_seed(void)
     return current_seed;
 }
 
+void sim_set_seed(uint64_t seed)
+{
+    current_seed = seed;
+}
+
 void sim_report(const char *format, ...)
 {
     if (current_seed != first_seed) {

@@ -43,6 +43,9 @@ int sim_run_tests(const char *group, const sim_test_t *tests, size_t count);
 /* The seed of the test that is running. */
 uint64_t sim_seed(void);
 
+/* For a program that does not use sim_run_tests. */
+void sim_set_seed(uint64_t seed);
+
 /* Prints a line of measurements, for a test's first seed only. */
 void sim_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

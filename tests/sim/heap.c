@@ -8,11 +8,12 @@
 
 sim_heap_t sim_heap;
 
-static bool refuse_request(void)
+static bool refuse_request(size_t size)
 {
     sim_heap.requests++;
     bool refuse = sim_heap.requests >= sim_heap.fail_from
                   && sim_heap.requests - sim_heap.fail_from < sim_heap.fail_count;
+    refuse |= 0 != sim_heap.largest && size > sim_heap.largest;
     sim_heap.failures += refuse;
     return refuse;
 }
@@ -45,7 +46,7 @@ void __real_free(void *block), __wrap_free(void *block);
 
 void *__wrap_malloc(size_t size)
 {
-    if (refuse_request()) {
+    if (refuse_request(size)) {
         return NULL;
     }
     /* Fresh pages are zero, which would hide a field that was never set. */
@@ -54,12 +55,12 @@ void *__wrap_malloc(size_t size)
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return refuse_request() ? NULL : watch(__real_calloc(count, size));
+    return refuse_request(count * size) ? NULL : watch(__real_calloc(count, size));
 }
 
 void *__wrap_realloc(void *block, size_t size)
 {
-    if (refuse_request()) {
+    if (refuse_request(size)) {
         return NULL;
     }
     forget(block);
@@ -75,6 +76,13 @@ void __wrap_free(void *block)
 void *sim_allocate(size_t size)
 {
     void *block = __real_calloc(1, 0 == size ? 1 : size);
+    SIM_CHECK(NULL != block, "out of memory");
+    return block;
+}
+
+void *sim_allocate_dirty(size_t size)
+{
+    void *block = __real_malloc(0 == size ? 1 : size);
     SIM_CHECK(NULL != block, "out of memory");
     return block;
 }

@@ -15,14 +15,16 @@ typedef struct sim_heap {
     /* Requests are numbered from 1; `fail_count` of them fail, from number `fail_from` on. */
     uint64_t fail_from;
     uint64_t fail_count;
+    size_t largest; /* larger requests fail too; 0: none is too large */
     uint64_t failures;
 } sim_heap_t;
 
 extern sim_heap_t sim_heap;
 
-/* Unwatched and zeroed. Never returns NULL. */
+/* Unwatched, and only the first zeroes. None returns NULL. */
 void *sim_allocate(size_t size);
-void *sim_resize(void *block, size_t size); /* the new part is not zeroed */
+void *sim_allocate_dirty(size_t size);
+void *sim_resize(void *block, size_t size);
 void sim_free(void *block);
 
 /* Overwrites the block first, so that a stale read shows without a sanitizer too. */

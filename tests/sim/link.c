@@ -58,6 +58,7 @@ void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
                           const rdmud_datagram_t *datagrams, int count)
 {
     SIM_CHECK(count >= 1 && count <= RDMUD_MAX_BATCH, "a batch of %d datagrams", count);
+    to = from->port.network->has_lies ? from : to;
     for (int i = 0; i < count; i++) {
         check_datagram(&datagrams[i], RDMUD_MIN(from->config.mtu, to->config.mtu));
     }
@@ -71,6 +72,7 @@ static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *d
     for (uint32_t i = 0; i < datagram->piece_count; i++) {
         cursor = mempcpy(cursor, datagram->pieces[i].base, datagram->pieces[i].length);
     }
+    memset(cursor, 0, length - datagram->length);
     link->busy_until = RDMUD_MAX(link->busy_until, link->port.network->clock->now)
                        + sim_wire_time(datagram->length, link->config.gigabits);
     link->departures[link->taken++ % link->config.send_depth] = link->busy_until;
@@ -160,7 +162,7 @@ static rdmud_arrival_t *lend(sim_link_t *link)
     uint32_t bytes = measure_train(link, &count);
     size_t misalignment = sim_between(link->port.network->random, 0, 23);
     misalignment = misalignment < 8 ? misalignment : 0;
-    loan->block = sim_allocate(misalignment + bytes);
+    loan->block = sim_allocate_dirty(misalignment + bytes);
     loan->source = link->first_waiting->from;
     loan->arrival = (rdmud_arrival_t){.link = &link->base,
                                       .data = loan->block + misalignment,

@@ -24,10 +24,8 @@ void sim_network_destroy(sim_network_t *network)
 
 sim_packet_t *sim_packet_create(sim_port_t *from, sim_port_t *to, uint32_t length)
 {
-    sim_packet_t *packet = sim_allocate(sizeof(*packet) + length);
-    packet->from = from;
-    packet->to = to;
-    packet->length = length;
+    sim_packet_t *packet = sim_allocate_dirty(sizeof(*packet) + length);
+    *packet = (sim_packet_t){.from = from, .to = to, .length = length};
     return packet;
 }
 
@@ -66,7 +64,10 @@ static bool pass_bottleneck(sim_bottleneck_t *bottleneck, uint32_t length, rdmud
 static void arrive(sim_alarm_t *alarm)
 {
     sim_packet_t *packet = RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm);
-    packet->to->receive(packet->to, packet);
+    sim_port_t *to = packet->to;
+    to->network->reordered += 0 != packet->serial && packet->serial < to->newest_serial;
+    to->newest_serial = RDMUD_MAX(to->newest_serial, packet->serial);
+    to->receive(to, packet);
 }
 
 static void travel(sim_network_t *network, sim_packet_t *packet, rdmud_time_t time, bool late)
@@ -87,8 +88,10 @@ static void depart(sim_alarm_t *alarm)
     sim_network_t *network = to->network;
     rdmud_time_t time = network->clock->now;
 
-    network->carried++;
-    if (filtered(network, packet) || packet->from->mute || to->deaf
+    packet->serial = ++network->carried;
+    bool is_cut_off = packet->from->mute || to->deaf;
+    network->cut_off += is_cut_off;
+    if (filtered(network, packet) || is_cut_off
         || (0 != to->largest && packet->length > to->largest) || lost_by_chance(network)
         || (to->behind_bottleneck
             && !pass_bottleneck(&network->bottleneck, packet->length, &time))) {
@@ -100,6 +103,7 @@ static void depart(sim_alarm_t *alarm)
     if (sim_chance(network->random, network->conditions.duplication)) {
         sim_packet_t *copy = sim_packet_create(packet->from, to, packet->length);
         memcpy(copy->data, packet->data, packet->length);
+        network->duplicated++;
         travel(network, copy, time, true);
     }
 }

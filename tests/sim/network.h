@@ -14,6 +14,7 @@ typedef struct sim_packet {
     struct sim_packet *next; /* its holder's to use */
     sim_port_t *from;
     sim_port_t *to;
+    uint64_t serial; /* in the order of departure; 0 for a copy */
     uint32_t length;
     uint8_t data[];
 } sim_packet_t;
@@ -27,6 +28,7 @@ struct sim_port {
     uint32_t largest; /* longer packets to it are lost; 0: none are */
     bool behind_bottleneck;
     rdmud_time_t last_departure;
+    uint64_t newest_serial; /* that has arrived */
 };
 
 /* Each chance is per packet. */
@@ -60,11 +62,18 @@ struct sim_network {
     bool (*filter)(void *context, const sim_packet_t *packet);
     void *filter_context;
 
+    /* Some packet with a right key has been forged. From then on delivery is not promised: only
+     * that each engine respects memory, and its own side of the links' contracts. */
+    bool has_lies;
+
     sim_port_t **ports;
     uint32_t port_count;
     uint32_t burst_left;
     uint64_t carried; /* packets that entered */
     uint64_t lost;    /* at any stage */
+    uint64_t cut_off; /* those of them that met a mute or deaf port */
+    uint64_t duplicated;
+    uint64_t reordered; /* arrived after one that left later */
 };
 
 static inline rdmud_time_t sim_wire_time(uint64_t bytes, double gigabits)

@@ -76,9 +76,8 @@ static sim_end_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
 
 static sim_job_t *create_job(sim_end_t *end, size_t length, void (*ring)(sim_alarm_t *))
 {
-    sim_job_t *job = sim_allocate(sizeof(*job) + length);
-    job->end = end;
-    job->alarm.ring = ring;
+    sim_job_t *job = sim_allocate_dirty(sizeof(*job) + length);
+    *job = (sim_job_t){.alarm.ring = ring, .end = end};
     return job;
 }
 
@@ -147,7 +146,11 @@ static void dispatch(sim_job_t *job, uint32_t length)
     sim_end_t *end = job->end;
     sim_link_t *link = end->rc->link;
     const sim_network_t *network = link->port.network;
-    SIM_CHECK(end->is_up && end->remote->is_up, "traffic before both ends are up");
+    SIM_CHECK(end->is_up && (end->remote->is_up || network->has_lies),
+              "traffic before both ends are up");
+    if (!end->remote->is_up) {
+        break_end(end);
+    }
     SIM_CHECK(!end->is_useless, "traffic on an end that is known to be broken");
     end->last_due = RDMUD_MAX(end->last_due, network->clock->now + network->conditions.delay)
                     + sim_wire_time(length, link->config.gigabits);
@@ -182,6 +185,22 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
         dispatch(job, length);
     }
     return taken;
+}
+
+bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
+{
+    for (uint32_t i = 0; i < to->end_count; i++) {
+        const sim_end_t *end = to->ends[i];
+        if (end->is_up && !end->is_dead) {
+            sim_job_t *job = create_job(end->remote, length, NULL);
+            job->arrival = (rdmud_arrival_t){&to->base.link, memcpy(job->data, data, length),
+                                             length, length, 9};
+            end->remote->datagrams++;
+            complete(to, job);
+            return true;
+        }
+    }
+    return false;
 }
 
 static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
@@ -246,6 +265,25 @@ static void rise(sim_end_t *end)
     }
 }
 
+/* NULL if the token names no end. */
+static sim_end_t *end_named(const sim_network_t *network, const rdmud_rc_token_t *opaque)
+{
+    token_t token;
+    memcpy(&token, opaque, sizeof(token));
+    if (TOKEN_MARK != token.mark || token.port >= network->port_count) {
+        return NULL;
+    }
+    rdmud_rc_t *base = RDMUD_CONTAINER_OF(network->ports[token.port], sim_link_t, port)->base.rc;
+    return NULL == base || token.index >= rc_of(base)->end_count ? NULL
+                                                                 : rc_of(base)->ends[token.index];
+}
+
+static bool can_join(const sim_end_t *end, const sim_end_t *remote, bool leads)
+{
+    return end != remote
+           && (NULL == remote->remote || (end == remote->remote && leads != remote->leads));
+}
+
 static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_rc_token_t *opaque,
                       bool leads)
 {
@@ -253,18 +291,16 @@ static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_
     sim_network_t *network = network_of(rc);
     sim_end_t *end = follow_route(rc, route);
     SIM_CHECK(NULL == end->remote && !end->is_useless, "an end is connected twice, or too late");
-    token_t token;
-    memcpy(&token, opaque, sizeof(token));
-    if (TOKEN_MARK != token.mark || sim_chance(network->random, rc->config.connect_failure)) {
+    sim_end_t *remote = end_named(network, opaque);
+    bool is_wrong = NULL != remote && !can_join(end, remote, leads);
+    SIM_CHECK(!is_wrong || network->has_lies, "ends of two attempts are joined, or both lead");
+    if (NULL == remote || is_wrong || sim_chance(network->random, rc->config.connect_failure)) {
         end->is_useless = true;
         return EINVAL;
     }
-    sim_link_t *link = RDMUD_CONTAINER_OF(network->ports[token.port], sim_link_t, port);
-    sim_end_t *remote = end->remote = rc_of(link->base.rc)->ends[token.index];
+    end->remote = remote;
     end->leads = leads;
     if (NULL != remote->remote) {
-        SIM_CHECK(end == remote->remote, "ends of different attempts are joined");
-        SIM_CHECK(leads != remote->leads, "both ends lead, or neither");
         rise(remote);
     }
     /* Plain verbs need not wait for the other end; a connection manager does. */

@@ -47,6 +47,9 @@ void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config
                    uint32_t most_ends);
 void sim_rc_destroy(sim_rc_t *rc);
 
+/* Makes bytes of the test's own arrive by some connection. Returns false if none is up. */
+bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length);
+
 /* Breaks every open end. */
 void sim_rc_break(sim_rc_t *rc);
 

@@ -98,7 +98,8 @@ static void scrap_posting(posting_t *posting)
 
 static rdmud_piece_t make_piece(const uint8_t *data, size_t length)
 {
-    return (rdmud_piece_t){0 == length ? NULL : memcpy(sim_allocate(length), data, length), length};
+    return (rdmud_piece_t){0 == length ? NULL : memcpy(sim_allocate_dirty(length), data, length),
+                           length};
 }
 
 static bool post(sim_flow_t *flow, const sim_record_t *record)
@@ -106,7 +107,7 @@ static bool post(sim_flow_t *flow, const sim_record_t *record)
     sim_user_t *user = flow->from->user;
     sim_random_t *random = &flow->from->world->random;
     size_t split = sim_any_scale(random, 0, record->length);
-    uint8_t *data = sim_allocate(record->length);
+    uint8_t *data = sim_allocate_dirty(record->length);
     sim_payload_fill(data, record->length, record->seed);
 
     posting_t *posting = sim_allocate(sizeof(*posting));
@@ -203,11 +204,34 @@ void sim_start_stream(sim_flow_t *flow, sim_stream_t stream)
     sim_node_wake(flow->from);
 }
 
+/* Returns when to try again. */
+static rdmud_time_t send_owed(sim_flow_t *flow)
+{
+    rdmud_time_t now = flow->from->world->clock.now;
+    const rdmud_counters_t *counters = sim_node_counters(flow->from);
+    for (bool room_for_more; 0 != flow->owed && now >= flow->owed_at; flow->owed--) {
+        uint64_t packets = counters->sent_packets;
+        uint64_t rc_packets = counters->rc_packets;
+        if (!send_message(flow, SIM_COPIED, flow->reply_length, &room_for_more)) {
+            return flow->owed_at = now + OUT_OF_MEMORY_PAUSE;
+        }
+        flow->lone_replies[rc_packets != counters->rc_packets] +=
+            packets + 1 == counters->sent_packets;
+    }
+    return 0 == flow->owed ? RDMUD_NEVER : flow->owed_at;
+}
+
 void sim_start_ping_pong(sim_flow_t *flow, uint32_t length, uint64_t rounds)
 {
+    sim_flow_t *back = sim_flow(flow->from->world, flow->to->rank, flow->from->rank);
     flow->replies = rounds;
-    sim_flow(flow->from->world, flow->to->rank, flow->from->rank)->replies = rounds - 1;
-    SIM_CHECK(sim_send(flow, SIM_COPIED, length), "out of memory");
+    back->replies = rounds - 1;
+    flow->reply_length = back->reply_length = length;
+    flow->owed++;
+    if (RDMUD_NEVER != send_owed(flow)) {
+        sim_node_wake(flow->from);
+    }
+    sim_node_reschedule(flow->from);
 }
 
 static sim_way_t choose_way(sim_random_t *random, const uint8_t *share)
@@ -267,8 +291,13 @@ static rdmud_time_t work(sim_node_t *node)
     sim_user_t *user = user_of(node);
     rdmud_time_t next = RDMUD_NEVER;
     for (uint32_t rank = 0; rank < user->flow_slots; rank++) {
-        if (NULL != user->flows[rank] && 0 != user->flows[rank]->stream.count) {
-            rdmud_time_t resume = continue_stream(user->flows[rank]);
+        sim_flow_t *flow = user->flows[rank];
+        if (NULL != flow && 0 != flow->owed) {
+            rdmud_time_t resume = send_owed(flow);
+            next = RDMUD_MIN(next, resume);
+        }
+        if (NULL != flow && 0 != flow->stream.count) {
+            rdmud_time_t resume = continue_stream(flow);
             next = RDMUD_MIN(next, resume);
         }
     }
@@ -332,11 +361,12 @@ static void take_message(sim_node_t *node, const rdmud_event_t *event)
         SIM_CHECK(NULL == connected || connected == event->peer, "two peers of one name");
     }
     if (0 != flow->replies) {
-        bool room_for_more;
+        sim_flow_t *back = sim_flow(node->world, node->rank, sender);
         flow->replies--;
-        SIM_CHECK(send_message(sim_flow(node->world, node->rank, sender), SIM_COPIED, record.length,
-                               &room_for_more),
-                  "out of memory");
+        back->owed++;
+        back->owed_at =
+            node->world->clock.now + sim_any_scale(&node->world->random, 0, back->max_thought);
+        (void) send_owed(back);
     }
     if (0 == user->hold_limit) {
         rdmud_engine_finish_event(node->engine, event);
@@ -348,6 +378,11 @@ static void take_message(sim_node_t *node, const rdmud_event_t *event)
 
 static void handle(sim_node_t *node, const rdmud_event_t *event)
 {
+    if (RDMUD_EVENT_MESSAGE == event->kind && node->world->network.has_lies) {
+        sim_free(memcpy(sim_allocate(event->length), event->data, event->length));
+        rdmud_engine_finish_event(node->engine, event);
+        return;
+    }
     if (RDMUD_EVENT_MESSAGE == event->kind) {
         take_message(node, event);
         return;
@@ -363,7 +398,7 @@ static void handle(sim_node_t *node, const rdmud_event_t *event)
 
 bool sim_flow_delivered(const sim_flow_t *flow)
 {
-    return 0 == flow->stream.count && 0 == flow->replies
+    return 0 == flow->stream.count && 0 == flow->replies && 0 == flow->owed
            && flow->lanes[RDMUD_LANE_ORDERED].sent == flow->lanes[RDMUD_LANE_ORDERED].delivered
            && flow->lanes[RDMUD_LANE_BULK].sent == flow->lanes[RDMUD_LANE_BULK].delivered;
 }
@@ -423,6 +458,8 @@ static void check_idle_node(sim_node_t *node)
     }
     assert_true(rdmud_engine_drained(node->engine));
     assert_int_equal(0, node->engine->copied_bytes);
+    assert_int_equal(0, node->engine->early_bytes);
+    assert_int_equal(0, node->engine->unread_bytes);
     assert_int_equal(SIM_SUM(node, rcs, open_ends),
                      node->engine->timers.count); /* one for each flow */
     for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;
@@ -431,7 +468,7 @@ static void check_idle_node(sim_node_t *node)
     }
 }
 
-void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)
+void sim_traffic_rest(sim_world_t *world, rdmud_time_t patience)
 {
     sim_deliver_all(world, patience);
     sim_await_accesses(world, patience);
@@ -440,6 +477,11 @@ void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
         check_idle_node(world->nodes[rank]);
     }
+}
+
+void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience)
+{
+    sim_traffic_rest(world, patience);
     sim_traffic_destroy(world);
 }
 

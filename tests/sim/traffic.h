@@ -44,9 +44,15 @@ typedef struct sim_flow {
     bool may_stripe;         /* its bulk messages, which may then come in any order */
     uint32_t posted;         /* not yet handed back */
     uint64_t copies_refused; /* by rdmud_send_reserve */
-    uint64_t replies;        /* how many more of its messages the receiver answers in kind */
     sim_stream_t stream;     /* what is left of it */
     rdmud_time_t resume;
+
+    uint64_t replies;         /* how many more of its messages the receiver answers */
+    uint32_t reply_length;    /* of the answers that it carries itself */
+    rdmud_time_t max_thought; /* before each of those */
+    uint64_t owed;            /* answers that are not sent yet */
+    rdmud_time_t owed_at;
+    uint64_t lone_replies[2]; /* that left at once and alone: as datagrams, and by a connection */
 } sim_flow_t;
 
 /* A world of `node_count` equal nodes that run this application; NULL gives the default node. */
@@ -77,7 +83,8 @@ rdmud_time_t sim_deliver_all(sim_world_t *world, rdmud_time_t patience);
 /* Delivers all, awaits every access, and lets the world fall quiet. Then checks the windows, that
  * the engines are drained and hold no link's buffer and no flow but those of open connections, that
  * their counters agree with what was sent, and that none thought another's packet malformed.
- * Destroys the world. */
+ * The second then destroys the world. */
+void sim_traffic_rest(sim_world_t *world, rdmud_time_t patience);
 void sim_traffic_finish(sim_world_t *world, rdmud_time_t patience);
 
 #endif

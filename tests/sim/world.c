@@ -137,7 +137,9 @@ static int take_events(sim_node_t *node)
         node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
         node->moved_events += RDMUD_EVENT_MOVED == event.kind;
         node->narrowed_events += RDMUD_EVENT_NARROWED == event.kind;
-        (void) sim_node_of_peer(node->world, event.peer);
+        if (!node->world->network.has_lies) {
+            (void) sim_node_of_peer(node->world, event.peer);
+        }
         rdmud_engine_finish_event(node->engine, &event);
     }
     return count;
@@ -196,6 +198,9 @@ static void play_round(sim_alarm_t *alarm)
 void sim_node_set_activity(sim_node_t *node, sim_activity_t activity)
 {
     SIM_CHECK(SIM_GONE != node->activity, "rank %u is gone", node->rank);
+    node->stalls +=
+        SIM_STALLED == node->activity && SIM_STALLED != activity
+        && (has_arrivals(node) || rdmud_engine_deadline(node->engine) < node->world->clock.now);
     node->activity = activity;
     sim_clock_set(&node->world->clock, &node->alarm, RDMUD_NEVER);
     if (SIM_COMPUTING == activity) {
@@ -205,6 +210,15 @@ void sim_node_set_activity(sim_node_t *node, sim_activity_t activity)
         sim_node_wake(node);
     }
     sim_node_reschedule(node);
+}
+
+void sim_node_heal(sim_node_t *node)
+{
+    for (int i = 0; i < node->rail_count; i++) {
+        node->links[i].port.mute = false;
+        node->links[i].port.deaf = false;
+    }
+    sim_node_set_activity(node, SIM_RUNNING);
 }
 
 void sim_node_close(sim_node_t *node)

@@ -64,6 +64,7 @@ struct sim_node {
     uint32_t unreachable_events;
     uint32_t moved_events;
     uint32_t narrowed_events;
+    uint64_t stalls;       /* in which a packet or a deadline was kept waiting */
     uint64_t forged_stray; /* bad packets of the test's own making, which the counters may show */
     uint64_t forged_malformed;
     rdmud_counters_t last_counters; /* once it is gone */
@@ -114,6 +115,9 @@ sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer)
 const rdmud_counters_t *sim_node_counters(const sim_node_t *node);
 
 void sim_node_set_activity(sim_node_t *node, sim_activity_t activity);
+
+/* The node runs, and none of its ports is mute or deaf. */
+void sim_node_heal(sim_node_t *node);
 
 /* Call this after using the node's engine from outside a round. */
 void sim_node_reschedule(sim_node_t *node);

@@ -27,6 +27,7 @@ unit_tests = \
     tests/unit/test_control \
     tests/unit/test_delivery \
     tests/unit/test_incast \
+    tests/unit/test_long_life \
     tests/unit/test_match \
     tests/unit/test_memory \
     tests/unit/test_packing \
@@ -45,6 +46,8 @@ tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
 tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)
 tests_unit_test_bad_packets_LDADD = $(unit_libs)
 
+misfortune_sources = tests/unit/misfortune.c tests/unit/misfortune.h
+tests_unit_test_campaign_SOURCES = tests/unit/test_campaign.c $(misfortune_sources)
 tests_unit_test_campaign_CFLAGS = $(unit_cflags)
 tests_unit_test_campaign_LDFLAGS = $(unit_ldflags)
 tests_unit_test_campaign_LDADD = $(unit_libs)
@@ -68,6 +71,11 @@ tests_unit_test_delivery_LDADD = $(unit_libs)
 tests_unit_test_incast_CFLAGS = $(unit_cflags)
 tests_unit_test_incast_LDFLAGS = $(unit_ldflags)
 tests_unit_test_incast_LDADD = $(unit_libs)
+
+tests_unit_test_long_life_SOURCES = tests/unit/test_long_life.c $(misfortune_sources)
+tests_unit_test_long_life_CFLAGS = $(unit_cflags)
+tests_unit_test_long_life_LDFLAGS = $(unit_ldflags)
+tests_unit_test_long_life_LDADD = $(unit_libs)
 
 tests_unit_test_match_CFLAGS = $(unit_cflags)
 tests_unit_test_match_LDFLAGS = $(unit_ldflags)

@@ -280,22 +280,13 @@ static bool add_damaged_copy(void *context, const sim_packet_t *packet)
     return false;
 }
 
-static void touch_message(sim_node_t *node, const rdmud_event_t *event)
-{
-    if (RDMUD_EVENT_MESSAGE == event->kind) {
-        sim_free(memcpy(sim_allocate(event->length), event->data, event->length));
-    }
-    rdmud_engine_finish_event(node->engine, event);
-}
-
 /* Delivery is not promised here: only that memory, loans and the link's contract are respected. */
 static void receive__damaged_copies_of_real_packets(void)
 {
     sim_node_config_t config = sim_default_node();
     config.link.mtu = RDMUD_MIN_MTU;
     sim_world_t *world = acquainted_pair(&config);
-    sim_application_t careless = {.handle = touch_message, .work = world->application->work};
-    world->application = &careless;
+    world->network.has_lies = true;
     world->network.conditions.loss = 0.1;
     world->network.filter = add_damaged_copy;
     world->network.filter_context = world;
