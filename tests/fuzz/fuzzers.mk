@@ -1,0 +1,39 @@
+# Read by GNU make after a build's own Makefile, whose variables and library it uses; see ./run.
+# A fuzzer holds the parsers that it tests, instrumented, and takes the rest from librdmud.
+
+fuzz_cc = clang
+fuzz_cflags = -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Wextra \
+    -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__ \
+    $(DEFS) -I. $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(CMOCKA_CFLAGS) $(FUZZ_FLAGS)
+fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
+
+# The linker's --wrap would also hand libFuzzer's own allocations to tests/sim/heap.c.
+allocators = malloc calloc realloc free
+$(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
+$(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
+
+# Only the product's branches guide the search.
+fuzz_coverage = -fsanitize=fuzzer-no-link
+$(FUZZ_DIR)/tests/%.o: fuzz_coverage =
+$(FUZZ_DIR)/tests/sim/%.o: fuzz_coverage = -fno-sanitize=undefined
+# A packet's fields are forged from the live state, so tracing comparisons would only cost time.
+$(FUZZ_DIR)/core/%.o: fuzz_coverage += -fno-sanitize-coverage=trace-cmp
+
+$(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
+	@mkdir -p $(@D)
+	$(fuzz_cc) $(fuzz_cflags) $(fuzz_coverage) -MMD -MP -c $< -o $@
+
+simulated = $(call fuzz_objects,$(core_sources) $(tests_sim_libsim_la_SOURCES))
+$(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
+$(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c \
+    common_rdmud/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
+$(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
+    common_rdmud/selection.c link/address.c link/port_list.c link/text.c)
+
+fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters)
+$(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la
+$(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
+	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
+	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS)
+
+-include $(wildcard $(FUZZ_DIR)/*/*.d $(FUZZ_DIR)/tests/*/*.d)

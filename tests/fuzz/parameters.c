@@ -1,0 +1,116 @@
+/* The values of parameters, and lists of ports and of components. The input is one text, which each
+ * parameter of the two tables is given in turn. */
+#include "tests/fuzz/fuzz.h"
+
+#include "common_rdmud/selection.h"
+#include "link/port_list.h"
+#include "mtl_rdmud/mtl_rdmud.h"
+
+#include <stdio.h>
+
+static rdmud_params_t shared;
+static mtl_params_t of_mtl;
+#define SHARED_ENTRY(...) RDMUD_PARAM_ENTRY(shared, __VA_ARGS__)
+#define MTL_ENTRY(...) RDMUD_PARAM_ENTRY(of_mtl, __VA_ARGS__)
+static rdmud_param_t table[] = {RDMUD_PARAMS(SHARED_ENTRY) MTL_PARAMS(MTL_ENTRY)};
+static rdmud_param_t *const table_end = table + sizeof(table) / sizeof(table[0]);
+
+static void read_one(void *param)
+{
+    rdmud_param_read(param, 1, "btl");
+}
+
+static bool accepts(rdmud_param_t *param, char *text)
+{
+    param->text = text;
+    const char *topic = fuzz_catch_fatal(read_one, param);
+    FUZZ_CHECK(NULL == topic || 0 == strcmp(topic, "bad-value"));
+    return NULL == topic;
+}
+
+static bool is_within(const rdmud_param_t *param, long long value)
+{
+    return value >= param->least && value <= param->most;
+}
+
+static void check_number(const rdmud_param_t *param, const char *text, bool is_accepted)
+{
+    int value = *(const int *) param->value;
+    if (is_accepted && !is_within(param, value)) {
+        FUZZ_CHECK(RDMUD_PARAM_NUMBER_OR_AUTO == param->kind && RDMUD_AUTO == value);
+        FUZZ_CHECK(NULL != strcasestr(text, "auto"));
+    }
+    if ('\0' != text[0] && '\0' == text[strspn(text, "0123456789")]) {
+        long long plain = strtoll(text, NULL, 10);
+        FUZZ_CHECK(is_accepted == is_within(param, plain) && (!is_accepted || plain == value));
+    }
+}
+
+static void check_value(rdmud_param_t *param, char *text)
+{
+    const int *value = param->value;
+    bool is_accepted = accepts(param, text);
+    if (RDMUD_PARAM_NUMBER == param->kind || RDMUD_PARAM_NUMBER_OR_AUTO == param->kind) {
+        check_number(param, text, is_accepted);
+    } else if (is_accepted && RDMUD_PARAM_SWITCH == param->kind) {
+        FUZZ_CHECK(0 == *value || 1 == *value);
+    } else if (is_accepted && RDMUD_PARAM_RANGE == param->kind) {
+        FUZZ_CHECK(value[0] <= value[1]);
+        FUZZ_CHECK(0 == value[1] || (is_within(param, value[0]) && is_within(param, value[1])));
+    } else if (is_accepted && RDMUD_PARAM_CHOICE == param->kind) {
+        const char *choice = param->choices;
+        for (int i = 0; i < *value; i++) {
+            choice = strchr(choice, ' ');
+            FUZZ_CHECK(NULL != choice++);
+        }
+        FUZZ_CHECK(
+            0 == strncasecmp(choice, text + strspn(text, " \t\n\v\f\r"), strcspn(choice, ",")));
+    }
+}
+
+/* A list is valid if all of its entries are, and names a port if any of them does. */
+static void check_list(const char *list, const rdmud_port_identity_t *identity)
+{
+    char bad_entry[RDMUD_TEXT_SIZE];
+    bool are_all_valid = true;
+    bool is_named = false;
+    char *copy = strdup(list);
+    for (char *rest = copy, *entry; NULL != (entry = strsep(&rest, ","));) {
+        are_all_valid &= rdmud_port_list_valid(entry, bad_entry);
+        is_named |= rdmud_port_list_names(entry, identity);
+    }
+    free(copy);
+    FUZZ_CHECK(are_all_valid == rdmud_port_list_valid(list, bad_entry));
+    FUZZ_CHECK(are_all_valid == ('\0' == bad_entry[0]));
+    FUZZ_CHECK(is_named == rdmud_port_list_names(list, identity));
+    FUZZ_CHECK(is_named
+               != rdmud_port_lists_select(&(rdmud_link_settings_t){.exclude = list}, identity));
+    FUZZ_CHECK(rdmud_port_lists_select(&(rdmud_link_settings_t){.include = list}, identity)
+               == (is_named || '\0' == list[strspn(list, ", \t\r\n")]));
+}
+
+void fuzz_one(fuzz_input_t *input)
+{
+    static const uint8_t ipv4[16] = {[10] = 0xff, 0xff, 10, 1, 2, 3};
+    static const uint8_t ipv6[16] = {0xfd, [15] = 1};
+    char *text = strndup((const char *) input->data, input->size);
+    for (rdmud_param_t *param = table; param < table_end; param++) {
+        check_value(param, text);
+    }
+    check_list(text, &(rdmud_port_identity_t){"mlx5_0", "mlx5_0:1", "eth0", ipv4});
+    check_list(text, &(rdmud_port_identity_t){.interface = "ib0", .host = ipv6});
+    check_list(text, &(rdmud_port_identity_t){.device = "hfi1_0"});
+    FUZZ_CHECK(!rdmud_is_named_in(text) || NULL != strstr(text, "rdmud"));
+    free(text);
+}
+
+void fuzz_make_seeds(void)
+{
+    static const char *const texts[] = {
+        "1",       "4m",         "off",         "auto",         "0x7ff",         "manual",
+        "5000-6k", "rdmud,self", "10.1.0.0/16", " 2147483647 ", "mlx5_0:1,eth0", "fd00::1/64, ib0",
+    };
+    for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]); i++) {
+        fuzz_add_seed(texts[i], strlen(texts[i]));
+    }
+}
