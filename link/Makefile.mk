@@ -9,6 +9,7 @@ liblink_la_SOURCES = \
     link/port.c link/port.h \
     link/port_list.c link/port_list.h \
     link/port_table.c link/port_table.h \
+    link/rc.h \
     link/shm.c link/shm.h link/shm_copy.c link/shm_ring.h \
     link/text.c link/text.h \
     link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c \
