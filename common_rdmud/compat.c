@@ -17,6 +17,7 @@
 #endif
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The macros give PMIx codes in 5.0, but success is 0 in both. */
@@ -35,6 +36,27 @@ int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **d
     OPAL_MODEX_RECV_STRING(status, key, name, &bytes, size);
     *data = bytes;
     return 0 == status && NULL != bytes ? OPAL_SUCCESS : OPAL_ERR_NOT_FOUND;
+}
+
+/* Under srun of Slurm 22.05, a fence that collects no data can return before other hosts reach it.
+ * Only mpirun sets this variable. */
+static bool bare_fences_hold(void)
+{
+    return NULL != getenv("OMPI_COMM_WORLD_SIZE");
+}
+
+int rdmud_launcher_fence(bool with_data)
+{
+    bool collects = with_data || !bare_fences_hold();
+#if OPAL_MAJOR_VERSION >= 5
+    pmix_info_t collect;
+    PMIX_INFO_LOAD(&collect, PMIX_COLLECT_DATA, &collects, PMIX_BOOL);
+    int status = with_data ? PMIx_Commit() : 0;
+    return 0 == status ? PMIx_Fence(NULL, 0, &collect, 1) : status;
+#else
+    int status = with_data ? opal_pmix.commit() : 0;
+    return 0 == status ? opal_pmix.fence(NULL, collects) : status;
+#endif
 }
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
@@ -59,7 +81,8 @@ void rdmud_start_btls(bool progress_threads, bool mpi_threads)
 bool rdmud_finalize_had_fence(void)
 {
     /* The last MPI_Session_finalize of 5.0 closes them too, in another state. */
-    return !ompi_async_mpi_finalize && ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_STARTED
+    return bare_fences_hold() && !ompi_async_mpi_finalize
+           && ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_STARTED
            && ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_COMPLETED;
 }
 

@@ -26,12 +26,16 @@
 int rdmud_modex_publish(const char *key, void *data, size_t size);
 int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size);
 
+/* Blocks until every rank has called it, and spreads what was published if `with_data`. It makes no
+ * MPI progress. Returns 0, or the launcher's error. */
+int rdmud_launcher_fence(bool with_data);
+
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
 /* For an MTL: has the BTLs initialised, for windows, before the modex is committed. */
 void rdmud_start_btls(bool progress_threads, bool mpi_threads);
 
-/* Whether every rank had reached MPI_Finalize before the components began to close. */
+/* Whether every rank is known to have reached MPI_Finalize before the components began to close. */
 bool rdmud_finalize_had_fence(void);
 
 /* Ends every process of the job. */

@@ -4,12 +4,6 @@
 
 #include "tools/program.h"
 
-#if OPAL_MAJOR_VERSION >= 5
-#    include "opal/mca/pmix/pmix-internal.h"
-#else
-#    include "opal/mca/pmix/pmix.h"
-#endif
-
 #include <err.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -22,22 +16,6 @@ static void insist(int status, const char *what)
         errx(RDMUD_EXIT_MISUSE, "the launcher failed to %s (error %d)", what, status);
     }
 }
-
-#if OPAL_MAJOR_VERSION >= 5
-static int fence(bool with_data)
-{
-    pmix_info_t collect;
-    PMIX_INFO_LOAD(&collect, PMIX_COLLECT_DATA, &with_data, PMIX_BOOL);
-    int status = with_data ? PMIx_Commit() : 0;
-    return 0 == status ? PMIx_Fence(NULL, 0, &collect, 1) : status;
-}
-#else
-static int fence(bool with_data)
-{
-    int status = with_data ? opal_pmix.commit() : 0;
-    return 0 == status ? opal_pmix.fence(NULL, with_data) : status;
-}
-#endif
 
 int rdmud_team_launched_as(void)
 {
@@ -75,7 +53,7 @@ void rdmud_team_share(const char *key, const void *data, size_t size)
     void *bytes = (void *) (0 == size ? &nothing : data);
     size_t length = RDMUD_MAX(size, sizeof(nothing));
     insist(rdmud_modex_publish(key, bytes, length), "take our data");
-    insist(fence(true), "spread our data");
+    insist(rdmud_launcher_fence(true), "spread our data");
 }
 
 void *rdmud_team_fetch(const char *key, int rank, size_t *size)
@@ -90,7 +68,7 @@ void *rdmud_team_fetch(const char *key, int rank, size_t *size)
 
 static void *await_all(void *have_met)
 {
-    insist(fence(false), "bring the ranks together");
+    insist(rdmud_launcher_fence(false), "bring the ranks together");
     atomic_store((atomic_bool *) have_met, true);
     return NULL;
 }
