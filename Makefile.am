@@ -1,21 +1,14 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
-AM_CFLAGS = $(RDMUD_CFLAGS)
 
-component_LTLIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
-noinst_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = autogen.pl CONTRIBUTING.md LICENSE README.md docs scripts
+EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md autogen.pl configure.m4 \
+    in-tree.am bench debian docs scripts tests
 
-include core/Makefile.mk
-include link/Makefile.mk
-include common_rdmud/Makefile.mk
-include btl_rdmud/Makefile.mk
-include mtl_rdmud/Makefile.mk
-include tools/Makefile.mk
+include product.mk
 include tests/mpi/Makefile.mk
 include tests/tools/Makefile.mk
 include tests/strict/Makefile.mk
@@ -33,3 +26,14 @@ endif
 
 .PHONY: test-programs
 test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
+
+# Whole folders are distributed, so take out what a build within the source has left in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	cd $(distdir) && rm -f $(check_PROGRAMS) $(TEST_LOGS) && \
+	    find . \( -name .deps -o -name .libs -o -name .dirstamp -o -name '*.o' -o -name '*.l[oa]' \
+	        -o -name '*.trs' -o -name '*~' \) -prune -exec rm -rf {} +
+
+# The components would otherwise go into the real Open MPI's folder.
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-component-dir="$$dc_install_base/components" \
+    MPICC=$(MPICC) --with-ompi-source=$(OMPI_SOURCE)

@@ -10,7 +10,7 @@ mca_btl_rdmud_la_SOURCES = \
 mca_btl_rdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 mca_btl_rdmud_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 mca_btl_rdmud_la_LIBADD = librdmud.la $(OMPI_LIBS)
-mca_btl_rdmud_la_LDFLAGS = -module -avoid-version
+mca_btl_rdmud_la_LDFLAGS = $(component_ldflags)
 
 # libtool relinks a component as it installs it, against the library that is already installed.
 # The name is hidden from automake, which would take this for a replacement of its own rule.

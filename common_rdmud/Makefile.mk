@@ -25,7 +25,7 @@ librdmud_la_SOURCES = \
     common_rdmud/usage.c common_rdmud/usage.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
-librdmud_la_LDFLAGS = -release $(PACKAGE_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions
+librdmud_la_LDFLAGS = -release $(RDMUD_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
 # The help file lies beside the components, which look for it wherever they were loaded from.
 dist_component_DATA = help-rdmud.txt

@@ -1,5 +1,5 @@
 # RDMUD_COMPILER_FLAGS
-# Substitutes RDMUD_CFLAGS, which apply to every file of the project.
+# Adds warnings and sanitizers to RDMUD_CFLAGS, which apply to every file of the project.
 AC_DEFUN([RDMUD_COMPILER_FLAGS], [
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror],
@@ -9,9 +9,7 @@ AC_ARG_ENABLE([sanitizers],
     [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
         [build with ASan and UBSan, or with ThreadSanitizer, for the tests])])
 
-RDMUD_CFLAGS="-std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
-# Open MPI loads components with RTLD_GLOBAL; calls within ours need not allow for interposition.
-RDMUD_CFLAGS="$RDMUD_CFLAGS -fno-semantic-interposition -fno-plt"
+RDMUD_CFLAGS="$RDMUD_CFLAGS -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
 AS_IF([test "$enable_werror" = yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -Werror"])
 AS_CASE([${enable_sanitizers-no}],
     [yes], [RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"],
@@ -20,5 +18,4 @@ AS_CASE([${enable_sanitizers-no}],
         RDMUD_CFLAGS="$RDMUD_CFLAGS -fsanitize=thread -Wno-tsan"],
     [no], [],
     [AC_MSG_ERROR([--enable-sanitizers takes yes, no or thread, not '$enable_sanitizers'])])
-AC_SUBST([RDMUD_CFLAGS])
 ])

@@ -67,7 +67,8 @@ rdmud_source_version=$(sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release
 AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[[a-z]]*], [],
     [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.
 Unpack the source of $rdmud_ompi_version (on Debian: apt-get source openmpi).])])
-OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter $(cd "$with_ompi_source" && pwd)"
+AC_SUBST([OMPI_SOURCE], [$(cd "$with_ompi_source" && pwd)])
+OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter $OMPI_SOURCE"
 ])
 
 # The inline free lists of Open MPI swap 16 bytes at once under MPI_THREAD_MULTIPLE. Without this

@@ -21,4 +21,4 @@ mca_mtl_rdmud_la_SOURCES = \
 mca_mtl_rdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 mca_mtl_rdmud_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 mca_mtl_rdmud_la_LIBADD = libmatch.la librdmud.la $(OMPI_LIBS)
-mca_mtl_rdmud_la_LDFLAGS = -module -avoid-version
+mca_mtl_rdmud_la_LDFLAGS = $(component_ldflags)

@@ -10,6 +10,7 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
     TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
     GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers libelf1)
     CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
+    DEB_PACKAGES=(build-essential debhelper)
 }
 
 die() {
@@ -88,7 +89,7 @@ install_build_packages() {
 # Runs autogen.pl if its output is missing or out of date.
 generate_configure() {
     local input
-    for input in "$RDMUD_ROOT"/{configure.ac,Makefile.am,m4/*.m4,*/Makefile.mk,tests/*/Makefile.mk}; do
+    for input in "$RDMUD_ROOT"/{configure.ac,Makefile.am,product.mk,m4/*.m4,*/Makefile.mk,tests/*/Makefile.mk}; do
         if [ ! -x "$RDMUD_ROOT/configure" ] || [ "$input" -nt "$RDMUD_ROOT/Makefile.in" ]; then
             quietly "$RDMUD_ROOT/autogen.pl"
             return
@@ -111,6 +112,14 @@ configure_build() {
     quietly env -C "$dir" "$RDMUD_ROOT/configure" "${arguments[@]}" || return
     quietly make -C "$dir" clean || return # Objects do not depend on the compiler's flags.
     echo "${arguments[*]}" >"$dir/arguments"
+}
+
+# make_tarball FILE [CONFIGURE_ARGUMENT...]
+make_tarball() {
+    local dir=$RDMUD_ROOT/build/dist
+    configure_build "$dir" "${@:2}" || return
+    quietly make -C "$dir" dist || return
+    mv "$dir"/rdmud-*.tar.gz "$1"
 }
 
 ompi_major() {

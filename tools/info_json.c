@@ -1,5 +1,5 @@
 /* The manual page lists the keys. Every one is always present; what is unknown is null. */
-#include "rdmud_config.h"
+#include "rdmud_build.h"
 
 #include "tools/info.h"
 #include "tools/program.h"
@@ -109,7 +109,7 @@ static void print_finding(const rdmud_finding_t *finding)
 
 static void print_host(const char *host, const rdmud_survey_t *survey)
 {
-    print_text("\n  \"version\": ", PACKAGE_VERSION);
+    print_text("\n  \"version\": ", RDMUD_VERSION);
     printf(",\n  \"links\": [");
     for (int i = 0; NULL != rdmud_built_links[i]; i++) {
         print_text(0 == i ? "" : ", ", rdmud_built_links[i]);

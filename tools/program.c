@@ -1,4 +1,4 @@
-#include "rdmud_config.h"
+#include "rdmud_build.h"
 
 #include "tools/program.h"
 
@@ -102,7 +102,7 @@ void rdmud_command_answer(const rdmud_command_t *command, const char *program, c
                head, tail);
         return;
     }
-    printf("%s %s\nlinks:", program, PACKAGE_VERSION);
+    printf("%s %s\nlinks:", program, RDMUD_VERSION);
     for (const char *const *link = rdmud_built_links; NULL != *link; link++) {
         printf(" %s", *link);
     }

@@ -1,4 +1,4 @@
-#include "rdmud_config.h"
+#include "rdmud_build.h"
 
 #include "tools/survey.h"
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # scratch comes from ./run.
-# configure must say which package is missing.
+# shellcheck disable=SC2154 # scratch and build come from ./run.
+# configure must say which package is missing, and the tarball must be whole.
 
 # configure_names TEXT ARGUMENT...: configure fails, and its error has the text.
 configure_names() {
@@ -11,10 +11,37 @@ configure_names() {
     grep -qF -- "$1" "$scratch/error" || fail "the error does not say '$1'"
 }
 
-# configure_without HEADER PACKAGE: a header that cannot be compiled stands for a missing one.
-configure_without() {
+# hide_header HEADER: under -I$scratch/include, one that cannot be compiled stands for a missing one.
+hide_header() {
     mkdir -p "$(dirname "$scratch/include/$1")"
     echo '#error not installed' >"$scratch/include/$1"
-    configure_names "$2" "CPPFLAGS=-I$scratch/include"
+}
+
+# configure_without HEADER PACKAGE
+configure_without() {
+    hide_header "$1"
+    configure_names "$2" --with-verbs "CPPFLAGS=-I$scratch/include"
     grep -qF -- "$1" "$scratch/error" || fail "the error does not name $1"
+}
+
+tarball_holds_every_file() {
+    [ -e "$RDMUD_ROOT/.git" ] || cannot_run "this is not a git checkout"
+    make -C "$build" distdir "distdir=$scratch/tarball"
+    git -C "$RDMUD_ROOT" ls-files -- ':!.ci' ':!.git*' | sort >"$scratch/tracked"
+    [ -s "$scratch/tracked" ] || fail "git lists no file"
+    if find "$scratch/tarball" -type f -printf '%P\n' | sort | comm -13 - "$scratch/tracked" | grep .; then
+        fail "no Makefile.mk lists these files"
+    fi
+}
+
+# Only the links and what is built from them alone; scripts/check-ship no-verbs runs whole jobs.
+links_build_without_verbs() {
+    hide_header infiniband/verbs.h
+    hide_header rdma/rdma_cma.h
+    cd "$scratch" || return
+    "$RDMUD_ROOT/configure" "CPPFLAGS=-I$scratch/include" CFLAGS=-O0 --disable-dependency-tracking 2>warnings
+    grep libibverbs-dev warnings || fail "configure did not name the missing package"
+    make -j "$(nproc)" tools/rdmud-info
+    [ "$(tools/rdmud-info --version | sed 1d)" = 'links: udp' ] || fail "the wrong links are built"
+    ! readelf --dynamic tools/rdmud-info | grep -E 'libibverbs|librdmacm' || fail "it needs these"
 }
