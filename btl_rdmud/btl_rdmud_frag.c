@@ -1,28 +1,29 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
 enum {
-    LIST_COUNT = 3,
+    MOST_LISTS = 15,
     CACHE_LINE = 64,
 };
+_Static_assert(MCA_BTL_RDMUD_SMALL_SIZE << (MOST_LISTS - 1) >= RDMUD_MAX_MESSAGE, "too few lists");
 
+/* Each holds twice the last, since a program may have any number of copied sends waiting. */
 static struct {
     opal_free_list_t list;
     size_t capacity;
-} lists[LIST_COUNT]; /* from small to large */
+} lists[MOST_LISTS];
 static int started_lists;
+static size_t largest;
 
 int mca_btl_rdmud_frags_start(void)
 {
     const mca_btl_rdmud_params_t *params = &mca_btl_rdmud_params;
-    const int capacities[LIST_COUNT] = {MCA_BTL_RDMUD_SMALL_SIZE,
-                                        RDMUD_MIN(params->eager_limit, params->max_send_size),
-                                        RDMUD_MAX(params->eager_limit, params->max_send_size)};
-    while (started_lists < LIST_COUNT) {
+    largest = (size_t) RDMUD_MAX(params->eager_limit, params->max_send_size);
+    while (0 == started_lists || lists[started_lists - 1].capacity < largest) {
         int i = started_lists++;
         /* ob1 retries a refused control message only when some other send completes. */
         int most = 0 == i || params->free_list_max <= 0 ? -1 : params->free_list_max;
         int first = most < 0 ? params->free_list_num : RDMUD_MIN(params->free_list_num, most);
-        lists[i].capacity = (size_t) capacities[i];
+        lists[i].capacity = RDMUD_MIN((size_t) MCA_BTL_RDMUD_SMALL_SIZE << i, largest);
         OBJ_CONSTRUCT(&lists[i].list, opal_free_list_t);
         int status =
             opal_free_list_init(&lists[i].list, sizeof(mca_btl_rdmud_frag_t) + lists[i].capacity,
@@ -51,11 +52,11 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
     (void) endpoint;
     (void) order;
     int i = 0;
-    while (i < LIST_COUNT && size > lists[i].capacity) {
+    while (i < started_lists && size > lists[i].capacity) {
         i++;
     }
     mca_btl_rdmud_frag_t *frag =
-        LIST_COUNT == i ? NULL : (mca_btl_rdmud_frag_t *) opal_free_list_get(&lists[i].list);
+        started_lists == i ? NULL : (mca_btl_rdmud_frag_t *) opal_free_list_get(&lists[i].list);
     if (RDMUD_UNLIKELY(NULL == frag)) {
         return NULL;
     }
@@ -75,7 +76,7 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
                                                      size_t reserve, size_t *size, uint32_t flags)
 {
     bool must_pack = 0 != opal_convertor_need_buffers(convertor);
-    size_t wanted = RDMUD_MIN(*size, lists[LIST_COUNT - 1].capacity - reserve);
+    size_t wanted = RDMUD_MIN(*size, largest - reserve);
     mca_btl_base_descriptor_t *descriptor =
         mca_btl_rdmud_alloc(btl, endpoint, order, reserve + (must_pack ? wanted : 0), flags);
     if (RDMUD_UNLIKELY(NULL == descriptor)) {

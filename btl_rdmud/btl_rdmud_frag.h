@@ -1,4 +1,4 @@
-/* Descriptors, on OPAL free lists of three sizes. */
+/* Descriptors, on OPAL free lists whose sizes double. */
 #ifndef BTL_RDMUD_FRAG_H
 #define BTL_RDMUD_FRAG_H
 
