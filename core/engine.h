@@ -149,6 +149,9 @@ rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name)
 
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 
+/* A pointer of the user's, NULL at first. The engine never looks at it. */
+void **rdmud_peer_user(rdmud_peer_t *peer);
+
 /* Starts a copied message in the ordered lane, and returns where its `length` bytes go. The next
  * call on the engine must be rdmud_send_commit. Returns NULL, with nothing changed, when copies
  * have used up memory, their budget or this peer's share of it; rdmud_send_post still works then.

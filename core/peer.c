@@ -215,3 +215,8 @@ rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer)
 {
     return peer->name;
 }
+
+void **rdmud_peer_user(rdmud_peer_t *peer)
+{
+    return &peer->user;
+}

@@ -28,6 +28,7 @@ struct rdmud_peer {
     rdmud_peer_t *next_in_bucket;
     struct rdmud_flow *flow; /* NULL while idle */
     struct rdmud_rail *rail;
+    void *user;
     rdmud_route_t route;
     rdmud_time_t data_at;   /* when data last came from it, or reached it; 0 if none has */
     rdmud_time_t rc_after;  /* we offer it no connection before this */

@@ -66,11 +66,12 @@ typedef struct mtl_context {
     _Alignas(RDMUD_APART) rdmud_lock_t lock;
     rdmud_context_t *base;
     mtl_request_queue_t finished;
-    RDMUD_QUEUE(struct mtl_peer) blocked; /* whose rings were full */
+    RDMUD_QUEUE(struct mtl_neighbour) blocked; /* whose rings were full */
     size_t bytes_since_poll;
     mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
-    opal_hash_table_t peers; /* by name; a peer outlives its ompi_proc_t, since its messages may */
+    struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */
+    opal_hash_table_t local; /* by name, those that are not reached through the engine */
     opal_hash_table_t named; /* requests that a peer's message may name, by id */
     uint64_t last_serial;
 } mtl_context_t;

@@ -148,7 +148,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         mtl_context_t *context = &mtl_contexts[context_count - 1];
         mtl_receive_discard(context);
         mtl_peers_discard(context);
-        OBJ_DESTRUCT(&context->peers);
+        OBJ_DESTRUCT(&context->local);
         OBJ_DESTRUCT(&context->named);
     }
     return OMPI_SUCCESS;
@@ -182,7 +182,7 @@ mca_mtl_base_module_t *mtl_module_start(void)
         mtl_contexts[i] = (mtl_context_t){
             .base = &rdmud_transport.contexts[i],
             .budget.limit = (size_t) (mtl_params.unexpected_budget / context_count)};
-        make_table(&mtl_contexts[i].peers);
+        make_table(&mtl_contexts[i].local);
         make_table(&mtl_contexts[i].named);
     }
     return &mtl_module;

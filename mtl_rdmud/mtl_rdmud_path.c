@@ -60,9 +60,10 @@ static void post(mtl_parcel_t *parcel)
 
 static void block(mtl_peer_t *peer)
 {
-    if (!peer->is_blocked) {
-        peer->is_blocked = true;
-        RDMUD_QUEUE_PUSH(&peer->context->blocked, peer);
+    mtl_neighbour_t *neighbour = mtl_neighbour_of(peer);
+    if (!neighbour->is_blocked) {
+        neighbour->is_blocked = true;
+        RDMUD_QUEUE_PUSH(&peer->context->blocked, neighbour);
     }
 }
 
@@ -74,7 +75,7 @@ void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t
     }
     mtl_parcel_t *parcel = wrap(peer, message, 0, message->data.length, request);
     if (NULL != peer->shm) {
-        RDMUD_QUEUE_PUSH(&peer->backlog, parcel);
+        RDMUD_QUEUE_PUSH(&mtl_neighbour_of(peer)->backlog, parcel);
         block(peer);
     } else {
         post(parcel);
@@ -139,10 +140,11 @@ void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send)
     advance_streams(peer);
 }
 
-static void advance_backlog(mtl_peer_t *peer)
+static void advance_backlog(mtl_neighbour_t *neighbour)
 {
-    while (NULL != peer->backlog.head) {
-        mtl_parcel_t *parcel = peer->backlog.head;
+    mtl_peer_t *peer = neighbour->peer;
+    while (NULL != neighbour->backlog.head) {
+        mtl_parcel_t *parcel = neighbour->backlog.head;
         size_t length = parcel->send.pieces[0].length + parcel->send.pieces[1].length;
         uint8_t *place = rdmud_shm_reserve(peer->shm, length);
         if (NULL == place) {
@@ -152,7 +154,7 @@ static void advance_backlog(mtl_peer_t *peer)
         rdmud_send_gather(&parcel->send, place);
         rdmud_shm_commit(peer->shm, length, parcel->send.tag);
         peer->context->base->tally.shm_bytes += length;
-        RDMUD_QUEUE_POP(&peer->backlog);
+        RDMUD_QUEUE_POP(&neighbour->backlog);
         finish(parcel);
     }
     advance_streams(peer);
@@ -160,13 +162,13 @@ static void advance_backlog(mtl_peer_t *peer)
 
 void mtl_path_retry(mtl_context_t *context)
 {
-    mtl_peer_t *peer = context->blocked.head;
+    mtl_neighbour_t *neighbour = context->blocked.head;
     context->blocked.head = NULL;
-    while (NULL != peer) {
-        mtl_peer_t *next = peer->next;
-        peer->is_blocked = false;
-        advance_backlog(peer);
-        peer = next;
+    while (NULL != neighbour) {
+        mtl_neighbour_t *next = neighbour->next;
+        neighbour->is_blocked = false;
+        advance_backlog(neighbour);
+        neighbour = next;
     }
 }
 
@@ -181,11 +183,11 @@ void mtl_path_sent(rdmud_send_t *send)
     mtl_unlock(peer->context);
 }
 
-void mtl_path_discard(mtl_peer_t *peer)
+void mtl_path_discard(mtl_neighbour_t *neighbour)
 {
-    while (NULL != peer->backlog.head) {
-        mtl_parcel_t *parcel = peer->backlog.head;
-        RDMUD_QUEUE_POP(&peer->backlog);
+    while (NULL != neighbour->backlog.head) {
+        mtl_parcel_t *parcel = neighbour->backlog.head;
+        RDMUD_QUEUE_POP(&neighbour->backlog);
         free(parcel);
     }
 }

@@ -25,7 +25,9 @@ static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *me
 {
     size_t length = message->head.length + message->data.length;
     if (NULL != peer->shm) {
-        uint8_t *place = NULL == peer->backlog.head ? rdmud_shm_reserve(peer->shm, length) : NULL;
+        uint8_t *place = NULL == mtl_neighbour_of(peer)->backlog.head
+                             ? rdmud_shm_reserve(peer->shm, length)
+                             : NULL;
         if (RDMUD_UNLIKELY(NULL == place)) {
             return false;
         }
@@ -63,6 +65,6 @@ void mtl_path_retry(mtl_context_t *context);
 void mtl_path_sent(rdmud_send_t *send);
 
 /* Frees what still waits for the peer, at finalize. */
-void mtl_path_discard(mtl_peer_t *peer);
+void mtl_path_discard(mtl_neighbour_t *neighbour);
 
 #endif

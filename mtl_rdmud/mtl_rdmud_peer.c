@@ -4,36 +4,71 @@
 #include "common_rdmud/messages.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
+enum {
+    PEERS_PER_SLAB = 8
+};
+
+/* Spares most peers malloc's overhead, and finds them all at the end. */
+typedef struct mtl_slab {
+    struct mtl_slab *next;
+    size_t count;
+    mtl_peer_t peers[PEERS_PER_SLAB];
+} mtl_slab_t;
+
+static void detach(mtl_neighbour_t *neighbour)
+{
+    mtl_path_discard(neighbour);
+    rdmud_shm_detach(&neighbour->shm);
+    free(neighbour);
+}
+
 void mtl_peers_discard(mtl_context_t *context)
 {
-    uint64_t name = 0;
-    mtl_peer_t *peer = NULL;
-    OPAL_HASH_TABLE_FOREACH(name, uint64, peer, &context->peers)
-    {
-        mtl_path_discard(peer);
-        if (NULL != peer->shm) {
-            rdmud_shm_detach(peer->shm);
-            free(peer->shm);
+    while (NULL != context->slabs) {
+        mtl_slab_t *slab = context->slabs;
+        for (const mtl_peer_t *peer = slab->peers; peer < slab->peers + slab->count; peer++) {
+            if (NULL != peer->shm) {
+                detach(mtl_neighbour_of(peer));
+            }
         }
-        free(peer);
+        context->slabs = slab->next;
+        free(slab);
     }
 }
 
-static rdmud_shm_peer_t *attach(mtl_context_t *context, const opal_proc_t *proc)
+static mtl_peer_t *allocate(mtl_context_t *context)
 {
-    rdmud_shm_address_t address;
-    if (!context->base->has_shm || !rdmud_directory_find_shm(context->base, proc, &address)) {
-        return NULL;
+    if (NULL == context->slabs || PEERS_PER_SLAB == context->slabs->count) {
+        mtl_slab_t *slab = mtl_allocate(sizeof(*slab));
+        *slab = (mtl_slab_t){.next = context->slabs};
+        context->slabs = slab;
     }
-    rdmud_shm_peer_t *shm = mtl_allocate(sizeof(*shm));
+    mtl_peer_t *peer = &context->slabs->peers[context->slabs->count++];
+    peer->context = context;
+    return peer;
+}
+
+static bool attach(mtl_peer_t *peer, const opal_proc_t *proc)
+{
+    const rdmud_context_t *base = peer->context->base;
+    rdmud_shm_address_t address;
+    if (!base->has_shm || !rdmud_directory_find_shm(base, proc, &address)) {
+        return false;
+    }
+    mtl_neighbour_t *neighbour = mtl_allocate(sizeof(*neighbour));
+    *neighbour = (mtl_neighbour_t){.name = rdmud_name_of(proc->proc_name), .peer = peer};
     char why_not[RDMUD_TEXT_SIZE];
-    if (!rdmud_shm_attach(shm, &address, why_not)) {
+    if (!rdmud_shm_attach(&neighbour->shm, &address, why_not)) {
         RDMUD_HELP("no-shared-memory", why_not);
-        free(shm);
-        return NULL;
+        free(neighbour);
+        return false;
     }
     rdmud_log(RDMUD_LOG_PEERS, "rank %u is reached through shared memory", proc->proc_name.vpid);
-    return shm;
+    peer->shm = &neighbour->shm;
+    peer->eager_limit =
+        RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / 8,
+                                               peer->shm->ring.max_length - MTL_LONGEST_HEAD));
+    return true;
 }
 
 static rdmud_peer_t *connect_or_abort(mtl_context_t *context, const opal_proc_t *proc)
@@ -47,24 +82,16 @@ static rdmud_peer_t *connect_or_abort(mtl_context_t *context, const opal_proc_t 
 
 static mtl_peer_t *create(mtl_context_t *context, const opal_proc_t *proc)
 {
-    mtl_peer_t *peer = mtl_allocate(sizeof(*peer));
-    *peer = (mtl_peer_t){.context = context,
-                         .name = rdmud_name_of(proc->proc_name),
-                         .eager_limit = (uint32_t) mtl_params.shm_threshold};
-    if (OPAL_SUCCESS != opal_hash_table_set_value_uint64(&context->peers, peer->name, peer)) {
-        mtl_out_of_memory(sizeof(*peer));
-    }
-    if (proc == opal_proc_local_get()) {
-        return peer;
-    }
-    peer->shm = attach(context, proc);
-    if (NULL != peer->shm) {
-        peer->eager_limit =
-            RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / 8,
-                                                   peer->shm->ring.max_length - MTL_LONGEST_HEAD));
-    } else {
+    mtl_peer_t *peer = allocate(context);
+    peer->eager_limit = (uint32_t) mtl_params.shm_threshold;
+    if (proc != opal_proc_local_get() && !attach(peer, proc)) {
         peer->network = connect_or_abort(context, proc);
         peer->eager_limit = (uint32_t) mtl_params.rendezvous_threshold;
+        *rdmud_peer_user(peer->network) = peer;
+    } else if (OPAL_SUCCESS
+               != opal_hash_table_set_value_uint64(&context->local, rdmud_name_of(proc->proc_name),
+                                                   peer)) {
+        mtl_out_of_memory(sizeof(*peer));
     }
     return peer;
 }
@@ -72,8 +99,14 @@ static mtl_peer_t *create(mtl_context_t *context, const opal_proc_t *proc)
 static mtl_peer_t *find(mtl_context_t *context, rdmud_name_t name)
 {
     void *peer = NULL;
-    return OPAL_SUCCESS == opal_hash_table_get_value_uint64(&context->peers, name, &peer) ? peer
-                                                                                          : NULL;
+    if (OPAL_SUCCESS == opal_hash_table_get_value_uint64(&context->local, name, &peer)) {
+        return peer;
+    }
+    rdmud_context_t *base = context->base;
+    rdmud_lock(&base->lock);
+    rdmud_peer_t *network = NULL == base->engine ? NULL : rdmud_engine_find(base->engine, name);
+    rdmud_unlock(&base->lock);
+    return NULL == network ? NULL : *rdmud_peer_user(network);
 }
 
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc)
@@ -106,7 +139,7 @@ mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name)
 rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer)
 {
     if (NULL == peer->network) {
-        peer->network = connect_or_abort(peer->context, proc_named(peer->name));
+        peer->network = connect_or_abort(peer->context, proc_named(mtl_neighbour_of(peer)->name));
     }
     return peer->network;
 }

@@ -10,19 +10,31 @@
 
 typedef struct mtl_peer {
     mtl_context_t *context;
-    rdmud_name_t name;
     rdmud_shm_peer_t *shm; /* if set, this is the path */
     rdmud_peer_t *network; /* or else this is; neither is set for this process itself */
     uint32_t eager_limit;
     uint16_t chunks_out;
     bool throttles_us;
     bool is_throttled;
-    bool is_blocked;                        /* its ring was full */
-    struct mtl_peer *next_throttled;        /* in a list while `is_throttled` */
-    struct mtl_peer *next;                  /* in another while `is_blocked` */
-    RDMUD_QUEUE(struct mtl_parcel) backlog; /* for its ring */
-    mtl_request_queue_t streams;            /* sends that have been pulled */
+    struct mtl_peer *next_throttled; /* in a list while `is_throttled` */
+    mtl_request_queue_t streams;     /* sends that have been pulled */
 } mtl_peer_t;
+_Static_assert(sizeof(mtl_peer_t) <= 56, "with the engine's share, 256 bytes for an idle peer");
+
+/* What is needed besides for a peer that is reached through shared memory. */
+typedef struct mtl_neighbour {
+    rdmud_shm_peer_t shm;
+    rdmud_name_t name;
+    mtl_peer_t *peer;
+    bool is_blocked;                        /* its ring was full */
+    struct mtl_neighbour *next;             /* in a list while `is_blocked` */
+    RDMUD_QUEUE(struct mtl_parcel) backlog; /* for its ring */
+} mtl_neighbour_t;
+
+static inline mtl_neighbour_t *mtl_neighbour_of(const mtl_peer_t *peer)
+{
+    return RDMUD_CONTAINER_OF(peer->shm, mtl_neighbour_t, shm);
+}
 
 /* Frees them all, at finalize. */
 void mtl_peers_discard(mtl_context_t *context);
@@ -31,7 +43,7 @@ void mtl_peers_discard(mtl_context_t *context);
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
 
-/* The engine's peer, even if our own path is shared memory. */
+/* The engine's peer, even if our own path is shared memory. Not for this process itself. */
 rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer);
 
 /* A process has one slot for us, which the main context uses; the others look in their tables. */
