@@ -27,8 +27,8 @@ static void describe_local(const rdmud_context_t *context, const rdmud_link_t *l
                     0 == link->last_error ? "" : strerror(link->last_error));
 }
 
-static path_text_t describe(rdmud_context_t *context, const rdmud_peer_t *peer,
-                            rdmud_peer_view_t *view)
+static path_text_t describe_near_end(rdmud_context_t *context, const rdmud_peer_t *peer,
+                                     rdmud_peer_view_t *view)
 {
     path_text_t text = {.host = "unknown", .remote = "unknown"};
     rdmud_lock(&context->lock);
@@ -36,18 +36,25 @@ static path_text_t describe(rdmud_context_t *context, const rdmud_peer_t *peer,
     describe_local(context, view->way.link, view->way.mtu, &text);
     rdmud_unlock(&context->lock);
     text.rank = (uint32_t) view->name;
+    return text;
+}
+
+/* Fetches the peer's record and pairs the ports again, so it is only for what will be printed. */
+static void describe_far_end(const rdmud_context_t *context, const rdmud_peer_view_t *view,
+                             path_text_t *text)
+{
     const opal_proc_t *proc = rdmud_proc_of(view->name);
-    rdmud_contact_t contact;
-    if (NULL != proc) {
-        rdmud_host_name(proc, text.host, sizeof(text.host));
+    if (NULL == proc) {
+        return;
     }
-    if (NULL != proc && rdmud_directory_find(context, proc, false, &contact)) {
-        text.other_paths = contact.path_count - 1;
+    rdmud_host_name(proc, text->host, sizeof(text->host));
+    rdmud_contact_t contact;
+    if (rdmud_directory_find(context, proc, false, &contact)) {
+        text->other_paths = contact.path_count - 1;
         if (view->way.path < contact.path_count) {
-            rdmud_address_print(&contact.paths[view->way.path].address, text.remote);
+            rdmud_address_print(&contact.paths[view->way.path].address, text->remote);
         }
     }
-    return text;
 }
 
 /* Then its peers are likely to be too, and may be standing at a breakpoint. */
@@ -77,12 +84,16 @@ static void explain_silence(const path_text_t *path, const rdmud_peer_view_t *vi
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
 {
     rdmud_peer_view_t view;
-    path_text_t path = describe(context, event->peer, &view);
+    path_text_t path = describe_near_end(context, event->peer, &view);
     if (RDMUD_EVENT_MOVED == event->kind) {
         rdmud_log(RDMUD_LOG_PORTS, "rank %u is now reached through %s", path.rank, path.local);
-        if (rdmud_port_is_standby(&context->open, view.way.link)) {
-            RDMUD_HELP("udp-to-peer", path.host, path.rank, "no pair of verbs ports answers");
+        if (!rdmud_port_is_standby(&context->open, view.way.link)) {
+            return;
         }
+    }
+    describe_far_end(context, &view, &path);
+    if (RDMUD_EVENT_MOVED == event->kind) {
+        RDMUD_HELP("udp-to-peer", path.host, path.rank, "no pair of verbs ports answers");
     } else if (RDMUD_EVENT_NARROWED == event->kind) {
         RDMUD_HELP("narrow-path", path.local, path.host, path.rank, path.remote);
     } else if (RDMUD_EVENT_SILENT == event->kind) {
@@ -122,7 +133,8 @@ void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *p
 void rdmud_explain_rma(rdmud_context_t *context, const rdmud_peer_t *peer, const rdmud_rma_t *rma)
 {
     rdmud_peer_view_t view;
-    path_text_t path = describe(context, peer, &view);
+    path_text_t path = describe_near_end(context, peer, &view);
+    describe_far_end(context, &view, &path);
     RDMUD_FATAL(RDMUD_RMA_DENIED == rma->status ? "access-denied" : "target-left", path.host,
                 path.rank, (unsigned long) rma->length, (unsigned long) rma->remote);
 }

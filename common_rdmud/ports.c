@@ -3,6 +3,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "link/locality.h"
+#include "link/port_table.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -48,8 +49,8 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
         pass_over(findings, port->name, "max_modules ports are open");
         return;
     }
-    bool is_usable = '\0' == port->why_not[0];
-    rdmud_link_t *link = is_usable ? rdmud_link_open(port, settings, port->why_not) : NULL;
+    rdmud_link_t *link =
+        rdmud_port_is_usable(port) ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {
         findings->adapter_failed |= RDMUD_PORT_UDP != port->kind;
         pass_over(findings, port->name, port->why_not);
