@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -18,9 +20,9 @@ enum {
 /* The ranks of a host race to create a file in the job's session folder, which mpirun removes. */
 static bool is_first_on_host(const char *topic)
 {
-    char *path = NULL;
-    if (NULL == opal_process_info.job_session_dir
-        || asprintf(&path, "%s/rdmud-%s", opal_process_info.job_session_dir, topic) < 0) {
+    const char *folder = opal_process_info.job_session_dir;
+    char path[PATH_MAX];
+    if (NULL == folder || snprintf(path, sizeof(path), "%s/rdmud-%s", folder, topic) >= PATH_MAX) {
         return true;
     }
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
@@ -28,7 +30,6 @@ static bool is_first_on_host(const char *topic)
     if (file >= 0) {
         (void) close(file);
     }
-    free(path);
     return is_first;
 }
 
@@ -81,6 +82,14 @@ void rdmud_fatal(const char *topic, ...)
     }
     va_end(arguments);
     rdmud_abort_job();
+}
+
+void rdmud_tell_of_trouble(const char *name, const char *what, int error)
+{
+    if (is_first_on_host(name)) {
+        rdmud_log(0, "cannot %s (%s); if that lasts, the job will be slow, stall or fail", what,
+                  strerror(error));
+    }
 }
 
 void rdmud_help_is_beside(const void *symbol)

@@ -15,6 +15,9 @@ void rdmud_help_alone(const char *topic, ...);
 #define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
 #define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)
 
+/* For rdmud_trouble_watch: one line, once for each host, without Open MPI or memory. */
+void rdmud_tell_of_trouble(const char *name, const char *what, int error);
+
 /* Makes Open MPI seek the help file in the folder of the shared object that holds `symbol`. */
 void rdmud_help_is_beside(const void *symbol);
 

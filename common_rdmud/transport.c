@@ -12,6 +12,7 @@
 #include "common_rdmud/selection.h"
 #include "core/view.h"
 #include "link/locality.h"
+#include "link/trouble.h"
 
 #include <errno.h>
 #include <string.h>
@@ -30,6 +31,7 @@ static const rdmud_client_t no_client = {.on_message = reject_message};
 static bool open_ports(rdmud_transport_t *transport, rdmud_role_t role, bool named)
 {
     rdmud_params_read(RDMUD_ROLE_MTL == role || rdmud_is_named_as_mtl() ? "mtl" : "btl");
+    rdmud_trouble_watch(rdmud_tell_of_trouble);
     transport->asked = named || rdmud_params.link_was_set;
     transport->clients[RDMUD_ROLE_BTL] = transport->clients[RDMUD_ROLE_MTL] = no_client;
     if (sizeof(transport->key) != getrandom(&transport->key, sizeof(transport->key), 0)) {

@@ -12,6 +12,7 @@ liblink_la_SOURCES = \
     link/rc.h \
     link/shm.c link/shm.h link/shm_copy.c link/shm_ring.h \
     link/text.c link/text.h \
+    link/trouble.c link/trouble.h \
     link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c \
     link/verbs.h \
     link/verbs_choice.c link/verbs_choice.h

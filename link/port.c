@@ -5,9 +5,11 @@
 
 #include "link/port_table.h"
 #include "link/text.h"
+#include "link/trouble.h"
 #include "link/udp.h"
 #include "link/verbs.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 typedef struct driver {
@@ -47,6 +49,7 @@ int rdmud_ports_find(rdmud_port_kind_t kind, const rdmud_link_settings_t *settin
     }
     drivers[kind].find(settings, &table, why_none);
     if (table.out_of_memory) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
         free(table.ports);
         rdmud_text_set(why_none, "out of memory");
         return 0;

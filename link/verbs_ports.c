@@ -6,6 +6,7 @@
 #include "link/memlock.h"
 #include "link/port_list.h"
 #include "link/text.h"
+#include "link/trouble.h"
 #include "link/verbs_choice.h"
 #include "link/verbs_device.h"
 
@@ -71,6 +72,14 @@ static bool read_gid(const survey_t *survey, const struct ibv_gid_entry *entry,
     return !rdmud_host_is_zero(gid->host);
 }
 
+/* An entry that could not be read may be the one that was needed. */
+static void blame_unread_table(rdmud_port_t *port, const char *table, int error)
+{
+    if (0 != error && !rdmud_port_is_usable(port)) {
+        rdmud_text_set(port->why_not, "cannot read the %s table: %s", table, strerror(error));
+    }
+}
+
 static void scan_gids(const survey_t *survey, struct ibv_context *context,
                       const struct ibv_port_attr *attributes, rdmud_port_t *port)
 {
@@ -80,14 +89,17 @@ static void scan_gids(const survey_t *survey, struct ibv_context *context,
         return;
     }
     int count = 0;
+    int failure = 0;
     for (int i = 0; i < attributes->gid_tbl_len; i++) {
         struct ibv_gid_entry entry = {0};
-        if (0 == ibv_query_gid_ex(context, (uint32_t) port->number, (uint32_t) i, &entry, 0)
-            && read_gid(survey, &entry, attributes, &gids[count])) {
+        int error = ibv_query_gid_ex(context, (uint32_t) port->number, (uint32_t) i, &entry, 0);
+        if (0 == error && read_gid(survey, &entry, attributes, &gids[count])) {
             count++;
         }
+        failure = 0 == error || ENODATA == error ? failure : error;
     }
     rdmud_choose_gid(port, gids, count, survey->settings);
+    blame_unread_table(port, "GID", failure);
     free(gids);
 }
 
@@ -99,13 +111,18 @@ static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
         survey->table->out_of_memory = true;
         return;
     }
+    int failure = 0;
     for (int i = 0; i < attributes->pkey_tbl_len; i++) {
         __be16 pkey = 0;
+        errno = 0;
         if (0 == ibv_query_pkey(context, (uint8_t) port->number, i, &pkey)) {
             pkeys[i] = be16toh(pkey);
+        } else {
+            failure = rdmud_verb_error();
         }
     }
     rdmud_choose_pkey(port, pkeys, attributes->pkey_tbl_len, survey->settings->pkey);
+    blame_unread_table(port, "P_Key", failure);
     free(pkeys);
 }
 
@@ -204,6 +221,9 @@ void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t 
     int count = 0;
     struct ibv_device **devices = ibv_get_device_list(&count);
     if (NULL == devices) {
+        if (ENOMEM == errno || EMFILE == errno || ENFILE == errno) { /* there may well be some */
+            rdmud_trouble(RDMUD_TROUBLE_DEVICE_LIST, errno);
+        }
         rdmud_text_set(why_none, "no RDMA device was found: %s",
                        ENOSYS == errno ? "the kernel module ib_uverbs is not loaded"
                                        : strerror(errno));

@@ -1,5 +1,7 @@
 #include "link/verbs_queue.h"
 
+#include "link/trouble.h"
+
 #include <fcntl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -66,7 +68,10 @@ void rdmud_completions_arm(const rdmud_completions_t *completions)
     while (0 == ibv_get_cq_event(completions->channel, &cq, &unused)) {
         ibv_ack_cq_events(cq, 1);
     }
-    ibv_req_notify_cq(completions->cq, 0);
+    int error = ibv_req_notify_cq(completions->cq, 0);
+    if (0 != error) {
+        rdmud_trouble(RDMUD_TROUBLE_ARM, error);
+    }
 }
 
 /* No attribute gives the inline limit, so ask for less and less. */

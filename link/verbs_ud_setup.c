@@ -5,6 +5,7 @@
 #include "link/datagram.h"
 #include "link/memlock.h"
 #include "link/text.h"
+#include "link/trouble.h"
 #include "link/verbs.h"
 #include "link/verbs_rc.h"
 
@@ -73,6 +74,8 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
     }
     if (0 == error) {
         set_route(route, handle, slot->completion.src_qp, qkey_of(ud, sender));
+    } else if (ENOMEM == error) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
     }
     return error;
 }
