@@ -11,6 +11,7 @@ liblink_la_SOURCES = \
     link/port_table.c link/port_table.h \
     link/rc.h \
     link/shm.c link/shm.h link/shm_copy.c link/shm_ring.h \
+    link/sigpipe.h \
     link/text.c link/text.h \
     link/trouble.c link/trouble.h \
     link/udp.c link/udp.h link/udp_ports.c link/udp_socket.c \

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Not every kernel names the interface, but the GID begins with its hardware address, which its
  * VLANs share. */
@@ -74,6 +75,13 @@ void rdmud_iwarp_locate(rdmud_port_t *port, struct ibv_context *context,
 }
 
 #if RDMUD_HAVE_RDMACM
+static bool has_hardware(const struct ibv_device *device)
+{
+    char path[sizeof(device->ibdev_path) + sizeof("/device")];
+    (void) snprintf(path, sizeof(path), "%s/device", device->ibdev_path);
+    return 0 == access(path, F_OK);
+}
+
 rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
                                char *why_not)
 {
@@ -87,7 +95,9 @@ rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settin
         rdmud_rc_attach(link, &device, settings, &rdmud_rc_iwarp_joiner);
     }
     if (NULL != link && NULL != link->rc) {
-        rdmud_rc_port_of(&link->rc->link)->interface = interface.number;
+        rdmud_rc_port_t *connections = rdmud_rc_port_of(&link->rc->link);
+        connections->interface = interface.number;
+        connections->raises_sigpipe = !has_hardware(device.context->device);
     } else {
         rdmud_device_close(&device);
     }

@@ -5,6 +5,7 @@
 #include "link/verbs_rc.h"
 
 #include "link/address.h"
+#include "link/sigpipe.h"
 
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
@@ -208,7 +209,9 @@ static void serve(rdmud_rc_port_t *port)
 {
     struct rdma_cm_event *event = NULL;
     while (0 == rdma_get_cm_event(port->listener->channel, &event)) {
+        bool is_held = rdmud_sigpipe_hold(); /* calling, answering and refusing all send */
         take_event(port, event);
+        rdmud_sigpipe_discard(is_held);
     }
     for (uint32_t i = 0; i < port->most_ends; i++) {
         port->has_chores |= NULL != port->ends[i] && port->ends[i]->state < RDMUD_END_UP;

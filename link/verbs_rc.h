@@ -148,6 +148,7 @@ struct rdmud_rc_port {
     bool wants_writes;
     bool uses_odp;
     bool is_iwarp;
+    bool raises_sigpipe; /* see sigpipe.h */
     unsigned pair_faults_seen;
     unsigned shared_faults_seen;
     int descriptor; /* an epoll set of all that can wake a sleeper */

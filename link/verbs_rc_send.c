@@ -2,6 +2,7 @@
 #include "link/verbs_rc.h"
 
 #include "link/datagram.h"
+#include "link/sigpipe.h"
 
 #include <endian.h>
 
@@ -15,11 +16,21 @@ static inline uint64_t work_id(const rdmud_rc_end_t *end, rdmud_rc_work_t work, 
     return (uint64_t) number << NUMBER_SHIFT | (uint64_t) end->own.index << INDEX_SHIFT | work;
 }
 
+static RDMUD_OUT_OF_LINE int post_without_signal(struct ibv_qp *qp, struct ibv_send_wr *chain)
+{
+    struct ibv_send_wr *refused = NULL;
+    bool is_held = rdmud_sigpipe_hold();
+    int error = ibv_post_send(qp, chain, &refused);
+    rdmud_sigpipe_discard(is_held);
+    return error;
+}
+
 static inline bool post(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *chain)
 {
     struct ibv_send_wr *refused = NULL;
     port->rc.link.posts++;
-    int error = ibv_post_send(end->qp, chain, &refused);
+    int error = RDMUD_UNLIKELY(port->raises_sigpipe) ? post_without_signal(end->qp, chain)
+                                                     : ibv_post_send(end->qp, chain, &refused);
     if (RDMUD_UNLIKELY(0 != error)) {
         rdmud_rc_break(port, end, error);
     }

@@ -16,6 +16,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -138,6 +139,10 @@ static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
         struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
         if (0 == REAL(ibv_modify_qp)(qp, &failed, IBV_QP_STATE)) {
             note(&breaking);
+        }
+        /* Soft-iWARP does so by itself, but only if it loses a race with the other end. */
+        if (IBV_TRANSPORT_IWARP == qp->context->device->transport_type) {
+            raise(SIGPIPE);
         }
     }
     return error;

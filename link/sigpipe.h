@@ -1,0 +1,37 @@
+/* Soft-iWARP writes to its TCP socket from within the caller's system call, and does not ask the
+ * kernel to spare it SIGPIPE. A connection that the other end has dropped would end the process. */
+#ifndef RDMUD_SIGPIPE_H
+#define RDMUD_SIGPIPE_H
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+
+static inline sigset_t rdmud_sigpipe_set(void)
+{
+    sigset_t set;
+    (void) sigemptyset(&set);
+    (void) sigaddset(&set, SIGPIPE);
+    return set;
+}
+
+/* Blocks the signal in this thread. Returns false if it was blocked already. */
+static inline bool rdmud_sigpipe_hold(void)
+{
+    sigset_t set = rdmud_sigpipe_set();
+    sigset_t before;
+    return 0 == pthread_sigmask(SIG_BLOCK, &set, &before) && 1 != sigismember(&before, SIGPIPE);
+}
+
+/* Given the result of the former, drops the signal if it came meanwhile, and unblocks it. */
+static inline void rdmud_sigpipe_discard(bool is_held)
+{
+    if (is_held) {
+        sigset_t set = rdmud_sigpipe_set();
+        while (sigtimedwait(&set, NULL, &(struct timespec){0, 0}) < 0 && EINTR == errno) {
+        }
+        (void) pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    }
+}
+
+#endif
