@@ -3,7 +3,11 @@
 #include "btl_rdmud/btl_rdmud_deadlock.h"
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "common_rdmud/memory.h"
+#include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
+#include "link/trouble.h"
+
+#include <errno.h>
 
 struct mca_btl_base_registration_handle_t {
     rdmud_memory_t memory; /* a peer's copy ends after the rdmud_handle_t, and may be unaligned */
@@ -54,6 +58,7 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
     if (NULL == handle
         || !rdmud_memory_register(&handle->memory, rdmud_main_context(), peer, range, access)) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
         free(handle);
         return NULL;
     }
@@ -92,6 +97,9 @@ static void on_done(rdmud_operation_t *operation)
 
 static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
 {
+    if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not look */
+        RDMUD_FATAL("window-unreachable");
+    }
     mca_btl_base_descriptor_t *descriptor = mca_btl_rdmud_alloc(
         completion->btl, completion->endpoint, MCA_BTL_NO_ORDER, sizeof(request_t), 0);
     if (NULL == descriptor) {

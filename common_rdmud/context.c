@@ -5,10 +5,16 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "link/locality.h"
+#include "link/trouble.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
+
+static void on_shortage(void)
+{
+    rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
+}
 
 void rdmud_context_start(rdmud_context_t *context, uint32_t key)
 {
@@ -29,7 +35,8 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .segment_size = (uint32_t) params->segment_size,
         .rc_max = (uint32_t) params->rc_max,
         .rc_threshold = (uint32_t) params->rc_threshold,
-        .rc_half_life = params->rc_half_life * RDMUD_MILLISECOND});
+        .rc_half_life = params->rc_half_life * RDMUD_MILLISECOND,
+        .on_shortage = on_shortage});
     if (NULL == engine) {
         RDMUD_FATAL("cannot-start", "creating its engine", strerror(ENOMEM));
     }

@@ -27,6 +27,7 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
     engine->review_traffic = RDMUD_MIN(REVIEW_TRAFFIC, config->rc_threshold);
     engine->regions.serial = config->key;
     rdmud_pool_init(&engine->pool, config->buffer_budget);
+    engine->pool.on_shortage = config->on_shortage;
     return engine;
 }
 

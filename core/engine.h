@@ -48,6 +48,7 @@ typedef struct rdmud_engine_config {
     uint32_t rc_max; /* most connections; promotion.h explains the next two, which are not 0 */
     uint32_t rc_threshold;
     rdmud_time_t rc_half_life;
+    void (*on_shortage)(void); /* may be NULL; some work must wait for memory */
 } rdmud_engine_config_t;
 
 /* One of our links, and an address of a peer that it may reach. */

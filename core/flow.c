@@ -23,6 +23,7 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
                            .loss_at = RDMUD_NEVER,
                            .spans_end = &flow->spans};
     if (!rdmud_timers_add(&engine->timers, &flow->timer, now + engine->config.min_timeout)) {
+        rdmud_pool_note_shortage(&engine->pool);
         rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
         return NULL;
     }

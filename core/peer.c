@@ -95,6 +95,7 @@ static rdmud_peer_t *add_peer(rdmud_engine_t *engine, const rdmud_peer_t *draft)
 {
     rdmud_peer_t *peer = rdmud_peer_table_add(&engine->peers, draft->name);
     if (NULL == peer) {
+        rdmud_pool_note_shortage(&engine->pool);
         return NULL;
     }
     rdmud_peer_t *next = peer->next_in_bucket;
@@ -117,6 +118,8 @@ rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, 
         strand->always_answers = main->always_answers;
         strand->has_answered = true; /* first contact is the peer's own affair */
         begin_sequences(engine, strand, main->rail);
+    } else {
+        rdmud_pool_note_shortage(&engine->pool);
     }
     return strand;
 }

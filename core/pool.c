@@ -25,3 +25,10 @@ void rdmud_pool_overflow(rdmud_pool_t *pool, void *block, size_t size)
         rdmud_pool_empty(pool);
     }
 }
+
+void rdmud_pool_note_shortage(const rdmud_pool_t *pool)
+{
+    if (NULL != pool->on_shortage) {
+        pool->on_shortage();
+    }
+}

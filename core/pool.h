@@ -18,6 +18,7 @@ typedef struct rdmud_block {
 typedef struct rdmud_pool {
     size_t room; /* more bytes that may be kept for reuse */
     rdmud_block_t *spare[RDMUD_POOL_CLASSES];
+    void (*on_shortage)(void); /* or NULL */
 } rdmud_pool_t;
 
 /* The pool keeps at most `limit` bytes of returned blocks. */
@@ -27,6 +28,9 @@ void rdmud_pool_init(rdmud_pool_t *pool, size_t limit);
 void rdmud_pool_empty(rdmud_pool_t *pool);
 
 void rdmud_pool_overflow(rdmud_pool_t *pool, void *block, size_t size);
+
+/* For every allocation that fails and will be tried again in silence. */
+__attribute__((cold)) void rdmud_pool_note_shortage(const rdmud_pool_t *pool);
 
 static inline unsigned rdmud_pool_class(size_t size)
 {
@@ -45,7 +49,11 @@ static inline void *rdmud_pool_get(rdmud_pool_t *pool, size_t size)
     rdmud_block_t **spare = &pool->spare[rdmud_pool_class(size)];
     rdmud_block_t *block = *spare;
     if (RDMUD_UNLIKELY(NULL == block)) {
-        return malloc(rdmud_pool_block_size(size));
+        block = malloc(rdmud_pool_block_size(size));
+        if (NULL == block) {
+            rdmud_pool_note_shortage(pool);
+        }
+        return block;
     }
     *spare = block->next;
     pool->room += rdmud_pool_block_size(size);

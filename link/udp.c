@@ -7,6 +7,7 @@
 
 #include "link/datagram.h"
 #include "link/text.h"
+#include "link/trouble.h"
 
 #include <errno.h>
 #include <netinet/udp.h>
@@ -257,6 +258,14 @@ static bool fill_arrival(receive_buffer_t *buffer, struct msghdr *message, uint3
     return 0 == (message->msg_flags & (MSG_TRUNC | MSG_CTRUNC));
 }
 
+static inline int received_nothing(long result)
+{
+    if (RDMUD_UNLIKELY(result < 0 && EAGAIN != errno && EINTR != errno)) {
+        rdmud_trouble(RDMUD_TROUBLE_SOCKET_RECEIVE, errno);
+    }
+    return 0;
+}
+
 static int receive_one(rdmud_udp_t *udp, rdmud_arrival_t **arrivals)
 {
     buffers_t *buffers = udp->buffers;
@@ -264,7 +273,7 @@ static int receive_one(rdmud_udp_t *udp, rdmud_arrival_t **arrivals)
     struct msghdr message = receive_request(buffer);
     ssize_t length = syscall(SYS_recvmsg, udp->socket, &message, 0);
     if (length < 0 || !fill_arrival(buffer, &message, (uint32_t) length)) {
-        return 0;
+        return received_nothing(length);
     }
     buffers->idle_count--;
     arrivals[0] = &buffer->arrival;
@@ -282,7 +291,7 @@ static RDMUD_OUT_OF_LINE int receive_many(rdmud_udp_t *udp, rdmud_arrival_t **ar
     }
     int received = (int) syscall(SYS_recvmmsg, udp->socket, messages, (unsigned) wanted, 0, NULL);
     if (received <= 0) {
-        return 0;
+        return received_nothing(received);
     }
     buffers->idle_count -= received;
     int count = 0;

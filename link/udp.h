@@ -37,6 +37,7 @@ typedef struct rdmud_interface_facts {
     int index;
     int mtu;
     uint32_t megabits;
+    int error; /* why the MTU is unknown, as an errno value; or 0 */
 } rdmud_interface_facts_t;
 
 typedef rdmud_interface_facts_t rdmud_interface_probe_t(const char *interface);

@@ -38,12 +38,15 @@ static rdmud_interface_facts_t probe_interface(const char *interface)
     rdmud_interface_facts_t facts = {.index = (int) if_nametoindex(interface)};
     int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0) {
+        facts.error = errno;
         return facts;
     }
     struct ifreq request = {0};
     memcpy(request.ifr_name, interface, strnlen(interface, IFNAMSIZ - 1));
     if (0 == ioctl(descriptor, SIOCGIFMTU, &request)) {
         facts.mtu = request.ifr_mtu;
+    } else {
+        facts.error = errno;
     }
     struct ethtool_cmd command = {.cmd = ETHTOOL_GSET};
     request.ifr_data = (void *) &command;
@@ -118,6 +121,8 @@ static void add_port(const survey_t *survey, const char *interface, const candid
         rdmud_text_set(port.why_not, "the interface has no carrier; check the cable and switch");
     } else if (rdmud_host_is_zero(candidate->host)) {
         rdmud_text_set(port.why_not, "the interface has no IP address");
+    } else if (0 != facts.error) {
+        rdmud_text_set(port.why_not, "cannot ask for its MTU: %s", strerror(facts.error));
     } else if (payload < RDMUD_MIN_MTU) {
         rdmud_text_set(port.why_not, "an MTU of %d leaves no room for datagrams of %d bytes",
                        facts.mtu, RDMUD_MIN_MTU);

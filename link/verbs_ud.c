@@ -2,6 +2,7 @@
 #include "link/verbs_ud.h"
 
 #include "link/datagram.h"
+#include "link/trouble.h"
 
 static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *request,
                                    const rdmud_route_t *route, uint64_t number, unsigned flags)
@@ -59,6 +60,7 @@ static RDMUD_OUT_OF_LINE int post_failed(rdmud_ud_t *ud, struct ibv_send_wr *cha
 {
     int posted = count_as_sent(ud, position_in(chain, refused));
     if (ENOMEM == error || EAGAIN == error) {
+        ud->link.last_error = error;
         return posted;
     }
     if (0 == ud->sent && 0 != ud->signal_mask && retry_signalled(ud, chain)) {
@@ -131,8 +133,11 @@ RDMUD_OUT_OF_LINE void rdmud_ud_repost(rdmud_ud_t *ud)
     }
     struct ibv_recv_wr *refused = NULL;
     uint32_t left = 0;
-    if (RDMUD_LIKELY(0 == ibv_post_recv(ud->qp, ud->idle, &refused))) {
+    int error = ibv_post_recv(ud->qp, ud->idle, &refused);
+    if (RDMUD_LIKELY(0 == error)) {
         refused = NULL;
+    } else {
+        rdmud_trouble(RDMUD_TROUBLE_POST_RECEIVE, error);
     }
     for (const struct ibv_recv_wr *request = refused; NULL != request; request = request->next) {
         left++;
@@ -226,6 +231,9 @@ int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     rdmud_ud_t *ud = rdmud_ud_of(link);
     struct ibv_wc completions[RDMUD_MAX_POLL];
     int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, completions);
+    if (RDMUD_UNLIKELY(count < 0)) {
+        rdmud_trouble(RDMUD_TROUBLE_POLL, EIO);
+    }
     int lent = 0;
     for (; lent < count; lent++) {
         if (RDMUD_UNLIKELY(!is_datagram(&completions[lent]))) {

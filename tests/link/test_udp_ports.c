@@ -22,7 +22,7 @@ static rdmud_interface_facts_t probe(const char *interface)
 {
     bool fast = 0 == strcmp(interface, "fast");
     int mtu = 0 == strcmp(interface, "tiny") ? 280 : 1500;
-    return (rdmud_interface_facts_t){2, fast ? 65520 : mtu, fast ? 100000 : 1000};
+    return (rdmud_interface_facts_t){2, fast ? 65520 : mtu, fast ? 100000 : 1000, 0};
 }
 
 static struct sockaddr *socket_address(const char *text, struct sockaddr_storage *storage)
