@@ -34,11 +34,6 @@ typedef struct rdmud_shm {
     rdmud_shm_address_t address;
 } rdmud_shm_t;
 
-typedef enum rdmud_shm_direction {
-    RDMUD_SHM_READ,
-    RDMUD_SHM_WRITE,
-} rdmud_shm_direction_t;
-
 /* The sending end of another process's ring, or of our own. */
 typedef struct rdmud_shm_peer {
     rdmud_shm_ring_t ring;
@@ -46,7 +41,7 @@ typedef struct rdmud_shm_peer {
     _Atomic uint64_t *reserved;
     rdmud_shm_header_t reserved_header;
     bool identified; /* single copy was seen to reach the ring's owner */
-    int refusal[2];  /* by direction: the errno value with which single copy was refused, or 0 */
+    int refusal;     /* the errno value with which single copy was refused, or 0 */
     rdmud_shm_address_t address;
 } rdmud_shm_peer_t;
 
@@ -153,7 +148,7 @@ static inline uint32_t rdmud_shm_notice(const rdmud_shm_peer_t *peer)
 
 typedef enum rdmud_shm_copy {
     RDMUD_SHM_COPIED,
-    RDMUD_SHM_FORBIDDEN, /* for good, with this peer and in this direction: use the ring */
+    RDMUD_SHM_FORBIDDEN, /* for good, with this peer: use the ring */
     RDMUD_SHM_FAILED,    /* see errno: a bad address, or the peer is gone; part may be copied */
 } rdmud_shm_copy_t;
 
@@ -161,16 +156,11 @@ typedef enum rdmud_shm_copy {
  * Call it before publishing the address. */
 void rdmud_shm_allow_single_copy(void);
 
-/* False once a copy is known to be forbidden. The first call or copy tries a read to find out. */
-bool rdmud_shm_can_copy(rdmud_shm_peer_t *peer, rdmud_shm_direction_t direction);
-
 /* The cause and the cure, once a copy was forbidden. */
 void rdmud_shm_explain_refusal(const rdmud_shm_peer_t *peer, char text[RDMUD_TEXT_SIZE]);
 
 /* `remote` is an address in the peer's memory. Any length will do. */
 rdmud_shm_copy_t rdmud_shm_read(rdmud_shm_peer_t *peer, void *local, uint64_t remote,
                                 size_t length);
-rdmud_shm_copy_t rdmud_shm_write(rdmud_shm_peer_t *peer, const void *local, uint64_t remote,
-                                 size_t length);
 
 #endif

@@ -172,7 +172,7 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *
     if (NULL == shm || 0 == rdmud_params.single_copy) {
         return false;
     }
-    bool was_refused = 0 != shm->refusal[RDMUD_SHM_READ];
+    bool was_refused = 0 != shm->refusal;
     rdmud_shm_copy_t outcome =
         rdmud_shm_read(shm, receive->data.bytes, announcement->address, receive->wanted);
     if (RDMUD_SHM_FORBIDDEN == outcome && !was_refused) {

@@ -31,7 +31,7 @@ static int close_parent(void **state)
     return 0;
 }
 
-static void read_and_invert(void *unused)
+static void read_the_middle(void *unused)
 {
     (void) unused;
     static uint8_t local[LENGTH + 1];
@@ -42,10 +42,8 @@ static void read_and_invert(void *unused)
                      rdmud_shm_read(&peer, local, (uintptr_t) &exposed[1], LENGTH));
     assert_int_equal(0, local[LENGTH]);
     for (int i = 0; i < LENGTH; i++) {
-        local[i] = (uint8_t) ~local[i];
+        assert_int_equal((i + 1) % 251 + 1, local[i]);
     }
-    assert_int_equal(RDMUD_SHM_COPIED,
-                     rdmud_shm_write(&peer, local, (uintptr_t) &exposed[1], LENGTH));
 }
 
 static void copy__moves_exactly_the_bytes_named(void **state)
@@ -54,11 +52,7 @@ static void copy__moves_exactly_the_bytes_named(void **state)
     for (int i = 0; i < COUNT_OF(exposed); i++) {
         exposed[i] = (uint8_t) (i % 251 + 1);
     }
-    expect_success(start_child(read_and_invert, NULL));
-    for (int i = 0; i < COUNT_OF(exposed); i++) {
-        int original = i % 251 + 1;
-        assert_int_equal((uint8_t) (0 == i || i > LENGTH ? original : ~original), exposed[i]);
-    }
+    expect_success(start_child(read_the_middle, NULL));
 }
 
 /* All windows but the last are the same memory, so that gigabytes cost two windows. */
@@ -112,14 +106,15 @@ static void read__fails_at_a_hole_and_works_afterwards(void **state)
     rdmud_shm_detach(&peer);
 }
 
-static void write__spares_a_process_without_the_cookie(void **state)
+static void read__spares_a_process_without_the_cookie(void **state)
 {
     (void) state;
     rdmud_shm_address_t address = parent.address;
     address.segment = (uintptr_t) memset(exposed, 0, sizeof(exposed));
     rdmud_shm_peer_t peer = attach_to(&address);
-    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_write(&peer, "x", (uintptr_t) exposed, 1));
-    assert_int_equal(0, exposed[0]);
+    uint8_t byte = 1;
+    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_read(&peer, &byte, (uintptr_t) exposed, 1));
+    assert_int_equal(1, byte);
     rdmud_shm_detach(&peer);
 }
 
@@ -137,11 +132,11 @@ static void filter_call(long call, uint32_t outcome)
                               &(struct sock_fprog){COUNT_OF(program), program}));
 }
 
-static void expect_explanation(const rdmud_shm_peer_t *peer, const char *call, int error)
+static void expect_explanation(const rdmud_shm_peer_t *peer, int error)
 {
     char text[RDMUD_TEXT_SIZE];
     rdmud_shm_explain_refusal(peer, text);
-    assert_contains(text, call);
+    assert_contains(text, "process_vm_readv");
     assert_contains(text, strerror(error));
     assert_contains(text, "CAP_SYS_PTRACE");
 }
@@ -151,23 +146,18 @@ static void copy_under_filters(void *argument)
     int error = *(int *) argument;
     uint64_t remote = (uintptr_t) exposed;
     rdmud_shm_peer_t peer = attach_to(&parent.address);
-    filter_call(SYS_process_vm_writev, SECCOMP_RET_ERRNO | error);
-    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_write(&peer, exposed, remote, 1));
     assert_int_equal(RDMUD_SHM_COPIED, rdmud_shm_read(&peer, exposed, remote, 1));
-    expect_explanation(&peer, "process_vm_writev", error);
 
     filter_call(SYS_process_vm_readv, SECCOMP_RET_ERRNO | error);
     rdmud_shm_peer_t fresh = attach_to(&parent.address);
-    assert_false(rdmud_shm_can_copy(&fresh, RDMUD_SHM_READ));
+    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_read(&fresh, exposed, remote, 1));
     assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_read(&peer, exposed, remote, 1));
-    expect_explanation(&fresh, "process_vm_readv", error);
+    expect_explanation(&fresh, error);
 
     /* From here on, another try would be fatal. */
     filter_call(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
-    filter_call(SYS_process_vm_writev, SECCOMP_RET_KILL_PROCESS);
     assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_read(&peer, exposed, remote, 1));
-    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_write(&peer, exposed, remote, 1));
-    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_write(&fresh, exposed, remote, 1));
+    assert_int_equal(RDMUD_SHM_FORBIDDEN, rdmud_shm_read(&fresh, exposed, remote, 1));
     assert_non_null(rdmud_shm_reserve(&fresh, 1));
 }
 
@@ -184,7 +174,7 @@ int main(void)
         cmocka_unit_test(copy__moves_exactly_the_bytes_named),
         cmocka_unit_test(read__goes_past_2_gib),
         cmocka_unit_test(read__fails_at_a_hole_and_works_afterwards),
-        cmocka_unit_test(write__spares_a_process_without_the_cookie),
+        cmocka_unit_test(read__spares_a_process_without_the_cookie),
         cmocka_unit_test(copy__reports_and_remembers_a_prohibition),
     };
     return cmocka_run_group_tests_name("shm_copy", tests, open_parent, close_parent);
