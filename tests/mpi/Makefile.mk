@@ -10,11 +10,13 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/datatypes.c \
 	tests/mpi/dynamic.c \
 	tests/mpi/floods.c \
+	tests/mpi/footprint.c \
 	tests/mpi/forks.c \
 	tests/mpi/huge.c \
 	tests/mpi/lifetimes.c \
 	tests/mpi/main.c \
 	tests/mpi/matching.c \
+	tests/mpi/memory_watch.h \
 	tests/mpi/message.c \
 	tests/mpi/modes.c \
 	tests/mpi/one_sided.c \
@@ -44,5 +46,9 @@ check_LTLIBRARIES += tests/mpi/other_version.la
 tests_mpi_other_version_la_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
 tests_mpi_other_version_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_mpi_other_version_la_LIBADD = -ldl
+
+check_LTLIBRARIES += tests/mpi/memory_watch.la
+tests_mpi_memory_watch_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_mpi_memory_watch_la_LIBADD = -ldl
 
 EXTRA_DIST += tests/link/two-sockets.xml

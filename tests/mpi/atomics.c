@@ -74,24 +74,29 @@ static void check_words(const window_t *window, int64_t updates)
     window_end_local(window);
 }
 
-static void contend(flavour_t flavour, MPI_Info info, int owner)
+static void contend_in(const window_t *window, int owner)
 {
     const int rounds = scaled(100);
     const int total = rounds * job.size;
     int *draws = allocate((size_t) total * sizeof(int));
-    window_t window = window_open(flavour, sizeof(words_t), info);
     for (int round = 0; round < rounds; round++) {
-        const int64_t ticket = update_each_word(&window, owner);
+        const int64_t ticket = update_each_word(window, owner);
         expect(ticket >= 0 && ticket < total, "drew the ticket %lld", (long long) ticket);
         draws[ticket]++;
     }
-    check_words(&window, owner == job.rank ? total : 0);
+    check_words(window, owner == job.rank ? total : 0);
     MPI_Allreduce(MPI_IN_PLACE, draws, total, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     for (int ticket = 0; ticket < total; ticket++) {
         expect(1 == draws[ticket], "ticket %d was drawn %d times", ticket, draws[ticket]);
     }
-    window_close(&window);
     free(draws);
+}
+
+static void contend(flavour_t flavour, MPI_Info info, int owner)
+{
+    window_t window = window_open(flavour, sizeof(words_t), info);
+    contend_in(&window, owner);
+    window_close(&window);
 }
 
 /* With this hint Open MPI hands each update to the transport; without, it locks, gets and puts. */
@@ -111,6 +116,34 @@ void case_atomics(void)
         contend(flavour, hint, job.size - 1);
     }
     MPI_Info_free(&hint);
+}
+
+static int close_at_finalize(MPI_Comm self, int key, void *window, void *unused)
+{
+    (void) self;
+    (void) unused;
+    window_close(window);
+    return MPI_Comm_free_keyval(&key);
+}
+
+/* For jobs that repeat their cases, in one window: over any transport, osc/rdma never gives back
+ * the 32 KiB that it takes for each window with such operations. */
+void case_lasting_atomics(void)
+{
+    static window_t window;
+    static int turn;
+    if (0 == turn) {
+        int key;
+        MPI_Info hint = single_word_hint();
+        window = window_open(FLAVOUR_CREATE, sizeof(words_t), hint);
+        MPI_Info_free(&hint);
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_at_finalize, &key, NULL);
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, &window);
+    }
+    window_begin_local(&window);
+    *(words_t *) window.bytes = (words_t){0};
+    window_end_local(&window);
+    contend_in(&window, turn++ % job.size);
 }
 
 static void write_and_read_back(const window_t *window, size_t size)

@@ -56,6 +56,9 @@ void leave_file(int rank, int serial);
 /* Waits for that file, calling no MPI. False if it has not come after a generous time. */
 bool await_file(int rank, int serial);
 
+/* Prints this rank's memory, mappings, descriptors and threads. Needs memory_watch.so. */
+void print_resources(int round);
+
 /* A message's bytes depend on its sender, receiver, serial number and length, and on their offset,
  * so that no misplaced or stale piece passes for the right one. */
 uint64_t pattern_seed(int sender, int receiver, uint64_t serial, size_t size);
@@ -103,6 +106,7 @@ void case_flood(void);
 void case_flood_absent(void);
 void case_wildcards(void);
 void case_all_pairs(void);
+void case_all_to_all(void);
 void case_collectives(void);
 void case_threads(void);
 void case_compute_before(void);
@@ -120,7 +124,9 @@ void case_truncation_long(void);
 void case_communicators(void);
 void case_address_space(void);
 void case_windows(void);
+void case_next_window(void);
 void case_atomics(void);
+void case_lasting_atomics(void);
 void case_passive_target(void);
 void case_spawn(void);
 void case_connect(void);
@@ -135,5 +141,8 @@ void case_buffered_restarts(void);
 void case_communicator_churn(void);
 void case_threads_restart(void);
 void case_threads_apart(void);
+void case_idle_peers(void);
+void case_incast(void);
+void case_peak_memory(void);
 
 #endif

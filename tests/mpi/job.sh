@@ -76,7 +76,7 @@ translate_settings() {
         esac
     done
     if ((setting[ranks] > setting[hosts])) || [[ ${cases[*]} == *threads* ]]; then
-        mpirun_options+=(--mca mpi_yield_when_idle 1)
+        [ -n "${setting[mca.mpi_yield_when_idle]-}" ] || mpirun_options+=(--mca mpi_yield_when_idle 1)
     fi
     if [[ ${cases[*]} =~ ping-pong|both-ways|self ]]; then
         limits=$(protocol_limits)
@@ -87,7 +87,7 @@ translate_settings() {
     [ "${#variables[@]}" = 0 ] || wrapper+=(env "${variables[@]}")
     program+=("${cases[@]}")
     [ -z "${other_program-}" ] || program=("${other_program[@]}")
-    program=("${wrapper[@]}" "${program[@]}")
+    program=("${wrapper[@]}" "${rank_runner[@]}" "${program[@]}")
 }
 
 command_for_two_hosts() {
@@ -135,7 +135,7 @@ command_for_guest() {
 }
 
 # launch WORD...: runs the job, leaving its output in the file $output and its status in $status.
-# Fails only if it hangs.
+# Fails only if it hangs. Each rank runs under the command in the array rank_runner, if that is set.
 launch() {
     read_words "$@"
     translate_settings
@@ -240,6 +240,11 @@ job_survives_loss() {
     before=$(guest_drops)
     job_succeeds "$@"
     (($(guest_drops) > before)) || fail "no packet was dropped"
+}
+
+# watched_job_succeeds WORD...: for the cases that ask how much memory rdmud holds.
+watched_job_succeeds() {
+    job_succeeds "env.LD_PRELOAD=$build/tests/mpi/.libs/memory_watch.so" "$@"
 }
 
 # job_survives_fault break|qp|pin WORD...: the words set the variables of tests/link/verbs_faults.c.

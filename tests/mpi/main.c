@@ -1,7 +1,8 @@
 /* Runs the named cases in order. After MPI_Finalize each rank prints
  *     cases: rank=R host=H payload=BYTES_FOR_RANK_0,BYTES_FOR_RANK_1,...
  * which tests/mpi/run compares with the transport's report. Rank 0 also notes when each case
- * starts, so that a log shows where a job hung or spent its time. */
+ * starts, so that a log shows where a job hung or spent its time. With --repeat-for the cases run
+ * in rounds for so many seconds, with a pause and a sample of each rank's resources after each. */
 #include "tests/mpi/cases.h"
 
 #include <getopt.h>
@@ -34,6 +35,7 @@ static const test_case_t cases[] = {
     {"flood-absent", case_flood_absent, MPI_THREAD_SINGLE},
     {"wildcards", case_wildcards, MPI_THREAD_SINGLE},
     {"all-pairs", case_all_pairs, MPI_THREAD_SINGLE},
+    {"all-to-all", case_all_to_all, MPI_THREAD_SINGLE},
     {"collectives", case_collectives, MPI_THREAD_SINGLE},
     {"threads", case_threads, MPI_THREAD_MULTIPLE},
     {"compute-before", case_compute_before, MPI_THREAD_SINGLE},
@@ -51,7 +53,9 @@ static const test_case_t cases[] = {
     {"communicators", case_communicators, MPI_THREAD_SINGLE},
     {"address-space", case_address_space, MPI_THREAD_SINGLE},
     {"windows", case_windows, MPI_THREAD_SINGLE},
+    {"next-window", case_next_window, MPI_THREAD_SINGLE},
     {"atomics", case_atomics, MPI_THREAD_SINGLE},
+    {"lasting-atomics", case_lasting_atomics, MPI_THREAD_SINGLE},
     {"passive-target", case_passive_target, MPI_THREAD_SINGLE},
     {"spawn", case_spawn, MPI_THREAD_SINGLE},
     {"connect", case_connect, MPI_THREAD_SINGLE},
@@ -66,12 +70,17 @@ static const test_case_t cases[] = {
     {"communicator-churn", case_communicator_churn, MPI_THREAD_SINGLE},
     {"threads-restart", case_threads_restart, MPI_THREAD_MULTIPLE},
     {"threads-apart", case_threads_apart, MPI_THREAD_MULTIPLE},
+    {"idle-peers", case_idle_peers, MPI_THREAD_SINGLE},
+    {"incast", case_incast, MPI_THREAD_SINGLE},
+    {"peak-memory", case_peak_memory, MPI_THREAD_SINGLE},
 };
 
 test_job_t job = {.max_size = 64 * MIB, .effort = 100, .pause = 2.5, .folder = "."};
 
 static const char *current_case = "start-up";
 static atomic_size_t *payload_for;
+static double repeat_for;
+static int round_number;
 
 void fail(const char *file, int line, const char *format, ...)
 {
@@ -123,7 +132,8 @@ void stay_outside_mpi(double seconds)
 
 static void name_file(char path[PATH_MAX], int rank, int serial)
 {
-    snprintf(path, PATH_MAX, "%s/%s.%d.%d", job.folder, current_case, rank, serial);
+    snprintf(path, PATH_MAX, "%s/%s.%d.%d.%d", job.folder, current_case, round_number, rank,
+             serial);
 }
 
 void leave_file(int rank, int serial)
@@ -138,11 +148,12 @@ bool await_file(int rank, int serial)
 {
     char path[PATH_MAX];
     name_file(path, rank, serial);
-    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms++) {
+    for (int waited_ms = 0, nap_ms = 1; waited_ms < PATIENCE_MS; waited_ms += nap_ms) {
         if (0 == access(path, F_OK)) {
             return true;
         }
-        stay_outside_mpi(0.001);
+        nap_ms = waited_ms < 100 ? 1 : 20; /* there may be many of us on a core */
+        stay_outside_mpi(0.001 * nap_ms);
     }
     return false;
 }
@@ -150,7 +161,7 @@ bool await_file(int rank, int serial)
 __attribute__((noreturn)) static void exit_with_usage(void)
 {
     fputs("usage: cases [--max-size=BYTES] [--effort=PERCENT] [--pause=SECONDS] [--folder=DIR]\n"
-          "             [--limit=BYTES]... CASE...\ncases:",
+          "             [--limit=BYTES]... [--repeat-for=SECONDS] CASE...\ncases:",
           stderr);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         fprintf(stderr, " %s", cases[i].name);
@@ -172,9 +183,13 @@ static double positive_number(const char *text)
 static void parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"max-size", required_argument, NULL, 'm'}, {"effort", required_argument, NULL, 'e'},
-        {"pause", required_argument, NULL, 'p'},    {"folder", required_argument, NULL, 'f'},
-        {"limit", required_argument, NULL, 'l'},    {NULL, 0, NULL, 0},
+        {"max-size", required_argument, NULL, 'm'},
+        {"effort", required_argument, NULL, 'e'},
+        {"pause", required_argument, NULL, 'p'},
+        {"folder", required_argument, NULL, 'f'},
+        {"limit", required_argument, NULL, 'l'},
+        {"repeat-for", required_argument, NULL, 'r'},
+        {NULL, 0, NULL, 0},
     };
     for (int option; - 1 != (option = getopt_long(argc, argv, "", options, NULL));) {
         if ('m' == option) {
@@ -183,6 +198,8 @@ static void parse_options(int argc, char **argv)
             job.effort = (int) positive_number(optarg);
         } else if ('p' == option) {
             job.pause = positive_number(optarg);
+        } else if ('r' == option) {
+            repeat_for = positive_number(optarg);
         } else if ('f' == option) {
             job.folder = optarg;
         } else if ('l' == option && job.limit_count < MAX_LIMITS) {
@@ -233,6 +250,30 @@ static void print_payload(void)
     printf("\n");
 }
 
+static void run_cases(char **names, int count, double start)
+{
+    for (int i = 0; i < count; i++) {
+        if (i > 0) {
+            MPI_Barrier(MPI_COMM_WORLD); /* Wildcards must not match the next case's messages. */
+        }
+        current_case = names[i];
+        if (0 == job.rank) {
+            fprintf(stderr, "cases: %s starts at %.1f s\n", current_case, MPI_Wtime() - start);
+        }
+        find_case(names[i])->run();
+    }
+}
+
+static bool rest_and_go_on(double start)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    stay_outside_mpi(job.pause);
+    print_resources(round_number++);
+    int goes_on = MPI_Wtime() - start < repeat_for;
+    MPI_Allreduce(MPI_IN_PLACE, &goes_on, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    return goes_on;
+}
+
 int main(int argc, char **argv)
 {
     parse_options(argc, argv);
@@ -245,16 +286,9 @@ int main(int argc, char **argv)
 
     join_job(thread_level);
     const double start = MPI_Wtime();
-    for (int i = first_name; i < argc; i++) {
-        if (i > first_name) {
-            MPI_Barrier(MPI_COMM_WORLD); /* Wildcards must not match the next case's messages. */
-        }
-        current_case = argv[i];
-        if (0 == job.rank) {
-            fprintf(stderr, "cases: %s starts at %.1f s\n", current_case, MPI_Wtime() - start);
-        }
-        find_case(argv[i])->run();
-    }
+    do {
+        run_cases(argv + first_name, argc - first_name, start);
+    } while (0 != repeat_for && rest_and_go_on(start));
     MPI_Finalize();
     print_payload();
     free(payload_for);

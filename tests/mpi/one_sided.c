@@ -300,3 +300,14 @@ void case_windows(void)
     try_strided(scaled(10000));
     try_dynamic_among_messages();
 }
+
+/* For jobs that repeat their cases: each time, the next pairing of flavour and synchronisation. */
+void case_next_window(void)
+{
+    static unsigned turn;
+    const size_t size = 0 == turn % 2 ? capped(70 * KIB + 3) : 8;
+    window_t window = window_open(turn % FLAVOUR_COUNT, slot_offset(job.size, size), MPI_INFO_NULL);
+    try_each_operation(&window, turn / FLAVOUR_COUNT % SYNC_COUNT, size);
+    window_close(&window);
+    turn++;
+}

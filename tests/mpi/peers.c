@@ -44,20 +44,19 @@ void case_wildcards(void)
     free(next_from);
 }
 
-/* Run first, this makes first contacts cross: both sides send before either has received. */
-void case_all_pairs(void)
+static void exchange_with_all(int rounds, size_t (*size_for)(int serial))
 {
     const size_t peers = (size_t) job.size;
     message_t *out = allocate(peers * sizeof(message_t));
     MPI_Request *requests = allocate(peers * sizeof(MPI_Request));
 
-    for (int serial = 0; serial < BURST; serial++) {
+    for (int serial = 0; serial < rounds; serial++) {
         for (int peer = 0; peer < job.size; peer++) {
-            out[peer] = message_to(peer, (uint64_t) serial, size_of(serial));
+            out[peer] = message_to(peer, (uint64_t) serial, size_for(serial));
             MPI_Isend(MESSAGE_ARGS(out[peer], PAIR_TAG), &requests[peer]);
         }
         for (int peer = 0; peer < job.size; peer++) {
-            receive_message(peer, PAIR_TAG, (uint64_t) serial, size_of(serial));
+            receive_message(peer, PAIR_TAG, (uint64_t) serial, size_for(serial));
         }
         MPI_Waitall(job.size, requests, MPI_STATUSES_IGNORE);
         for (int peer = 0; peer < job.size; peer++) {
@@ -66,4 +65,22 @@ void case_all_pairs(void)
     }
     free(requests);
     free(out);
+}
+
+/* Run first, this makes first contacts cross: both sides send before either has received. */
+void case_all_pairs(void)
+{
+    exchange_with_all(BURST, size_of);
+}
+
+static size_t largest_size(int serial)
+{
+    (void) serial;
+    return job.max_size;
+}
+
+/* One message of the largest size from each rank to each, all at once. */
+void case_all_to_all(void)
+{
+    exchange_with_all(1, largest_size);
 }

@@ -1,0 +1,155 @@
+/* How much memory rdmud holds. These cases need memory_watch.so, and print what they find. */
+#include "tests/mpi/cases.h"
+#include "tests/mpi/memory_watch.h"
+
+#include <glob.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TAG = 20,
+    FIRST_CONTACTS = 3,
+    BURST = 400,
+};
+
+static memory_use_t memory_use(void)
+{
+    expect(NULL != memory_watch_read, "preload memory_watch.so");
+    return memory_watch_read();
+}
+
+static size_t count_files(const char *pattern)
+{
+    glob_t found;
+    expect(0 == glob(pattern, GLOB_NOSORT, NULL, &found), "nothing matches %s", pattern);
+    const size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static size_t resident_bytes(void)
+{
+    size_t pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    expect(NULL != file && 1 == fscanf(file, "%*u %zu", &pages), "cannot read /proc/self/statm");
+    fclose(file);
+    return pages * (size_t) getpagesize();
+}
+
+static size_t count_mappings(void)
+{
+    size_t lines = 0;
+    FILE *file = fopen("/proc/self/maps", "r");
+    expect(NULL != file, "cannot read /proc/self/maps");
+    for (int letter; EOF != (letter = getc(file));) {
+        lines += '\n' == letter;
+    }
+    fclose(file);
+    return lines;
+}
+
+void print_resources(int round)
+{
+    malloc_trim(0); /* or the resident size would show what glibc chose to keep */
+    const struct mallinfo2 heap = mallinfo2();
+    fprintf(stderr,
+            "cases: resources rank=%d round=%d rdmud_bytes=%zu heap_bytes=%zu resident_bytes=%zu "
+            "mappings=%zu descriptors=%zu threads=%zu\n",
+            job.rank, round, memory_use().bytes, heap.uordblks + heap.hblkhd, resident_bytes(),
+            count_mappings(), count_files("/proc/self/fd/*"), count_files("/proc/self/task/*"));
+}
+
+/* Makes progress for longer than an ack may wait, and a flow may linger after it. */
+static void settle(void)
+{
+    for (int i = 0; i < 4; i++) {
+        int found;
+        stay_outside_mpi(0.001);
+        MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+}
+
+static void contact(int first, int last)
+{
+    for (int peer = first; peer <= last; peer++) {
+        send_message(peer, TAG, 0, 8);
+    }
+    for (int peer = first; peer <= last; peer++) {
+        leave_file(peer, 0);
+    }
+    for (int peer = first; peer <= last; peer++) {
+        receive_message(peer, TAG, 0, 8);
+    }
+    settle();
+}
+
+/* Must run first. Rank 0 exchanges a message with each rank, and notes what it holds once all are
+ * idle. Jobs of different sizes should differ only in what the peers cost, so it meets them one by
+ * one, after a few at once have stocked the free lists. */
+void case_idle_peers(void)
+{
+    expect(job.size > FIRST_CONTACTS, "too few ranks");
+    if (0 != job.rank) {
+        expect(await_file(job.rank, 0), "rank 0 did not call");
+        receive_message(0, TAG, 0, 8);
+        send_message(0, TAG, 0, 8);
+        expect(await_file(0, 0), "rank 0 did not finish");
+        return;
+    }
+    contact(1, FIRST_CONTACTS);
+    for (int peer = FIRST_CONTACTS + 1; peer < job.size; peer++) {
+        contact(peer, peer);
+    }
+    fprintf(stderr, "cases: idle_bytes=%zu\n", memory_use().bytes);
+    leave_file(0, 0);
+}
+
+/* Every rank but 0 has so many messages under way at once to rank 0, which has posted its receives
+ * and then stays away. Unmatched messages would be the program's memory more than rdmud's. */
+static void converge(int count, size_t size)
+{
+    const bool receives = 0 == job.rank;
+    const int total = receives ? count * (job.size - 1) : count;
+    message_t *messages = allocate((size_t) total * sizeof(message_t));
+    MPI_Request *requests = allocate((size_t) total * sizeof(MPI_Request));
+    for (int i = 0; receives && i < total; i++) {
+        messages[i] = message_from(1 + i / count, (uint64_t) (i % count), size);
+        MPI_Irecv(MESSAGE_ARGS(messages[i], TAG), &requests[i]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; !receives && i < total; i++) {
+        messages[i] = message_to(0, (uint64_t) i, size);
+        MPI_Isend(MESSAGE_ARGS(messages[i], TAG), &requests[i]);
+    }
+    stay_outside_mpi(job.pause / 5);
+    MPI_Waitall(total, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < total; i++) {
+        if (receives) {
+            message_verify(&messages[i], NULL);
+        } else {
+            message_free(&messages[i]);
+        }
+    }
+    free(requests);
+    free(messages);
+}
+
+void case_incast(void)
+{
+    converge(scaled(BURST), 2000);
+    converge(scaled(BURST / 50), capped(60 * KIB));
+    converge(1, capped(MIB));
+}
+
+/* Prints the most that any rank has held since the last such case. */
+void case_peak_memory(void)
+{
+    unsigned long own = memory_use().peak_bytes;
+    unsigned long most = 0;
+    MPI_Reduce(&own, &most, 1, MPI_UNSIGNED_LONG, MPI_MAX, 0, MPI_COMM_WORLD);
+    if (0 == job.rank) {
+        fprintf(stderr, "cases: peak_bytes=%lu\n", most);
+    }
+}
