@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../mpi/plan.sh, the rest from ../mpi/job.sh.
+# The tests that are too long for scripts/check, as a plan for tests/mpi/run.
+
+endurance=$RDMUD_ROOT/tests/endurance
+
+plan() {
+    local component words
+    for component in btl mtl; do
+        words="${component}[@]"
+        group "short-jobs/$component" two-hosts short_job_tests "${!words}" via=udp
+        group "soak/$component" two-hosts soak_tests "${!words}" via=udp
+        group "valgrind/$component" two-hosts valgrind_tests "${!words}" via=udp
+        group "valgrind/$component" rxe verbs_valgrind_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
+        group "memory/$component" two-hosts memory_tests "${!words}" via=udp shm=0
+        group "memory/$component" rxe verbs_memory_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
+    done
+}
+
+# Components and plugins that go unused would take much of the time of a start.
+short_job_tests() {
+    check loss-20 short_jobs_succeed "${JOBS:-1000}" LOSS=200 OFFLOAD=off mca.mpi_yield_when_idle=1 \
+        --max-size=100000 HWLOC_PLUGINS_PATH=/nowhere mca.btl=rdmud,self mca.osc=rdma
+}
+
+# With four ranks, the MTL uses shared memory too.
+soak_tests() {
+    local seconds=${SOAK_SECONDS:-1800}
+    check loss-2 soak_stays_flat both-ways modes datatypes flood unexpected matching probes cancel \
+        communicators next-window lasting-atomics "${crowd_cases[@]}" ranks=4 LOSS=20 OFFLOAD=off --effort=2 \
+        --max-size=1500000 "--pause=${SOAK_PAUSE:-5}" "--repeat-for=$seconds" "deadline=$((seconds + 600))"
+}
+
+valgrind_tests() {
+    local small=(--effort=2 --max-size=300000 --pause=0.5 deadline=1500 mca.mpi_yield_when_idle=1)
+    check udp valgrind_finds_nothing "${pair_cases[@]}" "${window_cases[@]}" "${crowd_cases[@]}" threads \
+        "${small[@]}" LOSS=50 OFFLOAD=off
+    check one-host valgrind_finds_nothing "${pair_cases[@]}" windows "${small[@]}" hosts=1 \
+        "via=$([[ $group_name == */mtl ]] && echo shm || echo udp)"
+}
+
+verbs_valgrind_tests() {
+    check verbs valgrind_finds_nothing both-ways datatypes flood windows --effort=1 --max-size=300000 \
+        deadline=2400 mca.mpi_yield_when_idle=1 least.rdma_bytes=1
+}
+
+memory_tests() {
+    check udp crowd_is_lean 64 all-to-all peak-memory incast --max-size=262144 deadline=900
+}
+
+verbs_memory_tests() {
+    check verbs job_is_lean all-pairs all-to-all peak-memory incast peak-memory flood flood-absent \
+        "ranks=${GUEST_RANKS:-18}" --max-size=131072 --effort=10 deadline=2400 least.rdma_bytes=1
+}
+
+# short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.
+short_jobs_succeed() {
+    local kinds=(last-word all-pairs wildcards 'all-to-all ranks=4' 'last-word mca.async_mpi_finalize=1')
+    local retransmits=0 duplicates=0 job kind
+    for ((job = 1; job <= $1; job++)); do
+        echo "job $job of $1"
+        read -ra kind <<<"${kinds[job % ${#kinds[@]}]}"
+        job_succeeds "${@:2}" "${kind[@]}"
+        retransmits=$((retransmits + $(total retransmits)))
+        duplicates=$((duplicates + $(total duplicates)))
+    done
+    expect_repairs 0 "$retransmits" "$duplicates"
+}
+
+soak_stays_flat() {
+    watched_job_succeeds "$@"
+    expect_repairs 0 "$(total retransmits)" "$(total duplicates)"
+    awk -v "ranks=${setting[ranks]}" -f "$endurance/flat.awk" "$output" || fail "the resources are not flat"
+}
+
+valgrind_finds_nothing() {
+    # shellcheck disable=SC2034 # It is for job.sh.
+    local rank_runner=(valgrind --fair-sched=yes --keep-debuginfo=yes --num-callers=30 --error-limit=no
+        --leak-check=full --show-leak-kinds=all --track-fds=yes --fullpath-after=
+        "--suppressions=$endurance/valgrind_suppressions" "--log-file=$scratch/valgrind.%p")
+    job_succeeds "$@" env.HWLOC_COMPONENTS=-x86 # which would complain of valgrind
+    awk -v "ranks=${setting[ranks]}" -v "pml=${setting[mca.pml]}" -f "$endurance/ours.awk" "$scratch"/valgrind.* ||
+        fail "valgrind has findings in rdmud"
+}
