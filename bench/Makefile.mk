@@ -1,4 +1,4 @@
-check_PROGRAMS += bench/microbench bench/path_length bench/scale
+check_PROGRAMS += bench/microbench bench/path_length bench/scale bench/steady
 TESTS += bench/test_reports
 
 bench_microbench_SOURCES = \
@@ -20,10 +20,15 @@ bench_path_length_LDADD = $(MPI_LIBS)
 
 bench_scale_LDADD = libcore.la
 
+bench_steady_SOURCES = bench/steady.c bench/micro/support.c tests/mpi/memory_watch.c
+bench_steady_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+bench_steady_LDADD = $(MPI_LIBS) -ldl
+
 EXTRA_DIST += \
     bench/README.md \
     bench/by_rank \
     bench/check_reports.awk \
+    bench/count_scale \
     bench/lib.sh \
     bench/osu.sh \
     bench/plan.sh \

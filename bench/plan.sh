@@ -36,7 +36,7 @@ wanted_probes() {
 # Joins the probes of each network into one job. Those that count, and whole programs, take a job of their own.
 group_probes() {
     awk '!seen[$0]++ {
-             job = $2 ~ /^(instructions|zero-copy|hpcc|lammps):/ ? $0 : $1
+             job = $2 ~ /^(instructions|steady|zero-copy|hpcc|lammps):/ ? $0 : $1
              if (!(job in line)) { order[++jobs] = job; line[job] = $1 }
              line[job] = line[job] " " $2
          }

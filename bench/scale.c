@@ -1,6 +1,7 @@
 /* What the engine's work costs with 10 known peers and with 100,000, on a link that costs nothing.
- * The two take turns, and medians are printed. Start-up has no row: an engine is never told how
- * large its job is, and learns of each peer at first use. */
+ *   scale [ROUNDS]
+ * The two take turns, and medians are printed. An engine is never told how large its job is, so
+ * start-up is that of a newcomer, up to its first round trip with an engine that knows so many. */
 #include "core/engine.h"
 
 #include <malloc.h>
@@ -11,7 +12,8 @@
 enum {
     FEW = 10,
     MANY = 100000,
-    ROUNDS = 41,
+    MOST_ROUNDS = 41,
+    NEWCOMERS = 4, /* in a round */
     STEPS = 20000,
     SLOTS = 8,
 };
@@ -20,6 +22,7 @@ typedef enum measure {
     MESSAGE,
     IDLE_PROGRESS,
     FINDING,
+    START_UP,
     MEASURE_COUNT
 } measure_t;
 
@@ -88,7 +91,7 @@ static rdmud_peer_t *meet(process_t *process, rdmud_name_t name)
     return peer;
 }
 
-static void start(process_t *process, rdmud_name_t name, process_t *other)
+static void start(process_t *process, rdmud_name_t name, process_t *other, rdmud_name_t partner)
 {
     static const rdmud_link_ops_t ops = {
         .send = wire_send, .poll = wire_poll, .release = wire_release, .route_to = wire_route};
@@ -104,7 +107,7 @@ static void start(process_t *process, rdmud_name_t name, process_t *other)
                                                      .max_timeout = RDMUD_SECOND,
                                                      .rc_threshold = 256});
     rdmud_engine_add_link(process->engine, &process->wire.link);
-    process->partner = meet(process, name ^ 1);
+    process->partner = meet(process, partner);
 }
 
 static int progress(process_t *process)
@@ -129,24 +132,56 @@ static void pass_message(process_t *from, process_t *to)
     }
 }
 
-/* Nanoseconds for each. */
-static double time_measure(measure_t measure, process_t pair[2])
+/* Until all is acknowledged, and the flows have ended. */
+static void settle(process_t *one, process_t *other)
 {
+    for (int i = 0; i < 4; i++) {
+        virtual_now += 60 * RDMUD_MICROSECOND;
+        (void) progress(one);
+        (void) progress(other);
+    }
+}
+
+static void admit_newcomer(process_t *host)
+{
+    static rdmud_name_t name = MANY;
+    static process_t newcomer;
+    wire_t *twin = host->wire.twin;
+    rdmud_peer_t *partner = host->partner;
+    start(&newcomer, ++name, host, 0);
+    host->wire.twin = &newcomer.wire;
+    host->partner = meet(host, name);
+    pass_message(&newcomer, host);
+    pass_message(host, &newcomer);
+    settle(&newcomer, host);
+    rdmud_engine_destroy(newcomer.engine);
+    host->wire.twin = twin;
+    host->partner = partner;
+}
+
+/* Nanoseconds for each. Not static, and never inlined: count_scale finds it by name. */
+double time_measure(measure_t measure, process_t pair[2]) __attribute__((noinline));
+
+double time_measure(measure_t measure, process_t pair[2])
+{
+    const int steps = START_UP == measure ? NEWCOMERS : STEPS;
     struct timespec begin;
     struct timespec end;
     clock_gettime(CLOCK_MONOTONIC, &begin);
-    for (int i = 0; i < STEPS; i++) {
+    for (int i = 0; i < steps; i++) {
         if (MESSAGE == measure) {
             pass_message(&pair[i % 2], &pair[1 - i % 2]);
         } else if (IDLE_PROGRESS == measure) {
             (void) progress(&pair[i % 2]);
+        } else if (START_UP == measure) {
+            admit_newcomer(pair);
         } else {
             (void) meet(pair, 2 + (rdmud_name_t) i % (FEW - 1));
         }
     }
     clock_gettime(CLOCK_MONOTONIC, &end);
     return (1e9 * (double) (end.tv_sec - begin.tv_sec) + (double) (end.tv_nsec - begin.tv_nsec))
-           / STEPS;
+           / steps;
 }
 
 static int compare(const void *a, const void *b)
@@ -155,10 +190,10 @@ static int compare(const void *a, const void *b)
            - (*(const double *) a < *(const double *) b);
 }
 
-static double median(double values[ROUNDS])
+static double median(double *values, int count)
 {
-    qsort(values, ROUNDS, sizeof(values[0]), compare);
-    return values[ROUNDS / 2];
+    qsort(values, (size_t) count, sizeof(values[0]), compare);
+    return values[count / 2];
 }
 
 static size_t heap_bytes(void)
@@ -167,33 +202,56 @@ static size_t heap_bytes(void)
     return heap.uordblks + heap.hblkhd;
 }
 
-int main(void)
+/* Returns the bytes that each peer took. */
+static size_t populate(process_t pair[2], rdmud_name_t peers)
 {
-    static const char *const names[] = {"message", "idle progress call", "finding a peer"};
-    static process_t pairs[2][2];
     size_t before = 0;
-    for (int size = 0; size < 2; size++) {
-        for (int i = 0; i < 2; i++) {
-            start(&pairs[size][i], (rdmud_name_t) i, &pairs[size][1 - i]);
-            before = heap_bytes();
-            for (rdmud_name_t name = 2; name <= (0 == size ? FEW : MANY); name++) {
-                (void) meet(&pairs[size][i], name);
-            }
+    for (int i = 0; i < 2; i++) {
+        if (NULL != pair[i].engine) {
+            rdmud_engine_destroy(pair[i].engine);
+        }
+        start(&pair[i], (rdmud_name_t) i, &pair[1 - i], (rdmud_name_t) (1 - i));
+        before = heap_bytes();
+        for (rdmud_name_t name = 2; name <= peers; name++) {
+            (void) meet(&pair[i], name);
         }
     }
-    size_t bytes_each = (heap_bytes() - before) / MANY;
+    return (heap_bytes() - before) / peers;
+}
+
+static double time_warm(measure_t measure, process_t pair[2])
+{
+    pass_message(&pair[0], &pair[1]);
+    pass_message(&pair[1], &pair[0]);
+    settle(&pair[0], &pair[1]);
+    admit_newcomer(pair);
+    return time_measure(measure, pair);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const names[] = {"message", "idle progress call", "finding a peer",
+                                        "start-up"};
+    static process_t pairs[2][2];
+    int rounds = argc > 1 ? atoi(argv[1]) : MOST_ROUNDS;
+    if (rounds < 1 || rounds > MOST_ROUNDS) {
+        fprintf(stderr, "usage: scale [ROUNDS], from 1 to %d\n", MOST_ROUNDS);
+        return 2;
+    }
+    size_t bytes_each = populate(pairs[1], MANY);
     printf("%-20s %10d %10d %7s\n", "ns, with peers:", FEW, MANY, "ratio");
     for (measure_t measure = 0; measure < MEASURE_COUNT; measure++) {
-        double few[ROUNDS];
-        double many[ROUNDS];
-        double ratios[ROUNDS];
-        for (int round = 0; round < ROUNDS; round++) {
-            few[round] = time_measure(measure, pairs[0]);
-            many[round] = time_measure(measure, pairs[1]);
+        double few[MOST_ROUNDS];
+        double many[MOST_ROUNDS];
+        double ratios[MOST_ROUNDS];
+        for (int round = 0; round < rounds; round++) {
+            (void) populate(pairs[0], FEW); /* or the newcomers would make them many */
+            few[round] = time_warm(measure, pairs[0]);
+            many[round] = time_warm(measure, pairs[1]);
             ratios[round] = many[round] / few[round];
         }
-        printf("%-20s %10.1f %10.1f %6.2fx\n", names[measure], median(few), median(many),
-               median(ratios));
+        printf("%-20s %10.1f %10.1f %6.2fx\n", names[measure], median(few, rounds),
+               median(many, rounds), median(ratios, rounds));
     }
     printf("Bytes for each idle peer, with malloc's share: %zu\n", bytes_each);
     return 0;
