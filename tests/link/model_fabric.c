@@ -23,6 +23,7 @@ enum {
 typedef struct fabric {
     pthread_mutex_t lock;
     size_t used;
+    unsigned processes;
     char hosts[MOST_HOSTS][HOST_NAME_MAX + 1];
     queue_pair_t *pairs[MOST_PAIRS];
 } fabric_t;
@@ -82,7 +83,7 @@ static void enter(int host)
     model_process->pid = getpid();
     model_process->host = host;
     model_process->async_pipe = -1;
-    seed = (unsigned) fabric->used;
+    seed = ++fabric->processes;
 }
 
 static bool map_fabric(void *address, int flags, int file)

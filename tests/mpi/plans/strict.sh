@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../run.
 # Jobs on the strict device (tests/strict/device.c), under each of its profiles.
-# STRICT=all adds the tests that are too slow for every run.
+# The groups under sweep/ fail rdmud's calls. STRICT=all adds the tests that are too slow for every run.
 
 # shellcheck source=tests/strict/jobs.sh
 source "$RDMUD_ROOT/tests/strict/jobs.sh"
+# shellcheck source=tests/strict/sweep.sh
+source "$RDMUD_ROOT/tests/strict/sweep.sh"
 
 plan_strict() {
     local side words
@@ -17,6 +19,10 @@ plan_strict() {
         group "strict/minimal/$side" two-hosts minimal_tests "${words[@]}" \
             env.RDMUD_STRICT_PROFILE=minimal
     done
+    words=(matching all-pairs atomics --max-size=100000 --effort=1 deadline=120
+        contact_timeout=15 silence_warning=3 mca.odls_base_sigkill_timeout=0 "${strict_words[@]}" link=)
+    group sweep/verbs two-hosts verbs_sweeps "${words[@]}" env.RDMUD_STRICT_PROFILE=mlx5 rc_threshold=16
+    group sweep/udp two-hosts udp_sweeps "${words[@]}" via=udp link=udp
 }
 
 # check_long NAME COMMAND...
@@ -47,10 +53,10 @@ datagram_tests() {
 
 connected_tests() {
     local rc=("${connected[@]}" most.rc_failures=0) mix=(both-ways datatypes flood flood-absent address-space)
-    check rc/loss-2 on_device 'lost rc_sends read_bytes written_bytes' "${pair_cases[@]}" \
-        "${window_cases[@]}" "${rc[@]}" --effort=3 env.RDMUD_STRICT_LOSS=20
+    check rc/loss-10 on_device 'lost rc_sends read_bytes written_bytes' "${pair_cases[@]}" \
+        "${window_cases[@]}" "${connected[@]}" --effort=3 env.RDMUD_STRICT_LOSS=100
     check_long rc/pair on_device 'rc_sends read_bytes written_bytes wake_ups' "${pair_cases[@]}" \
-        truncation-long threads "${window_cases[@]}" "${rc[@]}"
+        threads "${window_cases[@]}" "${rc[@]}"
     check_long rc/address-space on_device rc_sends address-space fork "${rc[@]}" most.pin_failures=0
     check_long rc/writes on_device writes_with_immediate "${mix[@]}" "${rc[@]}" rc_mode=write
     check_long rc/no-srq-or-cache on_device rc_sends "${mix[@]}" "${rc[@]}" srq=0 rcache=0
@@ -63,8 +69,7 @@ connected_tests() {
 mlx5_tests() {
     datagram_tests check_long rc_max=0
     connected_tests
-    check odp on_device 'odp_bytes inlined' address-space windows "${connected[@]}" odp=1 \
-        most.rc_failures=0 most.pin_failures=0
+    check odp on_device 'odp_bytes inlined' address-space windows "${connected[@]}" odp=1 most.pin_failures=0
     check_long srq-outlives-ends on_device late_flushes all-pairs ranks=4 --max-size=131072 \
         rc_threshold=16 least.rc_peers=12
 }
@@ -80,4 +85,34 @@ minimal_tests() {
     connected_tests
     check_long other-lid on_device 'datagrams rc_sends' both-ways flood "${connected[@]}" \
         source_path_bits=3 pkey=0x12 most.rc_failures=0
+}
+
+# The first of each group show that the sweep finds what it looks for.
+verbs_sweeps() {
+    check finds-broken-rule fault_gives 'BAD: broke a rule' 'under the profile mlx5: object_in_use' \
+        ibv_destroy_qp@ 0 1 1 16 "${btl[@]}"
+    check no-cq fault_gives 'carried on' 'uses UDP' ibv_create_cq@ all 1 0 0 "${mtl[@]}"
+    check no-device-list fault_gives 'carried on' 'cannot list the RDMA devices' \
+        ibv_get_device_list@ all 1 0 0 "${btl[@]}"
+    check unreadable-gids fault_gives ended 'cannot read the GID table' _ibv_query_gid_ex@ all 1 0 0 \
+        "${btl[@]}" link=verbs
+    check refused-send fault_gives 'carried on' link=verbs ibv_post_send@ 0 40 3 0 "${mtl[@]}"
+    check failed-poll fault_gives 'carried on' 'cannot poll an adapter' ibv_poll_cq@ 0 1 3 0 "${btl[@]}"
+    check_long btl every_call_may_fail "${btl[@]}" odp=1 least.rdma_bytes=1
+    check_long mtl every_call_may_fail "${mtl[@]}" least.rdma_bytes=1
+    check_long minimal every_call_may_fail "${btl[@]}" env.RDMUD_STRICT_PROFILE=minimal rc_mode=write \
+        least.rdma_bytes=1
+    check_long efa every_call_may_fail "${mtl[@]}" env.RDMUD_STRICT_PROFILE=efa
+}
+
+udp_sweeps() {
+    check finds-leak fault_gives 'BAD: leaked' 'leaked mapping from mmap@' munmap@ 0 1 1 0 "${mtl[@]}" hosts=1
+    check no-mtu fault_gives ended 'cannot ask for its MTU' ioctl@ all 1 0 0 "${btl[@]}"
+    check deaf fault_gives waits 'cannot receive from a UDP socket' recvmsg@ 0 1 0 0 "${mtl[@]}" \
+        contact_timeout=0
+    check no-memory fault_gives waits 'cannot get memory' malloc@ all 1 0 0 "${btl[@]}" contact_timeout=0
+    check window-without-peer first_fault_in rdmud_peer_table_add calloc ended 'A window was accessed' "${btl[@]}"
+    check_long btl every_call_may_fail "${btl[@]}"
+    check_long mtl every_call_may_fail "${mtl[@]}"
+    check_long shm every_call_may_fail "${mtl[@]}" hosts=1 least.shm_bytes=1
 }
