@@ -73,6 +73,7 @@ check_slurm_jobs() {
 }
 
 check_slurm() {
+    touch /etc/hosts /etc/slurm/{slurm,cgroup}.conf # They are not leftovers of rdmud.
     unpack_tarball
     env -C rdmud ./configure "$quick"
     install_and_remove "$RDMUD_ROOT/tests/rig/two-hosts" "$self" "$published" slurm-jobs
