@@ -2,6 +2,7 @@
 
 #include "common_rdmud/explain.h"
 #include "common_rdmud/usage.h"
+#include "core/round.h"
 
 /* An engine that has been idle this long is left to the helper, but for one call in so many:
  * Open MPI calls here in its innermost loop, also while it waits on shared memory. */
@@ -45,16 +46,10 @@ static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
     operation->on_done(operation);
 }
 
-static RDMUD_IN_LINE int deliver(rdmud_context_t *context)
+static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
 {
-    rdmud_event_t event;
-    if (!rdmud_engine_next_event(context->engine, &event)) {
-        return 0;
-    }
     int count = 0;
-    context->delivery_depth++;
-    context->deliverer = pthread_self();
-    do {
+    for (rdmud_event_t event; rdmud_engine_next_event(context->engine, &event); count++) {
         rdmud_unlock(&context->lock);
         if (RDMUD_LIKELY(RDMUD_EVENT_MESSAGE == event.kind)) {
             rdmud_client_for(event.tag)->on_message(context, &event);
@@ -67,10 +62,57 @@ static RDMUD_IN_LINE int deliver(rdmud_context_t *context)
         }
         rdmud_lock(&context->lock);
         rdmud_engine_finish_event(context->engine, &event);
-        count++;
-    } while (rdmud_engine_next_event(context->engine, &event));
+    }
+    return count;
+}
+
+static RDMUD_IN_LINE void deliver_lone(rdmud_context_t *context, rdmud_engine_t *engine)
+{
+    rdmud_event_t event;
+    rdmud_lone_take(engine, &event);
+    rdmud_arrival_t *arrival = event.arrival;
+    rdmud_unlock(&context->lock);
+    rdmud_client_for(event.tag)->on_message(context, &event);
+    rdmud_lock(&context->lock);
+    rdmud_arrival_release(arrival);
+}
+
+/* Returns the number of events but for a lone message, which the poll has counted. */
+static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engine)
+{
+    context->delivery_depth++;
+    context->deliverer = pthread_self();
+    if (NULL != engine->lone) {
+        deliver_lone(context, engine);
+    }
+    int count = rdmud_round_has_events(engine) ? deliver_all(context) : 0;
     context->delivery_depth--;
     return count;
+}
+
+/* Returns the time. */
+static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_busy,
+                                            rdmud_time_t now, rdmud_time_t lap)
+{
+    if (was_busy) {
+        now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
+        atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
+    }
+    rdmud_engine_flush(context->engine, now);
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
+    return now;
+}
+
+static RDMUD_OUT_OF_LINE void leave_idle(rdmud_context_t *context, rdmud_time_t now)
+{
+    if (RDMUD_NEVER != rdmud_engine_deadline(context->engine)) {
+        rdmud_leave_busy(context, now);
+        return;
+    }
+    if (now - context->busy_at > QUIET_AFTER && RDMUD_PROGRESS_AUTO == rdmud_params.progress) {
+        atomic_store_explicit(&context->is_quiet, true, memory_order_relaxed);
+    }
+    rdmud_unlock(&context->lock);
 }
 
 static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
@@ -89,27 +131,16 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     int count = rdmud_engine_poll(engine, false, now);
     rdmud_time_t lap =
         rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
-    count += deliver(context);
+    count += deliver(context, engine);
     lap = 0 == count ? lap : rdmud_lap(&context->stopwatch, RDMUD_STEP_deliver, lap);
-    rdmud_time_t deadline = rdmud_engine_deadline(engine);
-    if (deadline <= now && 0 != count) {
-        now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
-        atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
+    if (RDMUD_UNLIKELY(!rdmud_round_end_idly(engine, now))) {
+        now = flush(context, 0 != count, now, lap);
+    } else if (0 == count) {
+        leave_idle(context, now);
+        return 0;
     }
-    rdmud_engine_flush(engine, now);
-    if (deadline <= now) {
-        (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
-    }
-
-    if (0 != count || RDMUD_NEVER != deadline) {
-        rdmud_leave_busy(context, now);
-        return count;
-    }
-    if (now - context->busy_at > QUIET_AFTER && RDMUD_PROGRESS_AUTO == rdmud_params.progress) {
-        atomic_store_explicit(&context->is_quiet, true, memory_order_relaxed);
-    }
-    rdmud_unlock(&context->lock);
-    return 0;
+    rdmud_leave_busy(context, now);
+    return count;
 }
 
 int rdmud_context_progress(rdmud_context_t *context)

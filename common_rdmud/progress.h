@@ -4,6 +4,7 @@
 
 #include "common_rdmud/attendance.h"
 #include "common_rdmud/helper.h"
+#include "core/lone.h"
 #include "core/rma.h"
 
 /* Each returns the number of things that happened. The second is for opal_progress. */
@@ -28,17 +29,22 @@ typedef struct rdmud_draft {
     uint8_t *bytes;
     rdmud_time_t now;
     rdmud_time_t lap;
+    bool is_lone;
 } rdmud_draft_t;
 
 /* As rdmud_send_reserve. On success the caller holds the lock until rdmud_draft_send. */
-static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *context,
-                                     rdmud_peer_t *peer, uint16_t tag, size_t length)
+static RDMUD_IN_LINE bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *context,
+                                            rdmud_peer_t *peer, uint16_t tag, size_t length)
 {
     rdmud_lock(&context->lock);
     draft->context = context;
     draft->peer = peer;
     draft->now = rdmud_now();
-    draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
+    draft->bytes = rdmud_lone_reserve(context->engine, peer->flow, tag, length, draft->now);
+    draft->is_lone = NULL != draft->bytes;
+    if (!draft->is_lone) {
+        draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
+    }
     draft->lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, draft->now);
     if (RDMUD_UNLIKELY(NULL == draft->bytes)) {
         rdmud_leave_busy(context, draft->now);
@@ -47,11 +53,13 @@ static inline bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *cont
     return true;
 }
 
-static inline void rdmud_draft_send(const rdmud_draft_t *draft)
+static RDMUD_IN_LINE void rdmud_draft_send(const rdmud_draft_t *draft)
 {
     rdmud_context_t *context = draft->context;
     rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, draft->lap);
-    bool has_room = rdmud_send_commit(context->engine, draft->peer, draft->now);
+    bool has_room = RDMUD_LIKELY(draft->is_lone)
+                        ? rdmud_lone_commit(context->engine, draft->peer->flow, draft->now)
+                        : rdmud_send_commit(context->engine, draft->peer, draft->now);
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_transmit, lap);
     if (RDMUD_UNLIKELY(!has_room)) {
         /* A program that only sends never polls, and would never see the acks. */

@@ -8,6 +8,7 @@ core_sources = \
     core/engine.c core/engine.h \
     core/flow.c core/flow.h \
     core/inbox.c core/inbox.h \
+    core/lone.c core/lone.h \
     core/origin.c core/origin.h \
     core/path.c core/path.h \
     core/peer.c core/peer.h \
@@ -18,6 +19,7 @@ core_sources = \
     core/recovery.c core/recovery.h \
     core/region.c core/region.h \
     core/rma.h \
+    core/round.h \
     core/send.c core/send.h \
     core/shard.c core/shard.h \
     core/span.c core/span.h \

@@ -11,10 +11,7 @@ enum {
 static bool send_alone(rdmud_engine_t *engine, const rdmud_peer_t *peer, const void *packet,
                        size_t length)
 {
-    rdmud_link_t *link = peer->rail->link;
-    rdmud_datagram_t datagram = {
-        .length = (uint32_t) length, .piece_count = 1, .pieces = {{packet, length}}};
-    if (0 == link->send_room || 1 != link->ops->send(link, &peer->route, &datagram, 1)) {
+    if (!peer->rail->send_one(peer->rail->link, &peer->route, packet, (uint32_t) length)) {
         return false;
     }
     engine->counters.acks++;

@@ -37,22 +37,31 @@ static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     }
 }
 
-/* Fills all of a header but `seq` and `kind`, and leaves the echo unflagged. */
-static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                  rdmud_header_t *header, rdmud_time_t now)
+/* Fills what can differ between two packets to one peer, but for `seq` and `kind`, and leaves the
+ * echo unflagged. */
+static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                     rdmud_header_t *header, rdmud_time_t now)
 {
     const rdmud_peer_t *peer = flow->peer;
-    *header = (rdmud_header_t){.key = peer->key,
-                               .sender = rdmud_name_on_strand(engine->config.name, peer->name),
-                               .ack = peer->expected,
-                               .stamp = (uint32_t) (now >> RDMUD_STAMP_SHIFT),
-                               .echo = flow->echo,
-                               .credit = peer->rail->credit,
-                               .flags = peer->wire_flags};
+    header->key = peer->key;
+    header->ack = peer->expected;
+    header->stamp = (uint32_t) (now >> RDMUD_STAMP_SHIFT);
+    header->echo = flow->echo;
+    header->credit = peer->rail->credit;
+    header->flags = peer->wire_flags;
     if (RDMUD_UNLIKELY(engine->unread_bytes > engine->config.buffer_budget / 2)) {
         header->credit = 0;
         flow->is_choked = engine->choking = true;
     }
+}
+
+/* The same for a new header. */
+static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                  rdmud_header_t *header, rdmud_time_t now)
+{
+    *header =
+        (rdmud_header_t){.sender = rdmud_name_on_strand(engine->config.name, flow->peer->name)};
+    rdmud_ack_refresh(engine, flow, header, now);
 }
 
 /* A packet that carried `ack_flags`, and every gap, has been sent. */

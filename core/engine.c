@@ -2,12 +2,16 @@
 #include "core/ack.h"
 #include "core/connection.h"
 #include "core/control.h"
+#include "core/lone.h"
 #include "core/receive.h"
 #include "core/recovery.h"
+#include "core/round.h"
+#include "link/datagram.h"
 
 enum {
     REVIEW_TRAFFIC = 32,
-    FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
+    SHORT_POLLS = 16, /* one in so many goes on to the other rails, which so cannot starve */
+    FAREWELLS = 3,    /* copies: a peer that gets none must wait out its finalize timeout */
 };
 #define QUIET_AFTER (20 * RDMUD_MILLISECOND)
 #define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
@@ -46,6 +50,16 @@ void rdmud_engine_destroy(rdmud_engine_t *engine)
     free(engine);
 }
 
+static rdmud_rail_t *add_rail(rdmud_engine_t *engine, rdmud_link_t *link, uint8_t port)
+{
+    rdmud_rail_t *rail = &engine->rails[engine->rail_count++];
+    *rail = (rdmud_rail_t){.link = link,
+                           .send_one = NULL == link->ops->send_one ? rdmud_send_as_batch
+                                                                   : link->ops->send_one,
+                           .port = port};
+    return rail;
+}
+
 void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
 {
     /* A quarter of the link's room is left for acks and for first packets. The budget must hold
@@ -54,11 +68,11 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
     room = RDMUD_MIN(room, engine->config.buffer_budget / 2 / link->address.mtu);
     room = RDMUD_MIN(room, RDMUD_MAX_WINDOW);
     uint8_t port = 0 == engine->rail_count ? 0 : engine->rails[engine->rail_count - 1].port + 1;
-    rdmud_rail_t *rail = &engine->rails[engine->rail_count++];
-    *rail = (rdmud_rail_t){.link = link, .room = (uint32_t) RDMUD_MAX(room, 1), .port = port};
+    rdmud_rail_t *rail = add_rail(engine, link, port);
+    rail->room = (uint32_t) RDMUD_MAX(room, 1);
     if (NULL != link->rc && 0 != engine->config.rc_max) {
-        rail->connected = &engine->rails[engine->rail_count++];
-        *rail->connected = (rdmud_rail_t){.link = &link->rc->link, .rc = link->rc, .port = port};
+        rail->connected = add_rail(engine, &link->rc->link, port);
+        rail->connected->rc = link->rc;
     }
     rdmud_credit_share(engine);
 }
@@ -98,23 +112,54 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
                : 0;
 }
 
-int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE void receive_all(rdmud_engine_t *engine, rdmud_rail_t *rail, int count,
+                                          rdmud_time_t now)
+{
+    for (int i = 0; i < count; i++) {
+        rdmud_receive(engine, rail, engine->arrivals[i], now);
+    }
+}
+
+static RDMUD_IN_LINE int poll_rail(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_time_t now)
+{
+    rdmud_arrival_t **arrivals = engine->arrivals;
+    rail->polled_at = now;
+    int count = rail->link->ops->poll(rail->link, arrivals);
+    if (0 == count) {
+        return 0;
+    }
+    rail->active_at = now;
+    if (1 != count || !rdmud_lone_receive(engine, rail, arrivals[0], now)) {
+        receive_all(engine, rail, count, now);
+    }
+    return count;
+}
+
+static RDMUD_OUT_OF_LINE int poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled,
+                                       bool every_link, rdmud_time_t now)
 {
     int total = 0;
     for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
-        if (may_skip(engine, rail, now) && !every_link) {
-            continue;
+        if (rail != polled && (every_link || !may_skip(engine, rail, now))) {
+            int count = poll_rail(engine, rail, now);
+            engine->busy_rail = 0 == count ? engine->busy_rail : rail;
+            total += count;
         }
-        rail->polled_at = now;
-        rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
-        int count = rail->link->ops->poll(rail->link, arrivals);
-        for (int i = 0; i < count; i++) {
-            rail->active_at = now;
-            rdmud_receive(engine, rail, arrivals[i], now);
-        }
-        total += count;
     }
     return total + do_own_business(engine, now);
+}
+
+int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
+{
+    rdmud_rail_t *rail = engine->busy_rail;
+    if (RDMUD_UNLIKELY(every_link || NULL == rail || now - rail->active_at > QUIET_AFTER)) {
+        return poll_rest(engine, NULL, every_link, now);
+    }
+    int count = poll_rail(engine, rail, now);
+    if (NULL != engine->lone && 0 != count && 0 != ++engine->short_polls % SHORT_POLLS) {
+        return count;
+    }
+    return count + poll_rest(engine, rail, false, now);
 }
 
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now)
@@ -160,29 +205,20 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
     }
 }
 
-/* Whether there may be work that no timer stands for. */
-static inline bool has_chores(const rdmud_engine_t *engine)
-{
-    return 0
-               != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
-                   | (uintptr_t) engine->control.head | engine->choking)
-           || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
-}
-
 void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
 {
     engine->flushes++;
     while (rdmud_timers_next_due(&engine->timers) <= now) {
         rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
     }
-    if (has_chores(engine)) {
+    if (rdmud_round_has_chores(engine)) {
         serve_all(engine, now);
     }
 }
 
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
 {
-    if (RDMUD_LIKELY(!has_chores(engine))) {
+    if (RDMUD_LIKELY(!rdmud_round_has_chores(engine))) {
         return rdmud_timers_next_due(&engine->timers);
     }
     if (NULL != engine->ready.head

@@ -123,7 +123,8 @@ typedef struct rdmud_event {
     rdmud_peer_t *peer;
     rdmud_send_t *send;
     struct rdmud_rma *rma;
-    struct rdmud_parcel *parcel; /* the engine's */
+    struct rdmud_parcel *parcel; /* the engine's, */
+    rdmud_arrival_t *arrival;    /* as is this */
 } rdmud_event_t;
 
 /* Returns NULL when out of memory. */
@@ -170,7 +171,7 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
 
 /* Takes in one batch from each link, and returns how much came. A link that has been quiet
  * for long is polled only every few microseconds, or never if the user watches it, unless
- * `every_link` is set. */
+ * `every_link` is set. Without that, a lone message also ends most polls early. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,

@@ -4,6 +4,7 @@
 #include "core/connection.h"
 #include "core/early.h"
 #include "core/inbox.h"
+#include "core/lone.h"
 #include "core/origin.h"
 #include "core/path.h"
 #include "core/promotion.h"
@@ -43,6 +44,7 @@ void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_flow_abandon(engine, flow);
+    rdmud_lone_free_spare(engine, flow);
     rdmud_early_discard(engine, flow);
     rdmud_shards_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
@@ -55,15 +57,9 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
 }
 
-static rdmud_time_t next_due(const rdmud_flow_t *flow)
-{
-    rdmud_time_t sending = RDMUD_MIN(flow->probe_at, flow->loss_at);
-    return RDMUD_MIN(flow->ack_at, sending);
-}
-
 static bool is_idle(const rdmud_flow_t *flow)
 {
-    return RDMUD_NEVER == next_due(flow) && !flow->is_listed && !flow->is_choked
+    return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->is_choked
            && NULL == flow->spans && !rdmud_flow_has_unsent(flow) && NULL == flow->early
            && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
            && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
@@ -96,7 +92,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
     if (is_idle(flow)) {
         rdmud_flow_destroy(engine, flow);
     } else {
-        rdmud_timers_move(&engine->timers, &flow->timer, next_due(flow));
+        rdmud_timers_move(&engine->timers, &flow->timer, rdmud_flow_next_due(flow));
     }
 }
 
@@ -106,11 +102,7 @@ void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
     if (RDMUD_UNLIKELY(flow->ack_at <= now) && flow->owed_since + 1 == engine->flushes) {
         flow->ack_at = now + engine->ack_delay;
     }
-    rdmud_time_t due = next_due(flow);
-    if (due > now && RDMUD_NEVER != flow->probe_at && !flow->peer->is_away
-        && !flow->has_oversized) {
-        rdmud_timers_move(&engine->timers, &flow->timer, due); /* it was only put off */
-    } else {
+    if (!rdmud_flow_put_off(engine, flow, now)) {
         act_on_times(engine, flow, now);
     }
 }

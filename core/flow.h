@@ -35,8 +35,9 @@ typedef struct rdmud_flow {
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
     uint8_t batches;
     bool is_packing;
-    struct rdmud_copy *lone; /* reserved, and to be sent without being queued */
-    uint32_t burst_flushes;  /* the engine's count when the burst began */
+    bool is_lone;             /* the reserved message lies in the spare */
+    struct rdmud_span *spare; /* with its copy, ready for the next lone message */
+    uint32_t burst_flushes;   /* the engine's count when the burst began */
     uint32_t burst_messages;
     uint32_t burst_packets; /* held back */
     rdmud_time_t burst_began;
@@ -112,6 +113,24 @@ static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (due < flow->timer.due) {
         rdmud_timers_move(&engine->timers, &flow->timer, due);
     }
+}
+
+static inline rdmud_time_t rdmud_flow_next_due(const rdmud_flow_t *flow)
+{
+    rdmud_time_t sending = RDMUD_MIN(flow->probe_at, flow->loss_at);
+    return RDMUD_MIN(flow->ack_at, sending);
+}
+
+/* Sets a timer that has run out again, if the times that it stood for were only put off. */
+static inline bool rdmud_flow_put_off(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    rdmud_time_t due = rdmud_flow_next_due(flow);
+    if (due <= now || RDMUD_NEVER == due || flow->peer->is_away || flow->has_oversized
+        || NULL != flow->shards || (0 != flow->segment_count && RDMUD_NEVER == flow->probe_at)) {
+        return false;
+    }
+    rdmud_timers_move(&engine->timers, &flow->timer, due);
+    return true;
 }
 
 static inline void rdmud_flow_make_ready(rdmud_engine_t *engine, rdmud_flow_t *flow)

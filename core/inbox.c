@@ -1,5 +1,7 @@
 #include "core/inbox.h"
 
+#include "core/lone.h"
+
 rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length)
 {
@@ -72,8 +74,28 @@ bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ev
     return NULL != parcel;
 }
 
+static bool shelve_lone(rdmud_engine_t *engine)
+{
+    rdmud_arrival_t *arrival = engine->lone;
+    rdmud_payload_t payload = {arrival->data + sizeof(rdmud_header_t),
+                               arrival->length - (uint32_t) sizeof(rdmud_header_t),
+                               RDMUD_PACKET_WHOLE, false};
+    rdmud_parcel_t *kept = rdmud_parcel_copy(engine, engine->lone_sender, &payload);
+    if (NULL == kept) {
+        return false;
+    }
+    engine->unread_bytes += kept->block_size;
+    RDMUD_QUEUE_PUSH(&engine->shelf, kept);
+    engine->lone = NULL;
+    rdmud_arrival_release(arrival);
+    return true;
+}
+
 void rdmud_engine_shelve(rdmud_engine_t *engine)
 {
+    if (NULL != engine->lone && !shelve_lone(engine)) {
+        return;
+    }
     while (NULL != engine->fresh.head) {
         rdmud_parcel_t *parcel = engine->fresh.head;
         rdmud_parcel_t *kept = parcel;
@@ -103,6 +125,10 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     if (NULL != engine->finished.head) {
         *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished.head};
         RDMUD_QUEUE_POP(&engine->finished);
+        return true;
+    }
+    if (NULL != engine->lone) {
+        rdmud_lone_take(engine, event);
         return true;
     }
     rdmud_parcel_queue_t *queue = NULL != engine->shelf.head ? &engine->shelf : &engine->fresh;
@@ -145,6 +171,8 @@ void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *even
 {
     if (NULL != event->parcel) {
         rdmud_parcel_let_go(engine, event->parcel);
+    } else if (NULL != event->arrival) {
+        rdmud_arrival_release(event->arrival);
     }
 }
 
@@ -159,6 +187,9 @@ static void discard_queue(rdmud_engine_t *engine, rdmud_parcel_queue_t *queue)
 
 void rdmud_inbox_discard(rdmud_engine_t *engine)
 {
+    if (NULL != engine->lone) {
+        rdmud_arrival_release(engine->lone);
+    }
     discard_queue(engine, &engine->control);
     discard_queue(engine, &engine->shelf);
     discard_queue(engine, &engine->fresh);

@@ -133,10 +133,15 @@ static inline rdmud_verdict_t rdmud_inbox_add_borrowed(rdmud_engine_t *engine, r
     return RDMUD_ACCEPTED;
 }
 
+static inline void rdmud_arrival_release(rdmud_arrival_t *arrival)
+{
+    arrival->link->ops->release(arrival->link, arrival);
+}
+
 static inline void rdmud_arrival_let_go(rdmud_arrival_t *arrival)
 {
     if (0 == --arrival->holders) {
-        arrival->link->ops->release(arrival->link, arrival);
+        rdmud_arrival_release(arrival);
     }
 }
 

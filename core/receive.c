@@ -290,8 +290,8 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     }
 }
 
-static RDMUD_OUT_OF_LINE void receive_packets(rdmud_engine_t *engine, rdmud_rail_t *rail,
-                                              rdmud_arrival_t *arrival, rdmud_time_t now)
+void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
+                   rdmud_time_t now)
 {
     const uint8_t *packet = arrival->data;
     uint32_t left = arrival->length;
@@ -303,58 +303,4 @@ static RDMUD_OUT_OF_LINE void receive_packets(rdmud_engine_t *engine, rdmud_rail
         left -= length;
     } while (0 != left);
     rdmud_arrival_let_go(arrival);
-}
-
-/* Takes an aligned arrival that is one message, in order, with at most the next ack: a step of a
- * conversation. Returns false for any other, having taken at most that ack, which may be repeated.
- */
-static inline bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail,
-                                rdmud_arrival_t *arrival, rdmud_time_t now)
-{
-    const struct {
-        rdmud_header_t header;
-        rdmud_record_t record;
-    } *packet = (const void *) arrival->data;
-    const rdmud_header_t *header = &packet->header;
-    const uint32_t heads = sizeof(packet->header) + sizeof(packet->record);
-    if (arrival->stride < heads || arrival->length != arrival->stride
-        || RDMUD_PACKET_WHOLE != header->kind || header->key != engine->config.key
-        || heads + packet->record.length != arrival->length) {
-        return false;
-    }
-    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, header->sender);
-    rdmud_flow_t *flow = NULL == peer ? NULL : peer->flow;
-    if (NULL == flow || header->seq != peer->expected || header->credit != peer->credit
-        || NULL != flow->early || engine->unread_bytes > engine->config.buffer_budget
-        || (NULL != rail->rc && !peer->has_used_rc)) {
-        return false;
-    }
-    if (0 == header->flags ? header->ack != peer->acked
-                           : RDMUD_FLAG_ECHO != header->flags || header->ack != peer->acked + 1
-                                 || !rdmud_recovery_take_next_ack(engine, flow, header, now)) {
-        return false;
-    }
-    arrival->holders = 0;
-    rdmud_payload_t payload = {(const uint8_t *) &packet->record,
-                               arrival->length - (uint32_t) sizeof(*header), RDMUD_PACKET_WHOLE,
-                               false};
-    if (RDMUD_UNLIKELY(RDMUD_ACCEPTED
-                       != rdmud_inbox_add_borrowed(engine, peer, arrival, &payload))) {
-        return false;
-    }
-    peer->expected++;
-    peer->data_at = now;
-    engine->counters.received_packets++;
-    rdmud_promotion_count(engine, flow, 1);
-    rdmud_ack_owe(engine, flow, header->stamp, now);
-    return true;
-}
-
-void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
-                   rdmud_time_t now)
-{
-    if (0 != (uintptr_t) arrival->data % _Alignof(rdmud_header_t)
-        || !receive_lone(engine, rail, arrival, now)) {
-        receive_packets(engine, rail, arrival, now);
-    }
 }

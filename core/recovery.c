@@ -190,30 +190,6 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     return true;
 }
 
-bool rdmud_recovery_take_next_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                  const rdmud_header_t *header, rdmud_time_t now)
-{
-    rdmud_peer_t *peer = flow->peer;
-    rdmud_span_t *span = flow->spans;
-    /* With one more in flight at most, and that sent later, nothing can have been overtaken. */
-    if (NULL == span || span->seq != peer->acked || 1 != span->count || span->was_resent
-        || (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) != header->echo
-        || peer->next_seq - span->seq > 2 || 0 != flow->backoff || RDMUD_NEVER != flow->loss_at
-        || rdmud_flow_has_unsent(flow) || peer->cwnd.packets <= 4 || !peer->has_answered) {
-        return false;
-    }
-    peer->acked++;
-    peer->data_at = now;
-    rdmud_rtt_sample(&peer->rtt, now - span->sent_at, engine->config.min_timeout);
-    flow->silence = 0;
-    flow->probe_at = RDMUD_NEVER;
-    retire(engine, flow, &flow->spans, 1);
-    if (NULL != flow->spans) {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    }
-    return true;
-}
-
 static bool was_overtaken(const rdmud_flow_t *flow, const rdmud_span_t *span)
 {
     return span->sent_at < flow->newest_sent_at
@@ -276,12 +252,10 @@ static RDMUD_OUT_OF_LINE rdmud_time_t backed_off(const rdmud_engine_t *engine,
 void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_time_t timeout = rdmud_rtt_timeout(&flow->peer->rtt, engine->config.min_timeout);
-    if (RDMUD_UNLIKELY(0 != flow->backoff || timeout > engine->config.max_timeout)) {
+    if (rdmud_recovery_must_back_off(engine, flow, timeout)) {
         timeout = backed_off(engine, flow, timeout, now);
     }
-    flow->probe_interval = timeout;
-    flow->probe_at = now + timeout;
-    rdmud_flow_wake_by(engine, flow, flow->probe_at);
+    rdmud_recovery_probe_after(engine, flow, timeout, now);
 }
 
 static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)

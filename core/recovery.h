@@ -9,11 +9,6 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
                               const rdmud_header_t *header, const uint8_t *ranges,
                               size_t ranges_size, rdmud_time_t now);
 
-/* For a header that acknowledges just one more packet, echoes a stamp and leaves the credit alone.
- * Returns false, with nothing changed, unless that is all there is to it. */
-bool rdmud_recovery_take_next_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                  const rdmud_header_t *header, rdmud_time_t now);
-
 /* Takes the acknowledging part of any packet. Returns false, with nothing changed, if it
  * acknowledges what was never sent. */
 static inline bool rdmud_recovery_take_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -32,6 +27,21 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
 
 /* Starts the wait for an ack afresh. */
 void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Its two halves. */
+static inline bool rdmud_recovery_must_back_off(const rdmud_engine_t *engine,
+                                                const rdmud_flow_t *flow, rdmud_time_t timeout)
+{
+    return 0 != flow->backoff || timeout > engine->config.max_timeout;
+}
+
+static inline void rdmud_recovery_probe_after(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_time_t timeout, rdmud_time_t now)
+{
+    flow->probe_interval = timeout;
+    flow->probe_at = now + timeout;
+    rdmud_flow_wake_by(engine, flow, flow->probe_at);
+}
 
 /* The wait has run out: resends one packet, whose ack will tell the fate of all the others. */
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);

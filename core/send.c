@@ -1,11 +1,7 @@
 #include "core/send.h"
 
-#include "core/ack.h"
-#include "core/connection.h"
+#include "core/lone.h"
 #include "core/origin.h"
-#include "core/promotion.h"
-#include "core/recovery.h"
-#include "core/span.h"
 #include "core/strand.h"
 #include "core/target.h"
 #include "core/transmit.h"
@@ -14,8 +10,6 @@
 
 enum {
     BURST_PACKETS = 16, /* are held back at most, so that they can leave in one call */
-    LONE_BLOCK = 256,
-    LONE_LENGTH = LONE_BLOCK - sizeof(rdmud_copy_t) - sizeof(rdmud_record_t),
 };
 #define NOTE_ROOM (sizeof(rdmud_record_t) + sizeof(rdmud_offer_t))
 
@@ -48,8 +42,8 @@ static inline void begin_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     flow->copied_bytes += copy->block_size;
 }
 
-static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
-                                         bool is_control)
+rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
+                                    bool is_control)
 {
     if (RDMUD_UNLIKELY(!is_control && !rdmud_may_copy(engine, flow, copy_size(room)))) {
         return NULL;
@@ -57,6 +51,15 @@ static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *f
     rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, copy_size(room));
     if (RDMUD_LIKELY(NULL != copy)) {
         begin_packet(engine, flow, copy, room, is_control);
+    }
+    return copy;
+}
+
+static inline rdmud_copy_t *enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
+                                         bool is_control)
+{
+    rdmud_copy_t *copy = rdmud_send_new_packet(engine, flow, room, is_control);
+    if (RDMUD_LIKELY(NULL != copy)) {
         enqueue(engine, flow, &copy->send);
     }
     return copy;
@@ -86,7 +89,7 @@ static inline rdmud_copy_t *open_packet(const rdmud_flow_t *flow, size_t length,
 /* The room for records in a new packet that begins with a message of `length` bytes. */
 static inline size_t room_for(const rdmud_peer_t *peer, size_t length, bool more_may_follow)
 {
-    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, LONE_LENGTH);
+    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, RDMUD_LONE_LENGTH);
     size_t most = peer->mtu - sizeof(rdmud_header_t);
     return more_may_follow && 2 * needed <= most ? most : needed;
 }
@@ -130,51 +133,27 @@ static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     return RDMUD_LIKELY(NULL != copy) ? append_record(copy, tag, length) : NULL;
 }
 
-static RDMUD_OUT_OF_LINE void *reserve_in_queue(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                                uint16_t tag, size_t length, rdmud_time_t now)
+void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
+                         rdmud_time_t now)
 {
-    void *place = RDMUD_LIKELY(rdmud_fits_one_packet(flow->peer, length))
-                      ? reserve_small(engine, flow, tag, length, now)
-                      : reserve_large(engine, flow, tag, length);
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        return NULL;
+    }
+    void *place = rdmud_lone_reserve(engine, flow, tag, length, now);
+    flow->is_lone = NULL != place;
+    if (flow->is_lone) {
+        return place;
+    }
+    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
+    place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
+                ? reserve_small(engine, flow, tag, length, now)
+                : reserve_large(engine, flow, tag, length);
     if (RDMUD_LIKELY(NULL != place)) {
         engine->counters.sent_messages++;
         engine->counters.sent_bytes += length;
     }
     return place;
-}
-
-static RDMUD_OUT_OF_LINE void *reserve_in_new_flow(rdmud_engine_t *engine, rdmud_peer_t *peer,
-                                                   uint16_t tag, size_t length, rdmud_time_t now)
-{
-    rdmud_flow_t *flow = rdmud_flow_create(engine, peer, now);
-    if (NULL == flow) {
-        return NULL;
-    }
-    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
-    return reserve_in_queue(engine, flow, tag, length, now);
-}
-
-/* A tiny message with nothing before it is what latency is made of, so it skips the queue. */
-void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
-                         rdmud_time_t now)
-{
-    rdmud_flow_t *flow = peer->flow;
-    if (RDMUD_UNLIKELY(NULL == flow)) {
-        return reserve_in_new_flow(engine, peer, tag, length, now);
-    }
-    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
-    if (flow->is_packing || length > LONE_LENGTH || NULL != flow->queues[RDMUD_LANE_ORDERED].head
-        || !rdmud_may_copy(engine, flow, LONE_BLOCK)) {
-        return reserve_in_queue(engine, flow, tag, length, now);
-    }
-    rdmud_copy_t *copy = flow->lone = rdmud_pool_get(&engine->pool, LONE_BLOCK);
-    if (RDMUD_UNLIKELY(NULL == copy)) {
-        return NULL;
-    }
-    engine->counters.sent_messages++;
-    engine->counters.sent_bytes += length;
-    begin_packet(engine, flow, copy, LONE_BLOCK - sizeof(*copy), false);
-    return append_record(copy, tag, length);
 }
 
 static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -186,81 +165,23 @@ static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t
            || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
 }
 
-/* Does what rdmud_transmit would, if the flow is trickling and all is well; else returns false. */
-static inline bool transmit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
-                                 rdmud_span_t *span, rdmud_time_t now)
+bool rdmud_send_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                       rdmud_time_t now)
 {
-    rdmud_peer_t *peer = flow->peer;
-    uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
-    if (0 != flow->waiting || NULL != flow->early || outstanding > peer->cwnd.packets
-        || outstanding > peer->credit) {
-        return false;
-    }
-    rdmud_rail_t *rail = peer->rail;
-    const rdmud_route_t *route = &peer->route;
-    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
-    if (NULL != connection) {
-        rail = connection->rail;
-        route = &connection->route;
-        if (outstanding > rail->rc->window || !peer->has_used_rc) {
-            return false;
-        }
-    }
-    rdmud_ack_fill(engine, flow, &copy->header, now);
-    copy->header.seq = peer->next_seq;
-    copy->header.kind = RDMUD_PACKET_WHOLE;
-    copy->header.flags |= flow->ack_flags;
-    rdmud_datagram_t datagram; /* the other pieces need no clearing */
-    datagram.length = (uint32_t) sizeof(copy->header) + copy->send.length;
-    datagram.piece_count = 1;
-    datagram.may_pad = false;
-    datagram.pieces[0] = (rdmud_piece_t){&copy->header, datagram.length};
-    if (0 == rail->link->send_room || 1 != rail->link->ops->send(rail->link, route, &datagram, 1)) {
-        return false;
-    }
-
-    *span = (rdmud_span_t){.send = &copy->send,
-                           .sent_at = now,
-                           .seq = peer->next_seq++,
-                           .count = 1,
-                           .stride = (uint16_t) copy->send.length,
-                           .state = RDMUD_SPAN_IN_FLIGHT};
-    *flow->spans_end = span;
-    flow->spans_end = &span->next;
-    copy->send.queued = false;
-    copy->send.unacked = 1;
-    engine->unfinished_sends++;
-    engine->counters.sent_packets++;
-    engine->counters.rc_packets += NULL == connection ? 0 : 1;
-    rail->active_at = now;
-    rdmud_ack_settle(flow);
-    rdmud_promotion_count(engine, flow, 1);
-    if (0 == flow->in_flight++) {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    }
-    return true;
+    enqueue(engine, flow, &copy->send);
+    return commit_queued(engine, flow, now);
 }
 
 static RDMUD_OUT_OF_LINE bool commit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                           rdmud_time_t now)
 {
-    rdmud_copy_t *copy = flow->lone;
-    flow->lone = NULL;
-    rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
-    if (RDMUD_LIKELY(NULL != span)) {
-        if (RDMUD_LIKELY(transmit_lone(engine, flow, copy, span, now))) {
-            return true;
-        }
-        rdmud_pool_put(&engine->pool, span, sizeof(*span));
-    }
-    enqueue(engine, flow, &copy->send);
-    return commit_queued(engine, flow, now);
+    return rdmud_lone_commit(engine, flow, now);
 }
 
 bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_flow_t *flow = peer->flow;
-    if (NULL != flow->lone) {
+    if (flow->is_lone) {
         return commit_lone(engine, flow, now);
     }
     if (flow->is_packing) {

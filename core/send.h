@@ -18,6 +18,20 @@ typedef struct rdmud_copy {
     uint8_t bytes[];
 } rdmud_copy_t;
 
+enum {
+    RDMUD_LONE_ROOM = 256 - sizeof(rdmud_copy_t), /* of the smallest copy */
+    RDMUD_LONE_LENGTH = RDMUD_LONE_ROOM - sizeof(rdmud_record_t),
+};
+
+/* A copy with `room` bytes for records, and none yet. NULL if memory has run out, or the budget,
+ * which does not apply to control messages. */
+rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
+                                    bool is_control);
+
+/* Queues and transmits such a packet. The result is that of rdmud_send_commit. */
+bool rdmud_send_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                       rdmud_time_t now);
+
 /* Counts a small message towards the flow's burst, and tells whether it may wait to share a packet.
  * A burst is sends to one peer with no flush between them. It also ends by age, so that a program
  * which computes between its sends sees each leave at once. */
@@ -68,15 +82,20 @@ static inline bool rdmud_may_copy(const rdmud_engine_t *engine, const rdmud_flow
            <= engine->config.buffer_budget;
 }
 
+static inline void rdmud_send_free_copy(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                        rdmud_copy_t *copy)
+{
+    engine->copied_bytes -= copy->block_size;
+    flow->copied_bytes -= copy->block_size;
+    rdmud_pool_put(&engine->pool, copy, copy->block_size);
+}
+
 /* For a send that is neither queued nor in any span. */
 static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
 {
     engine->unfinished_sends--;
     if (send->copied) {
-        rdmud_copy_t *copy = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send);
-        engine->copied_bytes -= copy->block_size;
-        flow->copied_bytes -= copy->block_size;
-        rdmud_pool_put(&engine->pool, copy, copy->block_size);
+        rdmud_send_free_copy(engine, flow, RDMUD_CONTAINER_OF(send, rdmud_copy_t, send));
     } else if (send->is_control) {
         rdmud_send_finish_control(engine, send);
     } else {

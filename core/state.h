@@ -12,6 +12,7 @@
 /* A link, as the engine uses it. The connections of a port are a rail of their own. */
 typedef struct rdmud_rail {
     rdmud_link_t *link;
+    rdmud_send_one_t *send_one;   /* the link's, or one that stands in for it */
     struct rdmud_rail *connected; /* of a datagram rail: its connections, if it may have any */
     rdmud_rc_t *rc;               /* of that other rail */
     rdmud_time_t active_at;       /* the latest send or arrival */
@@ -66,8 +67,10 @@ struct rdmud_engine {
     rdmud_send_queue_t sent;      /* for RDMUD_EVENT_SENT */
     rdmud_rma_queue_t finished;   /* for RDMUD_EVENT_RMA */
     rdmud_parcel_queue_t control; /* messages for the engine itself */
-    rdmud_parcel_queue_t shelf;   /* messages to deliver, none in a link's buffer */
-    rdmud_parcel_queue_t fresh;   /* and those that came after them */
+    rdmud_arrival_t *lone;        /* the first message to deliver, if set; see lone.h */
+    rdmud_peer_t *lone_sender;
+    rdmud_parcel_queue_t shelf; /* messages to deliver, none in a link's buffer */
+    rdmud_parcel_queue_t fresh; /* and those that came after them */
 
     size_t unfinished_sends;
     size_t copied_bytes; /* each of these three is held to `buffer_budget` */
@@ -89,9 +92,12 @@ struct rdmud_engine {
     uint32_t request_id;
 
     int rail_count;
+    rdmud_rail_t *busy_rail; /* had the latest arrival, and is polled first */
+    uint32_t short_polls;    /* that ended with it */
     rdmud_rail_t rails[2 * RDMUD_MAX_LINKS];
     rdmud_counters_t counters;
     rdmud_pool_t pool;
+    rdmud_arrival_t *arrivals[RDMUD_MAX_POLL]; /* of one poll of a link */
     rdmud_batch_t batch;
 };
 

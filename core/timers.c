@@ -12,7 +12,7 @@ static void place(rdmud_timers_t *timers, rdmud_timer_t *timer, uint32_t index)
     timer->index = index;
 }
 
-void rdmud_timers_move(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due)
+void rdmud_timers_sift(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due)
 {
     rdmud_timer_t **heap = timers->heap;
     uint32_t index = timer->index;
@@ -45,7 +45,7 @@ bool rdmud_timers_add(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t
         timers->capacity = capacity;
     }
     timer->index = timers->count++;
-    rdmud_timers_move(timers, timer, due);
+    rdmud_timers_sift(timers, timer, due);
     return true;
 }
 
@@ -54,7 +54,7 @@ void rdmud_timers_remove(rdmud_timers_t *timers, rdmud_timer_t *timer)
     rdmud_timer_t *last = timers->heap[--timers->count];
     if (last != timer) {
         last->index = timer->index;
-        rdmud_timers_move(timers, last, last->due);
+        rdmud_timers_sift(timers, last, last->due);
     }
 }
 

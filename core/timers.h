@@ -18,9 +18,18 @@ typedef struct rdmud_timers {
 
 /* Returns false, with nothing changed, when out of memory. */
 bool rdmud_timers_add(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due);
-void rdmud_timers_move(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due);
+void rdmud_timers_sift(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due);
 void rdmud_timers_remove(rdmud_timers_t *timers, rdmud_timer_t *timer);
 void rdmud_timers_destroy(rdmud_timers_t *timers);
+
+static inline void rdmud_timers_move(rdmud_timers_t *timers, rdmud_timer_t *timer, rdmud_time_t due)
+{
+    if (1 == timers->count) {
+        timer->due = due;
+    } else {
+        rdmud_timers_sift(timers, timer, due);
+    }
+}
 
 static inline rdmud_time_t rdmud_timers_next_due(const rdmud_timers_t *timers)
 {

@@ -16,6 +16,16 @@ static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, 
     return target;
 }
 
+/* Does the work of `send_one` by `send`. Out of line, so that its datagram costs the caller
+ * nothing. */
+static RDMUD_OUT_OF_LINE __attribute__((unused)) bool
+rdmud_send_as_batch(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                    uint32_t length)
+{
+    rdmud_datagram_t datagram = {.length = length, .piece_count = 1, .pieces = {{bytes, length}}};
+    return 0 != link->send_room && 1 == link->ops->send(link, route, &datagram, 1);
+}
+
 /* Closes the link's connections, if it has any. */
 static inline void rdmud_rc_detach(rdmud_link_t *link)
 {

@@ -80,12 +80,19 @@ typedef struct rdmud_arrival {
 
 typedef struct rdmud_link rdmud_link_t;
 
+typedef bool rdmud_send_one_t(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                              uint32_t length);
+
 typedef struct rdmud_link_ops {
     /* Sends the first of `count` datagrams (1 to RDMUD_MAX_BATCH) and returns how many it took;
      * the caller offers the rest again later. A datagram that the network refuses counts as taken,
      * and lost. Never blocks, and keeps no pointer into the pieces. */
     int (*send)(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                 int count);
+
+    /* May be NULL. The same for one datagram in one piece, at less cost and whatever `send_room`.
+     */
+    rdmud_send_one_t *send_one;
 
     /* Lends up to RDMUD_MAX_POLL arrivals, oldest first, and returns their number.
      * Also renews `send_room`. Never blocks. */

@@ -230,6 +230,7 @@ void rdmud_rc_tend(rdmud_link_t *link);
 /* In verbs_rc_send.c. */
 int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count);
+rdmud_send_one_t rdmud_rc_send_one;
 bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route,
                        const rdmud_transfer_t *transfer);
 void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_end_t *end); /* if any are owed */

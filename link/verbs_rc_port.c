@@ -189,6 +189,7 @@ static void rc_close_port(rdmud_link_t *link)
 
 static const rdmud_link_ops_t link_ops = {
     .send = rdmud_rc_send,
+    .send_one = rdmud_rc_send_one,
     .poll = rdmud_rc_poll,
     .release = rdmud_rc_release,
     .route_to = no_route_to,

@@ -48,19 +48,10 @@ static void aim_at_ring(rdmud_rc_end_t *end, struct ibv_send_wr *request)
 }
 
 /* Sets only the fields that a device reads, since a request is large. */
-static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
-                            const rdmud_datagram_t *datagram, struct ibv_send_wr *request,
-                            struct ibv_sge *segment)
+static inline void describe_request(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+                                    struct ibv_send_wr *request, struct ibv_sge *segment,
+                                    unsigned flags)
 {
-    unsigned flags = datagram->length <= end->inline_size ? IBV_SEND_INLINE : 0;
-    const void *bytes = datagram->pieces[0].base;
-    if (0 == flags || 1 != datagram->piece_count) {
-        uint8_t *copy = (uint8_t *) end->outbox->addr + (size_t) end->cell * port->cell_size;
-        end->cell = end->cell + 1 == port->send_depth ? 0 : end->cell + 1;
-        rdmud_datagram_flatten(datagram, copy);
-        bytes = copy;
-    }
-    *segment = (struct ibv_sge){(uintptr_t) bytes, datagram->length, end->outbox->lkey};
     end->room--;
     request->wr_id = work_id(end, RDMUD_WORK_DATAGRAM, ++end->sent);
     request->next = NULL;
@@ -74,6 +65,22 @@ static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
     }
 }
 
+static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+                            const rdmud_datagram_t *datagram, struct ibv_send_wr *request,
+                            struct ibv_sge *segment)
+{
+    unsigned flags = datagram->length <= end->inline_size ? IBV_SEND_INLINE : 0;
+    const void *bytes = datagram->pieces[0].base;
+    if (0 == flags || 1 != datagram->piece_count) {
+        uint8_t *copy = (uint8_t *) end->outbox->addr + (size_t) end->cell * port->cell_size;
+        end->cell = end->cell + 1 == port->send_depth ? 0 : end->cell + 1;
+        rdmud_datagram_flatten(datagram, copy);
+        bytes = copy;
+    }
+    *segment = (struct ibv_sge){(uintptr_t) bytes, datagram->length, end->outbox->lkey};
+    describe_request(port, end, request, segment, flags);
+}
+
 static inline uint32_t room_of(const rdmud_rc_end_t *end)
 {
     if (!end->needs_credit) {
@@ -83,9 +90,11 @@ static inline uint32_t room_of(const rdmud_rc_end_t *end)
     return RDMUD_MIN(end->room, credits);
 }
 
-static RDMUD_OUT_OF_LINE int send_chain(rdmud_rc_port_t *port, rdmud_rc_end_t *end,
-                                        const rdmud_datagram_t *datagrams, int count)
+int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count)
 {
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
     struct ibv_send_wr chain[RDMUD_BEST_CHAIN];
     struct ibv_sge segments[RDMUD_BEST_CHAIN];
     int room = (int) room_of(end);
@@ -107,18 +116,17 @@ static RDMUD_OUT_OF_LINE int send_chain(rdmud_rc_port_t *port, rdmud_rc_end_t *e
     return 1;
 }
 
-int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
-                  int count)
+bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                       uint32_t length)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
     rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
-    if (RDMUD_UNLIKELY(1 != count || 1 != datagrams->piece_count
-                       || datagrams->length > end->inline_size || 0 == room_of(end))) {
-        return send_chain(port, end, datagrams, count);
+    if (RDMUD_UNLIKELY(length > end->inline_size || 0 == room_of(end))) {
+        return rdmud_send_as_batch(link, route, bytes, length);
     }
     struct ibv_send_wr request;
-    struct ibv_sge segment;
-    describe(port, end, datagrams, &request, &segment);
+    struct ibv_sge segment = {(uintptr_t) bytes, length, 0};
+    describe_request(port, end, &request, &segment, IBV_SEND_INLINE);
     return post(port, end, &request);
 }
 

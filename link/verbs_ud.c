@@ -71,9 +71,10 @@ static RDMUD_OUT_OF_LINE int post_failed(rdmud_ud_t *ud, struct ibv_send_wr *cha
     return NULL == refused ? posted : posted + 1;
 }
 
-static RDMUD_OUT_OF_LINE int send_chain(rdmud_ud_t *ud, const rdmud_route_t *route,
-                                        const rdmud_datagram_t *datagrams, int count)
+int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count)
 {
+    rdmud_ud_t *ud = rdmud_ud_of(link);
     int limit = (int) RDMUD_MIN((uint32_t) count, ud->link.send_room);
     uint32_t cell = (uint32_t) (ud->sent % ud->send_depth);
     int length = 0;
@@ -103,24 +104,23 @@ static RDMUD_OUT_OF_LINE int send_chain(rdmud_ud_t *ud, const rdmud_route_t *rou
     return 0 == error ? count_as_sent(ud, length) : post_failed(ud, ud->chain, refused, error);
 }
 
-int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
-                  int count)
+bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                       uint32_t length)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (RDMUD_UNLIKELY(1 != count || 1 != datagrams->piece_count
-                       || datagrams->length > ud->inline_size || 0 == link->send_room)) {
-        return send_chain(ud, route, datagrams, count);
+    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room)) {
+        return rdmud_send_as_batch(link, route, bytes, length);
     }
-    ud->lone_segment.addr = (uintptr_t) datagrams->pieces[0].base;
-    ud->lone_segment.length = datagrams->length;
+    ud->lone_segment.addr = (uintptr_t) bytes;
+    ud->lone_segment.length = length;
     address_request(ud, &ud->lone_request, route, ud->sent, IBV_SEND_INLINE);
     link->posts++;
     struct ibv_send_wr *refused = NULL;
     int error = ibv_post_send(ud->qp, &ud->lone_request, &refused);
     if (RDMUD_UNLIKELY(0 != error)) {
-        return post_failed(ud, &ud->lone_request, refused, error);
+        return 0 != post_failed(ud, &ud->lone_request, refused, error);
     }
-    return count_as_sent(ud, 1);
+    return 0 != count_as_sent(ud, 1);
 }
 
 RDMUD_OUT_OF_LINE void rdmud_ud_repost(rdmud_ud_t *ud)
@@ -229,23 +229,16 @@ static inline bool is_starving(const rdmud_ud_t *ud)
 int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    struct ibv_wc completions[RDMUD_MAX_POLL];
-    int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, completions);
-    if (RDMUD_UNLIKELY(count < 0)) {
-        rdmud_trouble(RDMUD_TROUBLE_POLL, EIO);
-    }
-    int lent = 0;
-    for (; lent < count; lent++) {
-        if (RDMUD_UNLIKELY(!is_datagram(&completions[lent]))) {
-            lent += take_mixed(ud, &completions[lent], count - lent, &arrivals[lent]);
-            break;
-        }
-        arrivals[lent] = lend(ud, &completions[lent]);
+    int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, ud->polled);
+    if (1 == count && is_datagram(ud->polled)) {
+        arrivals[0] = lend(ud, ud->polled);
+    } else if (0 != count) {
+        count = take_mixed(ud, ud->polled, count, arrivals);
     }
     if (RDMUD_UNLIKELY(is_starving(ud))) {
         rdmud_ud_repost(ud);
     }
-    return lent;
+    return count;
 }
 
 void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival)

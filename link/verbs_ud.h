@@ -65,6 +65,7 @@ typedef struct rdmud_ud {
     rdmud_handles_t handles;
     rdmud_device_t device;
 
+    struct ibv_wc polled[RDMUD_MAX_POLL];
     struct ibv_send_wr chain[RDMUD_MAX_BATCH];
     struct ibv_sge chain_segments[RDMUD_MAX_BATCH];
 } rdmud_ud_t;
@@ -99,6 +100,7 @@ int rdmud_ud_arm(rdmud_link_t *link);
 /* In verbs_ud.c. */
 int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count);
+rdmud_send_one_t rdmud_ud_send_one;
 int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals);
 void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
 

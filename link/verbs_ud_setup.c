@@ -125,6 +125,7 @@ static void ud_close(rdmud_link_t *link)
 
 static const rdmud_link_ops_t ud_ops = {
     .send = rdmud_ud_send,
+    .send_one = rdmud_ud_send_one,
     .poll = rdmud_ud_poll,
     .release = rdmud_ud_release,
     .route_to = ud_route_to,
