@@ -8,6 +8,7 @@
 #if OPAL_MAJOR_VERSION >= 5
 #    include "ompi/mca/bml/base/base.h"
 #    include "ompi/runtime/ompi_rte.h"
+#    include "opal/mca/accelerator/base/base.h"
 #    include "opal/mca/pmix/pmix-internal.h"
 #    define GLOBAL_SCOPE PMIX_GLOBAL
 #else
@@ -18,6 +19,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The macros give PMIx codes in 5.0, but success is 0 in both. */
@@ -75,6 +77,17 @@ void rdmud_start_btls(bool progress_threads, bool mpi_threads)
 #else
     (void) progress_threads; /* MPI_Init has done it */
     (void) mpi_threads;
+#endif
+}
+
+bool rdmud_may_meet_device_memory(void)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    return 0
+           != strcmp("null",
+                     opal_accelerator_base_selected_component.base_version.mca_component_name);
+#else
+    return 0 != OPAL_CUDA_SUPPORT;
 #endif
 }
 

@@ -38,6 +38,9 @@ void rdmud_start_btls(bool progress_threads, bool mpi_threads);
 /* Whether every rank is known to have reached MPI_Finalize before the components began to close. */
 bool rdmud_finalize_had_fence(void);
 
+/* Whether a buffer may lie on a GPU, which only a convertor finds out. */
+bool rdmud_may_meet_device_memory(void);
+
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
 

@@ -15,8 +15,11 @@ bool rdmud_lone_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow)
     copy->send.unacked = 1;
     copy->header.sender = rdmud_name_on_strand(engine->config.name, flow->peer->name);
     copy->header.kind = RDMUD_PACKET_WHOLE;
-    *span = (rdmud_span_t){
-        .send = &copy->send, .count = 1, .state = RDMUD_SPAN_IN_FLIGHT, .is_lone = true};
+    *span = (rdmud_span_t){.send = &copy->send,
+                           .count = 1,
+                           .stride = RDMUD_LONE_ROOM,
+                           .state = RDMUD_SPAN_IN_FLIGHT,
+                           .is_lone = true};
     flow->spare = span;
     return true;
 }

@@ -80,6 +80,16 @@ static RDMUD_OUT_OF_LINE int refused(rdmud_udp_t *udp, int error, int count)
     return count;
 }
 
+static bool udp_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                         uint32_t length)
+{
+    rdmud_udp_t *udp = rdmud_udp_of(link);
+    link->posts++;
+    long sent =
+        syscall(SYS_sendto, udp->socket, bytes, (size_t) length, 0, route, udp->route_length);
+    return RDMUD_LIKELY(sent >= 0) || 0 != refused(udp, errno, 1);
+}
+
 static int send_small(rdmud_udp_t *udp, const rdmud_route_t *route,
                       const rdmud_datagram_t *datagram)
 {
@@ -89,10 +99,7 @@ static int send_small(rdmud_udp_t *udp, const rdmud_route_t *route,
         rdmud_datagram_flatten(datagram, flat);
         bytes = flat;
     }
-    udp->link.posts++;
-    long sent = syscall(SYS_sendto, udp->socket, bytes, (size_t) datagram->length, 0, route,
-                        udp->route_length);
-    return RDMUD_LIKELY(sent >= 0) ? 1 : refused(udp, errno, 1);
+    return udp_send_one(&udp->link, route, bytes, datagram->length) ? 1 : 0;
 }
 
 /* How many of the datagrams make one train: all of one size, or padded to it, but for a shorter
@@ -352,6 +359,7 @@ static void udp_close(rdmud_link_t *link)
 
 const rdmud_link_ops_t rdmud_udp_ops = {
     .send = udp_send,
+    .send_one = udp_send_one,
     .poll = udp_poll,
     .release = udp_release,
     .route_to = rdmud_udp_route_to,

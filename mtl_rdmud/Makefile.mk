@@ -10,6 +10,7 @@ mca_mtl_rdmud_la_SOURCES = \
     mtl_rdmud/mtl_rdmud_buffered.c mtl_rdmud/mtl_rdmud_buffered.h \
     mtl_rdmud/mtl_rdmud_component.c \
     mtl_rdmud/mtl_rdmud_data.c mtl_rdmud/mtl_rdmud_data.h \
+    mtl_rdmud/mtl_rdmud_direct.c mtl_rdmud/mtl_rdmud_direct.h \
     mtl_rdmud/mtl_rdmud_guard.c mtl_rdmud/mtl_rdmud_guard.h \
     mtl_rdmud/mtl_rdmud_module.c \
     mtl_rdmud/mtl_rdmud_path.c mtl_rdmud/mtl_rdmud_path.h \

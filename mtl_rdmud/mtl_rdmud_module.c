@@ -2,6 +2,7 @@
 #include "common_rdmud/messages.h"
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 #include "mtl_rdmud/mtl_rdmud_buffered.h"
+#include "mtl_rdmud/mtl_rdmud_direct.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
@@ -111,6 +112,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     (void) procs;
     rdmud_transport_start();
     mtl_buffered_take_over();
+    mtl_direct_take_over();
     mtl_has_plain_settings = 1 == context_count && rdmud_params.report < 2;
     if (!is_progressing) {
         is_progressing = true;
@@ -151,6 +153,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         OBJ_DESTRUCT(&context->local);
         OBJ_DESTRUCT(&context->named);
     }
+    mtl_direct_finish();
     return OMPI_SUCCESS;
 }
 

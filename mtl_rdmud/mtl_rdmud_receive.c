@@ -95,17 +95,9 @@ static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_reques
     return receive;
 }
 
-static inline rdmud_envelope_t pattern_of(const ompi_communicator_t *comm, int source, int tag)
+void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern)
 {
-    return (rdmud_envelope_t){.context = RDMUD_CONTEXT_OF(comm), .source = source, .tag = tag};
-}
-
-static RDMUD_OUT_OF_LINE int start_receive(ompi_communicator_t *comm, int source, int tag,
-                                           opal_convertor_t *convertor, mca_mtl_request_t *request)
-{
-    rdmud_envelope_t pattern = pattern_of(comm, source, tag);
-    mtl_context_t *context = mtl_attend(pattern.context);
-    mtl_request_t *receive = begin(context, request, convertor);
+    mtl_context_t *context = receive->context;
     mtl_lock(context);
     rdmud_unexpected_t *message = rdmud_match_take_unexpected(&context->matcher, pattern);
     if (NULL == message) {
@@ -114,19 +106,14 @@ static RDMUD_OUT_OF_LINE int start_receive(ompi_communicator_t *comm, int source
         deliver_unexpected(receive, (unexpected_t *) message);
     }
     mtl_unlock(context);
-    return OMPI_SUCCESS;
 }
 
 static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int source, int tag,
                  opal_convertor_t *convertor, mca_mtl_request_t *request)
 {
     (void) mtl;
-    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
-    if (!mtl_is_plain() || NULL != matcher->unexpected.head) {
-        return start_receive(comm, source, tag, convertor, request);
-    }
-    rdmud_match_add_posted(matcher, &begin(mtl_contexts, request, convertor)->posted,
-                           pattern_of(comm, source, tag));
+    rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
+    mtl_receive_start(begin(mtl_attend(pattern.context), request, convertor), pattern);
     return OMPI_SUCCESS;
 }
 
@@ -144,6 +131,7 @@ static int cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int fl
     mtl_lock(context);
     if (rdmud_match_is_posted(&receive->posted)) {
         rdmud_match_remove_posted(&context->matcher, &receive->posted);
+        set_status(receive, (rdmud_envelope_t){.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}, 0);
         request->ompi_req->req_status._cancelled = true;
         mtl_let_go(receive);
     }
@@ -197,7 +185,7 @@ static int iprobe(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sou
                   int *matched, ompi_status_public_t *status)
 {
     (void) mtl;
-    *matched = probe(pattern_of(comm, source, tag), status, NULL);
+    *matched = probe(mtl_pattern_of(comm, source, tag), status, NULL);
     return OMPI_SUCCESS;
 }
 
@@ -209,7 +197,7 @@ static int improbe(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int so
     if (NULL == *handle) {
         return OMPI_ERR_OUT_OF_RESOURCE;
     }
-    *matched = probe(pattern_of(comm, source, tag), status, *handle);
+    *matched = probe(mtl_pattern_of(comm, source, tag), status, *handle);
     if (0 == *matched) {
         ompi_message_return(*handle);
         *handle = MPI_MESSAGE_NULL;

@@ -7,13 +7,6 @@
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 
-enum {
-    /* A program that only sends would never learn that it is throttled, so it polls each time that
-     * its messages could have taken so many bytes at their receivers. */
-    BYTES_BETWEEN_POLLS = 512 << 10,
-    BYTES_PER_ENVELOPE = 128,
-};
-
 typedef struct outgoing {
     mtl_context_t *context;
     ompi_communicator_t *comm;
@@ -62,8 +55,8 @@ static bool send_at_once(const outgoing_t *out)
             mtl_note_usage(peer, RDMUD_PROTOCOL_EAGER, out->data.length);
         }
         if (NULL == peer->shm) {
-            context->bytes_since_poll += BYTES_PER_ENVELOPE + out->data.length;
-            must_poll = context->bytes_since_poll > BYTES_BETWEEN_POLLS;
+            context->bytes_since_poll += MTL_BYTES_PER_ENVELOPE + out->data.length;
+            must_poll = context->bytes_since_poll > MTL_BYTES_BETWEEN_POLLS;
             context->bytes_since_poll = must_poll ? 0 : context->bytes_since_poll;
         }
     }
@@ -72,31 +65,6 @@ static bool send_at_once(const outgoing_t *out)
         (void) rdmud_context_progress(context->base);
     }
     return is_sent;
-}
-
-/* The usual case of the former, with nothing else in its way. */
-static RDMUD_IN_LINE bool send_plainly(ompi_communicator_t *comm, int destination, int tag,
-                                       opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
-{
-    if (RDMUD_UNLIKELY(!mtl_is_plain() || MCA_PML_BASE_SEND_SYNCHRONOUS == mode)) {
-        return false;
-    }
-    mtl_peer_t *peer =
-        ompi_comm_peer_lookup(comm, destination)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
-    rdmud_envelope_t envelope = {RDMUD_CONTEXT_OF(comm), comm->c_my_rank, tag};
-    mtl_message_t message = {MTL_EAGER, {&envelope, sizeof(envelope)}, mtl_data_of(convertor)};
-    if (RDMUD_UNLIKELY(NULL == peer || NULL != message.data.convertor
-                       || message.data.length > peer->eager_limit || mtl_peer_is_self(peer)
-                       || mtl_budget_holds_back(peer))) {
-        return false;
-    }
-    if (NULL == peer->shm) {
-        mtl_contexts->bytes_since_poll += BYTES_PER_ENVELOPE + message.data.length;
-        if (RDMUD_UNLIKELY(mtl_contexts->bytes_since_poll > BYTES_BETWEEN_POLLS)) {
-            return false;
-        }
-    }
-    return mtl_path_try(peer, &message);
 }
 
 static void send_by_request(const outgoing_t *out, mtl_request_t *send)
@@ -133,10 +101,13 @@ static int send_buffered(outgoing_t *out, mca_mtl_request_t *request)
     return OMPI_SUCCESS;
 }
 
-static RDMUD_OUT_OF_LINE int start_send(ompi_communicator_t *comm, int destination, int tag,
-                                        opal_convertor_t *convertor, mca_pml_base_send_mode_t mode,
-                                        mca_mtl_request_t *request)
+static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination, int tag,
+                 opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
+                 mca_mtl_request_t *request)
 {
+    (void) mtl;
+    (void) blocking;
+    request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
     ((mtl_request_t *) request)->context = out.context;
     rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
@@ -155,21 +126,6 @@ static RDMUD_OUT_OF_LINE int start_send(ompi_communicator_t *comm, int destinati
     return OMPI_SUCCESS;
 }
 
-static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination, int tag,
-                 opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
-                 mca_mtl_request_t *request)
-{
-    (void) mtl;
-    (void) blocking;
-    request->ompi_req->req_status.MPI_ERROR = MPI_SUCCESS;
-    if (convertor->local_size >= MTL_LEAST_BORROWED
-        || !send_plainly(comm, destination, tag, convertor, mode)) {
-        return start_send(comm, destination, tag, convertor, mode, request);
-    }
-    request->completion_callback(request);
-    return OMPI_SUCCESS;
-}
-
 typedef struct blocking_send {
     mtl_request_t request;
     atomic_bool is_done;
@@ -180,27 +136,18 @@ static void note_done(mca_mtl_request_t *request)
     atomic_store_explicit(&((blocking_send_t *) request)->is_done, true, memory_order_release);
 }
 
-static RDMUD_OUT_OF_LINE void send_and_wait(ompi_communicator_t *comm, int destination, int tag,
-                                            opal_convertor_t *convertor,
-                                            mca_pml_base_send_mode_t mode)
+static int send_blocking(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination,
+                         int tag, opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
+    (void) mtl;
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
     if (send_at_once(&out)) {
-        return;
+        return OMPI_SUCCESS;
     }
     blocking_send_t blocking = {.request.super.completion_callback = note_done};
     send_by_request(&out, &blocking.request);
     while (!atomic_load_explicit(&blocking.is_done, memory_order_acquire)) {
         opal_progress();
-    }
-}
-
-static int send_blocking(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int destination,
-                         int tag, opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
-{
-    (void) mtl;
-    if (!send_plainly(comm, destination, tag, convertor, mode)) {
-        send_and_wait(comm, destination, tag, convertor, mode);
     }
     return OMPI_SUCCESS;
 }

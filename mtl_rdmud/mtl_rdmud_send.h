@@ -2,9 +2,37 @@
 #ifndef MTL_RDMUD_SEND_H
 #define MTL_RDMUD_SEND_H
 
-#include "mtl_rdmud/mtl_rdmud.h"
+#include "mtl_rdmud/mtl_rdmud_budget.h"
+#include "mtl_rdmud/mtl_rdmud_path.h"
+
+enum {
+    /* A program that only sends would never learn that it is throttled, so it polls each time that
+     * its messages could have taken so many bytes at their receivers. */
+    MTL_BYTES_BETWEEN_POLLS = 512 << 10,
+    MTL_BYTES_PER_ENVELOPE = 128,
+};
 
 /* Adds the sending functions to the module. */
 void mtl_send_offer(mca_mtl_base_module_t *module);
+
+/* While mtl_is_plain: sends contiguous data eagerly if nothing is in its way, or returns false. */
+static RDMUD_IN_LINE bool mtl_send_plainly(ompi_communicator_t *comm, int destination, int tag,
+                                           mtl_data_t data)
+{
+    mtl_peer_t *peer =
+        ompi_comm_peer_lookup(comm, destination)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
+    if (RDMUD_UNLIKELY(NULL == peer || data.length > peer->eager_limit || mtl_peer_is_self(peer)
+                       || mtl_budget_holds_back(peer))) {
+        return false;
+    }
+    if (NULL == peer->shm) {
+        mtl_contexts->bytes_since_poll += MTL_BYTES_PER_ENVELOPE + data.length;
+        if (RDMUD_UNLIKELY(mtl_contexts->bytes_since_poll > MTL_BYTES_BETWEEN_POLLS)) {
+            return false;
+        }
+    }
+    rdmud_envelope_t envelope = {RDMUD_CONTEXT_OF(comm), comm->c_my_rank, tag};
+    return mtl_path_try(peer, &(mtl_message_t){MTL_EAGER, {&envelope, sizeof(envelope)}, data});
+}
 
 #endif

@@ -1,0 +1,216 @@
+#include "mtl_rdmud/mtl_rdmud_direct.h"
+
+#include "mtl_rdmud/mtl_rdmud_receive.h"
+#include "mtl_rdmud/mtl_rdmud_send.h"
+
+#include "ompi/datatype/ompi_datatype.h"
+#include "ompi/mca/pml/pml.h"
+#include "opal/class/opal_free_list.h"
+
+enum {
+    RECEIVES_PER_BLOCK = 64
+};
+
+typedef struct receive {
+    ompi_request_t super;
+    mtl_request_t mtl;
+    bool is_half_over; /* it has been completed or freed, and goes back after the other */
+} receive_t;
+
+static mca_pml_base_module_t pml; /* as we found it */
+static opal_free_list_t receives;
+static bool is_in_charge;
+
+static inline bool suits(const ompi_datatype_t *type)
+{
+    return 0 != (type->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS) && mtl_is_plain();
+}
+
+static inline mtl_data_t data_of(const void *buffer, size_t count, const ompi_datatype_t *type)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the buffer may be MPI_BOTTOM, which is NULL */
+    return mtl_data_at((void *) ((uintptr_t) buffer + (uintptr_t) type->super.true_lb),
+                       count * type->super.size);
+}
+
+static inline bool is_ordinary(mca_pml_base_send_mode_t mode)
+{
+    return MCA_PML_BASE_SEND_STANDARD == mode || MCA_PML_BASE_SEND_READY == mode;
+}
+
+static int direct_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+                       int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+{
+    if (RDMUD_LIKELY(is_ordinary(mode) && suits(type)
+                     && mtl_send_plainly(comm, destination, tag, data_of(buffer, count, type)))) {
+        return OMPI_SUCCESS;
+    }
+    return pml.pml_send(buffer, count, type, destination, tag, mode, comm);
+}
+
+static int direct_isend(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+                        int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                        ompi_request_t **request)
+{
+    mtl_data_t data = data_of(buffer, count, type);
+    if (RDMUD_LIKELY(is_ordinary(mode) && suits(type) && data.length < MTL_LEAST_BORROWED
+                     && mtl_send_plainly(comm, destination, tag, data))) {
+        *request = &ompi_request_empty;
+        return OMPI_SUCCESS;
+    }
+    return pml.pml_isend(buffer, count, type, destination, tag, mode, comm, request);
+}
+
+static inline void recycle(receive_t *receive)
+{
+    ompi_communicator_t *comm = receive->super.req_mpi_object.comm;
+    OMPI_REQUEST_FINI(&receive->super);
+    opal_free_list_return(&receives, &receive->super.super);
+    OBJ_RELEASE(comm);
+}
+
+static void complete_receive(mca_mtl_request_t *request)
+{
+    receive_t *receive = RDMUD_CONTAINER_OF(request, receive_t, mtl.super);
+    if (RDMUD_UNLIKELY(receive->is_half_over)) {
+        recycle(receive);
+    } else {
+        receive->is_half_over = true;
+        (void) ompi_request_complete(&receive->super, true);
+    }
+}
+
+static int free_receive(ompi_request_t **request)
+{
+    receive_t *receive = (receive_t *) *request;
+    *request = MPI_REQUEST_NULL;
+    if (RDMUD_LIKELY(receive->is_half_over)) {
+        recycle(receive);
+    } else {
+        receive->is_half_over = true;
+    }
+    return OMPI_SUCCESS;
+}
+
+static int cancel_receive(ompi_request_t *request, int flag)
+{
+    return mtl_module.mtl_cancel(&mtl_module, &((receive_t *) request)->mtl.super, flag);
+}
+
+static void construct_receive(receive_t *receive)
+{
+    receive->super.req_type = OMPI_REQUEST_PML;
+    receive->super.req_free = free_receive;
+    receive->super.req_cancel = cancel_receive;
+    receive->super.req_persistent = false;
+    receive->mtl.super.ompi_req = &receive->super;
+    receive->mtl.super.completion_callback = complete_receive;
+    receive->mtl.context = mtl_contexts;
+}
+
+static OBJ_CLASS_INSTANCE(receive_t, ompi_request_t, construct_receive, NULL);
+
+/* Returns NULL if pml/cm must do it. */
+static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_datatype_t *type,
+                                     int source, int tag, ompi_communicator_t *comm)
+{
+    receive_t *receive = suits(type) ? (receive_t *) opal_free_list_get_st(&receives) : NULL;
+    if (RDMUD_UNLIKELY(NULL == receive)) {
+        return NULL;
+    }
+    OBJ_RETAIN(comm);
+    receive->super.req_mpi_object.comm = comm;
+    receive->super.req_complete = REQUEST_PENDING;
+    receive->super.req_state = OMPI_REQUEST_ACTIVE;
+    receive->super.req_complete_cb = NULL;
+    receive->super.req_status._cancelled = false;
+    receive->is_half_over = false;
+    receive->mtl.data = data_of(buffer, count, type);
+    receive->mtl.holds = 1;
+    rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
+    if (RDMUD_LIKELY(NULL == mtl_contexts->matcher.unexpected.head)) {
+        rdmud_match_add_posted(&mtl_contexts->matcher, &receive->mtl.posted, pattern);
+    } else {
+        mtl_receive_start(&receive->mtl, pattern);
+    }
+    return receive;
+}
+
+static int direct_irecv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+                        ompi_communicator_t *comm, ompi_request_t **request)
+{
+    receive_t *receive = post(buffer, count, type, source, tag, comm);
+    if (RDMUD_UNLIKELY(NULL == receive)) {
+        return pml.pml_irecv(buffer, count, type, source, tag, comm, request);
+    }
+    *request = &receive->super;
+    return OMPI_SUCCESS;
+}
+
+static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+                       ompi_communicator_t *comm, ompi_status_public_t *status)
+{
+    receive_t *receive = post(buffer, count, type, source, tag, comm);
+    if (RDMUD_UNLIKELY(NULL == receive)) {
+        return pml.pml_recv(buffer, count, type, source, tag, comm, status);
+    }
+    ompi_request_wait_completion(&receive->super);
+    if (MPI_STATUS_IGNORE != status) {
+        OMPI_COPY_STATUS(status, receive->super.req_status, false);
+    }
+    int error = receive->super.req_status.MPI_ERROR;
+    recycle(receive);
+    return error;
+}
+
+static const void *variable(const char *name)
+{
+    int index = 0;
+    const void *value = NULL;
+    return OPAL_SUCCESS == mca_base_var_find_by_name(name, &index)
+                   && OPAL_SUCCESS == mca_base_var_get_value(index, &value, NULL, NULL)
+               ? value
+               : NULL;
+}
+
+/* Such a layer lies over pml/cm, and must see every message. */
+static bool pml_is_watched(void)
+{
+    const int *monitoring = variable("pml_monitoring_enable");
+    const char *const *logging = variable("vprotocol");
+    return (NULL != monitoring && 0 != *monitoring)
+           || (NULL != logging && NULL != *logging && '\0' != **logging);
+}
+
+void mtl_direct_take_over(void)
+{
+    if (is_in_charge || pml_is_watched() || rdmud_may_meet_device_memory()) {
+        return;
+    }
+    OBJ_CONSTRUCT(&receives, opal_free_list_t);
+    if (OPAL_SUCCESS
+        != opal_free_list_init(&receives, sizeof(receive_t), _Alignof(receive_t),
+                               OBJ_CLASS(receive_t), 0, 0, 0, -1, RECEIVES_PER_BLOCK, NULL, 0, NULL,
+                               NULL, NULL)) {
+        OBJ_DESTRUCT(&receives);
+        return;
+    }
+    is_in_charge = true;
+    pml = mca_pml;
+    mca_pml.pml_send = direct_send;
+    mca_pml.pml_isend = direct_isend;
+    mca_pml.pml_recv = direct_recv;
+    mca_pml.pml_irecv = direct_irecv;
+}
+
+void mtl_direct_finish(void)
+{
+    if (is_in_charge) {
+        is_in_charge = false;
+        mca_pml.pml_send = pml.pml_send;
+        mca_pml.pml_isend = pml.pml_isend;
+        mca_pml.pml_recv = pml.pml_recv;
+        mca_pml.pml_irecv = pml.pml_irecv;
+        OBJ_DESTRUCT(&receives);
+    }
+}
