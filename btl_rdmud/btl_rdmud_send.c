@@ -4,6 +4,7 @@
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/usage.h"
+#include "link/datagram.h"
 
 #include <string.h>
 
@@ -50,6 +51,24 @@ static inline destination_t destination_of(struct mca_btl_base_endpoint_t *endpo
     return usual;
 }
 
+static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, uint8_t *place, size_t size)
+{
+    struct iovec data = {.iov_base = place, .iov_len = size};
+    uint32_t count = 1;
+    (void) opal_convertor_pack(convertor, &data, &count, &size);
+}
+
+/* All of the convertor's data: its owner is finished with it afterwards. */
+static RDMUD_IN_LINE void pack(opal_convertor_t *convertor, uint8_t *place, size_t size)
+{
+    if (0 != (convertor->flags & CONVERTOR_NO_OP) && size == convertor->local_size
+        && !opal_convertor_need_buffers(convertor)) {
+        rdmud_copy_bytes(place, convertor->pBaseBuf + convertor->pDesc->true_lb, size);
+    } else {
+        pack_pieces(convertor, place, size);
+    }
+}
+
 int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                         opal_convertor_t *convertor, void *header, size_t header_size,
                         size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
@@ -65,11 +84,9 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
         }
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
-    memcpy(draft.bytes, header, header_size);
+    rdmud_copy_bytes(draft.bytes, header, header_size);
     if (0 != payload_size) {
-        struct iovec data = {.iov_base = draft.bytes + header_size, .iov_len = payload_size};
-        uint32_t count = 1;
-        (void) opal_convertor_pack(convertor, &data, &count, &payload_size);
+        pack(convertor, draft.bytes + header_size, payload_size);
     }
     rdmud_draft_send(&draft);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);

@@ -4,9 +4,8 @@
 #include "common_rdmud/usage.h"
 #include "core/round.h"
 
-/* An engine that has been idle this long is left to the helper, but for one call in so many:
- * Open MPI calls here in its innermost loop, also while it waits on shared memory. */
-#define QUIET_AFTER (20 * RDMUD_MILLISECOND)
+/* An engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, but for one call in so
+ * many: Open MPI calls here in its innermost loop, also while it waits on shared memory. */
 enum {
     QUIET_POLL_PERIOD = 4096
 };
@@ -109,7 +108,8 @@ static RDMUD_OUT_OF_LINE void leave_idle(rdmud_context_t *context, rdmud_time_t 
         rdmud_leave_busy(context, now);
         return;
     }
-    if (now - context->busy_at > QUIET_AFTER && RDMUD_PROGRESS_AUTO == rdmud_params.progress) {
+    if (now - context->busy_at > RDMUD_QUIET_AFTER
+        && RDMUD_PROGRESS_AUTO == rdmud_params.progress) {
         atomic_store_explicit(&context->is_quiet, true, memory_order_relaxed);
     }
     rdmud_unlock(&context->lock);
@@ -128,7 +128,7 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     }
     rdmud_time_t now = rdmud_now();
     atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
-    int count = rdmud_engine_poll(engine, false, now);
+    int count = rdmud_round_poll(engine, now);
     rdmud_time_t lap =
         rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
     count += deliver(context, engine);

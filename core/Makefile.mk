@@ -8,7 +8,7 @@ core_sources = \
     core/engine.c core/engine.h \
     core/flow.c core/flow.h \
     core/inbox.c core/inbox.h \
-    core/lone.c core/lone.h \
+    core/lone.c core/lone.h core/lone_receive.h \
     core/origin.c core/origin.h \
     core/path.c core/path.h \
     core/peer.c core/peer.h \

@@ -2,7 +2,6 @@
 #include "core/ack.h"
 #include "core/connection.h"
 #include "core/control.h"
-#include "core/lone.h"
 #include "core/receive.h"
 #include "core/recovery.h"
 #include "core/round.h"
@@ -10,10 +9,8 @@
 
 enum {
     REVIEW_TRAFFIC = 32,
-    SHORT_POLLS = 16, /* one in so many goes on to the other rails, which so cannot starve */
-    FAREWELLS = 3,    /* copies: a peer that gets none must wait out its finalize timeout */
+    FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
 };
-#define QUIET_AFTER (20 * RDMUD_MILLISECOND)
 #define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
 
 rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
@@ -95,7 +92,7 @@ bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *li
 static inline bool may_skip(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
                             rdmud_time_t now)
 {
-    return now - rail->active_at > QUIET_AFTER
+    return now - rail->active_at > RDMUD_QUIET_AFTER
            && (now - rail->polled_at < QUIET_POLL_PERIOD
                || (engine->config.watches_spare_links && !rail->is_used && NULL == rail->rc
                    && RDMUD_FABRIC_UDP == rail->link->address.fabric));
@@ -112,31 +109,20 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
                : 0;
 }
 
-static RDMUD_OUT_OF_LINE void receive_all(rdmud_engine_t *engine, rdmud_rail_t *rail, int count,
-                                          rdmud_time_t now)
+void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now)
 {
     for (int i = 0; i < count; i++) {
         rdmud_receive(engine, rail, engine->arrivals[i], now);
     }
 }
 
-static RDMUD_IN_LINE int poll_rail(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE int poll_rail(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_time_t now)
 {
-    rdmud_arrival_t **arrivals = engine->arrivals;
-    rail->polled_at = now;
-    int count = rail->link->ops->poll(rail->link, arrivals);
-    if (0 == count) {
-        return 0;
-    }
-    rail->active_at = now;
-    if (1 != count || !rdmud_lone_receive(engine, rail, arrivals[0], now)) {
-        receive_all(engine, rail, count, now);
-    }
-    return count;
+    return rdmud_round_poll_rail(engine, rail, now);
 }
 
-static RDMUD_OUT_OF_LINE int poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled,
-                                       bool every_link, rdmud_time_t now)
+int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
+                          rdmud_time_t now)
 {
     int total = 0;
     for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
@@ -151,15 +137,8 @@ static RDMUD_OUT_OF_LINE int poll_rest(rdmud_engine_t *engine, const rdmud_rail_
 
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 {
-    rdmud_rail_t *rail = engine->busy_rail;
-    if (RDMUD_UNLIKELY(every_link || NULL == rail || now - rail->active_at > QUIET_AFTER)) {
-        return poll_rest(engine, NULL, every_link, now);
-    }
-    int count = poll_rail(engine, rail, now);
-    if (NULL != engine->lone && 0 != count && 0 != ++engine->short_polls % SHORT_POLLS) {
-        return count;
-    }
-    return count + poll_rest(engine, rail, false, now);
+    return every_link ? rdmud_round_poll_rest(engine, NULL, true, now)
+                      : rdmud_round_poll(engine, now);
 }
 
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now)

@@ -1,6 +1,6 @@
 #include "core/inbox.h"
 
-#include "core/lone.h"
+#include "core/lone_receive.h"
 
 rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length)

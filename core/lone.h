@@ -1,6 +1,7 @@
-/* A tiny message with nothing before it is what latency is made of. These are short cuts for the
- * steps of such a conversation, inline so that a component pays for no call. Each does just what
- * the general function would, or else declines with nothing changed. */
+/* A tiny message with nothing before it is what latency is made of. These are short cuts for
+ * sending one, and lone_receive.h has those for its receiver. They are inline so that a component
+ * pays for no call. Each does just what the general function would, or else declines with nothing
+ * changed. */
 #ifndef RDMUD_LONE_H
 #define RDMUD_LONE_H
 
@@ -114,40 +115,6 @@ static RDMUD_IN_LINE bool rdmud_lone_commit(rdmud_engine_t *engine, rdmud_flow_t
     }
     rdmud_lone_note_sent(engine, flow, now);
     return true;
-}
-
-/* Receiving. A poll that finds just one such message leaves it in `engine->lone`, ahead of all
- * that the inbox holds or will hold. */
-
-typedef struct rdmud_lone_packet {
-    rdmud_header_t header;
-    rdmud_record_t record;
-} rdmud_lone_packet_t;
-
-enum {
-    RDMUD_LONE_HEADS = sizeof(rdmud_header_t) + sizeof(rdmud_record_t)
-};
-
-/* Takes an arrival that is one message, in order, with at most the next ack. Returns false for any
- * other, having taken at most that ack, which may be repeated. */
-bool rdmud_lone_receive(rdmud_engine_t *engine, const rdmud_rail_t *rail, rdmud_arrival_t *arrival,
-                        rdmud_time_t now);
-
-/* As rdmud_engine_next_event, if `engine->lone` is set. */
-static inline void rdmud_lone_take(rdmud_engine_t *engine, rdmud_event_t *event)
-{
-    rdmud_arrival_t *arrival = engine->lone;
-    const rdmud_lone_packet_t *packet = (const void *) arrival->data;
-    engine->lone = NULL;
-    event->kind = RDMUD_EVENT_MESSAGE;
-    event->tag = packet->record.tag;
-    event->length = arrival->length - RDMUD_LONE_HEADS;
-    event->data = arrival->data + RDMUD_LONE_HEADS;
-    event->peer = engine->lone_sender;
-    event->parcel = NULL;
-    event->arrival = arrival;
-    engine->counters.received_messages++;
-    engine->counters.received_bytes += event->length;
 }
 
 #endif

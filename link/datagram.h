@@ -1,10 +1,22 @@
-/* What the links share on their send paths, and in closing. */
+/* What is shared on the send paths, and in closing a link. */
 #ifndef RDMUD_DATAGRAM_H
 #define RDMUD_DATAGRAM_H
 
 #include "link/rc.h"
 
 #include <string.h>
+
+/* A call would cost more than the copy of a number or two. */
+static RDMUD_IN_LINE void rdmud_copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
+{
+    const size_t word = sizeof(uint64_t);
+    if (length - word <= word) {
+        memcpy(to, from, word);
+        memcpy(to + length - word, from + length - word, word);
+    } else if (0 != length) {
+        memcpy(to, from, length);
+    }
+}
 
 /* Copies the pieces end to end, and returns the byte after them. */
 static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, uint8_t *target)

@@ -79,7 +79,7 @@ static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct i
 }
 
 /* Returns the slot if it is to be lent. */
-static inline rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct ibv_wc *completion)
+static RDMUD_IN_LINE rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct ibv_wc *completion)
 {
     if (RDMUD_WORK_RECEIVE != (completion->wr_id & RDMUD_WORK_MASK)) {
         rdmud_rc_finish_send(port, completion);
@@ -158,6 +158,13 @@ int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     }
     struct ibv_wc completions[RDMUD_MAX_POLL];
     int count = ibv_poll_cq(port->completions.cq, RDMUD_MAX_POLL, completions);
+    if (1 == count) {
+        rdmud_rc_slot_t *slot = take(port, completions);
+        if (NULL != slot) {
+            arrivals[0] = &slot->arrival;
+        }
+        return NULL == slot ? 0 : 1;
+    }
     return 0 == count ? 0 : take_all(port, completions, count, arrivals);
 }
 

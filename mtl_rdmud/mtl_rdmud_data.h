@@ -3,6 +3,7 @@
 #define MTL_RDMUD_DATA_H
 
 #include "common_rdmud/compat.h"
+#include "link/datagram.h"
 
 #include "opal/datatype/opal_convertor.h"
 
@@ -41,18 +42,6 @@ static RDMUD_IN_LINE mtl_data_t mtl_data_of(opal_convertor_t *convertor)
 size_t mtl_data_pack(opal_convertor_t *convertor, void *place, size_t length);
 void mtl_data_unpack(opal_convertor_t *convertor, const void *bytes, size_t length);
 
-/* A call would cost more than the copy of a number or two. */
-static RDMUD_IN_LINE void mtl_copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
-{
-    const size_t word = sizeof(uint64_t);
-    if (length - word <= word) {
-        memcpy(to, from, word);
-        memcpy(to + length - word, from + length - word, word);
-    } else if (0 != length) {
-        memcpy(to, from, length);
-    }
-}
-
 /* Copies out up to `length` bytes, and returns how many: a convertor stops short rather than cut an
  * element in two. */
 static inline size_t mtl_data_read(const mtl_data_t *data, size_t offset, void *place,
@@ -61,7 +50,7 @@ static inline size_t mtl_data_read(const mtl_data_t *data, size_t offset, void *
     if (RDMUD_UNLIKELY(NULL != data->convertor)) {
         length = mtl_data_pack(data->convertor, place, length);
     } else {
-        mtl_copy_bytes(place, data->bytes + offset, length);
+        rdmud_copy_bytes(place, data->bytes + offset, length);
     }
     return length;
 }
@@ -77,7 +66,7 @@ static inline void mtl_data_write(const mtl_data_t *data, size_t offset, const v
     if (RDMUD_UNLIKELY(NULL != data->convertor)) {
         mtl_data_unpack(data->convertor, bytes, length);
     } else {
-        mtl_copy_bytes(data->bytes + offset, bytes, length);
+        rdmud_copy_bytes(data->bytes + offset, bytes, length);
     }
 }
 

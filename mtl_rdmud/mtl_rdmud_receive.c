@@ -15,27 +15,18 @@ typedef struct unexpected {
     uint8_t body[];
 } unexpected_t;
 
-static inline void set_status(mtl_request_t *receive, rdmud_envelope_t envelope, size_t length)
-{
-    ompi_status_public_t *status = &receive->super.ompi_req->req_status;
-    status->MPI_SOURCE = envelope.source;
-    status->MPI_TAG = envelope.tag;
-    status->MPI_ERROR = length > receive->data.length ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
-    status->_ucount = RDMUD_MIN(length, receive->data.length);
-}
-
 static inline void deliver(mtl_request_t *receive, mtl_kind_t kind, rdmud_envelope_t envelope,
                            mtl_data_t body)
 {
     if (RDMUD_LIKELY(MTL_EAGER == kind)) {
-        set_status(receive, envelope, body.length);
+        mtl_set_status(receive, envelope, body.length);
         mtl_data_copy(&receive->data, &body);
         mtl_let_go(receive);
         return;
     }
     mtl_announcement_t announcement;
     mtl_take_head(kind, &body, &announcement, sizeof(announcement));
-    set_status(receive, envelope, announcement.length);
+    mtl_set_status(receive, envelope, announcement.length);
     mtl_rendezvous_fetch(receive, &announcement, body);
 }
 
@@ -52,28 +43,6 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
     message->length = (uint32_t) mtl_data_read(&body, 0, message->body, body.length);
     rdmud_match_add_unexpected(&context->matcher, &message->node, envelope);
     mtl_budget_charge(context, sizeof(*message) + message->length, sender);
-}
-
-bool mtl_receive_plainly(const uint8_t *message, size_t length)
-{
-    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
-    rdmud_match_entry_t *oldest = matcher->posted.head;
-    rdmud_envelope_t envelope;
-    if (NULL == oldest || length < sizeof(envelope) || 0 != matcher->posted.indexed) {
-        return false;
-    }
-    memcpy(&envelope, message, sizeof(envelope));
-    length -= sizeof(envelope);
-    mtl_request_t *receive = RDMUD_CONTAINER_OF(oldest, mtl_request_t, posted.entry);
-    if (!rdmud_matches(oldest->envelope, envelope) || length > receive->data.length
-        || NULL != receive->data.convertor) {
-        return false;
-    }
-    (void) rdmud_match_list_unlink(&matcher->posted, oldest);
-    set_status(receive, envelope, length);
-    mtl_copy_bytes(receive->data.bytes, message + sizeof(envelope), length);
-    receive->super.completion_callback(&receive->super);
-    return true;
 }
 
 static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *message)
@@ -131,7 +100,8 @@ static int cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int fl
     mtl_lock(context);
     if (rdmud_match_is_posted(&receive->posted)) {
         rdmud_match_remove_posted(&context->matcher, &receive->posted);
-        set_status(receive, (rdmud_envelope_t){.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}, 0);
+        mtl_set_status(receive, (rdmud_envelope_t){.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG},
+                       0);
         request->ompi_req->req_status._cancelled = true;
         mtl_let_go(receive);
     }

@@ -17,9 +17,38 @@ void mtl_receive_discard(mtl_context_t *context);
 /* Adds the receiving functions to the module. */
 void mtl_receive_offer(mca_mtl_base_module_t *module);
 
+static inline void mtl_set_status(mtl_request_t *receive, rdmud_envelope_t envelope, size_t length)
+{
+    ompi_status_public_t *status = &receive->super.ompi_req->req_status;
+    status->MPI_SOURCE = envelope.source;
+    status->MPI_TAG = envelope.tag;
+    status->MPI_ERROR = length > receive->data.length ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+    status->_ucount = RDMUD_MIN(length, receive->data.length);
+}
+
 /* While `mtl_is_plain`: completes the oldest receive with an eager message, if that matches and
  * fits. Otherwise returns false, with nothing changed. */
-bool mtl_receive_plainly(const uint8_t *message, size_t length);
+static RDMUD_IN_LINE bool mtl_receive_plainly(const uint8_t *message, size_t length)
+{
+    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
+    rdmud_match_entry_t *oldest = matcher->posted.head;
+    rdmud_envelope_t envelope;
+    if (NULL == oldest || length < sizeof(envelope) || 0 != matcher->posted.indexed) {
+        return false;
+    }
+    memcpy(&envelope, message, sizeof(envelope));
+    length -= sizeof(envelope);
+    mtl_request_t *receive = RDMUD_CONTAINER_OF(oldest, mtl_request_t, posted.entry);
+    if (!rdmud_matches(oldest->envelope, envelope) || length > receive->data.length
+        || NULL != receive->data.convertor) {
+        return false;
+    }
+    (void) rdmud_match_list_unlink(&matcher->posted, oldest);
+    mtl_set_status(receive, envelope, length);
+    rdmud_copy_bytes(receive->data.bytes, message + sizeof(envelope), length);
+    receive->super.completion_callback(&receive->super);
+    return true;
+}
 
 /* Matches or posts a receive whose data, context and hold are set. Takes the lock itself. */
 void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern);
