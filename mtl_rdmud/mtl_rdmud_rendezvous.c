@@ -75,6 +75,7 @@ void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     with_data &= !mtl_peer_is_self(peer);
     send->peer = peer;
     send->transfer = NULL;
+    send->wanted = with_data ? 0 : send->data.length; /* a convertor can be read only once */
     give_id(send, SEND_BIT);
     mtl_announcement_t announcement = {.sender = rdmud_name_of(OPAL_PROC_MY_NAME),
                                        .send_id = send->id,
@@ -113,7 +114,7 @@ void mtl_rendezvous_take_pull(mtl_context_t *context, mtl_data_t message)
     mtl_pull_t pull;
     mtl_take_head(MTL_PULL, &message, &pull, sizeof(pull));
     mtl_request_t *send = claim_send(context, MTL_PULL, pull.send_id);
-    if (0 == pull.length || pull.length > send->data.length || mtl_peer_is_self(send->peer)) {
+    if (0 == pull.length || pull.length > send->wanted || mtl_peer_is_self(send->peer)) {
         mtl_reject(MTL_PULL);
     }
     send->remote_id = pull.receive_id;
@@ -207,6 +208,9 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *anno
     }
     if (mtl_peer_is_self(receive->peer)) {
         mtl_request_t *send = claim_send(receive->context, MTL_ANNOUNCE, announcement->send_id);
+        if (!mtl_peer_is_self(send->peer)) {
+            mtl_reject(MTL_ANNOUNCE);
+        }
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         mtl_data_copy(&receive->data, &send->data);
         mtl_let_go(send);
