@@ -89,6 +89,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
         rdmud_path_review(engine, flow->peer, now);
     }
     rdmud_shards_tidy(engine, flow);
+    rdmud_lone_free_spare(engine, flow);
     if (is_idle(flow)) {
         rdmud_flow_destroy(engine, flow);
     } else {
