@@ -64,9 +64,7 @@ static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *
 {
     for (int i = 0; i < context->open.count; i++) {
         rdmud_link_t *link = context->open.links[i];
-        bool is_spare = RDMUD_FABRIC_UDP == link->address.fabric
-                        && !rdmud_engine_uses_link(context->engine, link);
-        if (is_spare == spare_ones) {
+        if (rdmud_engine_spares_link(context->engine, link) == spare_ones) {
             waits->entries[waits->count++] = armed(link);
         }
         if (NULL != link->rc && !spare_ones) {

@@ -89,13 +89,22 @@ bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *li
     return rdmud_rail_of(engine, link)->is_used;
 }
 
-static inline bool may_skip(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
-                            rdmud_time_t now)
+static inline bool is_spare(const rdmud_rail_t *rail)
 {
-    return now - rail->active_at > RDMUD_QUIET_AFTER
-           && (now - rail->polled_at < QUIET_POLL_PERIOD
-               || (engine->config.watches_spare_links && !rail->is_used && NULL == rail->rc
-                   && RDMUD_FABRIC_UDP == rail->link->address.fabric));
+    return !rail->is_used && NULL == rail->rc && RDMUD_FABRIC_UDP == rail->link->address.fabric;
+}
+
+bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link)
+{
+    return is_spare(rdmud_rail_of(engine, link));
+}
+
+/* The latest time for the next poll of a rail. */
+static inline rdmud_time_t poll_due(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                                    bool is_quiet)
+{
+    bool is_watched = is_quiet && engine->config.watches_spare_links && is_spare(rail);
+    return is_watched ? RDMUD_NEVER : rail->polled_at + QUIET_POLL_PERIOD;
 }
 
 /* Acts on what has come for the engine itself. Returns the number of the connections' events. */
@@ -109,29 +118,46 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
                : 0;
 }
 
+static RDMUD_OUT_OF_LINE bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                                           rdmud_arrival_t *arrival, rdmud_time_t now)
+{
+    return rdmud_lone_receive(engine, rail, arrival, now);
+}
+
+/* The last may well be a lone message behind an ack that its sender's helper did not hold back. */
 void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now)
 {
     for (int i = 0; i < count; i++) {
-        rdmud_receive(engine, rail, engine->arrivals[i], now);
+        rdmud_arrival_t *arrival = engine->arrivals[i];
+        if (!rdmud_lone_receive_ack(engine, arrival, now)
+            && !(i + 1 == count && receive_lone(engine, rail, arrival, now))) {
+            rdmud_receive(engine, rail, arrival, now);
+        }
     }
-}
-
-static RDMUD_OUT_OF_LINE int poll_rail(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_time_t now)
-{
-    return rdmud_round_poll_rail(engine, rail, now);
 }
 
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now)
 {
     int total = 0;
-    for (rdmud_rail_t *rail = engine->rails; rail < engine->rails + engine->rail_count; rail++) {
-        if (rail != polled && (every_link || !may_skip(engine, rail, now))) {
-            int count = poll_rail(engine, rail, now);
-            engine->busy_rail = 0 == count ? engine->busy_rail : rail;
-            total += count;
+    rdmud_time_t due = RDMUD_NEVER;
+    const rdmud_rail_t *end = engine->rails + engine->rail_count;
+    for (rdmud_rail_t *rail = engine->rails; rail < end; rail++) {
+        if (rail == polled) {
+            continue;
         }
+        bool is_quiet = now - rail->active_at > RDMUD_QUIET_AFTER;
+        if (!is_quiet || every_link || now >= poll_due(engine, rail, true)) {
+            int count = rdmud_round_poll_link(engine, rail, now);
+            if (0 != count) {
+                rdmud_round_receive(engine, rail, count, now);
+                engine->busy_rail = rail;
+                total += count;
+            }
+        }
+        due = RDMUD_MIN(due, poll_due(engine, rail, is_quiet));
     }
+    engine->others_due = 0 == total ? due : 0;
     return total + do_own_business(engine, now);
 }
 

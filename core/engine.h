@@ -37,8 +37,7 @@ typedef struct rdmud_engine_config {
     uint32_t window;          /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
     size_t buffer_budget;     /* bytes each for copied sends, early packets and unread messages */
     bool pack_bursts;         /* needs a user who flushes by rdmud_engine_deadline */
-    bool watches_spare_links; /* the user sleeps on the UDP links that rdmud_engine_uses_link denies
-                               */
+    bool watches_spare_links; /* the user sleeps on those of rdmud_engine_spares_link */
     rdmud_time_t min_timeout; /* least slack, over the round trip, before a probe */
     rdmud_time_t max_timeout; /* where the back-off between probes stops */
     rdmud_time_t contact_timeout;  /* silence before RDMUD_EVENT_UNREACHABLE; 0: never */
@@ -140,6 +139,9 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 /* Whether the link has ever been a peer's path. */
 bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
+/* Whether it is a UDP link that never has: polling it would cost a system call for nothing. */
+bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
+
 /* Finds or makes the peer and sets its paths; sends nothing. A name always gives the same peer,
  * also if its packets came first, and peers last as long as the engine. Returns 0 or an errno
  * value. */
@@ -171,7 +173,7 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
 
 /* Takes in one batch from each link, and returns how much came. A link that has been quiet
  * for long is polled only every few microseconds, or never if the user watches it, unless
- * `every_link` is set. Without that, a lone message also ends most polls early. */
+ * `every_link` is set. Without that, a lone message lets the other links wait as long. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,

@@ -3,6 +3,7 @@
 #ifndef RDMUD_LONE_RECEIVE_H
 #define RDMUD_LONE_RECEIVE_H
 
+#include "core/inbox.h"
 #include "core/lone.h"
 
 typedef struct rdmud_lone_packet {
@@ -95,6 +96,29 @@ static RDMUD_IN_LINE bool rdmud_lone_receive(rdmud_engine_t *engine, const rdmud
     if (flow->timer.due <= now) {
         (void) rdmud_flow_put_off(engine, flow, now); /* here, it spares the flush a round */
     }
+    return true;
+}
+
+/* The same for an arrival that is nothing but the next ack, which it also gives back. */
+static inline bool rdmud_lone_receive_ack(rdmud_engine_t *engine, rdmud_arrival_t *arrival,
+                                          rdmud_time_t now)
+{
+    const rdmud_header_t *header = (const void *) arrival->data;
+    if (sizeof(*header) != arrival->length || arrival->length != arrival->stride
+        || 0 != (uintptr_t) arrival->data % _Alignof(rdmud_header_t)
+        || RDMUD_PACKET_ACK != header->kind || RDMUD_FLAG_ECHO != header->flags
+        || header->key != engine->config.key) {
+        return false;
+    }
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, header->sender);
+    rdmud_flow_t *flow = NULL == peer ? NULL : peer->flow;
+    if (NULL == flow || header->credit != peer->credit || rdmud_lone_has_obstacles(flow)
+        || !rdmud_lone_take_ack(engine, flow, header, now)) {
+        return false;
+    }
+    peer->data_at = now;
+    engine->counters.received_packets++;
+    rdmud_arrival_release(arrival);
     return true;
 }
 

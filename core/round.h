@@ -4,27 +4,21 @@
 
 #include "core/lone_receive.h"
 
-enum {
-    RDMUD_SHORT_POLLS = 16 /* one in so many goes on to the other rails, which so cannot starve */
-};
 #define RDMUD_QUIET_AFTER (20 * RDMUD_MILLISECOND)
 
-/* The slow parts of the next two. */
+/* The slow parts of rdmud_round_poll. */
 void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now);
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now);
 
-static RDMUD_IN_LINE int rdmud_round_poll_rail(rdmud_engine_t *engine, rdmud_rail_t *rail,
-                                               rdmud_time_t now)
+/* Leaves the arrivals in the engine's array. */
+static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                        rdmud_time_t now)
 {
     rail->polled_at = now;
     int count = rail->link->ops->poll(rail->link, engine->arrivals);
     if (0 != count) {
         rail->active_at = now;
-        if (RDMUD_UNLIKELY(1 != count
-                           || !rdmud_lone_receive(engine, rail, engine->arrivals[0], now))) {
-            rdmud_round_receive(engine, rail, count, now);
-        }
     }
     return count;
 }
@@ -36,9 +30,13 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
     if (RDMUD_UNLIKELY(NULL == rail || now - rail->active_at > RDMUD_QUIET_AFTER)) {
         return rdmud_round_poll_rest(engine, NULL, false, now);
     }
-    int count = rdmud_round_poll_rail(engine, rail, now);
-    if (0 != count && NULL != engine->lone && 0 != ++engine->short_polls % RDMUD_SHORT_POLLS) {
-        return count;
+    int count = rdmud_round_poll_link(engine, rail, now);
+    if (1 == count && rdmud_lone_receive(engine, rail, engine->arrivals[0], now)) {
+        if (now < engine->others_due) {
+            return 1;
+        }
+    } else if (0 != count) {
+        rdmud_round_receive(engine, rail, count, now);
     }
     return count + rdmud_round_poll_rest(engine, rail, false, now);
 }

@@ -93,7 +93,7 @@ struct rdmud_engine {
 
     int rail_count;
     rdmud_rail_t *busy_rail; /* had the latest arrival, and is polled first */
-    uint32_t short_polls;    /* that ended with it */
+    rdmud_time_t others_due; /* before this, a lone message on that rail ends a poll */
     rdmud_rail_t rails[2 * RDMUD_MAX_LINKS];
     rdmud_counters_t counters;
     rdmud_pool_t pool;
