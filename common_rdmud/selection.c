@@ -46,9 +46,26 @@ bool rdmud_is_named_as_mtl(void)
     return named;
 }
 
-const char *rdmud_chosen_pml(void)
+static const char *outermost_pml(void)
 {
     return mca_pml_base_selected_component.pmlm_version.mca_component_name;
+}
+
+/* Message logging renames the winner to "ob1]v[pessimist". */
+bool rdmud_pml_is_watched(void)
+{
+    return 0 == strcmp("monitoring", outermost_pml()) || NULL != strchr(outermost_pml(), ']');
+}
+
+const char *rdmud_chosen_pml(void)
+{
+    /* Only the winner is left in the framework's list. */
+    opal_list_t *open = &ompi_pml_base_framework.framework_components;
+    if (rdmud_pml_is_watched() && !opal_list_is_empty(open)) {
+        return ((const mca_base_component_list_item_t *) opal_list_get_first(open))
+            ->cli_component->mca_component_name;
+    }
+    return outermost_pml();
 }
 
 static struct {

@@ -13,6 +13,9 @@ bool rdmud_is_named_as_mtl(void);
 /* "" until Open MPI has chosen. */
 const char *rdmud_chosen_pml(void);
 
+/* Whether monitoring or message logging lies over that PML, and must see every message. */
+bool rdmud_pml_is_watched(void);
+
 /* Once a PML is chosen, tells the user if it leaves what they named without messages. The second
  * function ends that watch. */
 void rdmud_watch_selection(bool is_named_as_btl);

@@ -1,5 +1,6 @@
 #include "mtl_rdmud/mtl_rdmud_direct.h"
 
+#include "common_rdmud/selection.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
 
@@ -163,28 +164,9 @@ static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int so
     return error;
 }
 
-static const void *variable(const char *name)
-{
-    int index = 0;
-    const void *value = NULL;
-    return OPAL_SUCCESS == mca_base_var_find_by_name(name, &index)
-                   && OPAL_SUCCESS == mca_base_var_get_value(index, &value, NULL, NULL)
-               ? value
-               : NULL;
-}
-
-/* Such a layer lies over pml/cm, and must see every message. */
-static bool pml_is_watched(void)
-{
-    const int *monitoring = variable("pml_monitoring_enable");
-    const char *const *logging = variable("vprotocol");
-    return (NULL != monitoring && 0 != *monitoring)
-           || (NULL != logging && NULL != *logging && '\0' != **logging);
-}
-
 void mtl_direct_take_over(void)
 {
-    if (is_in_charge || pml_is_watched() || rdmud_may_meet_device_memory()) {
+    if (is_in_charge || rdmud_pml_is_watched() || rdmud_may_meet_device_memory()) {
         return;
     }
     OBJ_CONSTRUCT(&receives, opal_free_list_t);

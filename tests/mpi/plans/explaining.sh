@@ -12,6 +12,7 @@ explaining_tests() {
     check long-report long_report_has_sizes_and_odd_peers
     check mpi-t counters_are_performance_variables
     check other-pml says_which_pml_won
+    check monitored monitoring_sees_every_message
     check other-release refuses_another_open_mpi
     check other-wire-version refuses_another_wire_version
     check as-typed takes_values_as_typed
@@ -66,6 +67,18 @@ says_which_pml_won() {
         launch last-word mca.pml=ucx mca.pml_ucx_tls=any mca.pml_ucx_devices=any env.UCX_TLS=tcp,self env.UCX_NET_DEVICES=e0
         expect_warning 'named as the BTL' '"ucx"' '--mca pml ob1 --mca btl rdmud,self'
     fi
+}
+
+# The program sends 100 numbers.
+monitoring_sees_every_message() {
+    read_words
+    local group_settings=("${group_settings[@]}" "env.OMPI_MCA_pml=${setting[mca.pml]},monitoring"
+        mca.pml_monitoring_enable=1 mca.pml_monitoring_enable_output=1)
+    launch_program "$build/tests/mpi/variables" "$component"
+    [ "$status" = 0 ] || fail "the job's status is $status"
+    expect_line '^variables: 100 messages were counted'
+    expect_line $'^E\t0\t1\t[0-9]+ bytes\t10[0-9] msgs sent'
+    ! grep -q 'carries no messages' "$output" || fail "rdmud took monitoring for another PML"
 }
 
 refuses_another_open_mpi() {
