@@ -107,6 +107,7 @@ static void construct_receive(receive_t *receive)
     receive->mtl.super.ompi_req = &receive->super;
     receive->mtl.super.completion_callback = complete_receive;
     receive->mtl.context = mtl_contexts;
+    receive->mtl.data.convertor = NULL;
 }
 
 static OBJ_CLASS_INSTANCE(receive_t, ompi_request_t, construct_receive, NULL);
@@ -126,7 +127,9 @@ static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_data
     receive->super.req_complete_cb = NULL;
     receive->super.req_status._cancelled = false;
     receive->is_half_over = false;
-    receive->mtl.data = data_of(buffer, count, type);
+    mtl_data_t data = data_of(buffer, count, type);
+    receive->mtl.data.bytes = data.bytes;
+    receive->mtl.data.length = data.length;
     receive->mtl.holds = 1;
     rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
     if (RDMUD_LIKELY(NULL == mtl_contexts->matcher.unexpected.head)) {

@@ -44,13 +44,29 @@ static void receive_after_free(uint64_t serial, size_t size)
     message_free(&out);
 }
 
-/* A matched probe's message is received after its communicator was freed. */
+/* The message that follows shows that this one has arrived, since it is small and they keep order.
+ */
+static void receive_unattended(uint64_t serial)
+{
+    MPI_Request request;
+    message_t in = message_from(job.partner, serial, 8);
+    MPI_Irecv(MESSAGE_ARGS(in, TAG), &request);
+    MPI_Request_free(&request);
+    MPI_Barrier(MPI_COMM_WORLD); /* Its receives must not get the request that was freed. */
+    send_message(job.partner, TAG, serial, 8);
+    exchange_messages(job.partner, job.partner, TAG, serial + 1, 8);
+    message_verify(&in, NULL);
+}
+
+/* A matched probe's message is received after its communicator was freed, and a receive is
+ * matched after its request was. */
 void case_probe_outlives(void)
 {
     const size_t sizes[] = {8, 0, 3000, capped(300 * KIB)};
     mallopt(M_PERTURB, 0xA5); /* Freed memory must not go on looking right. */
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         receive_after_free(i, sizes[i]);
+        receive_unattended(i);
     }
     mallopt(M_PERTURB, 0);
 }
