@@ -10,7 +10,8 @@
 #   SWEEP_ONLY=REGEX  only the faults whose description matches
 #   SWEEP_JOBS=N      so many jobs at a time; 2
 
-# launch_watched WORD...: as launch, but ends a job that has said why it waits, and never fails.
+# launch_watched WORD...: as launch, but never fails. If `patience` is set, it ends a job so many
+# seconds after that has said why it waits.
 launch_watched() {
     local libraries=$build/tests/strict/.libs/faults.so job waited=0
     [[ "${group_settings[*]}" != *RDMUD_STRICT_PROFILE* ]] || libraries+=:$build/tests/strict/.libs/device.so
@@ -23,10 +24,10 @@ launch_watched() {
     # Loading hwloc's plugins would take much of so short a job's time.
     HWLOC_PLUGINS_PATH='' timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >>"$output" 2>&1 &
     job=$!
-    while [ "${setting[env.RDMUD_SWEEP_TIMES]-}" = 0 ] && kill -0 "$job" 2>/dev/null; do
+    while [ -n "${patience-}" ] && [ "${setting[env.RDMUD_SWEEP_TIMES]-}" = 0 ] && kill -0 "$job" 2>/dev/null; do
         sleep 0.5
-        if grep -Eq 'keeps trying|if that lasts' "$output" && names_the_error && ((++waited == 8)); then
-            kill "$job" || true
+        if grep -Eq 'keeps trying|if that lasts' "$output" && names_the_error &&
+            ((++waited > 2 * patience)) && kill "$job" 2>/dev/null; then
             wait "$job" || true
             status=waits
             return
@@ -97,6 +98,8 @@ launch_with_fault() {
 
 # fault_gives VERDICT REGEX SITE RANK FROM TIMES ERROR WORD...: and the job's output matches.
 fault_gives() {
+    local patience=
+    [ "$1" != waits ] || patience=1
     launch_with_fault "${@:3}"
     cat "$output"
     [ "$(verdict)" = "$1" ] || fail "the verdict is '$(verdict)', not '$1'"
@@ -189,7 +192,9 @@ find_sites() {
 
 # every_call_may_fail WORD...
 every_call_may_fail() {
+    local started=$SECONDS patience
     find_sites "$@"
+    patience=$((8 + 3 * (SECONDS - started))) # enough to move to another path
     list_faults >"$scratch/faults"
     try_faults "$@" <"$scratch/faults" | tee "$scratch/verdicts"
     echo "sites in this job: $(cut -d ' ' -f 2 "$scratch"/sites.[01] | sort -u | wc -l)"
