@@ -146,7 +146,9 @@ launch() {
     fi
     echo "+ ${job_command[*]}"
     output=$scratch/output status=0
-    timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >"$output" 2>&1 || status=$?
+    : >"$output"
+    CASES_OUTPUT=$output timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >>"$output" 2>&1 ||
+        status=$?
     cat "$output"
     # The launcher and its child both move the child to a new process group, and the loser complains.
     sed -i '/ plm:[rs]sh: Warning: setpgid/d' "$output"

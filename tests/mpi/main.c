@@ -5,6 +5,7 @@
  * in rounds for so many seconds, with a pause and a sample of each rank's resources after each. */
 #include "tests/mpi/cases.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -223,6 +224,19 @@ static const test_case_t *find_case(const char *name)
     exit_with_usage();
 }
 
+/* The launcher forwards output in blocks, and so splices the lines of different ranks. Writes that
+ * append to one file stay whole. */
+static void bypass_launcher(void)
+{
+    const char *path = getenv("CASES_OUTPUT");
+    int file = NULL == path ? -1 : open(path, O_WRONLY | O_APPEND);
+    if (file >= 0) {
+        dup2(file, STDOUT_FILENO);
+        dup2(file, STDERR_FILENO);
+        close(file);
+    }
+}
+
 static void join_job(int thread_level)
 {
     int provided;
@@ -276,6 +290,7 @@ static bool rest_and_go_on(double start)
 
 int main(int argc, char **argv)
 {
+    bypass_launcher();
     parse_options(argc, argv);
     const int first_name = optind;
     int thread_level = MPI_THREAD_SINGLE;
