@@ -10,6 +10,7 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
     TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
     GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers libelf1)
     CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
+    FUZZ_PACKAGES=(clang libclang-rt-dev)
     DEB_PACKAGES=(build-essential debhelper)
 }
 

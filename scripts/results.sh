@@ -39,6 +39,33 @@ run_suite() {
     rm -f "$log"
 }
 
+declare -A jobs_ahead=()
+
+# run_ahead FILE COMMAND...: starts the command in the background, with its output in the file.
+run_ahead() {
+    mkdir -p "$(dirname "$1")"
+    : >"$1"
+    echo 1 >"$1.status"
+    {
+        (
+            set -e
+            "${@:2}"
+        )
+        echo $? >"$1.status"
+    } >"$1" 2>&1 </dev/null &
+    jobs_ahead[$1]=$!
+}
+
+# collect FILE COMMAND...: the output and status of what run_ahead started, or else of the command.
+collect() {
+    if [ -z "${jobs_ahead[$1]-}" ]; then
+        "${@:2}"
+    else
+        tail --pid="${jobs_ahead[$1]}" --follow --lines=+1 "$1"
+        return "$(<"$1.status")"
+    fi
+}
+
 # Copies its input, then repeats the failures and prints the total. Fails if anything did.
 tally() {
     local line passed=0 skipped=0 failures=() total
