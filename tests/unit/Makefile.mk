@@ -40,7 +40,7 @@ unit_tests = \
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
-EXTRA_DIST += tests/unit/scenario.h
+EXTRA_DIST += tests/unit/scenario.h tests/unit/planted_bugs
 
 tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
 tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)
