@@ -11,6 +11,7 @@ fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 allocators = malloc calloc realloc free
 $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
+$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free
 
 # Only the product's branches guide the search.
 fuzz_coverage = -fsanitize=fuzzer-no-link
@@ -18,6 +19,8 @@ $(FUZZ_DIR)/tests/%.o: fuzz_coverage =
 $(FUZZ_DIR)/tests/sim/%.o: fuzz_coverage = -fno-sanitize=undefined
 # A packet's fields are forged from the live state, so tracing comparisons would only cost time.
 $(FUZZ_DIR)/core/%.o: fuzz_coverage += -fno-sanitize-coverage=trace-cmp
+# An empty message may lie at NULL, to which the MTL adds 0.
+$(FUZZ_DIR)/mtl_rdmud/%.o: fuzz_coverage += -fno-sanitize=pointer-overflow
 
 $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 	@mkdir -p $(@D)
@@ -25,12 +28,14 @@ $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 
 simulated = $(call fuzz_objects,$(core_sources) $(tests_sim_libsim_la_SOURCES))
 $(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
-$(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c \
+$(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     common_rdmud/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
 $(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
     common_rdmud/selection.c link/address.c link/port_list.c link/text.c)
+$(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c $(libmatch_la_SOURCES) \
+    $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
 
-fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters)
+fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la
 $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \

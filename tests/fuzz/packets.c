@@ -73,6 +73,7 @@ static sim_node_config_t draw_config(uint8_t bits)
     config.engine.buffer_budget = 0 != (bits & 8) ? 16 << 10 : 1 << 20;
     config.link.mtu = 0 != (bits & 16) ? 600 : 1472;
     config.link.train = 0 != (bits & 32) ? 8 : 1;
+    config.link.balk = config.link.route_failure = 0 != (bits & 128) ? 0.1 : 0;
     config.link.buffers = 16;
     config.link.send_depth = 64;
     config.further_mtus[0] = 0 != (bits & 64) ? 1000 : 0;
@@ -99,7 +100,7 @@ static void set_up(scene_t *scene)
     if (0 != (bits & 2)) {
         sim_start_ping_pong(sim_flow(world, 0, 1), 8, 6);
         sim_world_run(world, 300 * US);
-        FUZZ_CHECK(are_connected(world, 0, 1));
+        FUZZ_CHECK(0 != config.link.balk || are_connected(world, 0, 1));
     }
 }
 
@@ -247,7 +248,8 @@ static void do_mishap(scene_t *scene)
     sim_node_t *node = scene->to;
     sim_port_t *port = &node->links[scene->rail].port;
     uint8_t amount = fuzz_byte(scene->input);
-    switch (fuzz_below(scene->input, 8)) {
+    sim_window_t *window = scene->windows[node->rank][amount % 2];
+    switch (fuzz_below(scene->input, 9)) {
     case 0:
         port->deaf = !port->deaf;
         break;
@@ -268,6 +270,12 @@ static void do_mishap(scene_t *scene)
         if (amount < 64 && !node->closing) {
             scene->world->network.has_lies = true; /* it has not received all, as it claims */
             sim_node_close(node);
+        }
+        break;
+    case 6:
+        if (0 != window->memory.region.access) {
+            sim_window_withdraw(window);
+            window->memory.region.access = 0;
         }
         break;
     default:

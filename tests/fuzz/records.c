@@ -8,6 +8,7 @@
 #include "common_rdmud/params.h"
 #include "link/address.h"
 #include "link/pairing.h"
+#include "tests/fuzz/void.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 
@@ -52,24 +53,6 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
     (void) snprintf(text, size, "peer");
 }
 
-/* The links lose everything, and check only that it would fit them. */
-
-static int link_send(rdmud_link_t *link, const rdmud_route_t *route,
-                     const rdmud_datagram_t *datagrams, int count)
-{
-    for (int i = 0; i < count; i++) {
-        FUZZ_CHECK(datagrams[i].length <= RDMUD_MIN(link->address.mtu, route->opaque[0]));
-    }
-    return count;
-}
-
-static int link_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
-{
-    FUZZ_CHECK(link->address.fabric == address->fabric);
-    *route = (rdmud_route_t){{address->mtu}};
-    return 0 == address->port ? EHOSTUNREACH : 0;
-}
-
 /* From so few that two of them often have something in common. */
 static rdmud_address_t draw_address(fuzz_input_t *input)
 {
@@ -94,7 +77,6 @@ static rdmud_address_t draw_address(fuzz_input_t *input)
 
 static void draw_process(process_t *process, fuzz_input_t *input)
 {
-    static const rdmud_link_ops_t ops = {.send = link_send, .route_to = link_route_to};
     rdmud_open_ports_t *open = &process->contexts->open;
     open->count = open->module_count = 1 + fuzz_below(input, RDMUD_MAX_LINKS);
     for (int i = 0; i < open->count; i++) {
@@ -104,8 +86,7 @@ static void draw_process(process_t *process, fuzz_input_t *input)
             .interface = {(char) fuzz_below(input, 4)},
             .megabits = address.mtu,
             .address = address};
-        process->links[i] = (rdmud_link_t){
-            .ops = &ops, .send_room = 8, .batch = 8, .receive_room = 8, .address = address};
+        process->links[i] = fuzz_lossy_link(address);
         open->links[i] = &process->links[i];
     }
     process->contexts[1].index = 1;
@@ -153,14 +134,7 @@ static void check_contact(const rdmud_contact_t *contact)
 static void talk(const rdmud_open_ports_t *open, const rdmud_contact_t *contact)
 {
     static const uint8_t data[5000];
-    rdmud_engine_t *engine =
-        rdmud_engine_create(&(rdmud_engine_config_t){.window = 8,
-                                                     .buffer_budget = 1 << 16,
-                                                     .min_timeout = 10 * RDMUD_MILLISECOND,
-                                                     .max_timeout = 10 * RDMUD_MILLISECOND,
-                                                     .segment_size = 8,
-                                                     .rc_threshold = 1,
-                                                     .rc_half_life = RDMUD_SECOND});
+    rdmud_engine_t *engine = fuzz_create_engine();
     for (int i = 0; i < open->count; i++) {
         rdmud_engine_add_link(engine, open->links[i]);
     }

@@ -1,0 +1,311 @@
+/* The MTL's messages, against live sends and receives. The input is a script of both.
+ *
+ * Open MPI is not running: its few objects are made here, and so is the transport below the MTL,
+ * but for an engine whose link loses everything. An impossible message must end the job with the
+ * topic that says so; none may touch memory that is not the request's, or a request that is
+ * complete. */
+#include "tests/fuzz/fuzz.h"
+
+#include "common_rdmud/directory.h"
+#include "common_rdmud/memory.h"
+#include "mtl_rdmud/mtl_rdmud.h"
+#include "tests/fuzz/void.h"
+
+#include "ompi/communicator/communicator.h"
+
+enum {
+    RANKS = 3, /* we are the first */
+    MAX_COMMANDS = 48,
+    MAX_BLOCKS = 32 * MAX_COMMANDS,
+    LENGTH_BITS = 9,
+};
+
+typedef struct request {
+    ompi_request_t ompi;
+    opal_convertor_t convertor;
+    mtl_request_t mtl;
+} request_t;
+
+static ompi_proc_t procs[RANKS];
+static ompi_communicator_t communicator;
+static rdmud_peer_t *peers[RANKS];
+static rdmud_operation_t *gets[MAX_COMMANDS];
+static int get_count;
+
+/* Ending the job frees nothing, so all that the MTL allocates is listed, and freed after each
+ * input.
+ */
+static void *blocks[MAX_BLOCKS];
+static int block_count;
+
+void *listed_malloc(size_t size);
+void listed_free(void *block);
+
+void *listed_malloc(size_t size)
+{
+    FUZZ_CHECK(block_count < MAX_BLOCKS);
+    return blocks[block_count++] = memset(malloc(size), 0xa5, size);
+}
+
+void listed_free(void *block)
+{
+    for (int i = 0; i < block_count; i++) {
+        if (block == blocks[i]) {
+            blocks[i] = blocks[--block_count];
+        }
+    }
+    free(block);
+}
+
+/* In the place of Open MPI */
+
+void opal_progress(void)
+{
+}
+
+static opal_proc_t *proc_named(opal_process_name_t name)
+{
+    return 1 == name.jobid && name.vpid < RANKS ? &procs[name.vpid].super : NULL;
+}
+
+/* Returns the place of the next bytes, and cuts `length` to what is left. */
+static uint8_t *advance(opal_convertor_t *convertor, size_t *length)
+{
+    *length = RDMUD_MIN(*length, convertor->local_size - convertor->bConverted);
+    convertor->bConverted += *length;
+    return convertor->pBaseBuf + convertor->bConverted - *length;
+}
+
+int32_t opal_convertor_pack(opal_convertor_t *convertor, struct iovec *pieces, uint32_t *count,
+                            size_t *length)
+{
+    const uint8_t *place = advance(convertor, length);
+    memcpy(pieces->iov_base, place, *length);
+    return (int32_t) *count;
+}
+
+int32_t opal_convertor_unpack(opal_convertor_t *convertor, struct iovec *pieces, uint32_t *count,
+                              size_t *length)
+{
+    uint8_t *place = advance(convertor, length);
+    memcpy(place, pieces->iov_base, *length);
+    return (int32_t) *count;
+}
+
+/* In the place of the transport */
+
+rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
+{
+    (void) context;
+    return peers[proc->proc_name.vpid];
+}
+
+void rdmud_transport_close(rdmud_role_t role)
+{
+    (void) role;
+    rdmud_engine_destroy(rdmud_main_context()->engine);
+}
+
+bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
+                           rdmud_piece_t range, unsigned access)
+{
+    FUZZ_CHECK(NULL != peer);
+    *memory = (rdmud_memory_t){
+        .context = context,
+        .region = {.base = (void *) range.base, .length = range.length, .access = access}};
+    return true;
+}
+
+void rdmud_memory_deregister(rdmud_memory_t *memory)
+{
+    FUZZ_CHECK(NULL != memory->context);
+}
+
+bool rdmud_operate(rdmud_operation_t *operation)
+{
+    gets[get_count++] = operation;
+    return true;
+}
+
+static void start_transport(void)
+{
+    static rdmud_link_t link;
+    link = fuzz_lossy_link((rdmud_address_t){.port = 1, .mtu = 1472});
+    rdmud_engine_t *engine = rdmud_main_context()->engine = fuzz_create_engine();
+    rdmud_transport.context_count = 1;
+    rdmud_engine_add_link(engine, &link);
+    for (int rank = 0; rank < RANKS; rank++) {
+        rdmud_contact_t contact = {.name = rdmud_name_of(procs[rank].super.proc_name),
+                                   .path_count = 1,
+                                   .paths = {{&link, link.address, false}}};
+        FUZZ_CHECK(0 == rdmud_engine_connect(engine, &contact, &peers[rank]));
+    }
+}
+
+static void start_open_mpi(void)
+{
+    static ompi_proc_t *members[RANKS];
+    static ompi_group_t group = {
+        .grp_proc_count = RANKS, .grp_proc_pointers = members, .grp_flags = OMPI_GROUP_DENSE};
+    for (int rank = 0; rank < RANKS; rank++) {
+        members[rank] = &procs[rank];
+        procs[rank].super.proc_name = (opal_process_name_t){.jobid = 1, .vpid = rank};
+        procs[rank].proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = NULL;
+    }
+    communicator.c_remote_group = &group;
+    opal_proc_for_name = proc_named;
+}
+
+opal_proc_t *opal_proc_local_get(void)
+{
+    return &procs->super;
+}
+
+/* The script */
+
+static void complete(mca_mtl_request_t *done)
+{
+    request_t *request = RDMUD_CONTAINER_OF(done, request_t, mtl.super);
+    FUZZ_CHECK(request->ompi.req_status._ucount <= request->convertor.local_size);
+    listed_free(request->convertor.pBaseBuf);
+    listed_free(request);
+}
+
+/* Contiguous, or to be packed. */
+static request_t *draw_request(fuzz_input_t *input)
+{
+    request_t *request = listed_malloc(sizeof(*request));
+    uint8_t bits = fuzz_byte(input);
+    size_t length = fuzz_scaled(input, bits < 240 ? LENGTH_BITS : 16);
+    request->ompi.req_status._ucount = 0;
+    request->convertor = (opal_convertor_t){.pBaseBuf = listed_malloc(length),
+                                            .local_size = length,
+                                            .flags = 0 == bits % 4 ? CONVERTOR_RECV : 0};
+    request->mtl.super =
+        (mca_mtl_request_t){.ompi_req = &request->ompi, .completion_callback = complete};
+    return request;
+}
+
+static void do_send(fuzz_input_t *input)
+{
+    request_t *request = draw_request(input);
+    uint8_t bits = fuzz_byte(input);
+    mtl_module.mtl_isend(&mtl_module, &communicator, bits % RANKS, bits / 128, &request->convertor,
+                         0 != (bits & 64) ? MCA_PML_BASE_SEND_SYNCHRONOUS
+                                          : MCA_PML_BASE_SEND_STANDARD,
+                         false, &request->mtl.super);
+}
+
+static void do_receive(fuzz_input_t *input)
+{
+    request_t *request = draw_request(input);
+    uint8_t bits = fuzz_byte(input);
+    int source = bits < 128 ? MPI_ANY_SOURCE : bits % RANKS;
+    int tag = 0 != (bits & 64) ? MPI_ANY_TAG : bits / 32 % 2;
+    int is_there = 0;
+    ompi_status_public_t status;
+    mtl_module.mtl_iprobe(&mtl_module, &communicator, source, tag, &is_there, &status);
+    mtl_module.mtl_irecv(&mtl_module, &communicator, source, tag, &request->convertor,
+                         &request->mtl.super);
+}
+
+static void do_finish_get(fuzz_input_t *input)
+{
+    (void) input;
+    if (0 != get_count) {
+        rdmud_operation_t *get = gets[--get_count];
+        memset(get->rma.local, 0, get->rma.length);
+        get->on_done(get);
+    }
+}
+
+/* Writes a head that might be right, and returns its size. */
+static size_t draw_head(fuzz_input_t *input, mtl_kind_t kind, uint8_t *head, size_t *data_length)
+{
+    uint8_t bits = fuzz_byte(input);
+    rdmud_envelope_t envelope = {.source = bits % RANKS, .tag = bits / 128};
+    rdmud_name_t name = rdmud_name_of(procs[bits % RANKS].super.proc_name);
+    uint64_t id = (mtl_contexts->last_serial - fuzz_scaled(input, 2)) << 1;
+    uint64_t length = *data_length;
+    mtl_announcement_t announcement = {name, id | 1, length, bits / 16 % 4, 0, {0}};
+    bool has_data = MTL_EAGER == kind || MTL_CHUNK == kind
+                    || (MTL_ANNOUNCE == kind && MTL_ACCESS_INLINE == announcement.access);
+    *data_length = has_data ? length : 0;
+    uint8_t *end = head;
+    if (MTL_EAGER == kind || MTL_ANNOUNCE == kind) {
+        end = mempcpy(end, &envelope, sizeof(envelope));
+    }
+    if (MTL_ANNOUNCE == kind) {
+        end = mempcpy(end, &announcement, sizeof(announcement));
+    } else if (MTL_PULL == kind) {
+        end = mempcpy(end, &(mtl_pull_t){id | 1, 2, length}, sizeof(mtl_pull_t));
+    } else if (MTL_CHUNK == kind) {
+        end = mempcpy(end, &(mtl_chunk_t){id, bits % 4 * length}, sizeof(mtl_chunk_t));
+    } else if (MTL_EAGER != kind) {
+        end = mempcpy(end, &(uint64_t){MTL_DONE == kind ? id | 1 : name}, sizeof(uint64_t));
+    }
+    return (size_t) (end - head);
+}
+
+static void arrive(fuzz_input_t *input, mtl_kind_t kind)
+{
+    uint8_t bytes[MTL_LONGEST_HEAD + (1 << LENGTH_BITS)] = {0};
+    size_t length = fuzz_scaled(input, LENGTH_BITS);
+    size_t head_size = draw_head(input, kind, bytes, &length);
+    length += head_size;
+    uint8_t how = fuzz_byte(input);
+    if (0 == how % 4) {
+        fuzz_spoil(input, bytes, head_size);
+    }
+    length = how < 240 ? length : fuzz_byte(input) % (length + 1);
+    uint8_t *message = memcpy(listed_malloc(length), bytes, length);
+    rdmud_event_t event = {
+        .tag = kind, .length = length, .data = message, .peer = peers[1 + how / 4 % 2]};
+    mtl_client.on_message(rdmud_main_context(), &event);
+    listed_free(message);
+}
+
+static void do_envelope(fuzz_input_t *input)
+{
+    arrive(input, MTL_EAGER + fuzz_below(input, 2));
+}
+
+static void do_any_message(fuzz_input_t *input)
+{
+    arrive(input, MTL_EAGER + fuzz_below(input, MTL_RESUME - MTL_EAGER + 2));
+}
+
+static void play(void *argument)
+{
+    static void (*const commands[])(fuzz_input_t *) = {
+        do_send, do_receive, do_receive, do_finish_get, do_envelope, do_envelope, do_any_message};
+    fuzz_input_t *input = argument;
+    for (int i = 0; i < MAX_COMMANDS && 0 != input->size; i++) {
+        commands[fuzz_below(input, sizeof(commands) / sizeof(commands[0]))](input);
+    }
+}
+
+mtl_params_t mtl_params = {.rendezvous_threshold = 64, .shm_threshold = 64};
+
+void fuzz_one(fuzz_input_t *input)
+{
+    uint8_t bits = fuzz_byte(input);
+    mtl_params.unexpected_budget = 0 != (bits & 1) ? 500 : INT_MAX;
+    mtl_has_plain_settings = 0 != (bits & 2);
+    start_open_mpi();
+    start_transport();
+    mtl_module_start();
+    const char *topic = fuzz_catch_fatal(play, input);
+    FUZZ_CHECK(NULL == topic || 0 == strcmp(topic, "mtl-bad-message")
+               || 0 == strcmp(topic, "mtl-unreachable"));
+    mtl_module.mtl_finalize(&mtl_module);
+    while (0 != block_count) {
+        free(blocks[--block_count]);
+    }
+    get_count = 0;
+}
+
+void fuzz_make_seeds(void)
+{
+    fuzz_add_random_seeds(200, 250);
+}
