@@ -79,6 +79,7 @@ static uint8_t *advance(opal_convertor_t *convertor, size_t *length)
 int32_t opal_convertor_pack(opal_convertor_t *convertor, struct iovec *pieces, uint32_t *count,
                             size_t *length)
 {
+    FUZZ_CHECK(0 == *length || convertor->bConverted < convertor->local_size);
     const uint8_t *place = advance(convertor, length);
     memcpy(pieces->iov_base, place, *length);
     return (int32_t) *count;
