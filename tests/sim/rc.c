@@ -22,6 +22,7 @@ struct sim_end {
     uint32_t datagrams; /* taken, and not yet polled at the other end */
     uint32_t transfers;
     rdmud_time_t last_due;
+    struct sim_job *stale_writes; /* that land here at the last moment, as it closes */
 };
 
 typedef struct token {
@@ -310,9 +311,15 @@ static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_
     return 0;
 }
 
+static void land_stale_write(sim_alarm_t *alarm);
+
 static void rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
 {
     sim_end_t *end = follow_route(rc_of(base), route);
+    for (sim_job_t *job; NULL != (job = end->stale_writes);) {
+        end->stale_writes = job->next;
+        land_stale_write(&job->alarm);
+    }
     end->is_closed = end->is_dead = true;
     end->rc->open_ends--;
     if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
@@ -365,6 +372,19 @@ static void land_stale_write(sim_alarm_t *alarm)
     sim_free(job);
 }
 
+static void make_stale(sim_job_t *job)
+{
+    sim_end_t *remote = job->end->remote;
+    sim_random_t *random = network_of(job->end->rc)->random;
+    if (!remote->is_closed && sim_chance(random, 0.7)) {
+        job->next = remote->stale_writes;
+        remote->stale_writes = job;
+    } else {
+        job->alarm.ring = land_stale_write;
+        ring_after(job, sim_between(random, 0, 4 * job->end->rc->config.lag));
+    }
+}
+
 static void land_transfer(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
@@ -378,8 +398,7 @@ static void land_transfer(sim_alarm_t *alarm)
     }
     if (!gets_through(end)) {
         end->rc->cut_transfers++;
-        job->alarm.ring = land_stale_write;
-        ring_after(job, sim_between(network->random, 0, 4 * end->rc->config.lag));
+        make_stale(job);
         return;
     }
     uint32_t left = job->transfer.length - job->moved;

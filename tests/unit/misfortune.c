@@ -239,9 +239,31 @@ void cause_trouble(sim_world_t *world)
     }
 }
 
+static bool has_transfers(const sim_node_t *node)
+{
+    const rdmud_connection_t *connection = node->engine->connections.head;
+    return NULL != connection && 0 != connection->transfers;
+}
+
+/* Transfers are brief, so a break at a random time would seldom cut one. */
+static void cut_a_transfer(sim_world_t *world)
+{
+    for (int step = 0; step < 2000 && sim_world_step(world, RDMUD_NEVER); step++) {
+        sim_node_t *node = world->nodes[sim_random(&world->random) % world->node_count];
+        if (has_transfers(node)) {
+            sim_rc_break(&node->rcs[node->engine->connections.head->rail->port]);
+            world->network.conditions.loss = maybe(&world->random, 0.3) + 0.1;
+            return;
+        }
+    }
+}
+
 void suffer(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
+    if (has_everything() && sim_chance(random, 0.25)) {
+        cut_a_transfer(world);
+    }
     /* A failure rules a connection out for longer than most traffic lasts, so often let it begin.
      */
     uint64_t steps = sim_chance(random, 0.7) ? sim_between(random, 0, 5000) : 0;

@@ -82,9 +82,11 @@ static void print_totals(const life_t *life)
 {
     sim_world_t *world = life->world;
     uint64_t stalls = 0;
+    uint64_t cut_transfers = 0;
     uint64_t lone_replies[2] = {0, 0};
     for (uint32_t from = 0; from < world->node_count; from++) {
         stalls += world->nodes[from]->stalls;
+        cut_transfers += SIM_SUM(world->nodes[from], rcs, cut_transfers);
         for (uint32_t to = 0; to < world->node_count; to++) {
             lone_replies[0] += sim_flow(world, from, to)->lone_replies[0];
             lone_replies[1] += sim_flow(world, from, to)->lone_replies[1];
@@ -113,6 +115,7 @@ static void print_totals(const life_t *life)
         {"rc_closed", SUM_OF(world, rc_closed)},
         {"rc_refusals", SUM_OF(world, rc_refusals)},
         {"rc_failures", SUM_OF(world, rc_failures)},
+        {"transfers_cut", cut_transfers},
         {"packets_on_dead_rails", world->network.cut_off},
         {"path_changes", SUM_OF(world, path_changes)},
         {"mtu_reductions", SUM_OF(world, mtu_reductions)},
