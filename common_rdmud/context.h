@@ -16,12 +16,20 @@ enum {
     RDMUD_APART = 128, /* bytes between what different threads write */
 };
 
+/* What the program has done since the helper last looked. */
+typedef enum rdmud_pace {
+    RDMUD_PACE_BRISK,  /* something that may leave work behind: a burst, or a transfer */
+    RDMUD_PACE_CALM,   /* at most lone messages */
+    RDMUD_PACE_DOZING, /* the same, and the helper's alarm is more than an interval away */
+} rdmud_pace_t;
+
 typedef struct rdmud_helper {
     pthread_t thread;
     int timer; /* its only alarm clock, which other threads may reset without waking it */
     bool is_running;
     bool is_dormant;
     atomic_bool must_stop;
+    _Atomic rdmud_pace_t pace;
 } rdmud_helper_t;
 
 typedef struct rdmud_context {

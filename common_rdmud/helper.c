@@ -9,6 +9,13 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+/* Each look takes the core from a program that is spinning. So during a conversation of lone
+ * messages the pause grows with the time that it has lasted, up to a bound. */
+enum {
+    CALM_PER_PAUSE = 16,
+    LONGEST_PAUSE = 8, /* intervals */
+};
+
 static rdmud_time_t interval(void)
 {
     return rdmud_params.progress_interval * RDMUD_MICROSECOND;
@@ -98,17 +105,43 @@ static bool spare_link_calls(const waits_t *waits)
     return is_readable;
 }
 
+/* Sets the alarm while the program is in charge. Returns since when it has been calm. */
+static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, rdmud_time_t now)
+{
+    rdmud_pace_t calm = RDMUD_PACE_CALM;
+    if (RDMUD_PACE_BRISK == atomic_exchange(&context->helper.pace, calm)) {
+        calm_since = now;
+    }
+    rdmud_time_t pause = RDMUD_MIN((now - calm_since) / CALM_PER_PAUSE, LONGEST_PAUSE * interval());
+    if (pause > interval()) {
+        set_alarm(context, now + pause);
+        if (atomic_compare_exchange_strong(&context->helper.pace, &calm, RDMUD_PACE_DOZING)) {
+            return calm_since;
+        }
+    }
+    set_alarm(context, now + interval());
+    return calm_since;
+}
+
+void rdmud_helper_end_calm(rdmud_context_t *context)
+{
+    if (RDMUD_PACE_DOZING == atomic_exchange(&context->helper.pace, RDMUD_PACE_BRISK)) {
+        set_alarm(context, rdmud_now() + interval());
+    }
+}
+
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
     rdmud_lock_count_no_waits();
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
-    for (;;) {
+    for (rdmud_time_t calm_since = 0;;) {
         rdmud_time_t now = rdmud_now();
         if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
             waits.count = waits.always_count;
-            set_alarm(context, now + interval());
+            calm_since = stand_by(context, calm_since, now);
         } else {
+            atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
             take_charge(context, &waits);
         }
         /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
@@ -155,6 +188,7 @@ void rdmud_helper_stop(rdmud_context_t *context)
         set_alarm(context, 0);
         (void) pthread_join(context->helper.thread, NULL);
         (void) close(context->helper.timer);
+        atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
         context->helper.is_running = false;
     }
 }

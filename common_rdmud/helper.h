@@ -1,8 +1,8 @@
 /* The thread that keeps the protocol going while the program is outside MPI. It calls nothing in
  * Open MPI: messages that it receives wait on the engine's shelf.
  *
- * While the program polls, the helper only looks at the clock, once each progress_interval. When
- * the program stops polling, or nothing is pending, it sleeps on the links and the engine's
+ * While the program polls, the helper only looks at the clock, once each progress_interval or less.
+ * When the program stops polling, or nothing is pending, it sleeps on the links and the engine's
  * deadline. If that is far off it is dormant, and must be told of new work. */
 #ifndef RDMUD_HELPER_H
 #define RDMUD_HELPER_H
@@ -21,5 +21,16 @@ void rdmud_helper_rouse(rdmud_context_t *context);
 /* One round of progress that takes no events; returns the number of arrivals.
  * The caller holds the lock. */
 int rdmud_progress_unseen(rdmud_context_t *context);
+
+/* The slow half of the next function. */
+void rdmud_helper_end_calm(rdmud_context_t *context);
+
+/* Has the helper look in within an interval, however long it has had nothing to do. */
+static inline void rdmud_helper_expect_work(rdmud_context_t *context)
+{
+    if (RDMUD_UNLIKELY(RDMUD_PACE_BRISK != atomic_load(&context->helper.pace))) {
+        rdmud_helper_end_calm(context);
+    }
+}
 
 #endif

@@ -31,6 +31,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
                      operation->rma.length);
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
+    rdmud_helper_expect_work(context);
     bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
     rdmud_leave_busy(context, now);
     return started;
@@ -97,7 +98,12 @@ static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_b
         now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
         atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
     }
+    const rdmud_counters_t *counters = &context->engine->counters;
+    uint64_t new_packets = counters->sent_packets - counters->retransmits;
     rdmud_engine_flush(context->engine, now);
+    if (new_packets != counters->sent_packets - counters->retransmits) {
+        rdmud_helper_expect_work(context); /* such as serving a peer's gets */
+    }
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
     return now;
 }

@@ -43,6 +43,7 @@ static RDMUD_IN_LINE bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_
     draft->bytes = rdmud_lone_reserve(context->engine, peer->flow, tag, length, draft->now);
     draft->is_lone = NULL != draft->bytes;
     if (!draft->is_lone) {
+        rdmud_helper_expect_work(context);
         draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
     }
     draft->lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, draft->now);
@@ -73,6 +74,7 @@ static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmu
 {
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
+    rdmud_helper_expect_work(context);
     bool posted = rdmud_send_post(context->engine, peer, send, now);
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_post, now);
     rdmud_leave_busy(context, now);
