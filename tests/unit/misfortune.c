@@ -148,7 +148,7 @@ static void start_conversation(sim_world_t *world, uint32_t a, uint32_t b)
     uint32_t length = sim_any_scale(random, 0, sim_chance(random, 0.9) ? 200 : 5000);
     sim_start_ping_pong(there, length, sim_between(random, 1, MAX_ROUNDS));
     if (sim_chance(random, 0.3)) {
-        (void) sim_send(sim_chance(random, 0.7) ? back : there, SIM_COPIED, length);
+        (void) sim_send(sim_chance(random, 0.5) ? back : there, SIM_COPIED, length);
     }
 }
 
@@ -197,13 +197,24 @@ sim_world_t *draw_world(void)
     return world;
 }
 
+/* The program comes back to MPI when messages are on the shelf, just as one more packet arrives. */
+static void compute_briefly(sim_node_t *node)
+{
+    sim_node_set_activity(node, SIM_COMPUTING);
+    for (int step = 0; step < 500 && (NULL == node->engine->shelf.head || 0 == node->link.waiting)
+                       && sim_world_step(node->world, node->world->clock.now + MS);
+         step++) {
+    }
+    sim_node_set_activity(node, SIM_RUNNING);
+}
+
 void cause_trouble(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
     sim_node_t *node = world->nodes[sim_random(random) % world->node_count];
     uint64_t rail = sim_random(random) % (uint64_t) node->rail_count;
     sim_link_t *link = &node->links[rail];
-    switch (sim_between(random, 0, 11)) {
+    switch (sim_between(random, 0, 12)) {
     case 0:
         sim_node_set_activity(node, SIM_COMPUTING);
         break;
@@ -234,6 +245,9 @@ void cause_trouble(sim_world_t *world)
     case 8: /* healing leaves this */
         link->port.largest = sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
         break;
+    case 9:
+        compute_briefly(node);
+        break;
     default:
         sim_node_heal(node);
     }
@@ -261,6 +275,9 @@ static void cut_a_transfer(sim_world_t *world)
 void suffer(sim_world_t *world)
 {
     sim_random_t *random = &world->random;
+    for (uint32_t rank = 0; rank < world->node_count && sim_chance(random, 0.5); rank++) {
+        compute_briefly(world->nodes[rank]);
+    }
     if (has_everything() && sim_chance(random, 0.25)) {
         cut_a_transfer(world);
     }
