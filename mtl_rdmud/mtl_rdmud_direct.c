@@ -15,7 +15,9 @@ enum {
 typedef struct receive {
     ompi_request_t super;
     mtl_request_t mtl;
-    bool is_half_over; /* it has been completed or freed, and goes back after the other */
+    /* It has been completed or freed, and goes back after the other. As in pml/cm, no lock guards
+     * this: only a request from before a session brought threads could need one. */
+    bool is_half_over;
 } receive_t;
 
 static mca_pml_base_module_t pml; /* as we found it */
@@ -125,6 +127,7 @@ static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_data
     receive->super.req_complete = REQUEST_PENDING;
     receive->super.req_state = OMPI_REQUEST_ACTIVE;
     receive->super.req_complete_cb = NULL;
+    receive->super.req_status.MPI_ERROR = MPI_SUCCESS; /* read even while it is pending */
     receive->super.req_status._cancelled = false;
     receive->is_half_over = false;
     mtl_data_t data = data_of(buffer, count, type);

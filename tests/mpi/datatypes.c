@@ -202,8 +202,37 @@ static void truncate_each_way(layout_t layout, size_t size)
     MPI_Type_free(&layout.type);
 }
 
+/* When one request of several fails, Open MPI frees each whose status holds an error. The order of
+ * posting alternates, so that a pending receive reuses a request that has failed. */
+static void truncate_beside_pending(void)
+{
+    const int sent[2] = {job.rank, 7};
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    for (int round = 0; round < 3; round++) {
+        int got[2] = {-1, -1};
+        int index = -1;
+        MPI_Request receives[2];
+        MPI_Irecv(&got[round % 2], 1, MPI_INT, job.partner, round % 2, comm, &receives[round % 2]);
+        MPI_Irecv(&got[1 - round % 2], 1, MPI_INT, job.partner, 1 - round % 2, comm,
+                  &receives[1 - round % 2]);
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Send(sent, 2, MPI_INT, job.partner, 0, comm);
+        int error = MPI_Waitany(2, receives, &index, MPI_STATUS_IGNORE);
+        expect(MPI_SUCCESS != error && 0 == index, "request %d gave the error %d", index, error);
+        expect(MPI_REQUEST_NULL != receives[1], "a pending receive was freed with a failed one");
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Send(sent, 1, MPI_INT, job.partner, 1, comm);
+        MPI_Wait(&receives[1], MPI_STATUS_IGNORE);
+        expect(job.partner == got[1], "the pending receive got %d", got[1]);
+    }
+    MPI_Comm_free(&comm);
+}
+
 void case_truncation(void)
 {
+    truncate_beside_pending();
     truncate_each_way(plain_layout(), 100);
     truncate_each_way(plain_layout(), 3000);
     truncate_each_way(vector_layout(), 3000);
