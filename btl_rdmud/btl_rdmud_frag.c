@@ -75,7 +75,7 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
                                                      opal_convertor_t *convertor, uint8_t order,
                                                      size_t reserve, size_t *size, uint32_t flags)
 {
-    bool must_pack = 0 != opal_convertor_need_buffers(convertor);
+    bool must_pack = rdmud_convertor_must_pack(convertor);
     size_t wanted = RDMUD_MIN(*size, largest - reserve);
     mca_btl_base_descriptor_t *descriptor =
         mca_btl_rdmud_alloc(btl, endpoint, order, reserve + (must_pack ? wanted : 0), flags);

@@ -61,8 +61,7 @@ static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, uint8_t *
 /* All of the convertor's data: its owner is finished with it afterwards. */
 static RDMUD_IN_LINE void pack(opal_convertor_t *convertor, uint8_t *place, size_t size)
 {
-    if (0 != (convertor->flags & CONVERTOR_NO_OP) && size == convertor->local_size
-        && !opal_convertor_need_buffers(convertor)) {
+    if (size == convertor->local_size && !rdmud_convertor_must_pack(convertor)) {
         rdmud_copy_bytes(place, convertor->pBaseBuf + convertor->pDesc->true_lb, size);
     } else {
         pack_pieces(convertor, place, size);

@@ -54,6 +54,17 @@ static inline bool rdmud_convertor_is_bare(const opal_convertor_t *convertor)
     return 0 == (convertor->flags & (CONVERTOR_SEND | CONVERTOR_RECV));
 }
 
+/* Whether the data must pass through the convertor. 5.0 leaves device memory out of its own test.
+ */
+static inline bool rdmud_convertor_must_pack(const opal_convertor_t *convertor)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    return opal_convertor_need_buffers(convertor) || opal_convertor_on_device(convertor);
+#else
+    return opal_convertor_need_buffers(convertor);
+#endif
+}
+
 /* Hands a received fragment to whoever registered its tag. */
 static inline void rdmud_btl_upcall(const mca_btl_active_message_callback_t *callback,
                                     mca_btl_base_module_t *btl,

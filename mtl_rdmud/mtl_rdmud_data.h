@@ -31,7 +31,7 @@ static RDMUD_IN_LINE mtl_data_t mtl_data_of(opal_convertor_t *convertor)
     if (rdmud_convertor_is_bare(convertor) || 0 == data.length) {
         return data;
     }
-    if (RDMUD_UNLIKELY(0 != opal_convertor_need_buffers(convertor))) {
+    if (RDMUD_UNLIKELY(rdmud_convertor_must_pack(convertor))) {
         data.convertor = convertor;
     } else {
         data.bytes += convertor->pDesc->true_lb;
