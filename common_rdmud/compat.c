@@ -2,9 +2,12 @@
 
 #include "common_rdmud/compat.h"
 
+#include "ompi/communicator/communicator.h"
+#include "ompi/mca/pml/base/pml_base_bsend.h"
 #include "ompi/runtime/mpiruntime.h"
 #include "ompi/runtime/params.h"
 #include "opal/util/output.h"
+#include "opal/util/show_help.h"
 #if OPAL_MAJOR_VERSION >= 5
 #    include "ompi/mca/bml/base/base.h"
 #    include "ompi/runtime/ompi_rte.h"
@@ -17,10 +20,13 @@
 #    define GLOBAL_SCOPE OPAL_PMIX_GLOBAL
 #endif
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define HELP_FILE "help-rdmud.txt"
 
 /* The macros give PMIx codes in 5.0, but success is 0 in both. */
 
@@ -70,6 +76,71 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
 #endif
 }
 
+#if OPAL_MAJOR_VERSION >= 6
+/* Open MPI 6 knows only the help texts that were compiled into it, so ours are read here. */
+static char help_path[PATH_MAX];
+
+void rdmud_help_look_in(const char *folder)
+{
+    (void) snprintf(help_path, sizeof(help_path), "%s/" HELP_FILE, folder);
+}
+
+/* Returns false if the file lacks the topic. */
+static bool copy_topic(FILE *file, const char *topic, FILE *copy)
+{
+    char heading[128];
+    (void) snprintf(heading, sizeof(heading), "[%s]\n", topic);
+    char *line = NULL;
+    size_t room = 0;
+    bool found = false;
+    while (getline(&line, &room, file) > 0 && !(found && '[' == line[0])) {
+        if (found && '#' != line[0]) {
+            (void) fputs(line, copy);
+        }
+        found = found || 0 == strcmp(line, heading);
+    }
+    free(line);
+    return found;
+}
+
+char *rdmud_help_text(const char *topic, va_list arguments)
+{
+    static const char rule[] =
+        "--------------------------------------------------------------------------\n";
+    char *format = NULL;
+    size_t size = 0;
+    FILE *copy = open_memstream(&format, &size);
+    if (NULL == copy) {
+        return NULL;
+    }
+    (void) fputs(rule, copy);
+    FILE *file = fopen(help_path, "re");
+    if (NULL == file || !copy_topic(file, topic, copy)) {
+        (void) fprintf(copy, "rdmud cannot explain \"%s\" without its " HELP_FILE ".\n", topic);
+    }
+    if (NULL != file) {
+        (void) fclose(file);
+    }
+    (void) fputs(rule, copy);
+    char *text = NULL;
+    if (0 != fclose(copy) || vasprintf(&text, format, arguments) < 0) {
+        text = NULL;
+    }
+    free(format);
+    return text;
+}
+#else
+void rdmud_help_look_in(const char *folder)
+{
+    (void) opal_show_help_add_dir(folder);
+}
+
+char *rdmud_help_text(const char *topic, va_list arguments)
+{
+    return opal_show_help_vstring(HELP_FILE, topic, true, arguments);
+}
+#endif
+
 void rdmud_start_btls(bool progress_threads, bool mpi_threads)
 {
 #if OPAL_MAJOR_VERSION >= 5
@@ -88,6 +159,31 @@ bool rdmud_may_meet_device_memory(void)
                      opal_accelerator_base_selected_component.base_version.mca_component_name);
 #else
     return 0 != OPAL_CUDA_SUPPORT;
+#endif
+}
+
+void *rdmud_bsend_allocate(ompi_communicator_t *comm, size_t length)
+{
+#if OPAL_MAJOR_VERSION >= 6
+    void *bytes = mca_pml_base_bsend_request_alloc_buf(comm, length);
+    if (NULL != bytes) {
+        OBJ_RETAIN(comm);
+    }
+    return bytes;
+#else
+    (void) comm;
+    return mca_pml_base_bsend_request_alloc_buf(length);
+#endif
+}
+
+void rdmud_bsend_free(ompi_communicator_t *comm, void *bytes)
+{
+#if OPAL_MAJOR_VERSION >= 6
+    (void) mca_pml_base_bsend_request_free(comm, bytes);
+    OBJ_RELEASE(comm);
+#else
+    (void) comm;
+    (void) mca_pml_base_bsend_request_free(bytes);
 #endif
 }
 

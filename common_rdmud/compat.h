@@ -1,4 +1,4 @@
-/* Everything that differs between Open MPI 4.1 and 5.0. No other file tests the version. */
+/* Everything that differs between Open MPI 4.1, 5.0 and 6.0. No other file tests the version. */
 #ifndef RDMUD_COMPAT_H
 #define RDMUD_COMPAT_H
 
@@ -9,6 +9,8 @@
 #include "opal/util/proc.h"
 
 #include "link/link.h"
+
+#include <stdarg.h>
 
 #if OPAL_MAJOR_VERSION >= 5
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_3_0
@@ -32,8 +34,20 @@ int rdmud_launcher_fence(bool with_data);
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
+/* Names the folder of help-rdmud.txt. */
+void rdmud_help_look_in(const char *folder);
+
+/* A topic of that file, filled in and between rules, or NULL. The caller frees it. */
+char *rdmud_help_text(const char *topic, va_list arguments);
+
 /* For an MTL: has the BTLs initialised, for windows, before the modex is committed. */
 void rdmud_start_btls(bool progress_threads, bool mpi_threads);
+
+/* Room in the attached buffer, or NULL. In 6.0 each communicator may have its own buffer, so the
+ * room keeps `comm` alive. */
+struct ompi_communicator_t;
+void *rdmud_bsend_allocate(struct ompi_communicator_t *comm, size_t length);
+void rdmud_bsend_free(struct ompi_communicator_t *comm, void *bytes);
 
 /* Whether every rank is known to have reached MPI_Finalize before the components began to close. */
 bool rdmud_finalize_had_fence(void);

@@ -2,8 +2,6 @@
 
 #include "common_rdmud/params.h"
 
-#include "opal/util/show_help.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +35,7 @@ static bool is_first_on_host(const char *topic)
  * at random with Open MPI 4.1 on PMIx 4, and when an abort overtakes them. */
 static void print(const char *topic, va_list arguments)
 {
-    char *text = opal_show_help_vstring("help-rdmud.txt", topic, true, arguments);
+    char *text = rdmud_help_text(topic, arguments);
     if (NULL != text) {
         (void) fputs(text, stderr);
         free(text);
@@ -97,7 +95,7 @@ void rdmud_help_is_beside(const void *symbol)
     Dl_info object;
     char *path = 0 == dladdr(symbol, &object) ? NULL : realpath(object.dli_fname, NULL);
     if (NULL != path) {
-        (void) opal_show_help_add_dir(dirname(path));
+        rdmud_help_look_in(dirname(path));
         free(path);
     }
 }

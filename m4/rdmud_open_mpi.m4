@@ -8,7 +8,7 @@ AC_ARG_WITH([component-dir],
         [where to install the components @<:@default: Open MPI's own folder@:>@])])
 AC_ARG_WITH([ompi-source],
     [AS_HELP_STRING([--with-ompi-source=DIR],
-        [unpacked source of the installed Open MPI, for the headers that 5.0 does not install])])
+        [unpacked source of the installed Open MPI, for the headers that 5.0 and 6.0 do not install])])
 
 AC_PATH_PROG([MPICC], [mpicc])
 AS_IF([! "$MPICC" --showme:version >/dev/null 2>&1],
@@ -22,8 +22,8 @@ AS_IF([test -z "$OMPI_INFO"],
 AC_MSG_CHECKING([the version of Open MPI])
 rdmud_ompi_version=$("$MPICC" --showme:version 2>&1 | sed -n 's/.*Open MPI \([[^ ]]*\).*/\1/p')
 AC_MSG_RESULT([$rdmud_ompi_version])
-AS_CASE([$rdmud_ompi_version], [4.1.*|5.0.*], [],
-    [AC_MSG_ERROR([rdmud supports Open MPI 4.1 and 5.0, but $MPICC is from $rdmud_ompi_version.
+AS_CASE([$rdmud_ompi_version], [4.1.*|5.0.*|6.0.*], [],
+    [AC_MSG_ERROR([rdmud supports Open MPI 4.1, 5.0 and 6.0, but $MPICC is from $rdmud_ompi_version.
 Name another: ./configure MPICC=/path/to/mpicc])])
 
 rdmud_ompi_path() {
@@ -42,7 +42,7 @@ AS_CASE([$with_component_dir],
     [/*], [componentdir=$with_component_dir],
     [AC_MSG_ERROR([--with-component-dir needs an absolute path, not "$with_component_dir"])])
 
-AS_CASE([$rdmud_ompi_version], [5.*], [
+AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
     # Its headers include PMIx's, and its modex macros call PMIx directly.
     PKG_CHECK_MODULES([PMIX], [pmix], [], [PMIX_LIBS=-lpmix])
     OMPI_CPPFLAGS="$OMPI_CPPFLAGS $(AS_ECHO([" $PMIX_CFLAGS"]) | sed 's/ -I/ -isystem /g')"
@@ -91,11 +91,11 @@ _RDMUD_NEED_HEADER([opal_config.h],
 or configure Open MPI with --with-devel-headers.])
 _RDMUD_NEED_HEADER([hwloc.h], [Install libhwloc-dev (Debian, Ubuntu) or hwloc-devel.])
 _RDMUD_NEED_HEADER([event.h], [Install libevent-dev (Debian, Ubuntu) or libevent-devel.])
-AS_CASE([$rdmud_ompi_version], [5.*], [
+AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
     _RDMUD_NEED_HEADER([pmix.h],
         [Install libpmix-dev (Debian, Ubuntu) or pmix-devel, or add its pmix.pc to PKG_CONFIG_PATH.])
     _RDMUD_NEED_HEADER([opal/mca/threads/mutex.h],
-        [Open MPI 5.0 does not install all of its headers. Unpack the source of $rdmud_ompi_version
+        [Open MPI $rdmud_ompi_version does not install all of its headers. Unpack its source
 (on Debian: apt-get source openmpi) and pass --with-ompi-source=DIR.])])
 _RDMUD_NEED_HEADER([opal/mca/btl/btl.h], [config.log shows what the compiler missed.])
 CPPFLAGS=$rdmud_saved_cppflags

@@ -1,7 +1,11 @@
 #include "mtl_rdmud/mtl_rdmud_buffered.h"
 
-#include "ompi/mca/pml/base/pml_base_bsend.h"
 #include "ompi/mca/pml/pml.h"
+
+typedef struct copy {
+    mtl_request_t send;
+    struct ompi_communicator_t *comm;
+} copy_t;
 
 static mca_pml_base_module_isend_init_fn_t pml_isend_init;
 
@@ -24,22 +28,23 @@ void mtl_buffered_take_over(void)
 
 static void free_copy(mca_mtl_request_t *request)
 {
-    uint8_t *bytes = ((mtl_request_t *) request)->data.bytes;
-    if (NULL != bytes) {
-        (void) mca_pml_base_bsend_request_free(bytes);
+    copy_t *copy = (copy_t *) request;
+    if (NULL != copy->send.data.bytes) {
+        rdmud_bsend_free(copy->comm, copy->send.data.bytes);
     }
-    free(request);
+    free(copy);
 }
 
-mtl_request_t *mtl_buffered_copy(const mtl_data_t *data)
+mtl_request_t *mtl_buffered_copy(struct ompi_communicator_t *comm, const mtl_data_t *data)
 {
-    void *bytes = 0 == data->length ? NULL : mca_pml_base_bsend_request_alloc_buf(data->length);
+    void *bytes = 0 == data->length ? NULL : rdmud_bsend_allocate(comm, data->length);
     if (NULL == bytes && 0 != data->length) {
         return NULL;
     }
-    mtl_request_t *send = mtl_allocate(sizeof(*send));
-    *send = (mtl_request_t){.super.completion_callback = free_copy,
-                            .data = mtl_data_at(bytes, data->length)};
-    mtl_data_copy(&send->data, data);
-    return send;
+    copy_t *copy = mtl_allocate(sizeof(*copy));
+    copy->comm = comm;
+    copy->send = (mtl_request_t){.super.completion_callback = free_copy,
+                                 .data = mtl_data_at(bytes, data->length)};
+    mtl_data_copy(&copy->send.data, data);
+    return &copy->send;
 }

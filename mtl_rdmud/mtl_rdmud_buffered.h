@@ -13,6 +13,6 @@ void mtl_buffered_take_over(void);
 
 /* Packs the data into the attached buffer, and returns a request of its own for that copy, which
  * frees itself when finished. NULL if the buffer has no room. Needs no lock. */
-mtl_request_t *mtl_buffered_copy(const mtl_data_t *data);
+mtl_request_t *mtl_buffered_copy(struct ompi_communicator_t *comm, const mtl_data_t *data);
 
 #endif

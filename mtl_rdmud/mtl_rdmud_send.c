@@ -91,7 +91,7 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
 
 static int send_buffered(outgoing_t *out, mca_mtl_request_t *request)
 {
-    mtl_request_t *copy = mtl_buffered_copy(&out->data);
+    mtl_request_t *copy = mtl_buffered_copy(out->comm, &out->data);
     if (NULL == copy) {
         return MPI_ERR_BUFFER;
     }

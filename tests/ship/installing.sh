@@ -113,11 +113,25 @@ check_no_verbs() {
     build_without 'udp, shm' librdmacm libibverbs
 }
 
+run_ompi6_jobs() {
+    # Debian's 6.0.0rc2 has complaints of its own, about osc/ucx and a parameter of PMIx.
+    export OMPI_MCA_osc=^ucx
+    # shellcheck disable=SC2317 # job_succeeds calls it.
+    expect_silence() {
+        ! grep -v '^rdmud: rank=' "$output" | grep rdmud || fail "rdmud complained"
+    }
+    run_jobs
+    job_succeeds "${ship_mtl[@]}" buffered-restarts
+    job_succeeds "${ship_mtl[@]}" threads --effort=3
+    job_repairs_loss "${ship_btl[@]}" both-ways --max-size=1048576 --effort=3 LOSS=50 OFFLOAD=off
+}
+
 check_ompi6() {
     ompi_info --version | grep 'v6\.' || fail "this is not Open MPI 6"
     unpack_tarball
-    env -C rdmud ./configure "$quick" --enable-werror
-    install_and_remove run_jobs
+    env -C rdmud ./configure "$quick" --enable-werror "--with-ompi-source=$CHROOT_OMPI_SOURCE"
+    ship_cases+=(modes probes cancel truncation communicators unexpected atomics passive-target)
+    install_and_remove run_ompi6_jobs
 }
 
 check_demo() {
