@@ -202,31 +202,30 @@ static void truncate_each_way(layout_t layout, size_t size)
     MPI_Type_free(&layout.type);
 }
 
-/* When one request of several fails, Open MPI frees each whose status holds an error. The order of
- * posting alternates, so that a pending receive reuses a request that has failed. */
+/* When one request of several fails, Open MPI frees each whose status holds an error. The pending
+ * receive here reuses a request that has just failed. */
 static void truncate_beside_pending(void)
 {
-    const int sent[2] = {job.rank, 7};
+    const int sent[2] = {job.rank, job.rank};
+    int got[2] = {-1, -1};
+    int index = -1;
+    MPI_Request receives[2];
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    for (int round = 0; round < 3; round++) {
-        int got[2] = {-1, -1};
-        int index = -1;
-        MPI_Request receives[2];
-        MPI_Irecv(&got[round % 2], 1, MPI_INT, job.partner, round % 2, comm, &receives[round % 2]);
-        MPI_Irecv(&got[1 - round % 2], 1, MPI_INT, job.partner, 1 - round % 2, comm,
-                  &receives[1 - round % 2]);
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Send(sent, 2, MPI_INT, job.partner, 0, comm);
-        int error = MPI_Waitany(2, receives, &index, MPI_STATUS_IGNORE);
-        expect(MPI_SUCCESS != error && 0 == index, "request %d gave the error %d", index, error);
-        expect(MPI_REQUEST_NULL != receives[1], "a pending receive was freed with a failed one");
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Send(sent, 1, MPI_INT, job.partner, 1, comm);
-        MPI_Wait(&receives[1], MPI_STATUS_IGNORE);
-        expect(job.partner == got[1], "the pending receive got %d", got[1]);
-    }
+    MPI_Send(sent, 2, MPI_INT, job.partner, 0, comm);
+    MPI_Send(sent, 2, MPI_INT, job.partner, 0, comm);
+    int error = MPI_Recv(&got[0], 1, MPI_INT, job.partner, 0, comm, MPI_STATUS_IGNORE);
+    expect(MPI_SUCCESS != error, "two numbers fitted into one");
+    MPI_Irecv(&got[1], 1, MPI_INT, job.partner, 1, comm, &receives[1]);
+    MPI_Irecv(&got[0], 1, MPI_INT, job.partner, 0, comm, &receives[0]);
+    error = MPI_Waitany(2, receives, &index, MPI_STATUS_IGNORE);
+    expect(MPI_SUCCESS != error && 0 == index, "request %d gave the error %d", index, error);
+    expect(MPI_REQUEST_NULL != receives[1], "a pending receive was freed with a failed one");
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Send(sent, 1, MPI_INT, job.partner, 1, comm);
+    MPI_Wait(&receives[1], MPI_STATUS_IGNORE);
+    expect(job.partner == got[1], "the pending receive got %d", got[1]);
     MPI_Comm_free(&comm);
 }
 
