@@ -11,7 +11,8 @@ fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 allocators = malloc calloc realloc free
 $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
-$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free
+$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
+    -Dclock_gettime=stopped_clock
 
 # Only the product's branches guide the search.
 fuzz_coverage = -fsanitize=fuzzer-no-link

@@ -93,7 +93,27 @@ int32_t opal_convertor_unpack(opal_convertor_t *convertor, struct iovec *pieces,
     return (int32_t) *count;
 }
 
-/* In the place of the transport */
+/* In the place of the transport. Time stands still, so that an input always runs the same way. */
+
+int stopped_clock(clockid_t clock, struct timespec *now);
+
+int stopped_clock(clockid_t clock, struct timespec *now)
+{
+    (void) clock;
+    *now = (struct timespec){.tv_sec = 1};
+    return 0;
+}
+
+int rdmud_context_progress(rdmud_context_t *context)
+{
+    (void) context;
+    return 0;
+}
+
+int rdmud_progress_unseen(rdmud_context_t *context)
+{
+    return rdmud_context_progress(context);
+}
 
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
 {
