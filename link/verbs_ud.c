@@ -193,6 +193,9 @@ static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *complet
 static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
                                         rdmud_arrival_t **arrivals)
 {
+    if (count < 0) {
+        rdmud_trouble(RDMUD_TROUBLE_POLL, EIO);
+    }
     int lent = 0;
     bool failed = false;
     for (const struct ibv_wc *completion = completions; count > 0; count--, completion++) {
