@@ -6,6 +6,27 @@ enum {
     BYTES_PER_FLOW = 200000
 };
 
+static uint64_t notes_to_drop;
+
+/* The notes of connections are few, so chance alone would seldom hold one up for long. */
+static bool drop_notes(void *context, const sim_packet_t *packet)
+{
+    (void) context;
+    struct {
+        rdmud_header_t header;
+        rdmud_record_t record;
+    } head;
+    if (0 == notes_to_drop || packet->length < sizeof(head.header) + sizeof(head.record)) {
+        return false;
+    }
+    memcpy(&head, packet->data, sizeof(head.header) + sizeof(head.record));
+    bool is_note = RDMUD_PACKET_WHOLE == head.header.kind
+                   && 0 != (head.header.flags & RDMUD_FLAG_CONTROL)
+                   && head.record.tag >= RDMUD_CONTROL_OFFER;
+    notes_to_drop -= is_note;
+    return is_note;
+}
+
 /* Often nothing, so that each feature is also tried without the others. */
 static double maybe(sim_random_t *random, double most)
 {
@@ -52,14 +73,13 @@ static void draw_connections(sim_random_t *random, sim_node_config_t *config)
     config->rc.window = sim_any_scale(random, 1, 256);
     config->rc.transfer_depth = sim_any_scale(random, 1, 32);
     config->rc.max_transfer = sim_any_scale(random, 500, 1 << 30);
-    config->rc.lag = sim_any_scale(random, 0, 5 * MS);
 }
 
 static void draw_rails(sim_random_t *random, sim_node_config_t *config)
 {
     for (uint64_t i = sim_between(random, 0, 4); i > 0; i--) {
         config->further_mtus[(i - 1) % (SIM_MAX_RAILS - 1)] =
-            sim_chance(random, 0.5) ? config->link.mtu
+            sim_chance(random, 0.3) ? config->link.mtu
                                     : sim_any_scale(random, RDMUD_MIN_MTU, RDMUD_MAX_MTU);
     }
     config->stripes = sim_chance(random, 0.8);
@@ -70,6 +90,7 @@ static void draw_breakage(sim_random_t *random, sim_node_t *node, double severit
 {
     for (int rail = 0; rail < node->rail_count; rail++) {
         sim_rc_config_t *config = &node->rcs[rail].config;
+        config->lag = sim_any_scale(random, 0, 5 * MS);
         config->open_failure = maybe(random, 0.3 * severity);
         config->connect_failure = maybe(random, 0.3 * severity);
         config->breakage = maybe(random, 0.05 * severity * severity);
@@ -177,6 +198,8 @@ sim_world_t *draw_world(void)
 {
     sim_world_t *world = sim_traffic_create(0, NULL);
     sim_random_t *random = &world->random;
+    world->network.filter = drop_notes;
+    notes_to_drop = 0;
     uint32_t count = sim_any_scale(random, 2, MAX_NODES);
     for (uint32_t rank = 0; rank < count; rank++) {
         sim_node_config_t config = draw_node(random);
@@ -214,7 +237,7 @@ void cause_trouble(sim_world_t *world)
     sim_node_t *node = world->nodes[sim_random(random) % world->node_count];
     uint64_t rail = sim_random(random) % (uint64_t) node->rail_count;
     sim_link_t *link = &node->links[rail];
-    switch (sim_between(random, 0, 12)) {
+    switch (sim_between(random, 0, 13)) {
     case 0:
         sim_node_set_activity(node, SIM_COMPUTING);
         break;
@@ -248,6 +271,9 @@ void cause_trouble(sim_world_t *world)
     case 9:
         compute_briefly(node);
         break;
+    case 10:
+        notes_to_drop = sim_between(random, 1, 10);
+        break;
     default:
         sim_node_heal(node);
     }
@@ -266,8 +292,24 @@ static void cut_a_transfer(sim_world_t *world)
         sim_node_t *node = world->nodes[sim_random(&world->random) % world->node_count];
         if (has_transfers(node)) {
             sim_rc_break(&node->rcs[node->engine->connections.head->rail->port]);
-            world->network.conditions.loss = maybe(&world->random, 0.3) + 0.1;
+            notes_to_drop = sim_between(&world->random, 0, 10);
+            for (uint32_t rank = 0; rank < world->node_count; rank++) {
+                world->nodes[rank]->rc.config.lag = 5 * MS; /* the other end notices late */
+            }
             return;
+        }
+    }
+}
+
+/* Each rail but the last fails just as the first traffic has moved to it. */
+static void fail_rails_in_turn(sim_node_t *node, const sim_node_t *sender)
+{
+    const uint64_t *moves = &sim_node_counters(sender)->path_changes;
+    for (int rail = 0; rail < node->rail_count - 1; rail++) {
+        node->links[rail].port.deaf = true;
+        uint64_t before = *moves;
+        for (int step = 0;
+             step < 20000 && before == *moves && sim_world_step(node->world, RDMUD_NEVER); step++) {
         }
     }
 }
@@ -280,6 +322,10 @@ void suffer(sim_world_t *world)
     }
     if (has_everything() && sim_chance(random, 0.25)) {
         cut_a_transfer(world);
+    }
+    if (has_rails() && sim_chance(random, 0.2)) {
+        sim_node_t *node = world->nodes[sim_random(random) % world->node_count];
+        fail_rails_in_turn(node, world->nodes[(node->rank + 1) % world->node_count]);
     }
     /* A failure rules a connection out for longer than most traffic lasts, so often let it begin.
      */
