@@ -47,6 +47,7 @@ AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
     PKG_CHECK_MODULES([PMIX], [pmix], [], [PMIX_LIBS=-lpmix])
     OMPI_CPPFLAGS="$OMPI_CPPFLAGS $(AS_ECHO([" $PMIX_CFLAGS"]) | sed 's/ -I/ -isystem /g')"
     OMPI_LIBS="$OMPI_LIBS $PMIX_LIBS"])
+AS_CASE([$rdmud_ompi_version], [5.*], [_RDMUD_WARN_OF_PMIX_PATH])
 AS_IF([test -n "$with_ompi_source"], [_RDMUD_USE_OMPI_SOURCE])
 _RDMUD_CHECK_OMPI_HEADERS
 _RDMUD_ALLOW_WIDE_SWAP
@@ -56,6 +57,14 @@ AC_SUBST([MPI_LIBS])
 AC_SUBST([OMPI_CPPFLAGS])
 AC_SUBST([OMPI_LIBS])
 AC_SUBST([componentdir])
+])
+
+# The mpirun of 5.0 passes this setting of PMIx on to Open MPI, which then looks for plugins only there.
+AC_DEFUN([_RDMUD_WARN_OF_PMIX_PATH], [
+rdmud_pmix_settings=$($PKG_CONFIG --variable=prefix pmix 2>/dev/null)/share/pmix-mca-params.conf
+AS_IF([grep -qs '^mca_base_component_path' "$rdmud_pmix_settings"],
+    [AC_MSG_WARN([$rdmud_pmix_settings may hide rdmud from jobs.
+For the cure, see "On Debian 13" in docs/installing.md.])])
 ])
 
 # The source is searched last, so it supplies only what the installation lacks.

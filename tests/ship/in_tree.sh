@@ -61,6 +61,8 @@ check_in_tree_4_1() {
 check_in_tree_5_0() {
     : >"$CHROOT_OMPI_SOURCE/3rd-party/autogen.subdirs" # ROMIO
     build_in_tree --no-3rdparty=libevent,hwloc,pmix,prrte --with-pmix=external --without-prrte
-    rm -f "$in_tree_prefix/bin/mpirun"
+    # See "On Debian 13" in docs/installing.md.
+    PMIX_MCA_mca_base_component_path=$(pkg-config --variable=libdir pmix)/pmix
+    export PMIX_MCA_mca_base_component_path OMPI_MCA_mca_base_component_path=SYSTEM_DEFAULT
     run_jobs
 }
