@@ -2,13 +2,14 @@
 # shellcheck disable=SC2154 # probes comes from bench/rounds.
 # Takes the figures of the probes that have a counterpart from the OSU programs in $BENCH_OSU.
 
+# osu_program PROBE: its name, the column of its figure, and the unit. Fails if there is none.
 osu_program() {
     case ${1%:*} in
     latency) echo osu_latency 2 us ;;
     bandwidth) echo osu_bw 2 MB/s ;;
     bandwidth-both-ways) echo osu_bibw 2 MB/s ;;
     rate) echo osu_mbw_mr 3 msg/s ;;
-    *) die "no OSU program measures ${1%:*}" ;;
+    *) return 1 ;;
     esac
 }
 

@@ -72,10 +72,14 @@ probes_without() {
 
 # write_plan MEASURE...
 write_plan() {
-    local jobs network probes fabric device seconds transports name link omits flags kept
+    local jobs network probes rig fabric device seconds transports name link omits flags kept
     jobs=$(wanted_probes "$@" | group_probes)
     while read -r network probes; do
-        read_row networks "$network" _ fabric device seconds _
+        read_row networks "$network" rig fabric device seconds _
+        if [[ $rig == hosts && $probes == *arrival:* ]]; then
+            echo "bench: leaving out the probe arrival, since two hosts share no clock" >&2
+            probes=$(probes_without 'arrival:*' "$probes")
+        fi
         transports=$(transports_of "$fabric")
         [ -n "$transports" ] || die "none of the chosen transports runs on the network $network"
         while IFS=$'\t' read -r name link omits flags; do
