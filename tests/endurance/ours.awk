@@ -4,11 +4,17 @@
 # If `pml` is ob1, unset bytes in a packet are no finding: it leaves the padding of its headers so.
 # The MTL sends through the same code, and its jobs would show any such byte of rdmud's.
 
+# The strict device reads packets too, and moves them by process_vm_writev.
+function is_unset_in_packet(text) {
+    return text ~ /Syscall param [^ ]*(send|process_vm_writev)[^ ]* points to uninitialised/ ||
+           text ~ /depends on uninitialised[^\n]*\n +at [^\n]*\/tests\/link\/model_/
+}
+
 { sub(/^==[0-9]+== ?/, "") }
 
 /^ERROR SUMMARY:/ { finished++ }
 
-/^ +(at|by) 0x/ && /rdmud_|rdmud\.so|(_rdmud|\/core|\/link)\/[a-z_]+\.[ch]:/ { is_ours = 1 }
+/^ +(at|by) 0x/ && !/\/tests\// && /rdmud_|rdmud\.so|(_rdmud|\/core|\/link)\/[a-z_]+\.[ch]:/ { is_ours = 1 }
 
 $0 != "" {
     finding = finding $0 "\n"
@@ -16,7 +22,7 @@ $0 != "" {
 }
 
 {
-    if (is_ours && !(pml == "ob1" && finding ~ /Syscall param [^ ]*send[^ ]* points to uninitialised/)) {
+    if (is_ours && !(pml == "ob1" && is_unset_in_packet(finding))) {
         print finding
         faults++
     }

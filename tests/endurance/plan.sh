@@ -11,7 +11,6 @@ plan() {
         group "short-jobs/$component" two-hosts short_job_tests "${!words}" via=udp
         group "soak/$component" two-hosts soak_tests "${!words}" via=udp
         group "valgrind/$component" two-hosts valgrind_tests "${!words}" via=udp
-        group "valgrind/$component" rxe verbs_valgrind_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
         group "memory/$component" two-hosts memory_tests "${!words}" via=udp shm=0
         group "memory/$component" rxe verbs_memory_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
     done
@@ -31,17 +30,16 @@ soak_tests() {
         --max-size=1500000 "--pause=${SOAK_PAUSE:-5}" "--repeat-for=$seconds" "deadline=$((seconds + 600))"
 }
 
+# Valgrind in the emulated guest would be too slow, so the verbs code runs on the strict device.
 valgrind_tests() {
-    local small=(--effort=2 --max-size=300000 --pause=0.5 deadline=1500 mca.mpi_yield_when_idle=1)
-    check udp valgrind_finds_nothing "${pair_cases[@]}" "${window_cases[@]}" "${crowd_cases[@]}" threads \
-        "${small[@]}" LOSS=50 OFFLOAD=off
-    check one-host valgrind_finds_nothing "${pair_cases[@]}" windows "${small[@]}" hosts=1 \
-        "via=$([[ $group_name == */mtl ]] && echo shm || echo udp)"
-}
-
-verbs_valgrind_tests() {
-    check verbs valgrind_finds_nothing both-ways datatypes flood windows --effort=1 --max-size=300000 \
-        deadline=2400 mca.mpi_yield_when_idle=1 least.rdma_bytes=1
+    local small=(--effort=2 --max-size=300000 --pause=0.5 deadline=1500 mca.mpi_yield_when_idle=1) near=udp
+    [[ $group_name != */mtl ]] || near=shm
+    check udp valgrind_finds_nothing job_succeeds "${pair_cases[@]}" "${window_cases[@]}" \
+        "${crowd_cases[@]}" threads "${small[@]}" LOSS=50 OFFLOAD=off
+    check one-host valgrind_finds_nothing job_succeeds "${pair_cases[@]}" "${small[@]}" hosts=1 "via=$near"
+    check verbs valgrind_finds_nothing on_device 'lost rc_sends read_bytes' "${transfer_cases[@]}" windows \
+        "${small[@]}" "${strict_words[@]}" rc_threshold=16 env.RDMUD_STRICT_PROFILE=mlx5 \
+        env.RDMUD_STRICT_LOSS=10
 }
 
 memory_tests() {
@@ -73,12 +71,13 @@ soak_stays_flat() {
     awk -v "ranks=${setting[ranks]}" -f "$endurance/flat.awk" "$output" || fail "the resources are not flat"
 }
 
+# valgrind_finds_nothing RUNNER WORD...
 valgrind_finds_nothing() {
     # shellcheck disable=SC2034 # It is for job.sh.
     local rank_runner=(valgrind --fair-sched=yes --keep-debuginfo=yes --num-callers=30 --error-limit=no
         --leak-check=full --show-leak-kinds=all --track-fds=yes --fullpath-after=
         "--suppressions=$endurance/valgrind_suppressions" "--log-file=$scratch/valgrind.%p")
-    job_succeeds "$@" env.HWLOC_COMPONENTS=-x86 # which would complain of valgrind
+    "$@" env.HWLOC_COMPONENTS=-x86 # which would complain of valgrind
     awk -v "ranks=${setting[ranks]}" -v "pml=${setting[mca.pml]}" -f "$endurance/ours.awk" "$scratch"/valgrind.* ||
         fail "valgrind has findings in rdmud"
 }
