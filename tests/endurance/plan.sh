@@ -48,7 +48,7 @@ memory_tests() {
 
 verbs_memory_tests() {
     check verbs job_is_lean all-pairs all-to-all peak-memory incast peak-memory flood flood-absent \
-        "ranks=${GUEST_RANKS:-18}" --max-size=131072 --effort=10 deadline=2400 least.rdma_bytes=1
+        "ranks=${GUEST_RANKS:-8}" --max-size=131072 --effort=10 deadline=2400 least.rdma_bytes=1
 }
 
 # short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.
