@@ -14,10 +14,16 @@ common_weather_tests() {
     check past-4-gib huge_job_succeeds
 }
 
+# Two jobs, because PMIx 4 can miss a process that starts after another has left, over any transport.
+spawn_tests() {
+    check spawn jobs_meet 2 spawn "$@"
+    check connect jobs_meet 3 connect "$@"
+}
+
 network_weather_tests() {
     local impatient=(contact_timeout=1 silence_warning=1)
     common_weather_tests
-    check spawn-and-connect jobs_meet 4 spawn connect LOSS=50 OFFLOAD=off
+    spawn_tests LOSS=50 OFFLOAD=off
     check stopped/after-contact job_warns_once stopped-together stopped-after "${impatient[@]}" ranks=4
     check stopped/before-contact job_warns_once stopped-before "${impatient[@]}" contact_timeout=0
     check stopped/past-deadline deadline_names_debugger stopped-before "${impatient[@]}" --pause=60
@@ -41,7 +47,7 @@ mtl_weather_tests() {
 
 shm_weather_tests() {
     common_weather_tests
-    check spawn-and-connect jobs_meet 4 spawn connect via=
+    spawn_tests via=
     check contexts job_succeeds threads-apart threads contexts=2
     check stopped job_succeeds stopped-after --pause=0.5
     check lifetimes job_succeeds probe-outlives buffered-restarts threads-restart
