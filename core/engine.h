@@ -192,8 +192,8 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now);
  * first: 0 if it has some now, RDMUD_NEVER if nothing is pending. */
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
 
-/* For closing without knowing that the peers close too. One that lacks `always_answers` may just be
- * computing, so its silence is borne for `contact_timeout` if that is longer, or for ever if 0. */
+/* For closing without knowing that the peers close too. One may just be computing, stopped or cut
+ * off, so its silence is borne for `contact_timeout` if that is longer, or for ever if 0. */
 void rdmud_engine_be_patient(rdmud_engine_t *engine);
 
 /* Closing: call this, make progress until rdmud_engine_drained, then call rdmud_engine_leave.

@@ -273,11 +273,11 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
     }
 }
 
-/* The silence after which a closing engine gives up on the peer. */
-static rdmud_time_t closing_patience(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
+/* The silence after which a closing engine gives up on a peer. */
+static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
 {
     const rdmud_engine_config_t *config = &engine->config;
-    if (!engine->is_patient || peer->always_answers) {
+    if (!engine->is_patient) {
         return config->finalize_timeout;
     }
     return 0 == config->contact_timeout
@@ -297,7 +297,7 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     }
     /* Time that this process spent stopped or away from the engine is not the peer's silence. */
     flow->silence += flow->probe_interval;
-    if (engine->closing && flow->silence >= closing_patience(engine, flow->peer)) {
+    if (engine->closing && flow->silence >= closing_patience(engine)) {
         rdmud_flow_abandon(engine, flow);
         return;
     }

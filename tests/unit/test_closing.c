@@ -183,11 +183,11 @@ static sim_world_t *close_patiently(bool always_answers, rdmud_time_t contact_ti
     return world;
 }
 
-static void be_patient__waits_longer_only_for_a_peer_that_may_be_computing(void)
+static void be_patient__waits_longer_for_any_peer(void)
 {
     for (int always_answers = 0; always_answers < 2; always_answers++) {
         sim_world_t *world = close_patiently(always_answers, 6 * FINALIZE_TIMEOUT);
-        rdmud_time_t patience = (always_answers ? 1 : 6) * FINALIZE_TIMEOUT;
+        rdmud_time_t patience = 6 * FINALIZE_TIMEOUT;
         assert_in_range(await_departure(world->nodes[0]), patience, patience + SECOND);
         sim_traffic_destroy(world);
     }
@@ -234,7 +234,7 @@ int main(void)
         SIM_TEST(leave__reaches_more_peers_than_the_link_has_room_for, 1),
         SIM_TEST(farewell__returns_what_was_posted, 1),
         SIM_TEST(close__gives_up_on_a_dead_peer, 1),
-        SIM_TEST(be_patient__waits_longer_only_for_a_peer_that_may_be_computing, 1),
+        SIM_TEST(be_patient__waits_longer_for_any_peer, 1),
         SIM_TEST(be_patient__waits_for_ever_without_a_contact_timeout, 1),
         SIM_TEST(close__gives_up_on_a_link_that_takes_nothing, 1),
     };
