@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum {
+    FLUSH_CHANCES = 3,
     FLUSH_LOOKS = 50,
     FLUSH_PAUSE_MICROSECONDS = 100,
 };
@@ -195,15 +196,16 @@ void rdmud_adapter_count_events(rdmud_adapter_t *adapter)
     }
 }
 
-/* Soft-RoCE may never send the event, so a device that has not is waited for only once. */
+/* Soft-RoCE may never send the event, so a device that has not is waited for only a few times. */
 void rdmud_adapter_await_flush(rdmud_adapter_t *adapter, const atomic_bool *is_flushed)
 {
     for (int look = 0; look < FLUSH_LOOKS; look++) {
         rdmud_adapter_count_events(adapter);
-        if (*is_flushed || (adapter->has_omitted_flush && !adapter->has_announced_flush)) {
+        if (*is_flushed
+            || (adapter->omitted_flushes >= FLUSH_CHANCES && !adapter->has_announced_flush)) {
             return;
         }
         usleep(FLUSH_PAUSE_MICROSECONDS);
     }
-    adapter->has_omitted_flush = true;
+    adapter->omitted_flushes++;
 }

@@ -22,7 +22,7 @@ typedef struct rdmud_adapter {
     atomic_uint shared_faults;               /* of CQs and SRQs, and of the whole device */
     atomic_uint port_changes[UINT8_MAX + 1]; /* of state or tables, by port number */
     atomic_bool has_announced_flush;         /* of a queue pair on an SRQ, ever */
-    atomic_bool has_omitted_flush;
+    atomic_uint omitted_flushes;
 
     int users;
     struct rdmud_adapter *next;

@@ -114,7 +114,7 @@ static void close__does_without_the_event_that_ends_a_flush(void **state)
     wire_t wire;
     start_wire(&wire, rc_settings(NULL), rc_settings(NULL));
     check_close_amid_traffic(&wire);
-    assert_true(rdmud_rc_port_of(&wire.far.rc->link)->device.adapter->has_omitted_flush);
+    assert_true(rdmud_rc_port_of(&wire.far.rc->link)->device.adapter->omitted_flushes > 0);
     close_pair(&wire.ports);
 }
 
