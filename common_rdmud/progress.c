@@ -48,6 +48,7 @@ static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 
 static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
 {
+    rdmud_helper_expect_work(context); /* more than lone messages is coming in */
     int count = 0;
     for (rdmud_event_t event; rdmud_engine_next_event(context->engine, &event); count++) {
         rdmud_unlock(&context->lock);
