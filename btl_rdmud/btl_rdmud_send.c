@@ -51,7 +51,7 @@ static inline destination_t destination_of(struct mca_btl_base_endpoint_t *endpo
     return usual;
 }
 
-static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, uint8_t *place, size_t size)
+static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, void *place, size_t size)
 {
     struct iovec data = {.iov_base = place, .iov_len = size};
     uint32_t count = 1;
