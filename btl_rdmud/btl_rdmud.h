@@ -18,7 +18,7 @@ enum {
       "Largest message, in bytes with its header, that is sent before its receive is posted") \
     X(NUMBER, rndv_eager_limit, 4, "32k", (0, RDMUD_MAX_MESSAGE), \
       "Bytes of a larger message that go along with its announcement; eager_limit caps it") \
-    X(NUMBER, max_send_size, 4, "248k", (MCA_BTL_RDMUD_SMALL_SIZE, RDMUD_MAX_MESSAGE), \
+    X(NUMBER, max_send_size, 4, "120k", (MCA_BTL_RDMUD_SMALL_SIZE, RDMUD_MAX_MESSAGE), \
       "Bytes in each fragment of the rest of such a message") \
     X(NUMBER, exclusivity, 7, "1000", (0, INT_MAX), \
       "For each peer, the BTL with the highest value carries the messages; tcp has 100 and " \

@@ -37,7 +37,7 @@ long_report_has_sizes_and_odd_peers() {
         expect_line '^rdmud-sizes: rank=0 path=udp protocol=get sizes=65537-2097152 count=[1-9]'
     else
         expect_line '^rdmud-sizes: rank=0 path=udp protocol=copied-fragment sizes=[1-9][0-9]-'
-        expect_line '^rdmud-sizes: rank=0 path=udp protocol=fragment sizes=[0-9]+-253952 '
+        expect_line '^rdmud-sizes: rank=0 path=udp protocol=fragment sizes=[0-9]+-122880 '
     fi
     expect_line '^rdmud-peers: rank=0 usual=2 odd=1 link=udp port=e0 mtu=1472 rails=1 rc=no '
     expect_line '^rdmud-peer: rank=0 peer=1 .* mtu=8972 .*reason=".*MTU"'
