@@ -31,7 +31,8 @@ crowd_is_lean() {
     local few many each
     watched_job_succeeds idle-peers ranks=4
     few=$(figure_of idle_bytes)
-    job_is_lean idle-peers "ranks=$1" "${@:2}"
+    # A daemon that is crowded off its core misses ranks' goodbyes. The test sees each one finish.
+    job_is_lean idle-peers "ranks=$1" mca.orte_allowed_exit_without_sync=1 "${@:2}"
     many=$(figure_of idle_bytes)
     each=$(((many - few) / ($1 - 4)))
     echo "bytes for each idle peer: $each"
