@@ -13,11 +13,15 @@ $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
 $(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
     -Dclock_gettime=stopped_clock
+$(FUZZ_DIR)/link/verbs_rc_end.o: fuzz_cflags += -Dgetrandom=counted_random
+$(FUZZ_DIR)/link/iwarp_join.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
 
 # Only the product's branches guide the search.
 fuzz_coverage = -fsanitize=fuzzer-no-link
 $(FUZZ_DIR)/tests/%.o: fuzz_coverage =
 $(FUZZ_DIR)/tests/sim/%.o: fuzz_coverage = -fno-sanitize=undefined
+# The ring's reader is inline.
+$(FUZZ_DIR)/tests/fuzz/links_ring.o: fuzz_coverage = -fsanitize=fuzzer-no-link
 # A packet's fields are forged from the live state, so tracing comparisons would only cost time.
 $(FUZZ_DIR)/core/%.o: fuzz_coverage += -fno-sanitize-coverage=trace-cmp
 # An empty message may lie at NULL, to which the MTL adds 0.
@@ -35,11 +39,13 @@ $(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/p
     common_rdmud/selection.c link/address.c link/port_list.c link/text.c)
 $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c $(libmatch_la_SOURCES) \
     $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
+$(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \
+    $(rc_test_support) $(verbs_model) $(tests_link_libmodel_la_SOURCES) $(liblink_la_SOURCES))
 
-fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl)
+fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl links)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la
 $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
-	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS)
+	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
 
 -include $(wildcard $(FUZZ_DIR)/*/*.d $(FUZZ_DIR)/tests/*/*.d)

@@ -1,0 +1,145 @@
+/* A port on InfiniBand or RoCE is given a spoilt card, and then both ends send. That connection may
+ * be refused or may break. The port must keep the rules of verbs, and its other connection must
+ * still carry every byte. */
+#include "tests/fuzz/links.h"
+
+#include "tests/link/model_parts.h"
+#include "tests/link/rc_support.h"
+
+enum {
+    LONGEST = 2048, /* the model's MTU */
+    ROUNDS = 8,
+};
+#define WITHIN_PAGE UINT64_C(0xfff)
+
+static void become_roce(void)
+{
+    model.port.link_layer = IBV_LINK_LAYER_ETHERNET;
+    model.port.lid = model.port.lmc = 0;
+    model.gid = (union ibv_gid){.raw = {[10] = 0xff, 0xff, 10, 0, 0, 1}};
+}
+
+static rdmud_link_t *draw_port(fuzz_input_t *input)
+{
+    uint8_t bits = fuzz_byte(input);
+    rdmud_link_settings_t settings = rc_settings(NULL);
+    settings.use_srq = 0 != (bits & 1);
+    settings.rc_mode = 0 != (bits & 6) ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_SEND;
+    settings.mtu = LONGEST >> bits / 8 % 4;
+    settings.rc_send_depth = settings.rc_receive_depth = settings.srq_depth = 1 + bits / 32;
+    return start_link(RDMUD_PORT_VERBS, &settings);
+}
+
+/* All the ports lie in one process here, but a real peer can name only its own memory. So an
+ * address is spoilt only within its page, and another key is made to name nothing. */
+static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
+{
+    rdmud_rc_card_t card, truth;
+    memcpy(&truth, token, sizeof(truth));
+    card = truth;
+    size_t start = fuzz_below(input, sizeof(card));
+    size_t size = 1 + fuzz_byte(input) % RDMUD_MIN(sizeof(card) - start, (size_t) 4);
+    if (0 == fuzz_below(input, 3)) {
+        memset((char *) &card + start, 0, size);
+    }
+    fuzz_spoil(input, (char *) &card + start, size);
+    fuzz_spoil(input, &card, sizeof(card));
+    card.mailbox = (truth.mailbox & ~WITHIN_PAGE) | (card.mailbox & WITHIN_PAGE);
+    card.ring = (truth.ring & ~WITHIN_PAGE) | (card.ring & WITHIN_PAGE);
+    card.mailbox_key = card.mailbox_key == truth.mailbox_key ? card.mailbox_key : UINT32_MAX;
+    card.ring_key = card.ring_key == truth.ring_key ? card.ring_key : UINT32_MAX;
+    memcpy(token, &card, sizeof(card));
+}
+
+static struct ibv_qp_attr *attributes_of(const end_t *end)
+{
+    struct ibv_qp *qp = rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route)->qp;
+    return &((queue_pair_t *) qp)->attributes;
+}
+
+/* Or the model would blame the deceived end for their disagreement. */
+static void act_out_lie(const end_t *liar, const end_t *deceived)
+{
+    const struct ibv_qp_attr *believed = attributes_of(deceived);
+    FUZZ_CHECK(0 != believed->max_rd_atomic);
+    attributes_of(liar)->path_mtu = believed->path_mtu;
+    attributes_of(liar)->max_rd_atomic = believed->max_dest_rd_atomic;
+    attributes_of(liar)->max_dest_rd_atomic = believed->max_rd_atomic;
+}
+
+static void send_and_poll(end_t *end, uint32_t length)
+{
+    rdmud_link_t *link = &end->rc->link;
+    if (0 != end->ups && 0 == end->breaks) {
+        (void) offer(link, &end->route, 0, equal_lengths(length), 3, 1);
+    }
+    rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
+    int count = link->ops->poll(link, arrivals);
+    for (int i = 0; i < count; i++) {
+        FUZZ_CHECK(arrivals[i]->length <= link->address.mtu);
+        link->ops->release(link, arrivals[i]);
+    }
+    take_events(end->rc);
+}
+
+static void meet_liar(rdmud_link_t *port, rdmud_link_t *liars_port, fuzz_input_t *input)
+{
+    end_t own, liar;
+    open_end(port, &own);
+    open_end(liars_port, &liar);
+    bool leads = 0 != fuzz_below(input, 2);
+    spoil_token(&liar.token, input);
+    FUZZ_CHECK(0 == connect_end(&liar, &own, !leads));
+    bool is_taken = 0 == connect_end(&own, &liar, leads);
+    if (is_taken) {
+        act_out_lie(&liar, &own);
+        FUZZ_CHECK(1 == offer(&own.rc->link, &own.route, 0, equal_lengths(1), 1, 1));
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        send_and_poll(&own, 1 + fuzz_scaled(input, 11));
+        send_and_poll(&liar, 1 + fuzz_scaled(input, 11));
+    }
+    FUZZ_CHECK(is_taken ? 1 == own.ups : 0 == own.ups + own.breaks);
+    close_end(&liar);
+    close_end(&own);
+    own.ups = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        send_and_poll(&own, 0); /* what arrived before it was closed */
+    }
+}
+
+static void check_carries(end_t *from, end_t *to)
+{
+    pair_t pair = one_way(from, to);
+    const uint32_t *length = equal_lengths(RDMUD_MIN_MTU);
+    for (int number = 0; number < ROUNDS; number++) {
+        FUZZ_CHECK(1 == offer_one(&pair, number, *length));
+        expect(pair.receiver, number, length, 1);
+        poll_nothing(pair.sender);
+        poll_nothing(pair.receiver);
+    }
+}
+
+void fuzz_offer(fuzz_input_t *input)
+{
+    uint8_t bits = fuzz_byte(input);
+    if (0 != (bits & 1)) {
+        become_roce();
+    }
+    model.max_inline = 0 != (bits & 2) ? MOST_INLINE : 0;
+    model.erases_completions = 0 != (bits & 4);
+    pair_t ports;
+    ports.sender = draw_port(input);
+    ports.receiver = draw_port(input);
+    rdmud_link_t *liars_port = draw_port(input);
+    end_t own, bystander;
+    join_ends(&ports, &own, &bystander);
+    for (int liar = 0; liar < 4; liar++) {
+        meet_liar(ports.sender, liars_port, input);
+    }
+    check_carries(&own, &bystander);
+    check_carries(&bystander, &own);
+    FUZZ_CHECK(0 == own.breaks + bystander.breaks);
+    liars_port->ops->close(liars_port);
+    close_pair(&ports);
+}
