@@ -10,7 +10,7 @@
 
 enum {
     TAG = 20,
-    FIRST_CONTACTS = 3,
+    CYCLE = 8, /* the MTL allocates for so many peers at once */
     BURST = 400,
 };
 
@@ -71,26 +71,37 @@ static void settle(void)
     }
 }
 
-static void contact(int first, int last)
+static void contact(int peer)
 {
-    for (int peer = first; peer <= last; peer++) {
-        send_message(peer, TAG, 0, 8);
-    }
-    for (int peer = first; peer <= last; peer++) {
-        leave_file(peer, 0);
-    }
-    for (int peer = first; peer <= last; peer++) {
-        receive_message(peer, TAG, 0, 8);
-    }
+    send_message(peer, TAG, 0, 8);
+    leave_file(peer, 0);
+    receive_message(peer, TAG, 0, 8);
     settle();
 }
 
-/* Must run first. Rank 0 exchanges a message with each rank, and notes what it holds once all are
- * idle. Jobs of different sizes should differ only in what the peers cost, so it meets them one by
- * one, after a few at once have stocked the free lists. */
+/* Meets these ranks one by one, and returns the bytes that each adds. The shared free lists and
+ * tables grow too, now and then and as timing has it, so each place in the cycle counts with the
+ * least that it ever added. */
+static long cost_of_meeting(int first, int end)
+{
+    long least[CYCLE] = {0};
+    for (int i = 0; i < end - first; i++) {
+        const size_t before = memory_use().bytes;
+        contact(first + i);
+        const long added = (long) (memory_use().bytes - before);
+        least[i % CYCLE] = i < CYCLE || added < least[i % CYCLE] ? added : least[i % CYCLE];
+    }
+    long sum = 0;
+    for (int i = 0; i < CYCLE; i++) {
+        sum += least[i];
+    }
+    return sum / CYCLE;
+}
+
+/* Must run first. Rank 0 prints what it holds before any traffic, and what an exchange with one
+ * more rank leaves behind. Open MPI may have added those of its own host already. */
 void case_idle_peers(void)
 {
-    expect(job.size > FIRST_CONTACTS, "too few ranks");
     if (0 != job.rank) {
         expect(await_file(job.rank, 0), "rank 0 did not call");
         receive_message(0, TAG, 0, 8);
@@ -98,11 +109,10 @@ void case_idle_peers(void)
         expect(await_file(0, 0), "rank 0 did not finish");
         return;
     }
-    contact(1, FIRST_CONTACTS);
-    for (int peer = FIRST_CONTACTS + 1; peer < job.size; peer++) {
-        contact(peer, peer);
-    }
-    fprintf(stderr, "cases: idle_bytes=%zu\n", memory_use().bytes);
+    fprintf(stderr, "cases: start_bytes=%zu\n", memory_use().bytes);
+    const long near = cost_of_meeting(1, job.size / 2);
+    const long far = cost_of_meeting(job.size / 2, job.size);
+    fprintf(stderr, "cases: contact_bytes=%ld\n", (near + far) / 2);
     leave_file(0, 0);
 }
 

@@ -26,15 +26,17 @@ job_is_lean() {
     ((peak <= 16 << 20)) || fail "a rank held $peak bytes"
 }
 
-# crowd_is_lean RANKS WORD...: the same, and each peer more than in a job of four takes 256 bytes.
+# crowd_is_lean RANKS WORD...: the same, and a peer takes at most 256 bytes: what it adds to the start
+# of a job of four, what meeting it adds, and two pointers in the engine's table at its emptiest.
 crowd_is_lean() {
-    local few many each
+    local few many contact each
     watched_job_succeeds idle-peers ranks=4
-    few=$(figure_of idle_bytes)
+    few=$(figure_of start_bytes)
     # A daemon that is crowded off its core misses ranks' goodbyes. The test sees each one finish.
     job_is_lean idle-peers "ranks=$1" mca.orte_allowed_exit_without_sync=1 "${@:2}"
-    many=$(figure_of idle_bytes)
-    each=$(((many - few) / ($1 - 4)))
+    many=$(figure_of start_bytes)
+    contact=$(figure_of contact_bytes)
+    each=$(((many - few) / ($1 - 4) + contact + 16))
     echo "bytes for each idle peer: $each"
-    ((each > 0 && each <= 256)) || fail "an idle peer takes $each bytes"
+    ((each > 100 && each <= 256)) || fail "an idle peer takes $each bytes"
 }
