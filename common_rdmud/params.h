@@ -74,8 +74,8 @@ enum {
       "Largest datagram payload in bytes, for a path narrower than its ports") \
     X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer") \
     X(NUMBER, buffer_size, 5, "2m", (64 << 10, 1 << 30), \
-      "Bytes each for copies of unacknowledged sends, packets that came early, and messages " \
-      "that came while the program was outside MPI") \
+      "Bytes each for copies of unacknowledged sends, packets that came early, partly arrived " \
+      "messages, and messages that came while the program was outside MPI") \
     X(NUMBER, traffic_class, 4, "0", (0, 255), \
       "The traffic class or IP TOS byte of every packet: DSCP times 4") \
     X(NUMBER, udp_buffer, 4, "4m", (4096, 1 << 30), \

@@ -1,5 +1,6 @@
 core_sources = \
     core/ack.c core/ack.h \
+    core/admission.c core/admission.h \
     core/congestion.h \
     core/connection.c core/connection.h \
     core/control.c core/control.h \

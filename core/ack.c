@@ -1,5 +1,6 @@
 #include "core/ack.h"
 
+#include "core/admission.h"
 #include "core/early.h"
 
 enum {
@@ -35,7 +36,8 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         return false;
     }
     rdmud_ack_settle(flow);
-    if (rdmud_early_is_due(flow)) { /* memory ran out, and the ack timer retries */
+    if (rdmud_early_is_due(flow)
+        && !flow->is_in_line) { /* memory ran out, and the ack timer retries */
         flow->ack_at = now + engine->config.min_timeout;
         rdmud_flow_wake_by(engine, flow, flow->ack_at);
     }
@@ -75,6 +77,18 @@ void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer)
     peer->ack_demands = 1;
     census->senders++;
     rdmud_credit_share(engine);
+}
+
+void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
+                         rdmud_time_t now)
+{
+    if (rdmud_credit_is_withheld(engine)) {
+        header->credit = 0;
+        flow->is_choked = engine->choking = true;
+    }
+    if (engine->admission.is_crowded) {
+        rdmud_admission_announce(engine, flow, header, now);
+    }
 }
 
 void rdmud_credit_reopen(rdmud_engine_t *engine)

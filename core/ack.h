@@ -15,6 +15,15 @@ void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer);
 /* Sets each rail's credit from the latest census. */
 void rdmud_credit_share(rdmud_engine_t *engine);
 
+/* Amends a header while unread messages pile up, or the senders are a crowd. */
+void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
+                         rdmud_time_t now);
+
+static inline bool rdmud_credit_is_withheld(const rdmud_engine_t *engine)
+{
+    return engine->unread_bytes > engine->config.buffer_budget / 2;
+}
+
 /* Once the unread messages have been taken, tells the senders that were told to wait. */
 void rdmud_credit_reopen(rdmud_engine_t *engine);
 
@@ -49,9 +58,8 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     header->echo = flow->echo;
     header->credit = peer->rail->credit;
     header->flags = peer->wire_flags;
-    if (RDMUD_UNLIKELY(engine->unread_bytes > engine->config.buffer_budget / 2)) {
-        header->credit = 0;
-        flow->is_choked = engine->choking = true;
+    if (RDMUD_UNLIKELY(rdmud_credit_is_withheld(engine) || engine->admission.is_crowded)) {
+        rdmud_credit_ration(engine, flow, header, now);
     }
 }
 

@@ -33,6 +33,7 @@
     X(path_changes, "Times that a peer's traffic moved to another pair of ports")                 \
     X(mtu_reductions, "Times that a path was found to drop packets of the size in use")           \
     X(pings, "Packets sent to test a path, or to answer such a test")                             \
+    X(deferred_messages, "Messages that waited their turn because many peers sent at once")       \
     X(peers, "Processes that were added or heard from")
 
 typedef struct rdmud_counters {

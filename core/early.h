@@ -17,7 +17,8 @@ typedef struct rdmud_run {
 rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
                                  const rdmud_payload_t *payload);
 
-/* Moves the packets whose turn has come to the inbox. Returns false if memory ran out first. */
+/* Moves the packets whose turn has come to the inbox. Returns false if memory ran out first,
+ * or the flow must wait in line. */
 bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Describes the lowest runs, and returns how many. */

@@ -1,5 +1,6 @@
 /* The engine's life, and its round of progress. */
 #include "core/ack.h"
+#include "core/admission.h"
 #include "core/connection.h"
 #include "core/control.h"
 #include "core/receive.h"
@@ -199,6 +200,9 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
     if (RDMUD_UNLIKELY(engine->choking)) {
         rdmud_credit_reopen(engine);
     }
+    if (RDMUD_UNLIKELY(NULL != engine->admission.line.head)) {
+        rdmud_admission_advance(engine, now);
+    }
     if (RDMUD_UNLIKELY(NULL != engine->stalled.head)) {
         retry_stalled(engine);
     }
@@ -232,6 +236,9 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
         return 0;
     }
     rdmud_time_t due = rdmud_timers_next_due(&engine->timers);
+    if (NULL != engine->admission.line.head) {
+        due = RDMUD_MIN(due, rdmud_admission_due(engine));
+    }
     bool must_retry = NULL != engine->stalled.head || NULL != engine->control.head;
     return must_retry ? RDMUD_MIN(due, engine->retry_at) : due;
 }

@@ -60,8 +60,8 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 static bool is_idle(const rdmud_flow_t *flow)
 {
     return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->is_choked
-           && NULL == flow->spans && !rdmud_flow_has_unsent(flow) && NULL == flow->early
-           && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
+           && !flow->is_in_line && NULL == flow->spans && !rdmud_flow_has_unsent(flow)
+           && NULL == flow->early && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
            && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
            && NULL == flow->shards && 0 == flow->segment_count && !rdmud_origin_has_waiting(flow);
 }
@@ -72,7 +72,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
     if (flow->ack_at <= now) {
         flow->ack_at = RDMUD_NEVER;
         rdmud_ack_soon(engine, flow);
-        if (!rdmud_early_release(engine, flow)) {
+        if (!rdmud_early_release(engine, flow) && !flow->is_in_line) {
             flow->ack_at = now + engine->config.min_timeout;
         }
     }

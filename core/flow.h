@@ -33,6 +33,8 @@ typedef struct rdmud_flow {
     uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
     uint32_t waiting;      /* and the others, which wait to be sent or sent again */
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
+    uint32_t knock;        /* see admission.h: nothing new is sent until this packet is taken */
+    bool is_knocking;
     uint8_t batches;
     bool is_packing;
     bool is_lone;             /* the reserved message lies in the spare */
@@ -73,11 +75,14 @@ typedef struct rdmud_flow {
     /* Receiving */
     struct rdmud_run *early;
     struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
+    rdmud_ticket_t ticket; /* while `is_in_line` */
+    rdmud_time_t invited_at;
     uint32_t echo;
     uint32_t owed_since; /* the engine's count of flushes when the ack became due */
     uint8_t ack_flags;   /* for the next packet that acknowledges */
     bool must_ack;       /* at the next flush */
-    bool is_choked;      /* its last grant was 0 */
+    bool is_in_line;
+    bool is_choked; /* its last grant was 0, because of unread messages */
 } rdmud_flow_t;
 
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);

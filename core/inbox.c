@@ -1,5 +1,6 @@
 #include "core/inbox.h"
 
+#include "core/admission.h"
 #include "core/lone_receive.h"
 
 rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
@@ -48,17 +49,16 @@ rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *f
         if (0 != part.offset) {
             return RDMUD_MALFORMED;
         }
-        *assembly = rdmud_parcel_create(engine, flow->peer, RDMUD_PARCEL_MESSAGE, part.total);
-        if (NULL == *assembly) {
+        if (!rdmud_admission_request(engine, flow, rdmud_lane_of(payload), part.total)) {
             return RDMUD_NO_ROOM;
         }
-        (*assembly)->tag = part.tag;
     }
     rdmud_parcel_t *parcel = *assembly;
     if (RDMUD_UNLIKELY(parcel->is_control || part.offset != parcel->filled
                        || part.total != parcel->length)) {
         return RDMUD_MALFORMED;
     }
+    parcel->tag = part.tag;
     memcpy(parcel->storage + part.offset, part.data, part.length);
     rdmud_assembly_advance(engine, assembly, part.length);
     return RDMUD_ACCEPTED;

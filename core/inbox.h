@@ -17,6 +17,7 @@ typedef struct rdmud_parcel {
     rdmud_peer_t *peer;
     rdmud_arrival_t *arrival; /* where `data` points; NULL if into `storage` */
     const uint8_t *data;      /* what has not been taken yet */
+    size_t *account;          /* of admission.h, that it is charged to while it is put together */
     uint32_t length;
     uint32_t block_size;
     uint32_t filled;  /* while it is put together */
@@ -82,13 +83,26 @@ static inline void rdmud_parcel_free(rdmud_engine_t *engine, rdmud_parcel_t *par
     rdmud_pool_put(&engine->pool, parcel, parcel->block_size);
 }
 
+static inline void rdmud_parcel_leave_account(rdmud_parcel_t *parcel)
+{
+    if (NULL != parcel->account) {
+        *parcel->account -= parcel->block_size;
+        parcel->account = NULL;
+    }
+}
+
 /* Takes over a parcel that has its own storage. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel);
+
+static inline rdmud_lane_t rdmud_lane_of(const rdmud_payload_t *fragment)
+{
+    return (rdmud_lane_t) (fragment->kind - RDMUD_PACKET_ORDERED);
+}
 
 /* Where the message that a fragment belongs to is put together. */
 static inline rdmud_parcel_t **rdmud_assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
 {
-    return &flow->assemblies[payload->kind - RDMUD_PACKET_ORDERED];
+    return &flow->assemblies[rdmud_lane_of(payload)];
 }
 
 /* Counts `length` more bytes of it, and passes it on if that makes it whole. */
@@ -99,11 +113,13 @@ static inline void rdmud_assembly_advance(rdmud_engine_t *engine, rdmud_parcel_t
     parcel->filled += length;
     if (parcel->filled == parcel->length) {
         *assembly = NULL;
+        rdmud_parcel_leave_account(parcel);
         rdmud_inbox_add(engine, parcel);
     }
 }
 
-/* Copies the next fragment of its lane into place. Changes nothing unless it is accepted. */
+/* Copies the next fragment of its lane into place. A first one that finds no room may put the flow
+ * in line; otherwise nothing changes unless it is accepted. */
 rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                          const rdmud_payload_t *payload);
 

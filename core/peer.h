@@ -52,15 +52,16 @@ struct rdmud_peer {
     uint8_t pongs;         /* a bit for each better path that answered the latest review */
     uint8_t earlier_pongs; /* and the one before */
     bool is_away;          /* from the path that it belongs on */
+    bool is_crowded;       /* as it last said */
     bool knows_mtu;
     bool is_narrowed; /* a connection would cut its packets by the ports' MTU, and lose them */
     bool has_used_rc;
     bool has_answered;
-    bool always_answers;
-    bool reported_silent;
-    bool reported_unreachable;
+    bool always_answers : 1;
+    bool reported_silent : 1;
+    bool reported_unreachable : 1;
 };
-_Static_assert(sizeof(rdmud_peer_t) <= 208, "with malloc's share and its buckets, 256 bytes");
+_Static_assert(sizeof(rdmud_peer_t) <= 168, "with malloc's, its buckets and the MTL's, 256 bytes");
 
 typedef struct rdmud_peer_table {
     rdmud_peer_t **buckets;

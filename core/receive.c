@@ -105,7 +105,8 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (seq - expected >= RDMUD_MAX_WINDOW) {
         return RDMUD_MALFORMED;
     }
-    if (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control) {
+    if (flow->is_in_line
+        || (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control)) {
         return RDMUD_NO_ROOM;
     }
     rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_early_is_due(flow)

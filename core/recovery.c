@@ -12,6 +12,8 @@ enum {
     /* Doubling at every probe would let a few losses in a crowded queue bench a sender for long. */
     PROBES_PER_DOUBLING = 4,
     MAX_BACKOFF = 20 * PROBES_PER_DOUBLING,
+    /* A receiver that refuses will invite, so then a probe only makes up for a lost invitation. */
+    REFUSED_BACKOFF = 4 * PROBES_PER_DOUBLING,
     MAX_REORDERING = 4,
     LOSSES_TO_FORGET = 16, /* true ones in a row, before the allowance for reordering halves */
     CLOSING_PROBES = 64,   /* at least, before a closing engine gives up */
@@ -134,6 +136,18 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
 }
 
+/* Packets that are still unacknowledged when credit ends, or returns, have been refused. */
+static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                           const rdmud_header_t *header, rdmud_time_t now)
+{
+    if (0 != header->credit) {
+        rdmud_recovery_restart(engine, flow, now);
+    } else if (flow->backoff < REFUSED_BACKOFF) {
+        flow->backoff = REFUSED_BACKOFF;
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+}
+
 bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
                               const rdmud_header_t *header, const uint8_t *ranges,
                               size_t ranges_size, rdmud_time_t now)
@@ -148,11 +162,13 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     bool reopened = 0 == peer->credit && 0 != header->credit;
     peer->acked = header->ack;
     peer->credit = header->credit;
+    peer->is_crowded = 0 != (header->flags & RDMUD_FLAG_CROWDED);
     rdmud_flow_t *flow = peer->flow;
     if (NULL == flow) {
         return true;
     }
 
+    flow->is_knocking &= !reopened && !rdmud_seq_before(flow->knock, header->ack);
     bool was_pressing = 2 * flow->in_flight >= peer->cwnd.packets;
     bool has_echo = 0 != (header->flags & RDMUD_FLAG_ECHO);
     uint32_t acked = acknowledge(engine, flow, &flow->spans, header->ack, now);
@@ -180,6 +196,9 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
         if (NULL != flow->spans) {
             rdmud_recovery_arm_probe(engine, flow, now);
         }
+    }
+    if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && NULL != flow->spans) {
+        heed_refusal(engine, flow, header, now);
     }
     if (NULL != flow->spans) {
         rdmud_recovery_find_losses(engine, flow, now);

@@ -55,7 +55,8 @@ static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
 {
     return 0
                != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
-                   | (uintptr_t) engine->control.head | engine->choking)
+                   | (uintptr_t) engine->control.head | (uintptr_t) engine->admission.line.head
+                   | engine->choking)
            || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
 }
 

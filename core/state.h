@@ -36,6 +36,22 @@ typedef struct rdmud_census {
     uint16_t number;
 } rdmud_census_t;
 
+/* A flow's place in the line of admission.h, and the message that it would begin. */
+typedef struct rdmud_ticket {
+    struct rdmud_ticket *next;
+    uint32_t length;
+    rdmud_lane_t lane;
+} rdmud_ticket_t;
+
+typedef struct rdmud_admission {
+    RDMUD_QUEUE(rdmud_ticket_t) line;
+    size_t bytes;       /* held to `buffer_budget` */
+    size_t small_bytes; /* and to half of it */
+    rdmud_time_t review_at;
+    rdmud_time_t line_seen_at;
+    bool is_crowded; /* there is a line, or was lately */
+} rdmud_admission_t;
+
 typedef struct rdmud_fragment_header {
     rdmud_header_t header;
     rdmud_fragment_t fragment;
@@ -80,6 +96,7 @@ struct rdmud_engine {
     bool closing;
     bool is_patient;
     rdmud_census_t census;
+    rdmud_admission_t admission;
 
     RDMUD_QUEUE(struct rdmud_connection) connections;
     uint32_t connection_ends; /* held to rc_max */

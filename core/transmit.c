@@ -11,7 +11,8 @@
 enum {
     SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
     BULK_TURN = 8,     /* bulk goes first in one batch of this many, so it cannot starve */
-    GAP_WINDOWS = 3,   /* credits by which sending may run ahead of a gap */
+    KNOCK_BYTES = 64,
+    GAP_WINDOWS = 3, /* credits by which sending may run ahead of a gap */
 };
 
 static inline uint32_t room_below(uint32_t limit, uint32_t used)
@@ -112,12 +113,24 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
     return true;
 }
 
+static inline bool must_knock(const rdmud_peer_t *peer, const rdmud_send_t *send)
+{
+    return peer->is_crowded && 0 == send->cursor && send->length > RDMUD_SMALL_MESSAGE
+           && !send->is_control;
+}
+
+/* With nothing unacknowledged, only one more packet could make up for a lost invitation. */
+static inline bool awaits_answer(const rdmud_flow_t *flow)
+{
+    return flow->is_knocking && NULL != flow->spans;
+}
+
 static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
                            uint32_t most)
 {
     rdmud_peer_t *peer = flow->peer;
     rdmud_send_queue_t *queue = &flow->queues[lane];
-    while (NULL != queue->head && engine->batch.count < most) {
+    while (NULL != queue->head && engine->batch.count < most && !awaits_answer(flow)) {
         rdmud_send_t *send = queue->head;
         rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
         if (RDMUD_UNLIKELY(NULL == span)) {
@@ -129,6 +142,12 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
             stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
             uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
             count = RDMUD_MIN(left, most - engine->batch.count);
+            if (RDMUD_UNLIKELY(must_knock(peer, send))) {
+                flow->is_knocking = true;
+                flow->knock = peer->next_seq;
+                count = 1;
+                stride = KNOCK_BYTES;
+            }
         }
         *span = (rdmud_span_t){.send = send,
                                .seq = peer->next_seq,

@@ -28,7 +28,8 @@ enum {
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
     RDMUD_FLAG_NEEDLESS = 1 << 4, /* a repair arrived as a duplicate */
     RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
-    RDMUD_FLAG_PADDED = 1 << 6, /* a last fragment, after whose data the link may have put zeros */
+    RDMUD_FLAG_PADDED = 1 << 6,  /* a last fragment, after whose data the link may have put zeros */
+    RDMUD_FLAG_CROWDED = 1 << 7, /* large messages to the sender of this may have to wait in line */
 };
 
 typedef struct rdmud_header {
@@ -117,8 +118,9 @@ typedef struct rdmud_offer {
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
-    RDMUD_STRAND_SHIFT = 29, /* the three highest bits of a sender's rank number its strand */
-    RDMUD_STAMP_SHIFT = 6,   /* stamps count 64 ns, and wrap after 275 s */
+    RDMUD_SMALL_MESSAGE = 8000, /* bytes; a longer one is large */
+    RDMUD_STRAND_SHIFT = 29,    /* the three highest bits of a sender's rank number its strand */
+    RDMUD_STAMP_SHIFT = 6,      /* stamps count 64 ns, and wrap after 275 s */
 };
 
 _Static_assert(32 == sizeof(rdmud_header_t), "an 8-byte MPI message must fit 60 inline bytes");

@@ -20,6 +20,7 @@ unit_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
 
 unit_tests = \
+    tests/unit/test_admission \
     tests/unit/test_bad_packets \
     tests/unit/test_campaign \
     tests/unit/test_closing \
@@ -41,6 +42,10 @@ unit_tests = \
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 EXTRA_DIST += tests/unit/scenario.h tests/unit/planted_bugs
+
+tests_unit_test_admission_CFLAGS = $(unit_cflags)
+tests_unit_test_admission_LDFLAGS = $(unit_ldflags)
+tests_unit_test_admission_LDADD = $(unit_libs)
 
 tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
 tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)

@@ -42,6 +42,9 @@ static sim_node_config_t draw_node(sim_random_t *random)
     }
     config.engine.window = sim_any_scale(random, 2, RDMUD_MAX_WINDOW);
     config.engine.buffer_budget = sim_any_scale(random, 64 << 10, 4 << 20);
+    if (sim_chance(random, 0.3)) {
+        config.engine.buffer_budget = 16 << 10; /* so that even two senders are a crowd */
+    }
     config.engine.pack_bursts = sim_chance(random, 0.8);
     config.engine.min_timeout = sim_any_scale(random, 20 * US, MS);
     config.engine.max_timeout = sim_any_scale(random, 10 * MS, SECOND);

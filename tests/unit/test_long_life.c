@@ -109,6 +109,7 @@ static void print_totals(const life_t *life)
         {"packets_duplicated", world->network.duplicated},
         {"packets_reordered", world->network.reordered},
         {"stalls", stalls},
+        {"deferred_messages", SUM_OF(world, deferred_messages)},
         {"sequence_wraps", life->crossings[0]},
         {"sequence_sign_changes", life->crossings[1]},
         {"rc_opened", SUM_OF(world, rc_opened)},

@@ -1,0 +1,203 @@
+/* Many senders of long messages to rank 0, which has room to put only a few together at once. */
+#include "core/inbox.h"
+#include "tests/unit/scenario.h"
+
+enum {
+    MESSAGE = 60000,
+    PARCEL = 64 << 10,
+    BUDGET = 2 << 20,
+    PLACES = BUDGET / PARCEL,
+    ENDLESS = 1 << 30,
+};
+
+#define MAX_TIMEOUT (250 * MS)
+
+static sim_world_t *create_crowd(uint32_t senders, uint32_t queue_bytes)
+{
+    sim_node_config_t config = sim_default_node();
+    config.engine.buffer_budget = BUDGET;
+    config.engine.max_timeout = MAX_TIMEOUT;
+    sim_world_t *world = sim_traffic_create(1 + senders, &config);
+    world->network.bottleneck = (sim_bottleneck_t){.gigabits = 10, .queue_bytes = queue_bytes};
+    world->network.conditions.jitter = 2 * US;
+    world->nodes[0]->link.port.behind_bottleneck = true;
+    return world;
+}
+
+static void start_senders(sim_world_t *world, uint32_t first, uint32_t last, uint64_t count)
+{
+    sim_stream_t stream = {
+        .count = count, .min_length = MESSAGE, .share = {[SIM_POSTED] = 1}, .max_posted = 2};
+    for (uint32_t rank = first; rank <= last; rank++) {
+        sim_start_stream(sim_flow(world, rank, 0), stream);
+    }
+}
+
+static void finish(sim_world_t *world)
+{
+    for (uint32_t rank = 1; rank < world->node_count; rank++) {
+        sim_node_set_activity(world->nodes[rank], SIM_RUNNING);
+        sim_flow(world, rank, 0)->stream.count = 0;
+    }
+    sim_traffic_finish(world, PATIENCE);
+}
+
+/* Counted from the flows, and not from the engine's accounts. */
+static size_t bytes_in_assembly(const rdmud_engine_t *engine)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < engine->timers.count; i++) {
+        for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+            const rdmud_parcel_t *parcel = rdmud_flow_at(engine, i)->assemblies[lane];
+            bytes += NULL == parcel ? 0 : parcel->block_size;
+        }
+    }
+    return bytes;
+}
+
+static size_t run_watching_assemblies(sim_world_t *world, rdmud_time_t duration)
+{
+    size_t most = 0;
+    for (rdmud_time_t time = 0; time < duration; time += 50 * US) {
+        sim_world_run(world, 50 * US);
+        size_t bytes = bytes_in_assembly(world->nodes[0]->engine);
+        most = RDMUD_MAX(most, bytes);
+    }
+    return most;
+}
+
+static void check_crowd(uint32_t senders, uint32_t queue_bytes, double loss)
+{
+    const rdmud_time_t duration = 120 * MS;
+    sim_world_t *world = create_crowd(senders, queue_bytes);
+    world->network.conditions.loss = loss;
+    start_senders(world, 1, senders, ENDLESS);
+    assert_int_equal(BUDGET, run_watching_assemblies(world, duration / 3));
+    for (uint32_t rank = 1; rank <= senders; rank++) {
+        sim_flow(world, rank, 0)->lanes[RDMUD_LANE_ORDERED].delivered_bytes = 0;
+    }
+    size_t most = run_watching_assemblies(world, duration);
+
+    uint64_t total = 0;
+    uint64_t least = UINT64_MAX;
+    for (uint32_t rank = 1; rank <= senders; rank++) {
+        uint64_t bytes = delivered_bytes(sim_flow(world, rank, 0));
+        total += bytes;
+        least = RDMUD_MIN(least, bytes);
+    }
+    uint64_t goodput = percent_of_rate(total, duration, 10);
+    sim_report("%u to 1: %zu bytes in assembly, goodput %" PRIu64 "%%, least share %" PRIu64 "%%",
+               senders, most, goodput, 100 * least * senders / total);
+    assert_int_equal(BUDGET, most);
+    assert_in_range(goodput, 90, 100);
+    assert_in_range(100 * least * senders / total, 60, 100);
+    finish(world);
+}
+
+static void crowd__through_a_shallow_queue(void)
+{
+    check_crowd(256, 64 << 10, 0);
+}
+
+static void crowd__through_a_deep_queue(void)
+{
+    check_crowd(256, 2 << 20, 0);
+}
+
+static void crowd__just_too_many(void)
+{
+    check_crowd(PLACES + 8, 2 << 20, 0);
+}
+
+static void crowd__with_invitations_lost(void)
+{
+    check_crowd(128, 2 << 20, 0.05);
+}
+
+static void few__never_wait(void)
+{
+    sim_world_t *world = create_crowd(PLACES, 2 << 20);
+    start_senders(world, 1, PLACES, 10);
+    sim_deliver_all(world, SECOND);
+    assert_int_equal(0, COUNTER(world, 0, deferred_messages));
+    finish(world);
+}
+
+static void small_messages__pass_the_line(void)
+{
+    enum {
+        SENDERS = 128
+    };
+    sim_world_t *world = create_crowd(SENDERS + 1, 2 << 20);
+    start_senders(world, 1, SENDERS, ENDLESS);
+    sim_world_run(world, 30 * MS);
+    sim_flow_t *flow = sim_flow(world, SENDERS + 1, 0);
+    sim_start_ping_pong(flow, 4000, 10);
+    sim_world_run(world, 30 * MS);
+    assert_true(sim_flow_delivered(flow));
+    /* The line takes 5 ms, and the queue under 2. */
+    assert_in_range(flow->lanes[RDMUD_LANE_ORDERED].worst_latency, 0, 2 * MS);
+    finish(world);
+}
+
+/* Some stop in mid-message, and the others in line. */
+static void stopped_senders__keep_nobody_waiting(void)
+{
+    enum {
+        STOPPED = 3 * PLACES
+    };
+    sim_world_t *world = create_crowd(STOPPED + 1, 2 << 20);
+    start_senders(world, 1, STOPPED, ENDLESS);
+    sim_world_run(world, 20 * MS);
+    for (uint32_t rank = 1; rank <= STOPPED; rank++) {
+        sim_node_set_activity(world->nodes[rank], SIM_STALLED);
+    }
+    start_senders(world, STOPPED + 1, STOPPED + 1, 100);
+    sim_deliver(sim_flow(world, STOPPED + 1, 0), 4 * MAX_TIMEOUT);
+    assert_in_range(bytes_in_assembly(world->nodes[0]->engine), 0, 2 * BUDGET);
+    finish(world);
+}
+
+static void computing_receiver__invites_nobody_once_it_is_full(void)
+{
+    sim_world_t *world = create_crowd(128, 2 << 20);
+    sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
+    start_senders(world, 1, 128, 3);
+    for (int i = 0; i < 100; i++) {
+        sim_world_run(world, 50 * MS);
+        const rdmud_engine_t *engine = world->nodes[0]->engine;
+        assert_in_range(engine->unread_bytes + bytes_in_assembly(engine), BUDGET / 2, 2 * BUDGET);
+    }
+    sim_node_set_activity(world->nodes[0], SIM_RUNNING);
+    assert_in_range(sim_deliver_all(world, SECOND), 0, 40 * MS);
+    finish(world);
+}
+
+/* Every holder of a place then needs a second. */
+static void both_lanes__do_not_wait_for_each_other(void)
+{
+    sim_world_t *world = create_crowd(2 * PLACES, 2 << 20);
+    for (uint32_t rank = 1; rank < world->node_count; rank++) {
+        sim_send(sim_flow(world, rank, 0), SIM_BULK, 2 * MESSAGE);
+        sim_send(sim_flow(world, rank, 0), SIM_POSTED, MESSAGE);
+    }
+    assert_in_range(sim_deliver_all(world, SECOND), 0, MAX_TIMEOUT / 4);
+    assert_int_not_equal(0, COUNTER(world, 0, deferred_messages));
+    finish(world);
+}
+
+int main(void)
+{
+    static const sim_test_t tests[] = {
+        SIM_TEST(crowd__through_a_shallow_queue, 1),
+        SIM_TEST(crowd__through_a_deep_queue, 1),
+        SIM_TEST(crowd__just_too_many, 1),
+        SIM_TEST(crowd__with_invitations_lost, 1),
+        SIM_TEST(few__never_wait, 1),
+        SIM_TEST(small_messages__pass_the_line, 1),
+        SIM_TEST(stopped_senders__keep_nobody_waiting, 2),
+        SIM_TEST(computing_receiver__invites_nobody_once_it_is_full, 2),
+        SIM_TEST(both_lanes__do_not_wait_for_each_other, 2),
+    };
+    return sim_run_tests("admission", tests, SIM_COUNT(tests));
+}
