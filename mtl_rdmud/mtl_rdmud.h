@@ -68,6 +68,7 @@ typedef struct mtl_context {
     mtl_request_queue_t finished;
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* whose rings were full */
     size_t bytes_since_poll;
+    size_t packed_bytes; /* in chunks that are not yet acknowledged */
     mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
     struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */

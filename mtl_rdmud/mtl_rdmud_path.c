@@ -1,8 +1,12 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
+#include "common_rdmud/params.h"
+
 enum {
     NETWORK_CHUNK = 120 << 10, /* bytes: with its heads, within a block of the engine's pool */
     CHUNKS_PER_PEER = 8,       /* unacknowledged */
+    LEAST_CHUNK = 1 << 10,
+    PACKING_SHARE = 8, /* a packed chunk takes this part of what is left of the budget */
     RING_CHUNK = 32 << 10,
 };
 
@@ -12,6 +16,7 @@ typedef struct mtl_parcel {
     struct mtl_parcel *next;
     mtl_peer_t *peer;
     mtl_request_t *request;
+    size_t packed_bytes; /* its part of the context's */
     uint8_t bytes[];
 } mtl_parcel_t;
 
@@ -101,15 +106,33 @@ static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const m
     return length;
 }
 
+/* Packed chunks are copies, so they shrink as their budget runs out. A peer may always have one,
+ * since those that hold the budget may never acknowledge. */
+static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
+{
+    if (NULL == data->convertor) {
+        return NETWORK_CHUNK;
+    }
+    size_t budget = (size_t) rdmud_params.buffer_size;
+    size_t share = (budget - RDMUD_MIN(budget, peer->context->packed_bytes)) / PACKING_SHARE;
+    if (share < LEAST_CHUNK) {
+        return 0 == peer->chunks_out ? LEAST_CHUNK : 0;
+    }
+    return RDMUD_MIN(share, NETWORK_CHUNK);
+}
+
 static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *head)
 {
-    if (CHUNKS_PER_PEER == peer->chunks_out) {
+    size_t most = CHUNKS_PER_PEER == peer->chunks_out ? 0 : longest_chunk(peer, &send->data);
+    if (0 == most) {
         return 0;
     }
     mtl_message_t message = {MTL_CHUNK, {head, sizeof(*head)}, send->data};
-    mtl_parcel_t *parcel = wrap(peer, &message, send->offset,
-                                RDMUD_MIN(NETWORK_CHUNK, send->data.length - send->offset), send);
+    mtl_parcel_t *parcel =
+        wrap(peer, &message, send->offset, RDMUD_MIN(most, send->data.length - send->offset), send);
     size_t length = parcel->send.pieces[1].length;
+    parcel->packed_bytes = NULL == send->data.convertor ? 0 : length;
+    peer->context->packed_bytes += parcel->packed_bytes;
     peer->chunks_out++;
     post(parcel);
     return length;
@@ -178,6 +201,7 @@ void mtl_path_sent(rdmud_send_t *send)
     mtl_peer_t *peer = parcel->peer;
     mtl_lock(peer->context);
     peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
+    peer->context->packed_bytes -= parcel->packed_bytes;
     finish(parcel);
     advance_streams(peer);
     mtl_unlock(peer->context);

@@ -143,6 +143,7 @@ void case_threads_restart(void);
 void case_threads_apart(void);
 void case_idle_peers(void);
 void case_incast(void);
+void case_packed_scatter(void);
 void case_peak_memory(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -149,8 +150,45 @@ static void converge(int count, size_t size)
 void case_incast(void)
 {
     converge(scaled(BURST), 2000);
-    converge(scaled(BURST / 50), capped(60 * KIB));
+    converge(scaled(BURST / 50), 60 * KIB);
     converge(1, capped(MIB));
+}
+
+/* Rank 0 has a message with a gap under way to every other rank at once, and stays away until
+ * they have all asked for the data. */
+void case_packed_scatter(void)
+{
+    const int half = 256 * KIB;
+    if (0 != job.rank) {
+        MPI_Request request;
+        message_t message = message_from(0, 0, 2 * (size_t) half);
+        MPI_Irecv(MESSAGE_ARGS(message, TAG), &request);
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        message_verify(&message, NULL);
+        return;
+    }
+    MPI_Datatype halves;
+    MPI_Type_vector(2, half, half + 1, MPI_BYTE, &halves);
+    MPI_Type_commit(&halves);
+    const size_t extent = 2 * (size_t) half + 1;
+    unsigned char *bytes = allocate((size_t) job.size * extent);
+    for (int peer = 1; peer < job.size; peer++) {
+        message_t message = message_to(peer, 0, 2 * (size_t) half);
+        memcpy(bytes + peer * extent, message.bytes, half);
+        memcpy(bytes + peer * extent + half + 1, message.bytes + half, half);
+        message_free(&message);
+    }
+    MPI_Request *requests = allocate((size_t) job.size * sizeof(MPI_Request));
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int peer = 1; peer < job.size; peer++) {
+        MPI_Isend(bytes + peer * extent, 1, halves, peer, TAG, MPI_COMM_WORLD, &requests[peer]);
+    }
+    stay_outside_mpi(job.pause / 2);
+    MPI_Waitall(job.size - 1, requests + 1, MPI_STATUSES_IGNORE);
+    MPI_Type_free(&halves);
+    free(requests);
+    free(bytes);
 }
 
 /* Prints the most that any rank has held since the last such case. */

@@ -73,6 +73,7 @@ static const test_case_t cases[] = {
     {"threads-apart", case_threads_apart, MPI_THREAD_MULTIPLE},
     {"idle-peers", case_idle_peers, MPI_THREAD_SINGLE},
     {"incast", case_incast, MPI_THREAD_SINGLE},
+    {"packed-scatter", case_packed_scatter, MPI_THREAD_SINGLE},
     {"peak-memory", case_peak_memory, MPI_THREAD_SINGLE},
 };
 

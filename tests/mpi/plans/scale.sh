@@ -8,7 +8,9 @@ plan_scale() {
 }
 
 scale_tests() {
-    check 64-ranks crowd_is_lean 64 all-to-all incast --max-size=8192 --effort=25 --pause=0.5
+    local crowded=(all-to-all incast)
+    [[ $group_name != */mtl ]] || crowded+=(packed-scatter) # ob1 decides how much the BTL packs
+    check 64-ranks crowd_is_lean 64 "${crowded[@]}" --max-size=8192 --effort=25 --pause=0.5
     check floods job_is_lean flood flood-absent --effort=15 --pause=0.5
 }
 
