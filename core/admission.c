@@ -56,8 +56,8 @@ bool rdmud_admission_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_l
         return open_assembly(engine, flow, lane, length, &admission->small_bytes);
     }
     /* The lanes share a sequence, so a flow that waited with a place would never give it up. */
-    rdmud_lane_t other = RDMUD_LANE_ORDERED == lane ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED;
-    if ((NULL == admission->line.head && has_room(engine)) || holds_a_place(engine, flow, other)) {
+    if ((NULL == admission->line.head && has_room(engine))
+        || holds_a_place(engine, flow, rdmud_other_lane(lane))) {
         return open_assembly(engine, flow, lane, length, &admission->bytes);
     }
     join_line(engine, flow, lane, length);
@@ -76,43 +76,51 @@ void rdmud_admission_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow,
     header->credit = flow->is_in_line ? 0 : header->credit;
 }
 
-/* A sender that runs repeats itself within `max_timeout`. One that has stopped must not keep the
- * others waiting: what it has begun stays outside the budget, and an unused invitation lapses. */
-static void release_the_silent(rdmud_engine_t *engine, rdmud_time_t now)
+/* What it has begun stays, outside the budget, and an unused invitation lapses. */
+static void take_places_from(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    for (uint32_t i = 0; i < engine->timers.count; i++) {
-        rdmud_flow_t *flow = rdmud_flow_at(engine, i);
-        if (now - RDMUD_MAX(flow->peer->data_at, flow->invited_at) <= engine->config.max_timeout) {
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        if (!holds_a_place(engine, flow, lane)) {
             continue;
         }
-        for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-            if (!holds_a_place(engine, flow, lane)) {
-                continue;
-            }
-            rdmud_parcel_t *parcel = flow->assemblies[lane];
-            rdmud_parcel_leave_account(parcel);
-            if (0 == parcel->filled) {
-                flow->assemblies[lane] = NULL;
-                rdmud_parcel_free(engine, parcel);
-                rdmud_flow_make_ready(engine, flow); /* it may be idle now */
-            }
+        rdmud_parcel_t *parcel = flow->assemblies[lane];
+        rdmud_parcel_leave_account(parcel);
+        if (0 == parcel->filled) {
+            flow->assemblies[lane] = NULL;
+            rdmud_parcel_free(engine, parcel);
+            rdmud_flow_make_ready(engine, flow); /* it may be idle now */
         }
     }
 }
 
-/* Without memory for the parcel, the sender's next packet asks again. */
-static void invite_first(rdmud_engine_t *engine, rdmud_time_t now)
+/* A sender that runs repeats itself within `max_timeout`, and one that has stopped must not keep
+ * the others waiting. Counting reviews leaves out the time that this process spent away. */
+static void review_holders(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    for (uint32_t i = 0; i < engine->timers.count; i++) {
+        rdmud_flow_t *flow = rdmud_flow_at(engine, i);
+        if (flow->peer->data_at >= engine->admission.reviewed_at) {
+            flow->silent_reviews = 0;
+        } else if (++flow->silent_reviews > REVIEWS_PER_TIMEOUT) {
+            take_places_from(engine, flow);
+        }
+    }
+    engine->admission.reviewed_at = now;
+}
+
+/* If memory runs out, the flow asks again: at its sender's next packet, or by its ack timer. */
+static void invite_first(rdmud_engine_t *engine)
 {
     rdmud_admission_t *admission = &engine->admission;
     const rdmud_ticket_t *ticket = admission->line.head;
     rdmud_flow_t *flow = RDMUD_CONTAINER_OF(ticket, rdmud_flow_t, ticket);
     RDMUD_QUEUE_POP(&admission->line);
     flow->is_in_line = false;
-    flow->invited_at = now;
-    if (NULL == flow->assemblies[ticket->lane]) {
-        (void) open_assembly(engine, flow, ticket->lane, ticket->length, &admission->bytes);
+    flow->silent_reviews = 0;
+    if (NULL == flow->assemblies[ticket->lane]
+        && open_assembly(engine, flow, ticket->lane, ticket->length, &admission->bytes)) {
+        (void) rdmud_early_release(engine, flow);
     }
-    (void) rdmud_early_release(engine, flow); /* on failure, sending the ack arranges a retry */
     rdmud_ack_soon(engine, flow);
 }
 
@@ -126,17 +134,15 @@ rdmud_time_t rdmud_admission_due(const rdmud_engine_t *engine)
     if (has_room(engine)) {
         return may_invite(engine) ? 0 : RDMUD_NEVER;
     }
-    return engine->admission.review_at;
+    return engine->admission.reviewed_at + engine->config.max_timeout / REVIEWS_PER_TIMEOUT;
 }
 
 void rdmud_admission_advance(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    rdmud_admission_t *admission = &engine->admission;
-    if (!has_room(engine) && now >= admission->review_at) {
-        admission->review_at = now + engine->config.max_timeout / REVIEWS_PER_TIMEOUT;
-        release_the_silent(engine, now);
+    if (!has_room(engine) && now >= rdmud_admission_due(engine)) {
+        review_holders(engine, now);
     }
-    while (NULL != admission->line.head && may_invite(engine)) {
-        invite_first(engine, now);
+    while (NULL != engine->admission.line.head && may_invite(engine)) {
+        invite_first(engine);
     }
 }

@@ -194,23 +194,30 @@ static void retry_stalled(rdmud_engine_t *engine)
     stalled->head = NULL;
 }
 
+static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    while (NULL != engine->ready.head) {
+        rdmud_flow_t *flow = engine->ready.head;
+        RDMUD_QUEUE_POP(&engine->ready);
+        flow->is_listed = false;
+        rdmud_flow_serve(engine, flow, now);
+    }
+}
+
 static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now)
 {
     (void) do_own_business(engine, now);
     if (RDMUD_UNLIKELY(engine->choking)) {
         rdmud_credit_reopen(engine);
     }
-    if (RDMUD_UNLIKELY(NULL != engine->admission.line.head)) {
-        rdmud_admission_advance(engine, now);
-    }
     if (RDMUD_UNLIKELY(NULL != engine->stalled.head)) {
         retry_stalled(engine);
     }
-    while (NULL != engine->ready.head) {
-        rdmud_flow_t *flow = engine->ready.head;
-        RDMUD_QUEUE_POP(&engine->ready);
-        flow->is_listed = false;
-        rdmud_flow_serve(engine, flow, now);
+    serve_ready(engine, now);
+    /* Only now, since a sender knows an invitation by the refusal that came before it. */
+    if (RDMUD_UNLIKELY(NULL != engine->admission.line.head)) {
+        rdmud_admission_advance(engine, now);
+        serve_ready(engine, now);
     }
 }
 

@@ -34,6 +34,7 @@ typedef struct rdmud_flow {
     uint32_t waiting;      /* and the others, which wait to be sent or sent again */
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
     uint32_t knock;        /* see admission.h: nothing new is sent until this packet is taken */
+    uint8_t knock_lane;
     bool is_knocking;
     uint8_t batches;
     bool is_packing;
@@ -76,11 +77,11 @@ typedef struct rdmud_flow {
     struct rdmud_run *early;
     struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
     rdmud_ticket_t ticket; /* while `is_in_line` */
-    rdmud_time_t invited_at;
     uint32_t echo;
-    uint32_t owed_since; /* the engine's count of flushes when the ack became due */
-    uint8_t ack_flags;   /* for the next packet that acknowledges */
-    bool must_ack;       /* at the next flush */
+    uint32_t owed_since;    /* the engine's count of flushes when the ack became due */
+    uint8_t ack_flags;      /* for the next packet that acknowledges */
+    bool must_ack;          /* at the next flush */
+    uint8_t silent_reviews; /* of admission.h, in a row */
     bool is_in_line;
     bool is_choked; /* its last grant was 0, because of unread messages */
 } rdmud_flow_t;
@@ -155,6 +156,11 @@ static inline void rdmud_flow_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, 
         flow->is_listed = true;
         RDMUD_QUEUE_PUSH(&engine->stalled, flow);
     }
+}
+
+static inline rdmud_lane_t rdmud_other_lane(rdmud_lane_t lane)
+{
+    return RDMUD_LANE_ORDERED == lane ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED;
 }
 
 static inline bool rdmud_flow_has_unsent(const rdmud_flow_t *flow)

@@ -47,7 +47,7 @@ typedef struct rdmud_admission {
     RDMUD_QUEUE(rdmud_ticket_t) line;
     size_t bytes;       /* held to `buffer_budget` */
     size_t small_bytes; /* and to half of it */
-    rdmud_time_t review_at;
+    rdmud_time_t reviewed_at;
     rdmud_time_t line_seen_at;
     bool is_crowded; /* there is a line, or was lately */
 } rdmud_admission_t;

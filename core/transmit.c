@@ -113,10 +113,18 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
     return true;
 }
 
-static inline bool must_knock(const rdmud_peer_t *peer, const rdmud_send_t *send)
+static inline bool needs_a_place(const rdmud_send_t *send)
 {
-    return peer->is_crowded && 0 == send->cursor && send->length > RDMUD_SMALL_MESSAGE
-           && !send->is_control;
+    return NULL != send && send->length > RDMUD_SMALL_MESSAGE && !send->is_control
+           && RDMUD_PACKET_WHOLE != send->kind;
+}
+
+/* A place in one lane earns one in the other, so lanes that overlapped would seldom go back in
+ * line. In a crowd they take turns instead. */
+static bool must_yield_to_other_lane(const rdmud_flow_t *flow, rdmud_lane_t lane)
+{
+    const rdmud_send_t *other = flow->queues[rdmud_other_lane(lane)].head;
+    return needs_a_place(other) && (0 != other->cursor || lane == flow->knock_lane);
 }
 
 /* With nothing unacknowledged, only one more packet could make up for a lost invitation. */
@@ -132,22 +140,20 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
     rdmud_send_queue_t *queue = &flow->queues[lane];
     while (NULL != queue->head && engine->batch.count < most && !awaits_answer(flow)) {
         rdmud_send_t *send = queue->head;
+        bool knocks = RDMUD_UNLIKELY(peer->is_crowded) && 0 == send->cursor && needs_a_place(send);
+        if (knocks && must_yield_to_other_lane(flow, lane)) {
+            break;
+        }
         rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
         if (RDMUD_UNLIKELY(NULL == span)) {
             return false;
         }
         uint32_t count = 1;
-        uint32_t stride = send->length;
-        if (RDMUD_PACKET_WHOLE != send->kind) {
+        uint32_t stride = knocks ? KNOCK_BYTES : send->length;
+        if (RDMUD_PACKET_WHOLE != send->kind && !knocks) {
             stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
             uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
             count = RDMUD_MIN(left, most - engine->batch.count);
-            if (RDMUD_UNLIKELY(must_knock(peer, send))) {
-                flow->is_knocking = true;
-                flow->knock = peer->next_seq;
-                count = 1;
-                stride = KNOCK_BYTES;
-            }
         }
         *span = (rdmud_span_t){.send = send,
                                .seq = peer->next_seq,
@@ -166,6 +172,13 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
             RDMUD_QUEUE_POP(queue);
         }
         add_span(&engine->batch, span);
+        if (knocks) {
+            flow->is_knocking = true;
+            flow->knock = span->seq;
+            flow->knock_lane = lane;
+            header_of(&engine->batch.datagrams[engine->batch.count - 1])->flags |=
+                RDMUD_FLAG_ACK_NOW;
+        }
     }
     return true;
 }

@@ -5,7 +5,8 @@
 enum {
     NETWORK_CHUNK = 120 << 10, /* bytes: with its heads, within a block of the engine's pool */
     CHUNKS_PER_PEER = 8,       /* unacknowledged */
-    LEAST_CHUNK = 1 << 10,
+    LEAST_CHUNK = 4 << 10,
+    LEAST_FURTHER_CHUNK = 32 << 10,
     PACKING_SHARE = 8, /* a packed chunk takes this part of what is left of the budget */
     RING_CHUNK = 32 << 10,
 };
@@ -106,8 +107,8 @@ static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const m
     return length;
 }
 
-/* Packed chunks are copies, so they shrink as their budget runs out. A peer may always have one,
- * since those that hold the budget may never acknowledge. */
+/* Packed chunks are copies, so they get fewer and shorter as their budget runs out. A peer may
+ * always have one, since those that hold the budget may never acknowledge. */
 static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
 {
     if (NULL == data->convertor) {
@@ -115,8 +116,8 @@ static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
     }
     size_t budget = (size_t) rdmud_params.buffer_size;
     size_t share = (budget - RDMUD_MIN(budget, peer->context->packed_bytes)) / PACKING_SHARE;
-    if (share < LEAST_CHUNK) {
-        return 0 == peer->chunks_out ? LEAST_CHUNK : 0;
+    if (share < LEAST_FURTHER_CHUNK) {
+        return 0 == peer->chunks_out ? RDMUD_MAX(share, LEAST_CHUNK) : 0;
     }
     return RDMUD_MIN(share, NETWORK_CHUNK);
 }

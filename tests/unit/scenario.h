@@ -86,6 +86,15 @@ static inline sim_world_t *connected_pair(const sim_node_config_t *config)
     return world;
 }
 
+/* A filter: everything but each sender's first packet gets through. */
+static inline bool drop_first_packets(void *context, const sim_packet_t *packet)
+{
+    (void) context;
+    rdmud_header_t header;
+    memcpy(&header, packet->data, sizeof(header));
+    return header.kind < RDMUD_PACKET_ACK && RDMUD_FIRST_SEQ == header.seq;
+}
+
 static inline sim_stream_t mixed_stream(uint64_t count)
 {
     return (sim_stream_t){.count = count, .max_length = 10000, .share = {2, 1, 1}};

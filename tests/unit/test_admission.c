@@ -153,7 +153,7 @@ static void stopped_senders__keep_nobody_waiting(void)
         sim_node_set_activity(world->nodes[rank], SIM_STALLED);
     }
     start_senders(world, STOPPED + 1, STOPPED + 1, 100);
-    sim_deliver(sim_flow(world, STOPPED + 1, 0), 4 * MAX_TIMEOUT);
+    sim_deliver(sim_flow(world, STOPPED + 1, 0), 5 * MAX_TIMEOUT);
     assert_in_range(bytes_in_assembly(world->nodes[0]->engine), 0, 2 * BUDGET);
     finish(world);
 }
@@ -186,6 +186,67 @@ static void both_lanes__do_not_wait_for_each_other(void)
     finish(world);
 }
 
+static sim_world_t *create_with_one_place(uint32_t senders)
+{
+    sim_world_t *world = create_crowd(senders, 2 << 20);
+    world->nodes[0]->engine->config.buffer_budget = PARCEL;
+    return world;
+}
+
+static void both_lanes__go_back_in_line(void)
+{
+    sim_world_t *world = create_with_one_place(2);
+    sim_flow_t *busy = sim_flow(world, 1, 0);
+    for (int i = 0; i < 50; i++) {
+        sim_send(busy, SIM_POSTED, MESSAGE);
+        sim_send(busy, SIM_BULK, MESSAGE);
+    }
+    sim_world_run(world, 50 * US);
+    start_senders(world, 2, 2, 2);
+    sim_deliver(sim_flow(world, 2, 0), SECOND);
+    assert_in_range(busy->lanes[RDMUD_LANE_ORDERED].delivered, 1, 10);
+    assert_in_range(busy->lanes[RDMUD_LANE_BULK].delivered, 1, 10);
+    finish(world);
+}
+
+static void absent_receiver__does_not_blame_the_holders(void)
+{
+    sim_world_t *world = create_crowd(4 * PLACES, 2 << 20);
+    start_senders(world, 1, 4 * PLACES, ENDLESS);
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(BUDGET, run_watching_assemblies(world, 10 * MS));
+        sim_node_set_activity(world->nodes[0], SIM_STALLED);
+        sim_world_run(world, 2 * MAX_TIMEOUT);
+        sim_node_set_activity(world->nodes[0], SIM_RUNNING);
+    }
+    assert_int_equal(BUDGET, run_watching_assemblies(world, 10 * MS));
+    finish(world);
+}
+
+/* Those in line have all of their message among their early packets, and will send no more. */
+static void shortage__is_sat_out(void)
+{
+    sim_world_t *world = create_with_one_place(3);
+    sim_send(sim_flow(world, 1, 0), SIM_POSTED, 4 * MESSAGE);
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    sim_world_run(world, MS);
+    world->network.filter = drop_first_packets;
+    for (uint32_t rank = 2; rank <= 3; rank++) {
+        sim_send(sim_flow(world, rank, 0), SIM_POSTED, 8);
+        sim_send(sim_flow(world, rank, 0), SIM_POSTED, 12000);
+    }
+    sim_world_run(world, MS);
+    world->network.filter = NULL;
+    sim_world_run(world, 10 * MS);
+    assert_int_equal(2, COUNTER(world, 0, deferred_messages));
+
+    sim_heap.largest = 10000;
+    sim_world_run(world, 2 * MAX_TIMEOUT);
+    assert_int_not_equal(0, sim_heap.failures);
+    sim_heap.largest = 0;
+    finish(world);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -198,6 +259,9 @@ int main(void)
         SIM_TEST(stopped_senders__keep_nobody_waiting, 2),
         SIM_TEST(computing_receiver__invites_nobody_once_it_is_full, 2),
         SIM_TEST(both_lanes__do_not_wait_for_each_other, 2),
+        SIM_TEST(both_lanes__go_back_in_line, 2),
+        SIM_TEST(absent_receiver__does_not_blame_the_holders, 1),
+        SIM_TEST(shortage__is_sat_out, 2),
     };
     return sim_run_tests("admission", tests, SIM_COUNT(tests));
 }

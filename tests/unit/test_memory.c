@@ -1,6 +1,4 @@
 /* What the engine allocates, and how it does without. */
-#include <string.h>
-
 #include "tests/unit/scenario.h"
 
 static void peer__idle_costs_at_most_256_bytes(void)
@@ -84,15 +82,6 @@ static void send_reserve__silent_peers_leave_room_for_the_others(void)
         sim_node_set_activity(world->nodes[rank], SIM_RUNNING);
     }
     sim_traffic_finish(world, PATIENCE);
-}
-
-/* Everything but each sender's first packet gets through. */
-static bool drop_first_packets(void *context, const sim_packet_t *packet)
-{
-    (void) context;
-    rdmud_header_t header;
-    memcpy(&header, packet->data, sizeof(header));
-    return header.kind < RDMUD_PACKET_ACK && RDMUD_FIRST_SEQ == header.seq;
 }
 
 static void early_packets__one_sender_runs_only_so_far_past_a_gap(void)
