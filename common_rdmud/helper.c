@@ -80,6 +80,16 @@ static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *
     }
 }
 
+/* Whether one of the links among the first `count` entries could not be armed. */
+static bool lacks_wake_up(const waits_t *waits, nfds_t count)
+{
+    bool is_lacking = false;
+    for (nfds_t i = 1; i < count; i++) {
+        is_lacking |= waits->entries[i].fd < 0;
+    }
+    return is_lacking;
+}
+
 /* Makes progress, sets the alarm, and lists the links to sleep on. */
 static void take_charge(rdmud_context_t *context, waits_t *waits)
 {
@@ -91,18 +101,22 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     /* More may be waiting behind a batch, and it would not show on the descriptors. */
     rdmud_time_t deadline =
         0 != rdmud_progress_unseen(context) ? 0 : rdmud_engine_deadline(context->engine);
-    context->helper.is_dormant = deadline > rdmud_now() + interval();
+    rdmud_time_t next_look = rdmud_now() + interval();
+    if (lacks_wake_up(waits, waits->count)) {
+        deadline = RDMUD_MIN(deadline, next_look);
+    }
+    context->helper.is_dormant = deadline > next_look;
     set_alarm(context, deadline);
     rdmud_unlock(&context->lock);
 }
 
-static bool spare_link_calls(const waits_t *waits)
+static bool spare_link_may_call(const waits_t *waits)
 {
     bool is_readable = false;
     for (nfds_t i = 1; i < waits->always_count; i++) {
         is_readable |= 0 != waits->entries[i].revents;
     }
-    return is_readable;
+    return is_readable || lacks_wake_up(waits, waits->always_count);
 }
 
 /* Sets the alarm while the program is in charge. Returns since when it has been calm. */
@@ -137,7 +151,8 @@ static void *run(void *argument)
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (rdmud_time_t calm_since = 0;;) {
         rdmud_time_t now = rdmud_now();
-        if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
+        if (0 != waits.count && program_is_in_charge(context, now)
+            && !spare_link_may_call(&waits)) {
             waits.count = waits.always_count;
             calm_since = stand_by(context, calm_since, now);
         } else {

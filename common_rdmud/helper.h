@@ -3,7 +3,8 @@
  *
  * While the program polls, the helper only looks at the clock, once each progress_interval or less.
  * When the program stops polling, or nothing is pending, it sleeps on the links and the engine's
- * deadline. If that is far off it is dormant, and must be told of new work. */
+ * deadline. If that is far off it is dormant, and must be told of new work. A link that cannot
+ * wake it is polled once each progress_interval. */
 #ifndef RDMUD_HELPER_H
 #define RDMUD_HELPER_H
 

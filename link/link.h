@@ -63,8 +63,7 @@ typedef struct rdmud_piece {
 typedef struct rdmud_datagram {
     uint32_t length;
     uint16_t piece_count;
-    bool
-        may_pad; /* with zeros, up to the length of the one before it, if that is cheaper to send */
+    bool may_pad; /* with zeros, to the length of the one before it, if that is cheaper to send */
     rdmud_piece_t pieces[RDMUD_MAX_PIECES];
 } rdmud_datagram_t;
 
@@ -90,8 +89,7 @@ typedef struct rdmud_link_ops {
     int (*send)(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                 int count);
 
-    /* May be NULL. The same for one datagram in one piece, at less cost and whatever `send_room`.
-     */
+    /* May be NULL. A cheaper way for one datagram in one piece, even when `send_room` is 0. */
     rdmud_send_one_t *send_one;
 
     /* Lends up to RDMUD_MAX_POLL arrivals, oldest first, and returns their number.
@@ -109,7 +107,8 @@ typedef struct rdmud_link_ops {
                       rdmud_route_t *route);
 
     /* Returns a descriptor that becomes readable once a datagram arrives after this call; poll
-     * once more before sleeping on it. Clears what earlier arrivals left on the descriptor. */
+     * once more before sleeping on it. Clears what earlier arrivals left on the descriptor.
+     * Returns -1 if it cannot promise that; the caller must then come back by itself. */
     int (*arm)(rdmud_link_t *link);
 
     /* May be NULL. Acts on what has happened to the device, such as a port that came back with

@@ -56,12 +56,11 @@ void rdmud_completions_destroy(rdmud_completions_t *completions)
     *completions = (rdmud_completions_t){0};
 }
 
-void rdmud_completions_arm(const rdmud_completions_t *completions)
+int rdmud_completions_arm(const rdmud_completions_t *completions)
 {
     if (NULL == completions->channel) {
         const struct itimerspec soon = {.it_value = {.tv_nsec = TIMER_NANOSECONDS}};
-        timerfd_settime(completions->descriptor, 0, &soon, NULL);
-        return;
+        return 0 == timerfd_settime(completions->descriptor, 0, &soon, NULL) ? 0 : errno;
     }
     struct ibv_cq *cq = NULL;
     void *unused = NULL;
@@ -72,6 +71,7 @@ void rdmud_completions_arm(const rdmud_completions_t *completions)
     if (0 != error) {
         rdmud_trouble(RDMUD_TROUBLE_ARM, error);
     }
+    return error;
 }
 
 /* No attribute gives the inline limit, so ask for less and less. */

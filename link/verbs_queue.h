@@ -26,8 +26,9 @@ int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_devic
                              int entries);
 void rdmud_completions_destroy(rdmud_completions_t *completions);
 
-/* Clears the descriptor, and has the next completion make it readable. */
-void rdmud_completions_arm(const rdmud_completions_t *completions);
+/* Clears the descriptor, and has the next completion make it readable.
+ * Returns 0 or an errno value. */
+int rdmud_completions_arm(const rdmud_completions_t *completions);
 
 /* Creates a queue pair with as much of `wanted_inline` (or RDMUD_AUTO) as the device gives, and
  * leaves that, at most `mtu`, in `request->cap`. Returns NULL and sets errno on failure. */

@@ -55,11 +55,12 @@ static int create_shared(rdmud_rc_port_t *port)
     }
     int error = rdmud_completions_create(&port->completions, &port->device,
                                          (int) rdmud_rc_completions_needed(port));
-    if (0 != error) {
-        return error;
+    if (0 == error) {
+        error = rdmud_completions_arm(&port->completions); /* for a thread that is asleep already */
     }
-    rdmud_completions_arm(&port->completions); /* for a thread that is asleep already */
-    error = rdmud_rc_watch(port, port->completions.descriptor);
+    if (0 == error) {
+        error = rdmud_rc_watch(port, port->completions.descriptor);
+    }
     return 0 != error || 0 == port->srq_depth ? error : create_srq(port);
 }
 
@@ -165,11 +166,11 @@ static int no_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 static int rc_arm(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    if (0 != port->end_count) {
-        rdmud_completions_arm(&port->completions);
-        port->has_chores |= NULL != port->joiner->serve;
+    if (0 == port->end_count) {
+        return port->descriptor;
     }
-    return port->descriptor;
+    port->has_chores |= NULL != port->joiner->serve;
+    return 0 == rdmud_completions_arm(&port->completions) ? port->descriptor : -1;
 }
 
 static void rc_close_port(rdmud_link_t *link)

@@ -231,6 +231,5 @@ void rdmud_ud_tend(rdmud_link_t *link)
 int rdmud_ud_arm(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    rdmud_completions_arm(&ud->completions);
-    return ud->completions.descriptor;
+    return 0 == rdmud_completions_arm(&ud->completions) ? ud->completions.descriptor : -1;
 }

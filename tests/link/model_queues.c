@@ -132,6 +132,9 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
     EXCLUSIVE;
     completion_queue_t *queue = model_alive(cq);
     REQUIRE(opcode, 0 == solicited_only);
+    if (model.arming_fails) {
+        return EIO;
+    }
     queue->is_armed = true;
     return 0;
 }

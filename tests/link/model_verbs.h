@@ -55,6 +55,7 @@ typedef struct model {
     bool posts_fail;
     bool receive_posts_fail;
     bool modify_fails;
+    bool arming_fails;
     bool stalled; /* sends stay in their queues */
 
     /* What it has seen. */

@@ -402,6 +402,23 @@ static void arm__wakes_by_timer_without_completion_events(void **state)
     close_pair(&ports);
 }
 
+static void arm__refused_by_the_device_leaves_no_sleeper_waiting(void **state)
+{
+    (void) state;
+    model.has_channels = true;
+    pair_t ports = model_ports(rc_settings(NULL));
+    rdmud_link_t *link = &ports.sender->rc->link;
+    model.arming_fails = true;
+    assert_open_fails(ports.sender, EIO);
+    model.arming_fails = false;
+    end_t end;
+    open_end(ports.sender, &end);
+    assert_true(link->ops->arm(link) >= 0);
+    model.arming_fails = true;
+    assert_int_equal(-1, link->ops->arm(link));
+    close_pair(&ports);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -424,6 +441,7 @@ int main(void)
         MODEL_TEST(pin__asks_for_no_more_than_is_needed),
         MODEL_TEST(pin__pages_on_demand_only_if_asked_and_offered),
         MODEL_TEST(arm__wakes_by_timer_without_completion_events),
+        MODEL_TEST(arm__refused_by_the_device_leaves_no_sleeper_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

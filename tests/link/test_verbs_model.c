@@ -365,6 +365,18 @@ static void arm__wakes_by_timer_without_completion_events(void **state)
     close_pair(&pair);
 }
 
+static void arm__gives_no_descriptor_while_the_device_refuses(void **state)
+{
+    (void) state;
+    model.has_channels = true;
+    pair_t pair = model_pair(default_settings(NULL));
+    model.arming_fails = true;
+    assert_int_equal(-1, pair.receiver->ops->arm(pair.receiver));
+    model.arming_fails = false;
+    assert_true(pair.receiver->ops->arm(pair.receiver) >= 0);
+    close_pair(&pair);
+}
+
 static void close__lets_unsignalled_sends_leave(void **state)
 {
     (void) state;
@@ -411,6 +423,7 @@ int main(void)
         MODEL_TEST(route_to__remembers_a_slow_failure),
         MODEL_TEST(qkey__keeps_other_jobs_out),
         MODEL_TEST(arm__wakes_by_timer_without_completion_events),
+        MODEL_TEST(arm__gives_no_descriptor_while_the_device_refuses),
         MODEL_TEST(close__lets_unsignalled_sends_leave),
         MODEL_TEST(close__gives_up_on_a_stalled_device),
     };
