@@ -15,6 +15,7 @@
 #include "mtl_rdmud/mtl_rdmud_wire.h"
 
 #include "ompi/mca/mtl/mtl.h"
+#include "ompi/mca/pml/pml.h"
 #include "ompi/request/request.h"
 #include "opal/class/opal_hash_table.h"
 
@@ -81,7 +82,8 @@ typedef struct mtl_context {
 #pragma GCC visibility push(hidden)
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
-extern bool mtl_has_plain_settings; /* one context, and no sizes to report */
+extern bool mtl_has_plain_settings;   /* one context, and no sizes to report */
+extern mca_pml_base_module_t mtl_pml; /* as it was before we took over some of its calls */
 #pragma GCC visibility pop
 
 /* Sets up the module, and returns it. */

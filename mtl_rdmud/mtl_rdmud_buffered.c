@@ -1,29 +1,22 @@
 #include "mtl_rdmud/mtl_rdmud_buffered.h"
 
-#include "ompi/mca/pml/pml.h"
-
 typedef struct copy {
     mtl_request_t send;
     struct ompi_communicator_t *comm;
 } copy_t;
 
-static mca_pml_base_module_isend_init_fn_t pml_isend_init;
-
 static int isend_init(const void *buffer, size_t count, struct ompi_datatype_t *type,
                       int destination, int tag, mca_pml_base_send_mode_t mode,
                       struct ompi_communicator_t *comm, ompi_request_t **request)
 {
-    return pml_isend_init(buffer, count, type, destination, tag,
-                          MCA_PML_BASE_SEND_BUFFERED == mode ? MTL_SEND_PERSISTENT_BUFFERED : mode,
-                          comm, request);
+    return mtl_pml.pml_isend_init(
+        buffer, count, type, destination, tag,
+        MCA_PML_BASE_SEND_BUFFERED == mode ? MTL_SEND_PERSISTENT_BUFFERED : mode, comm, request);
 }
 
-void mtl_buffered_take_over(void)
+void mtl_buffered_offer(mca_pml_base_module_t *pml)
 {
-    if (isend_init != mca_pml.pml_isend_init) {
-        pml_isend_init = mca_pml.pml_isend_init;
-        mca_pml.pml_isend_init = isend_init;
-    }
+    pml->pml_isend_init = isend_init;
 }
 
 static void free_copy(mca_mtl_request_t *request)

@@ -8,8 +8,8 @@
 /* The mode in which such a send reaches the MTL, with its data still in the user's buffer. */
 #define MTL_SEND_PERSISTENT_BUFFERED MCA_PML_BASE_SEND_SIZE
 
-/* Call once the PML is chosen. */
-void mtl_buffered_take_over(void);
+/* Puts its own isend_init into the PML. */
+void mtl_buffered_offer(mca_pml_base_module_t *pml);
 
 /* Packs the data into the attached buffer, and returns a request of its own for that copy, which
  * frees itself when finished. NULL if the buffer has no room. Needs no lock. */

@@ -5,7 +5,6 @@
 #include "mtl_rdmud/mtl_rdmud_send.h"
 
 #include "ompi/datatype/ompi_datatype.h"
-#include "ompi/mca/pml/pml.h"
 #include "opal/class/opal_free_list.h"
 
 enum {
@@ -20,9 +19,8 @@ typedef struct receive {
     bool is_half_over;
 } receive_t;
 
-static mca_pml_base_module_t pml; /* as we found it */
 static opal_free_list_t receives;
-static bool is_in_charge;
+static bool has_receives;
 
 static inline bool suits(const ompi_datatype_t *type)
 {
@@ -48,7 +46,7 @@ static int direct_send(const void *buffer, size_t count, ompi_datatype_t *type, 
                      && mtl_send_plainly(comm, destination, tag, data_of(buffer, count, type)))) {
         return OMPI_SUCCESS;
     }
-    return pml.pml_send(buffer, count, type, destination, tag, mode, comm);
+    return mtl_pml.pml_send(buffer, count, type, destination, tag, mode, comm);
 }
 
 static int direct_isend(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
@@ -61,7 +59,7 @@ static int direct_isend(const void *buffer, size_t count, ompi_datatype_t *type,
         *request = &ompi_request_empty;
         return OMPI_SUCCESS;
     }
-    return pml.pml_isend(buffer, count, type, destination, tag, mode, comm, request);
+    return mtl_pml.pml_isend(buffer, count, type, destination, tag, mode, comm, request);
 }
 
 static inline void recycle(receive_t *receive)
@@ -148,7 +146,7 @@ static int direct_irecv(void *buffer, size_t count, ompi_datatype_t *type, int s
 {
     receive_t *receive = post(buffer, count, type, source, tag, comm);
     if (RDMUD_UNLIKELY(NULL == receive)) {
-        return pml.pml_irecv(buffer, count, type, source, tag, comm, request);
+        return mtl_pml.pml_irecv(buffer, count, type, source, tag, comm, request);
     }
     *request = &receive->super;
     return OMPI_SUCCESS;
@@ -159,7 +157,7 @@ static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int so
 {
     receive_t *receive = post(buffer, count, type, source, tag, comm);
     if (RDMUD_UNLIKELY(NULL == receive)) {
-        return pml.pml_recv(buffer, count, type, source, tag, comm, status);
+        return mtl_pml.pml_recv(buffer, count, type, source, tag, comm, status);
     }
     ompi_request_wait_completion(&receive->super);
     if (MPI_STATUS_IGNORE != status) {
@@ -170,9 +168,9 @@ static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int so
     return error;
 }
 
-void mtl_direct_take_over(void)
+void mtl_direct_offer(mca_pml_base_module_t *pml)
 {
-    if (is_in_charge || rdmud_pml_is_watched() || rdmud_may_meet_device_memory()) {
+    if (rdmud_pml_is_watched() || rdmud_may_meet_device_memory()) {
         return;
     }
     OBJ_CONSTRUCT(&receives, opal_free_list_t);
@@ -183,22 +181,17 @@ void mtl_direct_take_over(void)
         OBJ_DESTRUCT(&receives);
         return;
     }
-    is_in_charge = true;
-    pml = mca_pml;
-    mca_pml.pml_send = direct_send;
-    mca_pml.pml_isend = direct_isend;
-    mca_pml.pml_recv = direct_recv;
-    mca_pml.pml_irecv = direct_irecv;
+    has_receives = true;
+    pml->pml_send = direct_send;
+    pml->pml_isend = direct_isend;
+    pml->pml_recv = direct_recv;
+    pml->pml_irecv = direct_irecv;
 }
 
 void mtl_direct_finish(void)
 {
-    if (is_in_charge) {
-        is_in_charge = false;
-        mca_pml.pml_send = pml.pml_send;
-        mca_pml.pml_isend = pml.pml_isend;
-        mca_pml.pml_recv = pml.pml_recv;
-        mca_pml.pml_irecv = pml.pml_irecv;
+    if (has_receives) {
+        has_receives = false;
         OBJ_DESTRUCT(&receives);
     }
 }

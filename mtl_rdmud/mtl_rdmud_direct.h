@@ -4,10 +4,12 @@
 #ifndef MTL_RDMUD_DIRECT_H
 #define MTL_RDMUD_DIRECT_H
 
-/* Once the PML is chosen; it may be called again. */
-void mtl_direct_take_over(void);
+#include "mtl_rdmud/mtl_rdmud.h"
 
-/* Gives the calls back, and frees the requests. */
+/* Puts those calls into the PML, unless something must see every message or buffer. */
+void mtl_direct_offer(mca_pml_base_module_t *pml);
+
+/* Frees the requests. */
 void mtl_direct_finish(void);
 
 #endif

@@ -15,8 +15,9 @@ enum {
 
 mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 bool mtl_has_plain_settings;
+mca_pml_base_module_t mtl_pml;
 static int context_count;
-static bool is_progressing;
+static bool has_started;
 
 void mtl_reject(mtl_kind_t kind)
 {
@@ -104,21 +105,37 @@ static int progress(void)
     return rdmud_poll_attended(poll_context);
 }
 
+static void take_over_pml(void)
+{
+    mtl_pml = mca_pml;
+    mtl_buffered_offer(&mca_pml);
+    mtl_direct_offer(&mca_pml);
+}
+
+/* Only what we may have replaced, since the other fields are Open MPI's to change. */
+static void give_back_pml(void)
+{
+    mca_pml.pml_isend_init = mtl_pml.pml_isend_init;
+    mca_pml.pml_send = mtl_pml.pml_send;
+    mca_pml.pml_isend = mtl_pml.pml_isend;
+    mca_pml.pml_recv = mtl_pml.pml_recv;
+    mca_pml.pml_irecv = mtl_pml.pml_irecv;
+}
+
 /* Peers are added at first use. But any of them may send first, so the engine starts now. */
 static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **procs)
 {
     (void) mtl;
     (void) count;
     (void) procs;
-    rdmud_transport_start();
-    mtl_buffered_take_over();
-    mtl_direct_take_over();
-    mtl_has_plain_settings = 1 == context_count && rdmud_params.report < 2;
-    if (!is_progressing) {
-        is_progressing = true;
-        return opal_progress_register(progress);
+    if (has_started) {
+        return OMPI_SUCCESS;
     }
-    return OMPI_SUCCESS;
+    has_started = true;
+    rdmud_transport_start();
+    take_over_pml();
+    mtl_has_plain_settings = 1 == context_count && rdmud_params.report < 2;
+    return opal_progress_register(progress);
 }
 
 static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **procs)
@@ -141,9 +158,10 @@ static int note_communicator(mca_mtl_base_module_t *mtl, ompi_communicator_t *co
 static int finalize(mca_mtl_base_module_t *mtl)
 {
     (void) mtl;
-    if (is_progressing) {
+    if (has_started) {
+        has_started = false;
         (void) opal_progress_unregister(progress);
-        is_progressing = false;
+        give_back_pml();
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
     for (; 0 != context_count; context_count--) {

@@ -62,10 +62,8 @@ static inline bool mtl_peer_is_self(const mtl_peer_t *peer)
 
 static inline void mtl_note_usage(const mtl_peer_t *peer, rdmud_protocol_t protocol, size_t length)
 {
-    if (RDMUD_UNLIKELY(rdmud_params.report > 1)) {
-        rdmud_usage_add(peer->context->base, NULL == peer->shm ? peer->network : NULL,
-                        mtl_peer_is_self(peer), protocol, length);
-    }
+    rdmud_usage_note(peer->context->base, NULL == peer->shm ? peer->network : NULL,
+                     mtl_peer_is_self(peer), protocol, length);
 }
 
 #endif
