@@ -20,13 +20,9 @@ enum {
 
 static int component_register(void)
 {
-    if (!rdmud_component_register(&mca_btl_rdmud_component.btl_version, &mca_btl_rdmud_params)) {
-        return OPAL_ERR_NOT_AVAILABLE;
-    }
-    for (size_t i = 0; i < COUNT; i++) {
-        (void) rdmud_param_register(&table[i], "opal", "btl");
-    }
-    return OPAL_SUCCESS;
+    return rdmud_component_register(&mca_btl_rdmud_component.btl_version, table, COUNT)
+               ? OPAL_SUCCESS
+               : OPAL_ERR_NOT_AVAILABLE;
 }
 
 static mca_btl_base_module_t **component_init(int *module_count, bool progress_threads,

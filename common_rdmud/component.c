@@ -72,15 +72,9 @@ static void register_statistics(const mca_base_component_t *component)
     }
 }
 
-bool rdmud_component_register(const mca_base_component_t *component, const void *symbol)
+static void register_built_links(const mca_base_component_t *component)
 {
     static char *links[2]; /* each component's own, since Open MPI frees it with the component */
-    rdmud_help_is_beside(symbol);
-    if (!fits_open_mpi()) {
-        return false;
-    }
-    rdmud_params_register();
-    register_statistics(component);
     char **text = &links[0 == strcmp(component->mca_type_name, "btl")];
     *text = RDMUD_HAVE_RDMACM  ? "verbs, iwarp, udp, shm"
             : RDMUD_HAVE_VERBS ? "verbs, udp, shm"
@@ -89,5 +83,20 @@ bool rdmud_component_register(const mca_base_component_t *component, const void 
         component, "built_links", "The links that this build has", MCA_BASE_VAR_TYPE_STRING, NULL,
         0, MCA_BASE_VAR_FLAG_DEFAULT_ONLY, OPAL_INFO_LVL_4, MCA_BASE_VAR_SCOPE_CONSTANT,
         (void *) text);
+}
+
+bool rdmud_component_register(const mca_base_component_t *component, rdmud_param_t *own,
+                              size_t own_count)
+{
+    rdmud_help_is_beside(own);
+    if (!fits_open_mpi()) {
+        return false;
+    }
+    rdmud_params_register();
+    register_statistics(component);
+    register_built_links(component);
+    for (size_t i = 0; i < own_count; i++) {
+        (void) rdmud_param_register(&own[i], component->mca_project_name, component->mca_type_name);
+    }
     return true;
 }

@@ -38,6 +38,13 @@ void rdmud_params_read(const char *framework)
     rdmud_params.link_was_set = MCA_BASE_VAR_SOURCE_DEFAULT != source;
 }
 
+const char *rdmud_params_link_name(const rdmud_params_t *params)
+{
+    static const char *const names[] = {
+        [RDMUD_LINK_AUTO] = "auto", [RDMUD_LINK_VERBS] = "verbs", [RDMUD_LINK_UDP] = "udp"};
+    return names[params->link];
+}
+
 rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self)
 {
     const rdmud_params_t *params = &rdmud_params;

@@ -134,6 +134,9 @@ void rdmud_params_register(void);
 /* Fills rdmud_params, or ends the job as rdmud_param_read does. */
 void rdmud_params_read(const char *framework);
 
+/* The value of `link`: "auto", "verbs" or "udp". */
+const char *rdmud_params_link_name(const rdmud_params_t *params);
+
 rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self);
 
 #endif

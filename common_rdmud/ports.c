@@ -83,7 +83,6 @@ static void try_kind(rdmud_open_ports_t *open, rdmud_port_kind_t kind,
 
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 {
-    static const char *const link_names[] = {"auto", "verbs", "udp"};
     rdmud_link_settings_t settings = rdmud_params_for_links(self);
     findings_t findings = {.most_ports = rdmud_params.max_modules};
     open->count = open->module_count = 0;
@@ -105,8 +104,8 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
     }
     open->module_count = open->count;
     if (0 == open->count) {
-        RDMUD_FATAL("no-port", link_names[rdmud_params.link], settings.include, settings.exclude,
-                    findings.lines);
+        RDMUD_FATAL("no-port", rdmud_params_link_name(&rdmud_params), settings.include,
+                    settings.exclude, findings.lines);
     }
     if (findings.adapter_failed) {
         RDMUD_HELP("fell-back-to-udp", verbs_findings.lines);

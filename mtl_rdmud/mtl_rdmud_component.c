@@ -16,13 +16,9 @@ enum {
 
 static int component_register(void)
 {
-    if (!rdmud_component_register(&mca_mtl_rdmud_component.mtl_version, &mtl_params)) {
-        return OMPI_ERR_NOT_AVAILABLE;
-    }
-    for (size_t i = 0; i < COUNT; i++) {
-        (void) rdmud_param_register(&table[i], "ompi", "mtl");
-    }
-    return OMPI_SUCCESS;
+    return rdmud_component_register(&mca_mtl_rdmud_component.mtl_version, table, COUNT)
+               ? OMPI_SUCCESS
+               : OMPI_ERR_NOT_AVAILABLE;
 }
 
 static int component_query(mca_base_module_t **module, int *priority)

@@ -115,7 +115,7 @@ static void print_host(const char *host, const rdmud_survey_t *survey)
         print_text(0 == i ? "" : ", ", rdmud_built_links[i]);
     }
     print_text("],\n  \"host\": ", host);
-    print_text(",\n  \"settings\": {\"link\": ", rdmud_settings_link_name(survey->params));
+    print_text(",\n  \"settings\": {\"link\": ", rdmud_params_link_name(survey->params));
     print_text(", \"if_include\": ", survey->params->if_include);
     print_text(", \"if_exclude\": ", survey->params->if_exclude);
     print_number("},\n  \"memlock\": ", survey->memlock, SIZE_MAX);

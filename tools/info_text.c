@@ -80,7 +80,7 @@ static void print_choice(const rdmud_survey_t *survey)
 static void print_settings(const char *host, const rdmud_survey_t *survey)
 {
     const rdmud_params_t *params = survey->params;
-    printf("rdmud %s on %s: link=%s", RDMUD_VERSION, host, rdmud_settings_link_name(params));
+    printf("rdmud %s on %s: link=%s", RDMUD_VERSION, host, rdmud_params_link_name(params));
     if ('\0' != params->if_include[0]) {
         printf(" if_include=%s", params->if_include);
     }

@@ -58,10 +58,3 @@ const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE])
     rdmud_params_read("btl");
     return &rdmud_params;
 }
-
-const char *rdmud_settings_link_name(const rdmud_params_t *params)
-{
-    return RDMUD_LINK_VERBS == params->link ? "verbs"
-           : RDMUD_LINK_UDP == params->link ? "udp"
-                                            : "auto";
-}

@@ -11,7 +11,4 @@ void rdmud_settings_override(const char *name, const char *text);
 /* Returns NULL if a value is bad; `error` then names it and what is allowed. */
 const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE]);
 
-/* "auto", "verbs" or "udp". */
-const char *rdmud_settings_link_name(const rdmud_params_t *params);
-
 #endif
