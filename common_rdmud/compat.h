@@ -68,8 +68,7 @@ static inline bool rdmud_convertor_is_bare(const opal_convertor_t *convertor)
     return 0 == (convertor->flags & (CONVERTOR_SEND | CONVERTOR_RECV));
 }
 
-/* Whether the data must pass through the convertor. 5.0 leaves device memory out of its own test.
- */
+/* Whether the data must pass through the convertor. 5.0's own test leaves out device memory. */
 static inline bool rdmud_convertor_must_pack(const opal_convertor_t *convertor)
 {
 #if OPAL_MAJOR_VERSION >= 5

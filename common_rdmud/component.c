@@ -62,10 +62,10 @@ static void register_statistics(const mca_base_component_t *component)
     } table[] = {RDMUD_STATISTICS(ENTRY)};
     /* Open MPI reads a counter as its growth since the handle was made; a size is read as it is. */
     for (size_t i = 0; i < sizeof(table) / sizeof(table[0]); i++) {
-        bool is_peak = offsetof(rdmud_statistics_t, pinned_bytes) == table[i].offset;
+        bool is_size = offsetof(rdmud_statistics_t, pinned_bytes) == table[i].offset;
         (void) mca_base_component_pvar_register(
             component, table[i].name, table[i].meaning, OPAL_INFO_LVL_4,
-            is_peak ? MCA_BASE_PVAR_CLASS_SIZE : MCA_BASE_PVAR_CLASS_COUNTER,
+            is_size ? MCA_BASE_PVAR_CLASS_SIZE : MCA_BASE_PVAR_CLASS_COUNTER,
             MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, NULL, MCA_BASE_VAR_BIND_NO_OBJECT,
             MCA_BASE_PVAR_FLAG_READONLY | MCA_BASE_PVAR_FLAG_CONTINUOUS, read_statistic, NULL, NULL,
             &table[i].offset);

@@ -147,7 +147,7 @@ void rdmud_helper_end_calm(rdmud_context_t *context)
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
-    rdmud_lock_count_no_waits();
+    rdmud_lock_omit_own_waits();
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (rdmud_time_t calm_since = 0;;) {
         rdmud_time_t now = rdmud_now();

@@ -12,7 +12,7 @@ uint64_t rdmud_lock_waits(void)
     return atomic_load_explicit(&waits, memory_order_relaxed);
 }
 
-void rdmud_lock_count_no_waits(void)
+void rdmud_lock_omit_own_waits(void)
 {
     is_uncounted = true;
 }

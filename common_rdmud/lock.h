@@ -16,12 +16,15 @@ enum {
 
 typedef atomic_int rdmud_lock_t;
 
+/* The slow halves of rdmud_lock and rdmud_unlock. */
 void rdmud_lock_wait(rdmud_lock_t *lock);
 void rdmud_lock_wake(rdmud_lock_t *lock);
 
-/* How often rdmud_lock has had to wait, but for the threads that called the second function. */
+/* How often rdmud_lock has had to wait. */
 uint64_t rdmud_lock_waits(void);
-void rdmud_lock_count_no_waits(void);
+
+/* Leaves the calling thread out of that count. */
+void rdmud_lock_omit_own_waits(void);
 
 static inline void rdmud_lock(rdmud_lock_t *lock)
 {

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 enum {
-    ABORT_SECONDS = 2
-}; /* for mpirun to end the other ranks after one has aborted */
+    ABORT_SECONDS = 2, /* for mpirun to end the other ranks after one has aborted */
+};
 
 /* The ranks of a host race to create a file in the job's session folder, which mpirun removes. */
 static bool is_first_on_host(const char *topic)

@@ -4,13 +4,14 @@
 
 #include "common_rdmud/compat.h"
 
+/* Each shows a topic, and the second then ends the job. Use the macros below. */
 void rdmud_help(const char *topic, ...);
 __attribute__((noreturn)) void rdmud_fatal(const char *topic, ...);
 
-/* The same, from every process, but touching none of Open MPI's structures. */
+/* Shows a topic from every process, touching none of Open MPI's structures. */
 void rdmud_help_alone(const char *topic, ...);
 
-/* Every other topic takes this host's name first. A warning appears once for each host, and the
+/* These give a topic this host's name first. A warning appears once for each host, and the
  * reason for ending the job, as a rule, once. */
 #define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
 #define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)

@@ -1,4 +1,4 @@
-/* The line of counters that each rank prints at finalize. */
+/* What each rank prints at finalize, if the parameter `report` asks for it. */
 #ifndef RDMUD_REPORT_H
 #define RDMUD_REPORT_H
 

@@ -40,8 +40,7 @@ static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
                                   pairing->same_host);
 }
 
-/* 0 for no candidate. Above all a pair should look sure, and then avoid ports that may have failed.
- */
+/* 0 for no candidate. A pair should first look sure, and then avoid ports that may have failed. */
 static int merit(const search_t *search, int ours, int theirs)
 {
     const rdmud_pairing_t *pairing = search->pairing;

@@ -17,7 +17,7 @@ void rdmud_shm_allow_single_copy(void)
 }
 
 /* Returns 0 or an errno value. One system call moves less than 2 GiB. */
-static int transfer(pid_t pid, struct iovec local, uint64_t remote)
+static int read_from(pid_t pid, struct iovec local, uint64_t remote)
 {
     while (local.iov_len > 0) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel follows it. */
@@ -36,8 +36,8 @@ static int transfer(pid_t pid, struct iovec local, uint64_t remote)
 static void identify(rdmud_shm_peer_t *peer)
 {
     uint64_t cookie = 0;
-    int error = transfer(peer->address.pid, (struct iovec){&cookie, sizeof(cookie)},
-                         peer->address.segment + offsetof(rdmud_shm_segment_t, cookie));
+    int error = read_from(peer->address.pid, (struct iovec){&cookie, sizeof(cookie)},
+                          peer->address.segment + offsetof(rdmud_shm_segment_t, cookie));
     if (0 == error && cookie != peer->address.cookie) {
         error = ESRCH;
     }
@@ -68,7 +68,7 @@ rdmud_shm_copy_t rdmud_shm_read(rdmud_shm_peer_t *peer, void *local, uint64_t re
     if (0 != peer->refusal) {
         return RDMUD_SHM_FORBIDDEN;
     }
-    int error = transfer(peer->address.pid, (struct iovec){local, length}, remote);
+    int error = read_from(peer->address.pid, (struct iovec){local, length}, remote);
     if (0 == error) {
         return RDMUD_SHM_COPIED;
     }

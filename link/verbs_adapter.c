@@ -46,8 +46,8 @@ static struct ibv_context *open_node(struct ibv_device *device, char *why_not)
     return context;
 }
 
-struct ibv_context *rdmud_context_open(struct ibv_device *device, struct ibv_device_attr *limits,
-                                       char *why_not)
+struct ibv_context *rdmud_verbs_open(struct ibv_device *device, struct ibv_device_attr *limits,
+                                     char *why_not)
 {
     struct ibv_context *context = open_node(device, why_not);
     int error = NULL == context ? 0 : ibv_query_device(context, limits);
@@ -76,7 +76,7 @@ static void open_by_port_name(rdmud_adapter_t *adapter, const char *port_name, c
     for (int i = 0; NULL != list[i] && NULL == adapter->context; i++) {
         if (has_port(list[i], port_name)) {
             why_not[0] = '\0';
-            adapter->context = rdmud_context_open(list[i], &adapter->limits, why_not);
+            adapter->context = rdmud_verbs_open(list[i], &adapter->limits, why_not);
         }
     }
     ibv_free_device_list(list);

@@ -35,10 +35,9 @@ static inline int rdmud_verb_error(void)
     return 0 == error ? EIO : error;
 }
 
-/* Opens and queries a device, apart from any adapter. On failure returns NULL and fills `why_not`.
- */
-struct ibv_context *rdmud_context_open(struct ibv_device *device, struct ibv_device_attr *limits,
-                                       char *why_not);
+/* Opens and queries a device, outside any adapter. On failure returns NULL and fills `why_not`. */
+struct ibv_context *rdmud_verbs_open(struct ibv_device *device, struct ibv_device_attr *limits,
+                                     char *why_not);
 
 /* Finds or opens the device of a port such as "mlx5_0:1". On failure returns NULL and fills
  * `why_not`. */

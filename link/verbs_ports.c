@@ -186,7 +186,7 @@ static void add_device(const survey_t *survey, struct ibv_device *device)
 {
     rdmud_port_t whole = named_port(survey, device, 0);
     struct ibv_device_attr limits;
-    struct ibv_context *context = rdmud_context_open(device, &limits, whole.why_not);
+    struct ibv_context *context = rdmud_verbs_open(device, &limits, whole.why_not);
     if (NULL == context) {
         rdmud_port_table_add(survey->table, &whole);
         return;

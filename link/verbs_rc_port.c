@@ -23,7 +23,7 @@ void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor)
     (void) epoll_ctl(port->descriptor, EPOLL_CTL_DEL, descriptor, NULL);
 }
 
-/* A device may list SRQs and yet make none. Then the plan changes, and EAGAIN says so. */
+/* A device may list SRQs and yet make none. Then the plan loses its SRQ, and is tried again. */
 static int create_srq(rdmud_rc_port_t *port)
 {
     struct ibv_srq_init_attr request = {.attr = {.max_wr = port->srq_depth, .max_sge = 1}};
@@ -64,8 +64,7 @@ static int create_shared(rdmud_rc_port_t *port)
     return 0 != error || 0 == port->srq_depth ? error : create_srq(port);
 }
 
-/* The first end settles the depths. A shortage may pass, so they stay reduced only if that helped.
- */
+/* The first end settles the depths. A shortage may pass, so they shrink only if that helps. */
 static int rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);

@@ -68,7 +68,7 @@ static void describe_host(check_t *check, rdmud_host_t *host)
     snprintf(host->name, sizeof(host->name), check->every_rank ? "%s#%d" : "%s", name,
              check->team.rank);
     host->rank = check->team.rank;
-    host->token = (uint32_t) getpid() << 16 ^ (uint32_t) (uint64_t) (rdmud_now() * 1e6);
+    host->token = (uint32_t) getpid() << 16 ^ (uint32_t) (uint64_t) (rdmud_seconds_now() * 1e6);
     char *error = check->command.error;
     const rdmud_params_t *params = '\0' == error[0] ? rdmud_settings_read(error) : NULL;
     if (NULL == params) {
@@ -180,12 +180,12 @@ static void run_trials(check_t *check)
         rdmud_trial_greet_all(&check->station, check->timeout);
     }
     serve_until_all_are_done(check);
-    double start = rdmud_now();
+    double start = rdmud_seconds_now();
     for (int done = 1; done <= rounds; done++) {
         run_round(check, done - 1);
         if (speaks && (1 == done || done * PROGRESS_LINES % rounds < PROGRESS_LINES)) {
             warnx("measured round %d of %d; %.0f s to go", done, rounds,
-                  (rdmud_now() - start) / done * (rounds - done));
+                  (rdmud_seconds_now() - start) / done * (rounds - done));
         }
     }
 }

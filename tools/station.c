@@ -16,7 +16,7 @@ enum {
 
 static const double lull_seconds = 200e-6;
 
-double rdmud_now(void)
+double rdmud_seconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -88,7 +88,7 @@ void rdmud_station_close(rdmud_station_t *station)
 
 /* Offers the packets to the link once, and returns how many it took. */
 static int offer(const rdmud_station_t *station, rdmud_channel_t *channel, rdmud_probe_kind_t kind,
-                 rdmud_tally_t tally, uint32_t length, int count)
+                 rdmud_probe_tally_t tally, uint32_t length, int count)
 {
     static const uint8_t padding[RDMUD_MAX_MTU];
     rdmud_path_t *path = channel->path;
@@ -161,7 +161,7 @@ static bool poll_link(rdmud_station_t *station, rdmud_link_t *link)
     }
     if (count > 0) {
         station->busiest = link;
-        station->last_traffic = rdmud_now();
+        station->last_traffic = rdmud_seconds_now();
     }
     return count > 0;
 }
@@ -195,7 +195,7 @@ void rdmud_station_serve(rdmud_station_t *station)
     if (NULL != station->busiest && poll_link(station, station->busiest)) {
         return;
     }
-    if (rdmud_now() > station->last_traffic + lull_seconds) {
+    if (rdmud_seconds_now() > station->last_traffic + lull_seconds) {
         nap(station);
     } else if (0 == ++station->idle_polls % POLLS_PER_SWEEP) {
         sweep(station);
@@ -207,12 +207,12 @@ int rdmud_station_send(rdmud_station_t *station, rdmud_channel_t *channel, rdmud
 {
     int sent = 0;
     for (;;) {
-        rdmud_tally_t tally = {.serial = channel->serial + 1};
+        rdmud_probe_tally_t tally = {.serial = channel->serial + 1};
         int taken = offer(station, channel, kind, tally, length, count - sent);
         channel->serial += taken;
         sent += taken;
         station->busiest = station->asking[channel->path->port];
-        station->last_traffic = rdmud_now();
+        station->last_traffic = rdmud_seconds_now();
         if (sent == count || station->last_traffic > deadline) {
             return sent;
         }

@@ -14,11 +14,11 @@ typedef enum rdmud_probe_kind {
 } rdmud_probe_kind_t;
 
 /* What the receiving end of a path has seen. */
-typedef struct rdmud_tally {
+typedef struct rdmud_probe_tally {
     uint32_t serial; /* of the question that it answers */
     uint32_t streamed;
     uint32_t largest;
-} rdmud_tally_t;
+} rdmud_probe_tally_t;
 
 /* The start of every packet. Ports are those of the sender and of the receiver. */
 typedef struct rdmud_probe {
@@ -28,7 +28,7 @@ typedef struct rdmud_probe {
     uint8_t from_port;
     uint8_t to_port;
     uint16_t kind;
-    rdmud_tally_t tally;
+    rdmud_probe_tally_t tally;
 } rdmud_probe_t;
 
 /* The live state of a path. */
@@ -37,9 +37,9 @@ typedef struct rdmud_channel {
     bool is_routed;
     rdmud_route_t questions;
     rdmud_route_t answers;
-    uint32_t serial;      /* packets sent */
-    rdmud_tally_t theirs; /* the latest answer */
-    rdmud_tally_t ours;
+    uint32_t serial;            /* packets sent */
+    rdmud_probe_tally_t theirs; /* the latest answer */
+    rdmud_probe_tally_t ours;
 } rdmud_channel_t;
 
 typedef struct rdmud_station {
@@ -56,7 +56,7 @@ typedef struct rdmud_station {
 } rdmud_station_t;
 
 /* Seconds on a steady clock. */
-double rdmud_now(void);
+double rdmud_seconds_now(void);
 
 /* Borrows the survey's links, and enters their addresses in `host`. */
 void rdmud_station_open(rdmud_station_t *station, const rdmud_survey_t *survey, rdmud_host_t *host);

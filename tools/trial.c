@@ -47,8 +47,9 @@ static bool greet_silent(rdmud_station_t *station, double deadline)
 void rdmud_trial_greet_all(rdmud_station_t *station, double timeout)
 {
     double pause = RDMUD_MIN(timeout / FEWEST_GREETINGS, greet_again_seconds);
-    for (int i = 0; i * pause < timeout && greet_silent(station, rdmud_now() + pause); i++) {
-        for (double end = rdmud_now() + pause; rdmud_now() < end;) {
+    for (int i = 0; i * pause < timeout && greet_silent(station, rdmud_seconds_now() + pause);
+         i++) {
+        for (double end = rdmud_seconds_now() + pause; rdmud_seconds_now() < end;) {
             rdmud_station_serve(station);
         }
     }
@@ -57,16 +58,16 @@ void rdmud_trial_greet_all(rdmud_station_t *station, double timeout)
 static int transmit(const trial_t *trial, rdmud_probe_kind_t kind, uint32_t length, int count)
 {
     return rdmud_station_send(trial->station, trial->channel, kind, length, count,
-                              rdmud_now() + trial->timeout);
+                              rdmud_seconds_now() + trial->timeout);
 }
 
 /* Waits for a tally that covers the packet `serial`, asking again whenever none comes. */
 static bool await_tally(trial_t *trial, uint32_t serial)
 {
-    double start = rdmud_now();
+    double start = rdmud_seconds_now();
     double asked = start;
     while (!trial->fell_silent && trial->channel->theirs.serial < serial) {
-        double now = rdmud_now();
+        double now = rdmud_seconds_now();
         trial->fell_silent = now > start + trial->timeout;
         if (!trial->fell_silent && now > asked + ask_again_seconds) {
             transmit(trial, RDMUD_PROBE_QUESTION, SMALL, 1);
@@ -90,7 +91,7 @@ static bool ask(trial_t *trial)
 /* A packet counts as lost when a later one was answered, so a slow host does not mislead. */
 static bool size_passes(trial_t *trial, uint32_t length)
 {
-    const rdmud_tally_t *tally = &trial->channel->theirs;
+    const rdmud_probe_tally_t *tally = &trial->channel->theirs;
     for (int i = 0; i < SIZE_TRIES && tally->largest < length && !trial->fell_silent; i++) {
         trial->fell_silent = 0 == transmit(trial, RDMUD_PROBE_SIZE, length, 1);
         if (0 == i % SIZE_BURST || SIZE_TRIES - 1 == i) {
@@ -120,12 +121,12 @@ static double median_round_trip(trial_t *trial)
 {
     double samples[MOST_PINGS];
     int count = 0;
-    double now = rdmud_now();
+    double now = rdmud_seconds_now();
     double end = now + ping_seconds;
     while (count < FEWEST_PINGS || (count < MOST_PINGS && now < end)) {
         double start = now;
         ask(trial);
-        now = rdmud_now();
+        now = rdmud_seconds_now();
         samples[count++] = now - start;
     }
     qsort(samples, count, sizeof(*samples), compare_seconds);
@@ -141,11 +142,11 @@ static void send_stream(trial_t *trial)
     uint32_t window = RDMUD_MIN(room / 2, (uint32_t) WIDEST_WINDOW);
     int batch = (int) RDMUD_MAX(1, window / BATCHES_PER_WINDOW);
     uint32_t lead = window - RDMUD_MIN(window, (uint32_t) batch);
-    double start = rdmud_now();
+    double start = rdmud_seconds_now();
     while (await_tally(trial, channel->serial - RDMUD_MIN(lead, channel->serial))) {
         path->sent += transmit(trial, RDMUD_PROBE_STREAM, path->largest, batch);
         transmit(trial, RDMUD_PROBE_QUESTION, SMALL, 1);
-        if (rdmud_now() - start
+        if (rdmud_seconds_now() - start
             > (path->sent < FEWEST_STREAMED ? trial->timeout : stream_seconds)) {
             return;
         }
@@ -155,13 +156,13 @@ static void send_stream(trial_t *trial)
 static void measure_stream(trial_t *trial)
 {
     rdmud_path_t *path = trial->channel->path;
-    const rdmud_tally_t *tally = &trial->channel->theirs;
-    double start = rdmud_now();
+    const rdmud_probe_tally_t *tally = &trial->channel->theirs;
+    double start = rdmud_seconds_now();
     send_stream(trial);
     ask(trial);
-    double end = rdmud_now();
+    double end = rdmud_seconds_now();
     path->gigabits = (float) (8e-9 * tally->streamed * path->largest / (end - start));
-    while (tally->streamed < path->sent && rdmud_now() < end + ask_again_seconds) {
+    while (tally->streamed < path->sent && rdmud_seconds_now() < end + ask_again_seconds) {
         ask(trial); /* the missing packets may only have been overtaken */
     }
     path->lost = path->sent - RDMUD_MIN(path->sent, tally->streamed);
