@@ -177,8 +177,7 @@ void rdmud_transport_close(rdmud_role_t role)
     /* After the usual fence every rank has finished its receives, and only acks can be missing. */
     rdmud_statistics_t statistics = rdmud_statistics();
     if (0 != statistics.abandoned_messages && !rdmud_finalize_had_fence()) {
-        RDMUD_HELP("abandoned", (unsigned long) statistics.abandoned_messages,
-                   rdmud_params.finalize_timeout);
+        RDMUD_HELP("abandoned", (unsigned long) statistics.abandoned_messages);
     }
     if (0 != rdmud_params.report) {
         rdmud_report(&statistics);
