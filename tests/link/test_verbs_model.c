@@ -303,41 +303,46 @@ static void route_to__makes_one_handle_per_port(void **state)
     link->ops->close(link);
 }
 
+/* A link on which so many address handles will time out, each after so long. */
+static rdmud_link_t *link_with_failing_handles(int failures, unsigned microseconds)
+{
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
+    model.handle_failures = failures;
+    model.handle_failure_microseconds = microseconds;
+    return link;
+}
+
+static int route_to_self(rdmud_link_t *link)
+{
+    rdmud_route_t route;
+    return link->ops->route_to(link, &link->address, &route);
+}
+
 static void route_to__retries_a_few_times(void **state)
 {
     (void) state;
-    rdmud_link_settings_t settings = default_settings(NULL);
-    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
-    rdmud_route_t route;
-    model.handle_failures = 100;
-    assert_int_equal(ETIMEDOUT, link->ops->route_to(link, &link->address, &route));
+    rdmud_link_t *link = link_with_failing_handles(100, 0);
+    assert_int_equal(ETIMEDOUT, route_to_self(link));
     model.handle_failures = 2;
-    assert_int_equal(0, link->ops->route_to(link, &link->address, &route));
+    assert_int_equal(0, route_to_self(link));
     link->ops->close(link);
 }
 
 static void route_to__outlasts_a_lost_neighbour_request(void **state)
 {
     (void) state;
-    rdmud_link_settings_t settings = default_settings(NULL);
-    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
-    rdmud_route_t route;
-    model.handle_failures = 2;
-    model.handle_failure_microseconds = 150000;
-    assert_int_equal(0, link->ops->route_to(link, &link->address, &route));
+    rdmud_link_t *link = link_with_failing_handles(2, 150000);
+    assert_int_equal(0, route_to_self(link));
     link->ops->close(link);
 }
 
 static void route_to__remembers_a_slow_failure(void **state)
 {
     (void) state;
-    rdmud_link_settings_t settings = default_settings(NULL);
-    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
-    rdmud_route_t route;
-    model.handle_failures = 100;
-    model.handle_failure_microseconds = 300000;
+    rdmud_link_t *link = link_with_failing_handles(100, 300000);
     for (int rank = 0; rank < 10; rank++) {
-        assert_int_equal(ETIMEDOUT, link->ops->route_to(link, &link->address, &route));
+        assert_int_equal(ETIMEDOUT, route_to_self(link));
     }
     assert_int_equal(96, model.handle_failures); /* one round of attempts */
     link->ops->close(link);
