@@ -67,11 +67,11 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     print_ports(line, open);
     (void) fclose(line);
     (void) fputs(text, stderr);
-    if (rdmud_params.report > 1) {
+    if (rdmud_usage_is_wanted()) {
         rdmud_usage_report();
         rdmud_report_peers();
-    }
-    if (rdmud_params.report > 1 && RDMUD_ENABLE_TIMERS) {
-        report_timers();
+        if (RDMUD_ENABLE_TIMERS) {
+            report_timers();
+        }
     }
 }

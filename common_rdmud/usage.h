@@ -18,17 +18,23 @@ typedef enum rdmud_protocol {
 
 struct rdmud_context;
 
+static inline bool rdmud_usage_is_wanted(void)
+{
+    return RDMUD_UNLIKELY(rdmud_params.report > 1);
+}
+
+/* `peer` is NULL within a host. The caller does not hold the context's lock. */
 void rdmud_usage_add(struct rdmud_context *context, const rdmud_peer_t *peer, bool is_self,
                      rdmud_protocol_t protocol, size_t length);
 
 /* Prints a line for each path and protocol that was used, and forgets them. */
 void rdmud_usage_report(void);
 
-/* `peer` is NULL within a host. The caller does not hold the context's lock. */
+/* As rdmud_usage_add, but only if that is wanted. */
 static inline void rdmud_usage_note(struct rdmud_context *context, const rdmud_peer_t *peer,
                                     bool is_self, rdmud_protocol_t protocol, size_t length)
 {
-    if (RDMUD_UNLIKELY(rdmud_params.report > 1)) {
+    if (rdmud_usage_is_wanted()) {
         rdmud_usage_add(context, peer, is_self, protocol, length);
     }
 }

@@ -134,7 +134,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     has_started = true;
     rdmud_transport_start();
     take_over_pml();
-    mtl_has_plain_settings = 1 == context_count && rdmud_params.report < 2;
+    mtl_has_plain_settings = 1 == context_count && !rdmud_usage_is_wanted();
     return opal_progress_register(progress);
 }
 

@@ -60,10 +60,13 @@ static inline bool mtl_peer_is_self(const mtl_peer_t *peer)
     return NULL == peer->shm && NULL == peer->network;
 }
 
+/* Not through rdmud_usage_note, whose arguments every send would work out before the test. */
 static inline void mtl_note_usage(const mtl_peer_t *peer, rdmud_protocol_t protocol, size_t length)
 {
-    rdmud_usage_note(peer->context->base, NULL == peer->shm ? peer->network : NULL,
-                     mtl_peer_is_self(peer), protocol, length);
+    if (rdmud_usage_is_wanted()) {
+        rdmud_usage_add(peer->context->base, NULL == peer->shm ? peer->network : NULL,
+                        mtl_peer_is_self(peer), protocol, length);
+    }
 }
 
 #endif
