@@ -186,7 +186,13 @@ expect_reports() {
         fail "the reports do not match the job"
 }
 
-# Where the number of retransmits of this job without loss is remembered.
+# The last job's retransmits of packets that were lost. The others, of which a busy machine causes
+# any number, follow a packet that was refused or arrive as duplicates.
+repairs() {
+    echo $(($(total retransmits) - $(total duplicates) - $(total refused_packets)))
+}
+
+# Where the repairs of this job without loss are remembered.
 baseline_file() {
     local key
     for key in "${!setting[@]}"; do
@@ -201,39 +207,33 @@ job_succeeds() {
     expect_silence
     expect_reports
     if [ "${setting[LOSS]}" = 0 ]; then
-        total retransmits >"$(baseline_file)"
+        repairs >"$(baseline_file)"
     fi
 }
 
-# expect_repairs CLEAN_RETRANSMITS RETRANSMITS DUPLICATES: a probe whose packet was not lost is a
-# retransmit too, but it arrives as a duplicate. Only real loss leaves a surplus.
+# expect_repairs CLEAN_REPAIRS REPAIRS
 expect_repairs() {
-    echo "retransmits: $2, of which $3 arrived as duplicates; $1 without loss"
-    (($2 > $1)) || fail "retransmits did not rise with loss"
-    (($2 > $3)) || fail "no retransmit replaced a lost packet"
+    echo "retransmits of lost packets: $2; $1 without loss"
+    (($2 > $1 && $2 > 0)) || fail "retransmits did not rise with loss"
 }
 
 # job_repairs_loss WORD...: as job_succeeds, and the loss that LOSS asks for was really repaired.
 job_repairs_loss() {
-    local retransmits duplicates
     read_words "$@"
     [ -s "$(baseline_file)" ] || job_succeeds "$@" LOSS=0
     job_succeeds "$@"
-    retransmits=$(total retransmits)
-    duplicates=$(total duplicates)
-    expect_repairs "$(<"$(baseline_file)")" "$retransmits" "$duplicates"
+    expect_repairs "$(<"$(baseline_file)")" "$(repairs)"
 }
 
 # jobs_repair_loss COUNT WORD...: as job_repairs_loss, summed over jobs too short to tell alone.
 jobs_repair_loss() {
-    local retransmits=0 duplicates=0 i
+    local sum=0 i
     job_succeeds "${@:2}" LOSS=0
     for ((i = 0; i < $1; i++)); do
         job_succeeds "${@:2}"
-        retransmits=$((retransmits + $(total retransmits)))
-        duplicates=$((duplicates + $(total duplicates)))
+        sum=$((sum + $(repairs)))
     done
-    expect_repairs "$(<"$(baseline_file)")" "$retransmits" "$duplicates"
+    expect_repairs "$(<"$(baseline_file)")" "$sum"
 }
 
 # job_survives_loss WORD...: in the guest, for jobs whose connections hide loss from the counters.
