@@ -86,7 +86,10 @@ translate_settings() {
     fi
     [ "${#variables[@]}" = 0 ] || wrapper+=(env "${variables[@]}")
     program+=("${cases[@]}")
-    [ -z "${other_program-}" ] || program=("${other_program[@]}")
+    if [ -n "${other_program-}" ]; then # Past the launcher, for the reason that main.c gives.
+        # shellcheck disable=SC2016 # The rank's shell expands it.
+        program=(sh -c 'exec "$@" >>"$CASES_OUTPUT" 2>&1' - "${other_program[@]}")
+    fi
     program=("${wrapper[@]}" "${rank_runner[@]}" "${program[@]}")
 }
 
