@@ -20,6 +20,10 @@
 #
 # A later word overrides an earlier one, and an empty value unsets.
 
+# Loading hwloc's plugins takes a fifth of a short job's time, and mpirun would linger for two
+# seconds after each failure.
+without_delays=(env HWLOC_PLUGINS_PATH= OMPI_MCA_odls_base_sigkill_timeout=0)
+
 # read_words WORD...: fills `setting`, `cases` and `component`.
 read_words() {
     local word
@@ -98,7 +102,7 @@ command_for_two_hosts() {
     [ "${setting[hosts]}" = 2 ] || hosts=n1:${setting[ranks]}
     unshare --map-root-user --net true 2>/dev/null || [ "$EUID" = 0 ] ||
         cannot_run "this system does not let $(id -un) create namespaces"
-    job_command=(env "${rig_settings[@]}" "$RDMUD_ROOT/tests/rig/two-hosts"
+    job_command=("${without_delays[@]}" "${rig_settings[@]}" "$RDMUD_ROOT/tests/rig/two-hosts"
         mpirun -H "$hosts" "${mpirun_options[@]}" "${program[@]}")
 }
 
@@ -127,8 +131,7 @@ command_for_guest() {
     local half=$((setting[ranks] / 2)) devices=${setting[devices]-}
     local include=OMPI_MCA_${component}_rdmud_if_include
     set_guest_loss
-    # Loading hwloc's plugins would take a fifth of the time of an emulated start.
-    job_command=(env HWLOC_PLUGINS_PATH= mpirun --oversubscribe "${mpirun_options[@]}")
+    job_command=("${without_delays[@]}" mpirun --oversubscribe "${mpirun_options[@]}")
     if [ -z "$devices" ]; then
         job_command+=(-np "${setting[ranks]}" "${program[@]}")
     else

@@ -21,8 +21,7 @@ launch_watched() {
     command_for_two_hosts
     output=$scratch/output status=0
     echo "+ ${job_command[*]}" >"$output"
-    # Loading hwloc's plugins would take much of so short a job's time.
-    CASES_OUTPUT=$output HWLOC_PLUGINS_PATH='' timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >>"$output" 2>&1 &
+    CASES_OUTPUT=$output timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >>"$output" 2>&1 &
     job=$!
     while [ -n "${patience-}" ] && [ "${setting[env.RDMUD_SWEEP_TIMES]-}" = 0 ] && kill -0 "$job" 2>/dev/null; do
         sleep 0.5

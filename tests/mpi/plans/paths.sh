@@ -50,6 +50,8 @@ narrows_with_a_warning() {
 # In the topology, the interface that is listed second hangs off the socket with the ranks' cores.
 takes_the_nearest_port() {
     local rails=(RAILS=2 SUBNETS=one 'if_include=e1,e2' max_rails=1)
+    # shellcheck disable=SC2034 # For launch: hwloc reads the topology with a plugin.
+    local without_delays=(env)
     taskset -pc 0,1 "$BASHPID" || cannot_run "cores 0 and 1 are not ours to use"
     job_succeeds ping-pong "${rails[@]}"
     [ "$(grep -c ' ports=e1$' "$output")" = 2 ] || fail "the first port is not the usual choice"

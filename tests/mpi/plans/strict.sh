@@ -20,7 +20,7 @@ plan_strict() {
             env.RDMUD_STRICT_PROFILE=minimal
     done
     words=(matching all-pairs atomics --max-size=100000 --effort=1 deadline=120
-        contact_timeout=15 silence_warning=3 mca.odls_base_sigkill_timeout=0 "${strict_words[@]}" link=)
+        contact_timeout=15 silence_warning=3 "${strict_words[@]}" link=)
     group sweep/verbs two-hosts verbs_sweeps "${words[@]}" env.RDMUD_STRICT_PROFILE=mlx5 rc_threshold=16
     group sweep/udp two-hosts udp_sweeps "${words[@]}" via=udp link=udp
 }
