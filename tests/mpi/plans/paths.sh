@@ -17,7 +17,7 @@ path_tests() {
     check striped job_succeeds both-ways windows "${rails[@]}" least.striped_bytes=20% most.path_changes=0
     check one-rail-asked job_succeeds both-ways "${rails[@]}" max_rails=1 most.striped_bytes=0
     check second-rail-dead job_succeeds both-ways "${rails[@]}" DEAD=e2 most.striped_bytes=0
-    check first-rail-fails leaves_a_rail_and_returns "${rails[@]}" OUTAGE=e1,0.5
+    check first-rail-fails leaves_a_rail_and_returns "${rails[@]}" OUTAGE=e1,3MB
     check second-rail-fails job_succeeds both-ways windows "${rails[@]}" OUTAGE=e2,100 \
         least.striped_bytes=1 least.pings=12
     check outage job_succeeds both-ways datatypes RAILS=1 if_include=e1 OUTAGE=e1,1.5 least.pings=10
@@ -32,7 +32,8 @@ verbs_path_tests() {
     check mtl/no-adapter falls_to_udp_for_one_peer "${mtl[@]}" shm=0
 }
 
-# The pauses outlast the outage, a second of ARP and two reviews of the rail, by a second.
+# The job cannot send what ends the outage without leaving the rail. Its pauses then outlast a second
+# of ARP and two reviews of the rail, by a second.
 leaves_a_rail_and_returns() {
     launch both-ways compute-after{,,,,,} both-ways "$@" report=2 least.path_changes=4
     expect_success
