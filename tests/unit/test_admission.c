@@ -223,13 +223,44 @@ static void absent_receiver__does_not_blame_the_holders(void)
     finish(world);
 }
 
+static void stop_in_mid_message(sim_world_t *world, uint32_t rank)
+{
+    sim_send(sim_flow(world, rank, 0), SIM_POSTED, 4 * MESSAGE);
+    sim_node_set_activity(world->nodes[rank], SIM_STALLED);
+    sim_world_run(world, MS);
+}
+
+/* The knock is kept beyond a gap, so its sender has nothing left to probe with. */
+static void lost_invitation__after_an_acknowledged_knock(void)
+{
+    sim_world_t *world = create_with_one_place(3);
+    stop_in_mid_message(world, 1);
+    start_senders(world, 3, 3, 1);
+    sim_world_run(world, MS);
+    sim_flow_t *flow = sim_flow(world, 2, 0);
+    sim_send(flow, SIM_COPIED, 8); /* its ack tells of the crowd */
+    sim_world_run(world, MS);
+    sim_port_t *port = &world->nodes[2]->link.port;
+    port->mute = true;
+    sim_send(flow, SIM_COPIED, 8);
+    sim_world_run(world, 10 * US);
+    port->mute = false;
+    sim_send(flow, SIM_POSTED, MESSAGE);
+    sim_world_run(world, 10 * MS);
+    assert_int_equal(2, COUNTER(world, 0, deferred_messages));
+
+    port->deaf = true;
+    sim_world_run(world, 4 * MAX_TIMEOUT);
+    port->deaf = false;
+    sim_deliver(flow, SECOND);
+    finish(world);
+}
+
 /* Those in line have all of their message among their early packets, and will send no more. */
 static void shortage__is_sat_out(void)
 {
     sim_world_t *world = create_with_one_place(3);
-    sim_send(sim_flow(world, 1, 0), SIM_POSTED, 4 * MESSAGE);
-    sim_node_set_activity(world->nodes[1], SIM_STALLED);
-    sim_world_run(world, MS);
+    stop_in_mid_message(world, 1);
     world->network.filter = drop_first_packets;
     for (uint32_t rank = 2; rank <= 3; rank++) {
         sim_send(sim_flow(world, rank, 0), SIM_POSTED, 8);
@@ -261,6 +292,7 @@ int main(void)
         SIM_TEST(both_lanes__do_not_wait_for_each_other, 2),
         SIM_TEST(both_lanes__go_back_in_line, 2),
         SIM_TEST(absent_receiver__does_not_blame_the_holders, 1),
+        SIM_TEST(lost_invitation__after_an_acknowledged_knock, 2),
         SIM_TEST(shortage__is_sat_out, 2),
     };
     return sim_run_tests("admission", tests, SIM_COUNT(tests));

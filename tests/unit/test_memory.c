@@ -1,14 +1,13 @@
 /* What the engine allocates, and how it does without. */
 #include "tests/unit/scenario.h"
 
-static void peer__idle_costs_at_most_256_bytes(void)
+static size_t bytes_for_each_idle_peer(sim_node_config_t config)
 {
     /* Just past a power of two, where the tables are emptiest. */
     enum {
         PEERS = 2049,
         MALLOC_OVERHEAD = 16
     };
-    sim_node_config_t config = sim_default_node();
     config.engine.buffer_budget = 16 << 10; /* what the shared pool keeps is no peer's cost */
     config.link.send_depth = config.link.buffers = 16;
     sim_world_t *world = sim_traffic_create(1 + PEERS, &config);
@@ -24,8 +23,22 @@ static void peer__idle_costs_at_most_256_bytes(void)
 
     size_t each = (sim_heap.bytes + MALLOC_OVERHEAD * sim_heap.blocks) / PEERS;
     sim_report("%zu bytes for each of %d peers, the engine itself included", each, PEERS);
-    assert_in_range(each, 32, 256);
     sim_traffic_finish(world, SECOND);
+    return each;
+}
+
+static void peer__idle_costs_at_most_256_bytes(void)
+{
+    assert_in_range(bytes_for_each_idle_peer(sim_default_node()), 32, 256);
+}
+
+static void peer__a_second_path_costs_at_most_128_more(void)
+{
+    sim_node_config_t config = sim_default_node();
+    size_t with_one = bytes_for_each_idle_peer(config);
+    config.further_mtus[0] = config.link.mtu;
+    config.has_last_resort = true;
+    assert_in_range(bytes_for_each_idle_peer(config) - with_one, 1, 128);
 }
 
 static void ping_pong__allocates_nothing(void)
@@ -208,6 +221,7 @@ int main(void)
 {
     static const sim_test_t tests[] = {
         SIM_TEST(peer__idle_costs_at_most_256_bytes, 1),
+        SIM_TEST(peer__a_second_path_costs_at_most_128_more, 1),
         SIM_TEST(ping_pong__allocates_nothing, 1),
         SIM_TEST(send_reserve__refuses_beyond_its_budget_until_acked, 1),
         SIM_TEST(send_reserve__silent_peers_leave_room_for_the_others, 1),
