@@ -172,6 +172,7 @@ void case_passive_target(void)
         window_t window = window_open(flavour, sizeof(words_t) + size, MPI_INFO_NULL);
         if (job.leads) {
             expect(await_file(job.partner, flavour), "the target never left MPI");
+            stay_outside_mpi(0.02); /* until no timer is left to wake the target's helper */
             for (int round = 0; round < rounds; round++) {
                 expect(round == update_each_word(&window, job.partner), "a ticket is out of turn");
             }

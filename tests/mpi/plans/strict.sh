@@ -98,6 +98,8 @@ verbs_sweeps() {
         "${btl[@]}" link=verbs
     check refused-send fault_gives 'carried on' link=verbs ibv_post_send@ 0 40 3 0 "${mtl[@]}"
     check failed-poll fault_gives 'carried on' 'cannot poll an adapter' ibv_poll_cq@ 0 1 3 0 "${btl[@]}"
+    check no-wake-up fault_gives 'carried on' 'cannot have an adapter wake' ibv_req_notify_cq@ all 1 0 0 \
+        "${btl[@]}" link=verbs passive-target
     check_long btl every_call_may_fail "${btl[@]}" odp=1 least.rdma_bytes=1
     check_long mtl every_call_may_fail "${mtl[@]}" least.rdma_bytes=1
     check_long minimal every_call_may_fail "${btl[@]}" env.RDMUD_STRICT_PROFILE=minimal rc_mode=write \
