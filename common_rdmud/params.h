@@ -25,7 +25,7 @@ enum {
 /* clang-format off */
 #define RDMUD_PARAMS(X) \
     X(CHOICE, link, 1, "auto", ("auto, verbs, udp"), \
-      "What carries the traffic. auto takes verbs, or UDP where no verbs port is usable") \
+      "What carries the traffic. auto takes verbs, and UDP where verbs is missing or does not reach") \
     X(PORT_LIST, if_include, 1, "", (), "Use only these ports") \
     X(PORT_LIST, if_exclude, 1, "", (), "Do not use these ports") \
     X(NUMBER, rc_max, 2, "16", (0, 4096), \
@@ -47,12 +47,13 @@ enum {
     X(NUMBER, silence_warning, 4, "120", (0, 86400), \
       "Seconds that a peer may stay silent before one warning; rdmud keeps trying. 0: never warn") \
     X(NUMBER, finalize_timeout, 5, "2000", (1, 86400000), \
-      "Milliseconds that finalize waits for a silent peer's last acknowledgement") \
+      "Milliseconds that finalize waits for a silent peer's last acknowledgement. Without " \
+      "mpirun or its final fence, at least contact_timeout") \
     X(NUMBER, min_timeout, 5, "100", (10, 1000000), \
       "Microseconds, at least, beyond the measured round trip before a packet is sent again " \
       "unprompted") \
     X(NUMBER, max_timeout, 5, "250", (1, 60000), \
-      "Milliseconds at which the back-off between such resends stops") \
+      "Milliseconds at which the back-off between resends stops") \
     X(NUMBER, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds between the helper thread's checks that the program is making progress. " \
       "During a long exchange of lone messages they grow up to eightfold") \
@@ -102,10 +103,10 @@ enum {
     X(NUMBER, rc_threshold, 5, "256", (1, 1 << 24), \
       "Packets of recent traffic with which a peer earns a connection") \
     X(NUMBER, rc_half_life, 6, "1000", (1, 3600000), \
-      "Milliseconds of communication after which such traffic counts half") \
+      "Milliseconds of communication after which traffic counts half towards rc_threshold") \
     X(CHOICE, rc_mode, 5, "auto", ("auto, send, write"), \
-      "How messages cross a connection: by SEND, or by RDMA write with immediate. auto takes the " \
-      "faster that the device has; iWARP always sends") \
+      "How messages cross a connection: by SEND, or by RDMA write with immediate. auto sends, " \
+      "and so does iWARP") \
     X(NUMBER, rc_send_depth, 6, "64", (4, 1 << 14), "Slots in the send queue of a connection") \
     X(NUMBER, rc_receive_depth, 6, "32", (4, 1 << 14), \
       "Receive buffers of a connection that has its own") \
@@ -117,7 +118,8 @@ enum {
     X(SWITCH, rcache, 4, "1", (), \
       "Keep memory pinned between messages. 0 pins it for each, which is safe even if the " \
       "program unmaps memory by raw system calls") \
-    X(NUMBER, rcache_size, 5, "1g", (0, INT_MAX), "Most bytes to keep pinned so; 0: no limit") \
+    X(NUMBER, rcache_size, 5, "1g", (0, INT_MAX), \
+      "Most bytes that rcache keeps pinned; 0: no limit") \
     X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
 

@@ -1,8 +1,8 @@
-/* What is shared on the send paths, and in closing a link. */
+/* What is shared on the send paths. */
 #ifndef RDMUD_DATAGRAM_H
 #define RDMUD_DATAGRAM_H
 
-#include "link/rc.h"
+#include "link/link.h"
 
 #include <string.h>
 
@@ -36,14 +36,6 @@ rdmud_send_as_batch(rdmud_link_t *link, const rdmud_route_t *route, const void *
 {
     rdmud_datagram_t datagram = {.length = length, .piece_count = 1, .pieces = {{bytes, length}}};
     return 0 != link->send_room && 1 == link->ops->send(link, route, &datagram, 1);
-}
-
-/* Closes the link's connections, if it has any. */
-static inline void rdmud_rc_detach(rdmud_link_t *link)
-{
-    if (NULL != link->rc) {
-        link->rc->link.ops->close(&link->rc->link);
-    }
 }
 
 #endif

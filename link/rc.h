@@ -92,4 +92,12 @@ struct rdmud_rc {
     uint32_t max_transfer;
 };
 
+/* Closes the link's connections, if it has any. */
+static inline void rdmud_rc_detach(rdmud_link_t *link)
+{
+    if (NULL != link->rc) {
+        link->rc->link.ops->close(&link->rc->link);
+    }
+}
+
 #endif

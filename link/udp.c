@@ -6,6 +6,7 @@
 #include "link/udp.h"
 
 #include "link/datagram.h"
+#include "link/rc.h"
 #include "link/text.h"
 #include "link/trouble.h"
 

@@ -2,8 +2,8 @@
 #include "link/verbs_ud.h"
 
 #include "link/address.h"
-#include "link/datagram.h"
 #include "link/memlock.h"
+#include "link/rc.h"
 #include "link/text.h"
 #include "link/trouble.h"
 #include "link/verbs.h"
