@@ -54,20 +54,19 @@ verbs_memory_tests() {
 # short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.
 short_jobs_succeed() {
     local kinds=(last-word all-pairs wildcards 'all-to-all ranks=4' 'last-word mca.async_mpi_finalize=1')
-    local retransmits=0 duplicates=0 job kind
+    local sum=0 job kind
     for ((job = 1; job <= $1; job++)); do
         echo "job $job of $1"
         read -ra kind <<<"${kinds[job % ${#kinds[@]}]}"
         job_succeeds "${@:2}" "${kind[@]}"
-        retransmits=$((retransmits + $(total retransmits)))
-        duplicates=$((duplicates + $(total duplicates)))
+        sum=$((sum + $(repairs)))
     done
-    expect_repairs 0 "$retransmits" "$duplicates"
+    expect_repairs 0 "$sum"
 }
 
 soak_stays_flat() {
     watched_job_succeeds "$@"
-    expect_repairs 0 "$(total retransmits)" "$(total duplicates)"
+    expect_repairs 0 "$(repairs)"
     awk -v "ranks=${setting[ranks]}" -f "$endurance/flat.awk" "$output" || fail "the resources are not flat"
 }
 
