@@ -13,6 +13,7 @@ plan() {
         group "valgrind/$component" two-hosts valgrind_tests "${!words}" via=udp
         group "memory/$component" two-hosts memory_tests "${!words}" via=udp shm=0
         group "memory/$component" rxe verbs_memory_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
+        group "verbs/$component" rxe verbs_tests "${!words}" shm=0 "${roce[@]}" deadline=2400
     done
 }
 
@@ -49,6 +50,20 @@ memory_tests() {
 verbs_memory_tests() {
     check verbs job_is_lean all-pairs all-to-all peak-memory incast peak-memory flood flood-absent \
         "ranks=${GUEST_RANKS:-8}" --max-size=131072 --effort=10 deadline=2400 least.rdma_bytes=1
+}
+
+# What scripts/check has time for only in part.
+verbs_tests() {
+    local all=("${pair_cases[@]}" "${crowd_cases[@]}" "${window_cases[@]}" --max-size=131072 --effort=1)
+    local places percent
+    check rc-max-0 job_succeeds "${all[@]}" ranks=8 rc_max=0 "${unconnected[@]}"
+    for places in 1 2; do
+        check "rc-max-$places" job_succeeds "${all[@]}" "${connected[@]}" "${eight[@]}" "rc_max=$places"
+    done
+    at_each_loss '1 5 20' ud "${all[@]}" rc_max=0 "${unconnected[@]}"
+    for percent in 1 5 20; do # at the higher rates a pair may earn no connection
+        check "rc/loss-$percent" job_survives_loss "${all[@]}" rc_threshold=16 "LOSS=${percent}0"
+    done
 }
 
 # short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.
