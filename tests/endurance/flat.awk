@@ -9,6 +9,8 @@ BEGIN {
     key_count = split("rdmud_bytes heap_bytes resident_bytes mappings descriptors threads", keys)
     allowance["rdmud_bytes"] = 256 * 1024
     allowance["heap_bytes"] = allowance["resident_bytes"] = 1024 * 1024
+    # Each round opens a window, and osc/rdma never gives a window's fragment back.
+    per_round["heap_bytes"] = per_round["resident_bytes"] = 33 * 1024
 }
 
 $1 == "cases:" && $2 == "resources" {
@@ -34,7 +36,7 @@ function extreme(rank, key, from, to, sign,    round, best) {
 function judge(rank, key,    early, late, is_flat) {
     early = extreme(rank, key, 0.25, 0.5, 1)
     late = extreme(rank, key, 0.75, 1, -1)
-    is_flat = early > 0 && late <= early + allowance[key]
+    is_flat = early > 0 && late <= early + allowance[key] + per_round[key] * rounds[rank] / 4
     printf "rank %d, %d rounds: %s went from %.0f to %.0f%s\n", rank, rounds[rank], key, early, late,
            is_flat ? "" : ": NOT FLAT"
     faults += !is_flat
