@@ -54,15 +54,15 @@ verbs_memory_tests() {
 
 # What scripts/check has time for only in part.
 verbs_tests() {
-    local all=("${pair_cases[@]}" "${crowd_cases[@]}" "${window_cases[@]}" --max-size=131072 --effort=1)
+    local all=("${pair_cases[@]}" "${crowd_cases[@]}" atomics --max-size=131072 --effort=1)
     local places percent
     check rc-max-0 job_succeeds "${all[@]}" ranks=8 rc_max=0 "${unconnected[@]}"
     for places in 1 2; do
         check "rc-max-$places" job_succeeds "${all[@]}" "${connected[@]}" "${eight[@]}" "rc_max=$places"
     done
-    at_each_loss '1 5 20' ud "${all[@]}" rc_max=0 "${unconnected[@]}"
+    at_each_loss '1 5 20' ud "${all[@]}" windows rc_max=0 "${unconnected[@]}"
     for percent in 1 5 20; do # at the higher rates a pair may earn no connection
-        check "rc/loss-$percent" job_survives_loss "${all[@]}" rc_threshold=16 "LOSS=${percent}0"
+        check "rc/loss-$percent" job_survives_loss "${all[@]}" windows rc_threshold=16 "LOSS=${percent}0"
     done
 }
 
