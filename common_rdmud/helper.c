@@ -80,11 +80,11 @@ static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *
     }
 }
 
-/* Whether one of the links among the first `count` entries could not be armed. */
-static bool lacks_wake_up(const waits_t *waits, nfds_t count)
+/* Whether one of the links could not be armed. */
+static bool lacks_wake_up(const waits_t *waits)
 {
     bool is_lacking = false;
-    for (nfds_t i = 1; i < count; i++) {
+    for (nfds_t i = 1; i < waits->count; i++) {
         is_lacking |= waits->entries[i].fd < 0;
     }
     return is_lacking;
@@ -102,7 +102,7 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     rdmud_time_t deadline =
         0 != rdmud_progress_unseen(context) ? 0 : rdmud_engine_deadline(context->engine);
     rdmud_time_t next_look = rdmud_now() + interval();
-    if (lacks_wake_up(waits, waits->count)) {
+    if (lacks_wake_up(waits)) {
         deadline = RDMUD_MIN(deadline, next_look);
     }
     context->helper.is_dormant = deadline > next_look;
@@ -110,13 +110,13 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     rdmud_unlock(&context->lock);
 }
 
-static bool spare_link_may_call(const waits_t *waits)
+static bool spare_link_calls(const waits_t *waits)
 {
     bool is_readable = false;
     for (nfds_t i = 1; i < waits->always_count; i++) {
         is_readable |= 0 != waits->entries[i].revents;
     }
-    return is_readable || lacks_wake_up(waits, waits->always_count);
+    return is_readable;
 }
 
 /* Sets the alarm while the program is in charge. Returns since when it has been calm. */
@@ -151,8 +151,7 @@ static void *run(void *argument)
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (rdmud_time_t calm_since = 0;;) {
         rdmud_time_t now = rdmud_now();
-        if (0 != waits.count && program_is_in_charge(context, now)
-            && !spare_link_may_call(&waits)) {
+        if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
             waits.count = waits.always_count;
             calm_since = stand_by(context, calm_since, now);
         } else {

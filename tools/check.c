@@ -257,7 +257,7 @@ int main(int argc, char **argv)
         {"--slow", .number = &check.limits.slow_factor, .most = 1e6},
         {"--all", .is_given = &check.lists_all},
         {"--every-rank", .is_given = &check.every_rank},
-        {NULL}};
+        {0}};
     rdmud_command_read(&check.command, argv, flags);
     int rank = rdmud_team_launched_as();
     if (check.command.wants_help || check.command.wants_version) {

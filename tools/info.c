@@ -35,7 +35,7 @@ int main(int argc, char **argv)
 {
     (void) argc;
     bool as_json = false;
-    const rdmud_flag_t flags[] = {{"--json", .is_given = &as_json}, {NULL}};
+    const rdmud_flag_t flags[] = {{"--json", .is_given = &as_json}, {0}};
     rdmud_command_t command;
     rdmud_command_read(&command, argv, flags);
     if (command.wants_help || command.wants_version) {

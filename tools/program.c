@@ -74,7 +74,7 @@ void rdmud_command_read(rdmud_command_t *command, char **argv, const rdmud_flag_
                                    {"--link", .parameter = "link"},
                                    {"--if-include", .parameter = "if_include"},
                                    {"--if-exclude", .parameter = "if_exclude"},
-                                   {NULL}};
+                                   {0}};
     for (char **word = argv + 1; NULL != *word;) {
         char later_error[RDMUD_TEXT_SIZE];
         char *error = '\0' == command->error[0] ? command->error : later_error;

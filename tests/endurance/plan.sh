@@ -15,6 +15,7 @@ plan() {
         group "memory/$component" rxe verbs_memory_tests "${!words}" shm=0 "${roce[@]}" "${connected[@]}"
         group "verbs/$component" rxe verbs_tests "${!words}" shm=0 "${roce[@]}" deadline=2400
     done
+    group sweep/btl siw iwarp_sweep_tests "${btl[@]}" via=iwarp 'devices=siw0,siw1' "${connected[@]}"
 }
 
 # Components and plugins that go unused would take much of the time of a start.
@@ -64,6 +65,12 @@ verbs_tests() {
     for percent in 1 5 20; do # at the higher rates a pair may earn no connection
         check "rc/loss-$percent" job_survives_loss "${all[@]}" windows rc_threshold=16 "LOSS=${percent}0"
     done
+}
+
+# The strict device has no connection manager, so the calls that only iWARP makes fail in the guest.
+iwarp_sweep_tests() {
+    SWEEP_ONLY=${SWEEP_ONLY:-iwarp} SWEEP_JOBS=1 check iwarp every_call_may_fail all-pairs compute-after all-pairs \
+        --max-size=100000 --effort=1 --pause=0.3 traffic_class=32 deadline=120 least.rc_packets=1 least.rdma_bytes=
 }
 
 # short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.

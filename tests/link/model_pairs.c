@@ -236,6 +236,7 @@ static void aim(struct ibv_qp_attr *kept, const struct ibv_qp_attr *given)
     REQUIRE(attribute_range, 0 != given->path_mtu && given->path_mtu <= model.port.active_mtu);
     REQUIRE(attribute_range, given->max_dest_rd_atomic <= model.max_reads);
     REQUIRE(attribute_range, 0 == given->rq_psn >> PSN_BITS && given->min_rnr_timer < 32);
+    REQUIRE(attribute_range, 0 != given->min_rnr_timer); /* which is the longest, 655 ms */
     kept->ah_attr = given->ah_attr;
     kept->path_mtu = model.last_path_mtu = given->path_mtu;
     kept->dest_qp_num = given->dest_qp_num;

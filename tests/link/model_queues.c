@@ -99,7 +99,7 @@ static void free_places(queue_pair_t *pair, unsigned freed)
 {
     while (pair->sends_freed < freed) {
         const send_t *send = model_send_at(pair, pair->sends_freed++);
-        if (IBV_WR_SEND == send->request.opcode && !is_inline(send)
+        if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
             && IBV_WC_SUCCESS == send->status) {
             REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
             REQUIRE(buffer_reused, send->digest == model_digest(&send->buffers));
@@ -196,7 +196,7 @@ static void add_send(queue_pair_t *pair, const struct ibv_send_wr *request)
         copy_inline(pair, send);
     } else {
         REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
-        send->digest = IBV_WR_SEND == request->opcode ? model_digest(&send->buffers) : 0;
+        send->digest = IBV_WR_RDMA_READ == request->opcode ? 0 : model_digest(&send->buffers);
     }
     pair->sends_posted++;
     if (0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {

@@ -23,7 +23,7 @@
     X(send_queue_full, "a send slot is free only once its completion or a later one is polled")  \
     X(never_signalled, "a full send queue holds a signalled request")                            \
     X(receive_queue_full, "no more receives are posted than the queue holds")                    \
-    X(buffer_reused, "a send's buffer stays as it is until its slot is free")                    \
+    X(buffer_reused, "what is sent or written stays as it is until its slot is free")            \
     X(local_key, "a local buffer is registered, with the rights needed, while it is in use")     \
     X(unmapped, "memory stays mapped while the device uses it")                                  \
     X(rights, "remote write access comes with local write access")                               \

@@ -30,6 +30,8 @@ static bool is_ipv4(void)
 void model_check_path(const struct ibv_ah_attr *path)
 {
     REQUIRE(missing_grh, path->is_global || !needs_grh());
+    REQUIRE(attribute_range,
+            IBV_LINK_LAYER_ETHERNET != model.port.link_layer || 0 != path->grh.hop_limit);
     REQUIRE(attribute_range, ACTIVE_PORT == path->port_num && path->sl < 16);
     REQUIRE(attribute_range, 0 == path->src_path_bits >> model.port.lmc);
 }

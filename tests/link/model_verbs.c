@@ -179,7 +179,7 @@ enum ibv_fork_status ibv_is_fork_initialized(void)
 int ibv_fork_init(void)
 {
     model.is_fork_safe |= 1 == model.live_objects; /* none but the list of devices */
-    return 0;
+    return model.is_fork_safe ? 0 : EINVAL;
 }
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)

@@ -140,16 +140,20 @@ command_for_guest() {
     fi
 }
 
-# launch WORD...: runs the job, leaving its output in the file $output and its status in $status.
-# Fails only if it hangs. Each rank runs under the command in the array rank_runner, if that is set.
-launch() {
-    read_words "$@"
-    translate_settings
+choose_command() {
     if [ "$rig" = two-hosts ]; then
         command_for_two_hosts
     else
         command_for_guest
     fi
+}
+
+# launch WORD...: runs the job, leaving its output in the file $output and its status in $status.
+# Fails only if it hangs. Each rank runs under the command in the array rank_runner, if that is set.
+launch() {
+    read_words "$@"
+    translate_settings
+    choose_command
     echo "+ ${job_command[*]}"
     output=$scratch/output status=0
     : >"$output"

@@ -50,6 +50,7 @@ static void be_mlx5(void)
     model.odp_operations =
         IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
     model.has_channels = model.erases_completions = model.flushes_late = true;
+    model.copies_on_fork = true;
 }
 
 /* Addressed by GID alone, and without completion events. */
@@ -70,6 +71,7 @@ static void be_efa(void)
     model.rc_error = EOPNOTSUPP;
     model.signal_every_send = true;
     model.reordering = 20;
+    model.copies_on_fork = true;
 }
 
 /* InfiniBand as model_reset leaves it: four LIDs a port, and only a limited P_Key in slot 0. */
@@ -156,7 +158,6 @@ __attribute__((constructor)) static void plug_in(void)
     if (!apply_profile() || NULL == folder) {
         give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE", "mlx5, efa or minimal");
     }
-    model.copies_on_fork = true;
     model.loss = NULL == loss ? 0 : (int) strtol(loss, NULL, 10);
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/fabric", folder);

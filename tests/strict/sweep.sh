@@ -18,7 +18,7 @@ launch_watched() {
     rm -f "$scratch/fabric"
     read_words "env.LD_PRELOAD=$libraries" "env.RDMUD_STRICT_FOLDER=$scratch" "$@"
     translate_settings
-    command_for_two_hosts
+    choose_command
     output=$scratch/output status=0
     echo "+ ${job_command[*]}" >"$output"
     CASES_OUTPUT=$output timeout --kill-after=5 "${setting[deadline]}" "${job_command[@]}" >>"$output" 2>&1 &

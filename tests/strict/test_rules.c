@@ -70,6 +70,7 @@ static void connect_to(struct ibv_qp *qp, const struct ibv_qp *other, enum ibv_m
                                            .ah_attr = path,
                                            .path_mtu = mtu,
                                            .dest_qp_num = other->qp_num,
+                                           .min_rnr_timer = 1,
                                            .max_rd_atomic = 1,
                                            .max_dest_rd_atomic = 1};
     move(qp, IBV_QPS_INIT, PLACE | IBV_QP_ACCESS_FLAGS, attributes);
@@ -332,10 +333,15 @@ static void a_write_overtakes_a_read_unless_it_is_fenced(void **state)
         bytes[0] = 'w';
         bytes[BYTES / 2] = 'r';
         post(rc, IBV_WR_RDMA_READ, 1, 0);
-        post(rc, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED | (is_fenced ? IBV_SEND_FENCE : 0));
+        post(rc, IBV_WR_RDMA_WRITE, 1,
+             IBV_SEND_SIGNALED | IBV_SEND_INLINE | (is_fenced ? IBV_SEND_FENCE : 0));
         assert_int_equal(1, poll_all());
         assert_int_equal(is_fenced ? 'r' : 'w', bytes[0]);
     }
+    post(rc, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED);
+    model_work();
+    bytes[0]++;
+    BREAKS(buffer_reused, poll_all());
 }
 
 static void every_rule_has_fired(void **state)
