@@ -56,16 +56,16 @@ void rdmud_iwarp_locate(rdmud_port_t *port, struct ibv_context *context,
                         const struct ifaddrs *addresses, const rdmud_link_settings_t *settings)
 {
     rdmud_port_table_t table = {0};
-    char unused[RDMUD_TEXT_SIZE];
-    rdmud_udp_find(settings, &table, unused);
+    char why_none[RDMUD_TEXT_SIZE] =
+        "the iWARP device's network interface is not in this network namespace";
+    rdmud_udp_find(settings, &table, why_none);
     keep_served(&table, port, context, addresses, settings);
     rdmud_port_table_sort(&table);
     if (0 != table.count) {
         *port = table.ports[0];
     } else {
         port->kind = RDMUD_PORT_IWARP;
-        rdmud_text_set(port->why_not, "the iWARP device's network interface is not in this network "
-                                      "namespace");
+        rdmud_text_set(port->why_not, "%s", table.out_of_memory ? "out of memory" : why_none);
     }
     free(table.ports);
 #if !RDMUD_HAVE_RDMACM

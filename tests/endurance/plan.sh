@@ -69,8 +69,8 @@ verbs_tests() {
 
 # The strict device has no connection manager, so the calls that only iWARP makes fail in the guest.
 iwarp_sweep_tests() {
-    SWEEP_ONLY=${SWEEP_ONLY:-iwarp} SWEEP_JOBS=1 check iwarp every_call_may_fail all-pairs compute-after all-pairs \
-        --max-size=100000 --effort=1 --pause=0.3 traffic_class=32 deadline=120 least.rc_packets=1 least.rdma_bytes=
+    SWEEP_ONLY=${SWEEP_ONLY:-iwarp} SWEEP_JOBS=1 check iwarp every_call_may_fail all-pairs compute-after{,} all-pairs \
+        --max-size=100000 --effort=1 --pause=1 traffic_class=32 deadline=120 least.rc_packets=1 least.rdma_bytes=
 }
 
 # short_jobs_succeed COUNT WORD...: the jobs differ in what is last on the wire when they end.
