@@ -45,6 +45,9 @@ static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
     fuzz_spoil(input, (char *) &card + start, size);
     fuzz_spoil(input, &card, sizeof(card));
     card.mailbox = (truth.mailbox & ~WITHIN_PAGE) | (card.mailbox & WITHIN_PAGE);
+    /* The model would object to a liar who has the source of its own writes overwritten. */
+    card.mailbox +=
+        offsetof(rdmud_rc_mailbox_t, returned) == card.mailbox % sizeof(rdmud_rc_mailbox_t);
     card.ring = (truth.ring & ~WITHIN_PAGE) | (card.ring & WITHIN_PAGE);
     card.mailbox_key = card.mailbox_key == truth.mailbox_key ? card.mailbox_key : UINT32_MAX;
     card.ring_key = card.ring_key == truth.ring_key ? card.ring_key : UINT32_MAX;
