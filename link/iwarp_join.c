@@ -16,14 +16,6 @@ enum {
     LISTEN_BACKLOG = 128,
 };
 
-/* What a call carries. Anyone can call, so it proves that the caller has seen the end's card. */
-typedef struct call {
-    uint32_t secret;
-    uint16_t index;
-    uint8_t reads;
-    uint8_t unused;
-} call_t;
-
 static int error_of(int result)
 {
     return 0 == result ? 0 : rdmud_verb_error();
@@ -129,14 +121,14 @@ static struct rdma_conn_param terms_of(const rdmud_rc_end_t *end, uint8_t peer_r
 
 static int place_call(rdmud_rc_end_t *end)
 {
-    const call_t call = {end->peer.address.qkey, end->peer.index, end->own.reads, 0};
+    const rdmud_rc_call_t call = {end->peer.address.qkey, end->peer.index, end->own.reads, 0};
     struct rdma_conn_param terms = terms_of(end, end->peer.reads);
     terms.private_data = &call;
     terms.private_data_len = sizeof(call);
     return error_of(rdma_connect(end->id, &terms));
 }
 
-static void answer_call(rdmud_rc_port_t *port, struct rdma_cm_id *id, const call_t *call)
+static void answer_call(rdmud_rc_port_t *port, struct rdma_cm_id *id, const rdmud_rc_call_t *call)
 {
     rdmud_rc_end_t *end = call->index < port->most_ends ? port->ends[call->index] : NULL;
     if (NULL == end || call->secret != end->own.address.qkey || 0 == call->reads || NULL != end->id
@@ -186,7 +178,7 @@ static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
 {
     enum rdma_cm_event_type type = event->event;
     struct rdma_cm_id *id = event->id;
-    call_t call = {0};
+    rdmud_rc_call_t call = {0};
     if (RDMA_CM_EVENT_CONNECT_REQUEST == type
         && event->param.conn.private_data_len >= sizeof(call)) {
         memcpy(&call, event->param.conn.private_data, sizeof(call));

@@ -41,6 +41,15 @@ typedef struct rdmud_rc_mailbox {
     uint8_t scratch; /* source and sink of the read that follows a write on iWARP */
 } rdmud_rc_mailbox_t;
 
+/* What a call on iWARP carries. Anyone can call, so it proves that the caller has seen the end's
+ * card. */
+typedef struct rdmud_rc_call {
+    uint32_t secret;
+    uint16_t index;
+    uint8_t reads;
+    uint8_t unused;
+} rdmud_rc_call_t;
+
 /* A receive buffer: posted, on loan, or idle and waiting to be posted. */
 typedef struct rdmud_rc_slot {
     rdmud_arrival_t arrival;

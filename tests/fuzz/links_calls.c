@@ -16,14 +16,6 @@ enum {
     LISTENING_PORT = 7000,
 };
 
-/* The private data of a call, as the protocol has it. */
-typedef struct call {
-    uint32_t secret;
-    uint16_t index;
-    uint8_t reads;
-    uint8_t unused;
-} call_t;
-
 static rdmud_rc_port_t *port;
 static end_t ends[ENDS]; /* `rc` is NULL unless it is open */
 static struct rdma_cm_event *pending;
@@ -133,7 +125,7 @@ static void deliver(struct rdma_cm_event event)
 }
 
 /* The number of the queue pair that the call has a right to, or 0. */
-static uint32_t rightful_pair(const call_t *call)
+static uint32_t rightful_pair(const rdmud_rc_call_t *call)
 {
     for (const end_t *end = ends; end < ends + ENDS; end++) {
         rdmud_rc_card_t card;
@@ -150,7 +142,7 @@ static uint32_t rightful_pair(const call_t *call)
 static void receive_call(const end_t *end, fuzz_input_t *input)
 {
     const rdmud_rc_card_t *card = &inside(end)->own;
-    call_t call = {card->address.qkey, card->index, (uint8_t) fuzz_scaled(input, 8), 0};
+    rdmud_rc_call_t call = {card->address.qkey, card->index, (uint8_t) fuzz_scaled(input, 8), 0};
     fuzz_spoil(input, &call, sizeof(call));
     uint8_t length = 0 == fuzz_below(input, 4) ? (uint8_t) fuzz_scaled(input, 8) : sizeof(call);
     struct rdma_cm_event event = {.event = RDMA_CM_EVENT_CONNECT_REQUEST,
