@@ -61,6 +61,8 @@ verbs_tests() {
     for places in 1 2; do
         check "rc-max-$places" job_succeeds "${all[@]}" "${connected[@]}" "${eight[@]}" "rc_max=$places"
     done
+    check incast/ud job_succeeds incast "${taking_turns[@]}" rc_max=0 "${unconnected[@]}"
+    check incast/rc job_succeeds incast "${taking_turns[@]}" "${connected[@]}" least.rdma_bytes=
     at_each_loss '1 5 20' ud "${all[@]}" windows rc_max=0 "${unconnected[@]}"
     for percent in 1 5 20; do # at the higher rates a pair may earn no connection
         check "rc/loss-$percent" job_survives_loss "${all[@]}" windows rc_threshold=16 "LOSS=${percent}0"

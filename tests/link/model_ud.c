@@ -163,6 +163,10 @@ enum ibv_wc_status model_ud_execute(queue_pair_t *pair, const send_t *send)
                && target->attributes.qkey == send->request.wr.ud.remote_qkey
                && NULL != model_next_receive(target)) {
         deliver(pair, send, target);
+        if (NULL != model_next_receive(target) && model_chance(model.doubling)) {
+            deliver(pair, send, target);
+            model.doubled++;
+        }
     }
     return IBV_WC_SUCCESS;
 }

@@ -13,8 +13,8 @@
 
 /* clang-format off */
 #define MODEL_COUNTS(X) \
-    X(datagrams) X(lost) X(reordered) X(inlined) X(rc_sends) X(read_bytes) X(written_bytes) \
-    X(odp_bytes) X(late_flushes) X(wake_ups)
+    X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
+    X(written_bytes) X(odp_bytes) X(late_flushes) X(wake_ups)
 /* clang-format on */
 
 typedef struct model {
@@ -43,6 +43,7 @@ typedef struct model {
     /* Faults to come. */
     int loss;       /* datagrams in a thousand */
     int reordering; /* likewise */
+    int doubling;   /* likewise */
     int open_error;
     unsigned handle_failure_microseconds;
     int handle_failures; /* this many ibv_create_ah calls time out */

@@ -22,6 +22,7 @@ brief=(--max-size=2097152 --effort=10 --pause=0.5)
 tiny_queues=(send_depth=16 receive_depth=16 repost_watermark=4 window=4 buffer_size=65536)
 unconnected=(least.rc_peers= least.rc_packets= least.rdma_bytes= most.rc_peers=0 most.rdma_bytes=0)
 eight=(ranks=8 --max-size=131072 least.rc_packets=1 least.rdma_bytes=)
+taking_turns=(ranks=8 buffer_size=65536 --effort=100 least.deferred_messages=1)
 tiny_lists=(free_list_num=1 free_list_inc=1)
 
 # at_each_loss 'PERCENT...' NAME WORD...: the job without loss, and with each of those rates.

@@ -70,7 +70,7 @@ static void be_efa(void)
     model.max_srq_requests = model.max_reads = 0;
     model.rc_error = EOPNOTSUPP;
     model.signal_every_send = true;
-    model.reordering = 20;
+    model.reordering = model.doubling = 20;
     model.copies_on_fork = true;
 }
 

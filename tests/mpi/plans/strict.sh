@@ -43,6 +43,7 @@ datagram_tests() {
     done
     check_long ud/crowd on_device lost "${crowd_cases[@]}" ranks=8 --max-size=131072 "${ud[@]}" \
         env.RDMUD_STRICT_LOSS=10
+    check_long ud/incast on_device datagrams incast "${taking_turns[@]}" "${ud[@]}"
     check_long ud/absent on_device datagrams compute-before compute-after fork all-pairs "${ud[@]}"
     check_long ud/manual on_device lost ping-pong both-ways flood flood-absent "${ud[@]}" \
         progress=manual env.RDMUD_STRICT_LOSS=20
@@ -62,6 +63,7 @@ connected_tests() {
     check_long rc/no-srq-or-cache on_device rc_sends "${mix[@]}" "${rc[@]}" srq=0 rcache=0
     check_long rc/contexts on_device rc_sends communicators threads both-ways "${rc[@]}" contexts=2
     check_long rc/crowd on_device rc_sends "${crowd_cases[@]}" "${rc[@]}" "${eight[@]}" rc_max=2
+    check_long rc/incast on_device rc_sends incast "${rc[@]}" "${taking_turns[@]}" least.rdma_bytes=
     check_long rc/broken breaks_on_device rc_sends both-ways flood address-space windows \
         rc_threshold=16 env.RDMUD_FAULT_BREAK_AFTER=37 env.RDMUD_FAULT_BREAKS=3 least.rc_failures=1
 }
@@ -77,7 +79,7 @@ mlx5_tests() {
 # rdmud must find out by itself that there are no connections.
 efa_tests() {
     datagram_tests check rc_threshold=16
-    check_long reordered on_device reordered flood both-ways "${unconnected[@]}"
+    check_long disorder on_device 'reordered doubled' flood both-ways "${unconnected[@]}" least.duplicates=1
 }
 
 minimal_tests() {
