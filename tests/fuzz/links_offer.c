@@ -1,6 +1,6 @@
-/* A port on InfiniBand or RoCE is given a spoilt card, and then both ends send. That connection may
- * be refused or may break. The port must keep the rules of verbs, and its other connection must
- * still carry every byte. */
+/* A port on InfiniBand or RoCE is given a spoilt card, and then both ends send, with false credits
+ * and immediates. That connection may be refused or may break. The port must keep the rules of
+ * verbs, and its other connection must still carry every byte. */
 #include "tests/fuzz/links.h"
 
 #include "tests/link/model_parts.h"
@@ -54,10 +54,14 @@ static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
     memcpy(token, &card, sizeof(card));
 }
 
+static rdmud_rc_end_t *inside(const end_t *end)
+{
+    return rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route);
+}
+
 static struct ibv_qp_attr *attributes_of(const end_t *end)
 {
-    struct ibv_qp *qp = rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route)->qp;
-    return &((queue_pair_t *) qp)->attributes;
+    return &((queue_pair_t *) inside(end)->qp)->attributes;
 }
 
 /* Or the model would blame the deceived end for their disagreement. */
@@ -85,6 +89,16 @@ static void send_and_poll(end_t *end, uint32_t length)
     take_events(end->rc);
 }
 
+/* The two things that the other end writes besides its datagrams. */
+static void lie_further(const end_t *deceived, fuzz_input_t *input)
+{
+    uint8_t bits = fuzz_byte(input);
+    model.immediate_noise = 0 == bits % 8 ? htobe32((uint32_t) fuzz_scaled(input, 32)) : 0;
+    if (bits >= 192) {
+        inside(deceived)->mailbox->credits = fuzz_byte(input);
+    }
+}
+
 static void meet_liar(rdmud_link_t *port, rdmud_link_t *liars_port, fuzz_input_t *input)
 {
     end_t own, liar;
@@ -100,8 +114,10 @@ static void meet_liar(rdmud_link_t *port, rdmud_link_t *liars_port, fuzz_input_t
     }
     for (int round = 0; round < ROUNDS; round++) {
         send_and_poll(&own, 1 + fuzz_scaled(input, 11));
+        lie_further(&own, input);
         send_and_poll(&liar, 1 + fuzz_scaled(input, 11));
     }
+    model.immediate_noise = 0;
     FUZZ_CHECK(is_taken ? 1 == own.ups : 0 == own.ups + own.breaks);
     close_end(&liar);
     close_end(&own);

@@ -1,14 +1,16 @@
 /* The MTL's messages, against live sends and receives. The input is a script of both.
  *
  * Open MPI is not running: its few objects are made here, and so is the transport below the MTL,
- * but for an engine whose link loses everything. An impossible message must end the job with the
- * topic that says so; none may touch memory that is not the request's, or a request that is
- * complete. */
+ * but for an engine whose link loses everything and a neighbour's rings. An impossible message must
+ * end the job with the topic that says so; none may touch memory that is not the request's, or a
+ * request that is complete. */
 #include "tests/fuzz/fuzz.h"
 
 #include "common_rdmud/directory.h"
 #include "common_rdmud/memory.h"
+#include "common_rdmud/params.h"
 #include "mtl_rdmud/mtl_rdmud.h"
+#include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"
 
 #include "ompi/communicator/communicator.h"
@@ -59,8 +61,28 @@ void listed_free(void *block)
 
 /* In the place of Open MPI */
 
+static opal_progress_callback_t progress;
+
 void opal_progress(void)
 {
+}
+
+int opal_progress_register(opal_progress_callback_t callback)
+{
+    progress = callback;
+    return OPAL_SUCCESS;
+}
+
+int opal_progress_unregister(opal_progress_callback_t callback)
+{
+    FUZZ_CHECK(progress == callback);
+    return OPAL_SUCCESS;
+}
+
+/* So that the MTL takes no requests from Open MPI's lists. */
+bool rdmud_pml_is_watched(void)
+{
+    return true;
 }
 
 static opal_proc_t *proc_named(opal_process_name_t name)
@@ -148,7 +170,12 @@ bool rdmud_operate(rdmud_operation_t *operation)
     return true;
 }
 
-static void start_transport(void)
+void rdmud_transport_start(void)
+{
+    FUZZ_CHECK(NULL != rdmud_main_context()->engine);
+}
+
+static void open_transport(void)
 {
     static rdmud_link_t link;
     link = fuzz_lossy_link((rdmud_address_t){.port = 1, .mtu = 1472});
@@ -279,6 +306,11 @@ static void arrive(fuzz_input_t *input, mtl_kind_t kind)
         fuzz_spoil(input, bytes, head_size);
     }
     length = how < 240 ? length : fuzz_byte(input) % (length + 1);
+    if (rdmud_main_context()->has_shm && 0 != how / 4 % 2) {
+        fuzz_neighbour_send(kind, bytes, length);
+        progress();
+        return;
+    }
     uint8_t *message = memcpy(listed_malloc(length), bytes, length);
     rdmud_event_t event = {
         .tag = kind, .length = length, .data = message, .peer = peers[1 + how / 4 % 2]};
@@ -296,26 +328,38 @@ static void do_any_message(fuzz_input_t *input)
     arrive(input, MTL_EAGER + fuzz_below(input, MTL_RESUME - MTL_EAGER + 2));
 }
 
+static void do_make_room(fuzz_input_t *input)
+{
+    fuzz_neighbour_read(input);
+    progress();
+}
+
 static void play(void *argument)
 {
-    static void (*const commands[])(fuzz_input_t *) = {
-        do_send, do_receive, do_receive, do_finish_get, do_envelope, do_envelope, do_any_message};
+    static void (*const commands[])(fuzz_input_t *) = {do_send,        do_receive,  do_receive,
+                                                       do_finish_get,  do_envelope, do_envelope,
+                                                       do_any_message, do_make_room};
     fuzz_input_t *input = argument;
     for (int i = 0; i < MAX_COMMANDS && 0 != input->size; i++) {
         commands[fuzz_below(input, sizeof(commands) / sizeof(commands[0]))](input);
     }
 }
 
-mtl_params_t mtl_params = {.rendezvous_threshold = 64, .shm_threshold = 64};
+mtl_params_t mtl_params = {.rendezvous_threshold = 64};
 
 void fuzz_one(fuzz_input_t *input)
 {
     uint8_t bits = fuzz_byte(input);
     mtl_params.unexpected_budget = 0 != (bits & 1) ? 500 : INT_MAX;
-    mtl_has_plain_settings = 0 != (bits & 2);
+    mtl_params.shm_threshold = 0 != (bits & 8) ? 64 : 512;
+    rdmud_params.single_copy = 0 != (bits & 16);
     start_open_mpi();
-    start_transport();
+    open_transport();
+    rdmud_main_context()->has_shm = 0 != (bits & 4);
+    fuzz_neighbour_start(rdmud_main_context(), bits / 32 % (RDMUD_SHM_FAILED + 1));
     mtl_module_start();
+    FUZZ_CHECK(OMPI_SUCCESS == mtl_module.mtl_add_procs(&mtl_module, 0, NULL));
+    mtl_has_plain_settings = 0 != (bits & 2);
     const char *topic = fuzz_catch_fatal(play, input);
     FUZZ_CHECK(NULL == topic || 0 == strcmp(topic, "mtl-bad-message")
                || 0 == strcmp(topic, "mtl-unreachable"));

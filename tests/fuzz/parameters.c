@@ -1,7 +1,8 @@
 /* The values of parameters, and lists of ports and of components. The input is one text, which each
- * parameter of the two tables is given in turn. */
+ * parameter of the three tables is given in turn. */
 #include "tests/fuzz/fuzz.h"
 
+#include "btl_rdmud/btl_rdmud.h"
 #include "common_rdmud/selection.h"
 #include "link/port_list.h"
 #include "mtl_rdmud/mtl_rdmud.h"
@@ -9,10 +10,13 @@
 #include <stdio.h>
 
 static rdmud_params_t shared;
+static mca_btl_rdmud_params_t of_btl;
 static mtl_params_t of_mtl;
 #define SHARED_ENTRY(...) RDMUD_PARAM_ENTRY(shared, __VA_ARGS__)
+#define BTL_ENTRY(...) RDMUD_PARAM_ENTRY(of_btl, __VA_ARGS__)
 #define MTL_ENTRY(...) RDMUD_PARAM_ENTRY(of_mtl, __VA_ARGS__)
-static rdmud_param_t table[] = {RDMUD_PARAMS(SHARED_ENTRY) MTL_PARAMS(MTL_ENTRY)};
+static rdmud_param_t table[] = {RDMUD_PARAMS(SHARED_ENTRY) MCA_BTL_RDMUD_PARAMS(BTL_ENTRY)
+                                    MTL_PARAMS(MTL_ENTRY)};
 static rdmud_param_t *const table_end = table + sizeof(table) / sizeof(table[0]);
 
 static void read_one(void *param)
