@@ -22,6 +22,7 @@ typedef struct head {
     uint32_t has_helper;
     uint16_t context_count;
     uint16_t address_count;
+    uint8_t port_marks[RDMUD_MAX_LINKS];
 } head_t;
 
 /* A process publishes a head, then for each context one of these, up to its last address. */
@@ -54,6 +55,9 @@ int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t
                    .context_count = (uint16_t) count,
                    .address_count = (uint16_t) contexts->open.count};
     uint8_t bytes[sizeof(head) + RDMUD_MAX_CONTEXTS * sizeof(endpoints_t)];
+    for (int i = 0; i < head.address_count; i++) {
+        head.port_marks[i] = rdmud_port_mark(&contexts->open.ports[i]);
+    }
     memcpy(bytes, &head, sizeof(head));
     for (const rdmud_context_t *context = contexts; context < contexts + count; context++) {
         endpoints_t endpoints = {.shm.ring_bytes = 0};
@@ -161,6 +165,7 @@ static void fill_contact(const rdmud_open_ports_t *open, const opal_proc_t *proc
                                .our_count = open->count,
                                .theirs = record->endpoints.addresses,
                                .their_count = record->head.address_count,
+                               .their_marks = record->head.port_marks,
                                .same_host = proc == opal_proc_local_get()
                                             || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags),
                                .we_lead = rdmud_name_of(OPAL_PROC_MY_NAME) < name};

@@ -5,7 +5,7 @@
 
 #include "link/rc.h"
 
-#define RDMUD_WIRE_VERSION 1
+#define RDMUD_WIRE_VERSION 2
 
 /* Just below the wrap, so that every job that sends much crosses it. */
 #define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)

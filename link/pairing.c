@@ -10,10 +10,25 @@ enum {
 typedef struct search {
     rdmud_pairing_t *pairing;
     bool is_udp;
+    bool wants_namesakes;
     uint32_t our_taken; /* a bit for each port that is in a pair */
     uint32_t their_taken;
     int affinities[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS]; /* 0 once they are a pair */
 } search_t;
+
+uint8_t rdmud_port_mark(const rdmud_port_t *port)
+{
+    uint8_t mark = 0;
+    for (const char *character = port->name; '\0' != *character; character++) {
+        mark = (uint8_t) (31 * mark + *character);
+    }
+    return mark;
+}
+
+static bool are_namesakes(const rdmud_pairing_t *pairing, int ours, int theirs)
+{
+    return rdmud_port_mark(&pairing->ours[ours]) == pairing->their_marks[theirs];
+}
 
 /* An address that both hosts have, as a container bridge's often is, leads nowhere from either. */
 static bool is_on_both_hosts(const rdmud_pairing_t *pairing, const rdmud_address_t *address)
@@ -50,9 +65,13 @@ static int merit(const search_t *search, int ours, int theirs)
     }
     bool is_apart = 0 == ((search->our_taken >> ours | search->their_taken >> theirs) & 1);
     int rank = (ours + theirs) * RDMUD_MAX_PORTS + (pairing->we_lead ? ours : theirs);
-    return (2 * sureness + is_apart) * 2 * RDMUD_MAX_PORTS * RDMUD_MAX_PORTS - rank;
+    bool is_wanted = search->wants_namesakes && are_namesakes(pairing, ours, theirs);
+    return (4 * sureness + 2 * is_wanted + is_apart) * 2 * RDMUD_MAX_PORTS * RDMUD_MAX_PORTS - rank;
 }
 
+/* Networks that are not joined can look like one, and ranks on different sockets list their ports
+ * in different orders. Ports of one name are usually on one network, so the last place goes to such
+ * a pair if no other has. */
 static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
 {
     search_t search = {.pairing = pairing, .is_udp = is_udp};
@@ -62,8 +81,10 @@ static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
             search.affinities[ours][theirs] = affinity(pairing, ours, theirs);
         }
     }
+    bool has_namesakes = pair.is_last_resort;
     for (; most > 0; most--) {
         int best = 0;
+        search.wants_namesakes = 1 == most && !has_namesakes;
         for (int ours = 0; ours < pairing->our_count; ours++) {
             for (int theirs = 0; theirs < pairing->their_count; theirs++) {
                 if (merit(&search, ours, theirs) > best) {
@@ -76,6 +97,7 @@ static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
         if (0 == best) {
             return;
         }
+        has_namesakes |= are_namesakes(pairing, pair.ours, pair.theirs);
         search.affinities[pair.ours][pair.theirs] = 0;
         search.our_taken |= 1U << pair.ours;
         search.their_taken |= 1U << pair.theirs;

@@ -21,6 +21,7 @@ typedef struct rdmud_pairing {
     int our_count;
     const rdmud_address_t *theirs;
     int their_count;
+    const uint8_t *their_marks; /* of their ports' names */
     bool same_host;
     bool we_lead; /* true on one side, whose preference breaks ties */
 
@@ -29,6 +30,9 @@ typedef struct rdmud_pairing {
     int count;
     int rail_count; /* the first so many share no port, and are about equally good */
 } rdmud_pairing_t;
+
+/* Stands for a port's name among its peers. Names that differ in one character differ in this. */
+uint8_t rdmud_port_mark(const rdmud_port_t *port);
 
 void rdmud_pair_ports(rdmud_pairing_t *pairing);
 

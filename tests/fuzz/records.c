@@ -83,6 +83,7 @@ static void draw_process(process_t *process, fuzz_input_t *input)
         rdmud_address_t address = draw_address(input);
         open->ports[i] = (rdmud_port_t){
             .kind = RDMUD_FABRIC_UDP == address.fabric ? RDMUD_PORT_UDP : RDMUD_PORT_VERBS,
+            .name = {(char) fuzz_below(input, 8)},
             .interface = {(char) fuzz_below(input, 4)},
             .megabits = address.mtu,
             .address = address};
@@ -179,17 +180,20 @@ static void check_agreement(bool same_host)
 {
     const process_t *sides[] = {&ours, &theirs};
     rdmud_address_t addresses[2][RDMUD_MAX_LINKS];
+    uint8_t marks[2][RDMUD_MAX_LINKS];
     rdmud_pairing_t pairings[2];
     for (int side = 0; side < 2; side++) {
         const rdmud_open_ports_t *own = &sides[side]->contexts->open;
         const rdmud_open_ports_t *other = &sides[!side]->contexts->open;
         for (int i = 0; i < other->count; i++) {
             addresses[side][i] = other->ports[i].address;
+            marks[side][i] = rdmud_port_mark(&other->ports[i]);
         }
         pairings[side] = (rdmud_pairing_t){.ours = own->ports,
                                            .our_count = own->count,
                                            .theirs = addresses[side],
                                            .their_count = other->count,
+                                           .their_marks = marks[side],
                                            .same_host = same_host,
                                            .we_lead = 0 == side};
         rdmud_pair_ports(&pairings[side]);

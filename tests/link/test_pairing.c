@@ -16,6 +16,7 @@ typedef struct host {
     int count;
     rdmud_port_t ports[RDMUD_MAX_PORTS];
     rdmud_address_t addresses[RDMUD_MAX_PORTS];
+    uint8_t marks[RDMUD_MAX_PORTS];
 } host_t;
 
 /* A name with a colon is a RoCE port. */
@@ -34,13 +35,14 @@ static void add(host_t *host, const char *name, const char *address, uint32_t me
     snprintf(port->interface, sizeof(port->interface), "%s", name);
     snprintf(mapped, sizeof(mapped), "::ffff:%s", address);
     assert_int_equal(1, inet_pton(AF_INET6, mapped, port->address.host));
+    host->marks[host->count] = rdmud_port_mark(port);
     host->addresses[host->count++] = port->address;
 }
 
 static rdmud_pairing_t pair(const host_t *ours, const host_t *theirs, bool we_lead)
 {
-    rdmud_pairing_t pairing = {ours->ports, ours->count, theirs->addresses, theirs->count,
-                               .we_lead = we_lead};
+    rdmud_pairing_t pairing = {ours->ports,   ours->count,   theirs->addresses,
+                               theirs->count, theirs->marks, .we_lead = we_lead};
     rdmud_pair_ports(&pairing);
     return pairing;
 }
@@ -119,6 +121,27 @@ static void pair__keeps_room_for_the_last_resort(void **state)
     expect_order(&hosts[0], &hosts[1], "00 11 22 33 44 55 88*", 6);
 }
 
+/* Each side lists the ports of its own socket first. */
+static void expect_order_across_sockets(int ports, const char *expected, int rails)
+{
+    host_t hosts[2] = {0};
+    for (int i = 0; i < 2 * ports; i++) {
+        char name[32];
+        char address[32];
+        snprintf(name, sizeof(name), "mlx5_%d:1", (i / 2 + i % 2 * ports / 2) % ports);
+        snprintf(address, sizeof(address), "10.0.1.%d", i + 1);
+        add(&hosts[i % 2], name, address, 100000);
+    }
+    expect_order(&hosts[0], &hosts[1], expected, rails);
+}
+
+static void pair__always_tries_two_ports_of_one_name(void **state)
+{
+    (void) state;
+    expect_order_across_sockets(4, "00 11 22 33 01 02", 4);
+    expect_order_across_sockets(8, "00 11 22 33 44 04", 5);
+}
+
 static void locality__nearer_wins_only_among_equals(void **state)
 {
     (void) state;
@@ -153,6 +176,7 @@ int main(void)
         cmocka_unit_test(pair__ports_apart_before_shared_ones),
         cmocka_unit_test(pair__udp_is_no_last_resort_when_alone),
         cmocka_unit_test(pair__keeps_room_for_the_last_resort),
+        cmocka_unit_test(pair__always_tries_two_ports_of_one_name),
         cmocka_unit_test(locality__nearer_wins_only_among_equals),
     };
     return cmocka_run_group_tests_name("pairing", tests, NULL, NULL);
