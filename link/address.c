@@ -17,6 +17,7 @@ typedef enum closeness {
 
 enum {
     VERBS_BONUS = SAME_PORT, /* the worst verbs path beats the best UDP one */
+    DEFAULT_PKEY = RDMUD_PKEY_FULL_MEMBER | RDMUD_PKEY_PARTITION,
 };
 
 static const uint8_t ipv4_prefix[RDMUD_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
@@ -192,5 +193,8 @@ void rdmud_address_print(const rdmud_address_t *address, char text[RDMUD_TEXT_SI
     } else {
         rdmud_text_set(text, "GID %s QP %u", inet_ntop(AF_INET6, address->host, host, sizeof(host)),
                        address->port);
+    }
+    if (RDMUD_FABRIC_UDP != address->fabric && DEFAULT_PKEY != address->pkey) {
+        rdmud_text_append(text, " P_Key 0x%04x", address->pkey);
     }
 }

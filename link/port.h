@@ -96,7 +96,8 @@ void rdmud_link_describe(const rdmud_link_t *link, char text[RDMUD_TEXT_SIZE]);
 int rdmud_address_affinity(const rdmud_address_t *local, const rdmud_address_t *remote,
                            bool same_host);
 
-/* For people: "10.0.0.1 UDP port 40312", "GID ::ffff:10.0.0.1 QP 17", "LID 3 QP 17". */
+/* For people: "10.0.0.1 UDP port 40312", "GID ::ffff:10.0.0.1 QP 17", "LID 3 QP 17 P_Key
+ * 0x8001". The default P_Key is left out. */
 void rdmud_address_print(const rdmud_address_t *address, char text[RDMUD_TEXT_SIZE]);
 
 #endif

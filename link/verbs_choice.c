@@ -42,14 +42,16 @@ static bool is_selected(const gid_table_t *table, const rdmud_gid_t *gid)
     return passes_lists(table, gid);
 }
 
-/* Higher is better: passing the lists, then RoCE v2, then a routable address, then IPv4. */
+/* Higher is better: passing the lists, then RoCE v2, then a routable address, then one that is
+ * ours and not another container's, then IPv4. */
 static int merit(const gid_table_t *table, const rdmud_gid_t *gid)
 {
     if (RDMUD_FABRIC_INFINIBAND == gid->fabric) {
         return 0;
     }
-    return 8 * is_selected(table, gid) + 4 * (RDMUD_FABRIC_ROCE_V2 == gid->fabric)
-           + 2 * !rdmud_host_is_link_local(gid->host) + rdmud_host_is_ipv4(gid->host);
+    return 16 * is_selected(table, gid) + 8 * (RDMUD_FABRIC_ROCE_V2 == gid->fabric)
+           + 4 * !rdmud_host_is_link_local(gid->host) + 2 * (0 != gid->prefix_bits)
+           + rdmud_host_is_ipv4(gid->host);
 }
 
 static const rdmud_gid_t *best_gid(const gid_table_t *table)

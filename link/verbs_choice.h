@@ -11,7 +11,7 @@ typedef struct rdmud_gid {
     int index;
     rdmud_fabric_t fabric;
     uint8_t host[RDMUD_HOST_SIZE];
-    uint8_t prefix_bits;         /* 0 if unknown */
+    uint8_t prefix_bits;         /* 0 if no interface of our namespace has the address */
     char interface[IF_NAMESIZE]; /* "" if it has none */
 } rdmud_gid_t;
 

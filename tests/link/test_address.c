@@ -134,6 +134,7 @@ static void print__each_fabric(void **state)
     assert_prints("fd00::1 UDP port 17", udp("fd00::1", 64));
     assert_prints("GID ::ffff:10.0.0.1 QP 17", roce("10.0.0.1", 24));
     assert_prints("LID 3 QP 17", infiniband("fe80::1", 3, 0xffff));
+    assert_prints("LID 3 QP 17 P_Key 0x7fff", infiniband("fe80::1", 3, 0x7fff));
 }
 
 int main(void)

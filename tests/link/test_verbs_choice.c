@@ -61,6 +61,19 @@ static void choose_gid__prefers_the_most_routable(void **state)
     }
 }
 
+static void choose_gid__passes_over_another_containers(void **state)
+{
+    (void) state;
+    rdmud_gid_t gids[] = {{.index = 3, .fabric = RDMUD_FABRIC_ROCE_V2},
+                          {.index = 7, .fabric = RDMUD_FABRIC_ROCE_V2, .prefix_bits = 120}};
+    parse_host("10.0.0.1", gids[0].host);
+    parse_host("10.0.0.2", gids[1].host);
+    rdmud_link_settings_t settings = default_settings(NULL);
+    rdmud_port_t port = {.name = "mlx5_0:1"};
+    rdmud_choose_gid(&port, gids, COUNT_OF(gids), &settings);
+    assert_int_equal(7, port.gid_index);
+}
+
 static void choose_gid__follows_the_include_list(void **state)
 {
     (void) state;
@@ -162,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(choose_gid__prefers_the_most_routable),
+        cmocka_unit_test(choose_gid__passes_over_another_containers),
         cmocka_unit_test(choose_gid__follows_the_include_list),
         cmocka_unit_test(choose_gid__follows_the_exclude_list),
         cmocka_unit_test(choose_gid__takes_the_index_given),
