@@ -114,6 +114,7 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
                                  .local_key = rma->local_region->local_keys[connection->rail->port],
                                  .remote_key = rma->handle.remote_keys[connection->remote.port],
                                  .is_write = RDMUD_RMA_PUT == rma->kind,
+                                 .is_aside = flow->peer != flow->peer->main,
                                  .cookie = segment};
     if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
         return false;

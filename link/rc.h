@@ -34,6 +34,7 @@ typedef struct rdmud_transfer {
     uint32_t local_key;
     uint32_t remote_key;
     bool is_write;
+    bool is_aside; /* news of a write will reach the peer through another of its adapters */
     void *cookie;
 } rdmud_transfer_t;
 

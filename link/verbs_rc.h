@@ -38,7 +38,7 @@ typedef struct rdmud_rc_card {
 typedef struct rdmud_rc_mailbox {
     _Alignas(RDMUD_CELL_ALIGNMENT) volatile uint8_t credits; /* returned by the other end */
     uint8_t returned;                                        /* by this end */
-    uint8_t scratch; /* source and sink of the read that follows a write on iWARP */
+    uint8_t scratch; /* source and sink of the read that confirms a write */
 } rdmud_rc_mailbox_t;
 
 /* What a call on iWARP carries. Anyone can call, so it proves that the caller has seen the end's
@@ -179,10 +179,10 @@ static inline rdmud_rc_end_t *rdmud_rc_end_of(const rdmud_rc_port_t *port,
     return port->ends[route->opaque[0]];
 }
 
-/* A write on iWARP takes two places, and the return of credits one. */
+/* A confirmed write takes two places, and the return of credits one. */
 static inline uint32_t rdmud_rc_send_places(const rdmud_rc_port_t *port)
 {
-    return port->send_depth + (port->is_iwarp ? 2 : 1) * port->rc.transfer_depth + 1;
+    return port->send_depth + 2 * port->rc.transfer_depth + 1;
 }
 
 /* In verbs_rc_plan.c. */

@@ -47,9 +47,9 @@ static int create_shared(rdmud_rc_port_t *port)
     if (NULL == port->ends) {
         return ENOMEM;
     }
-    port->mailboxes = rdmud_device_pin_buffers(
-        &port->device, port->most_ends * sizeof(rdmud_rc_mailbox_t),
-        IBV_ACCESS_REMOTE_WRITE | (port->is_iwarp ? IBV_ACCESS_REMOTE_READ : 0));
+    port->mailboxes =
+        rdmud_device_pin_buffers(&port->device, port->most_ends * sizeof(rdmud_rc_mailbox_t),
+                                 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
     if (NULL == port->mailboxes) {
         return rdmud_verb_error();
     }

@@ -143,7 +143,9 @@ static struct ibv_send_wr between_mailboxes(const rdmud_rc_end_t *end, struct ib
     };
 }
 
-/* On iWARP a write completes once it has left. The answer to a later read shows that it landed. */
+/* On iWARP a write completes once it has left. Elsewhere it does once the other adapter has it,
+ * which orders it only before what that same adapter delivers later. The answer to a later read
+ * shows that it landed. */
 static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *write)
 {
     struct ibv_sge sink = {(uintptr_t) &end->mailbox->scratch, 1, port->mailboxes->lkey};
@@ -175,8 +177,8 @@ bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_t
         .wr.rdma = {transfer->remote, transfer->remote_key},
     };
     end->cookies[end->transfers_started++ % RDMUD_RC_TRANSFERS] = transfer->cookie;
-    return port->is_iwarp && transfer->is_write ? post_confirmed(port, end, &request)
-                                                : post(port, end, &request);
+    bool must_confirm = transfer->is_write && (port->is_iwarp || transfer->is_aside);
+    return must_confirm ? post_confirmed(port, end, &request) : post(port, end, &request);
 }
 
 void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_end_t *end)

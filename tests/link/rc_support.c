@@ -127,6 +127,7 @@ bool start_transfer(end_t *end, const pinned_t *local, const pinned_t *remote, s
                                        .local_key = local->pin.local_key,
                                        .remote_key = remote->pin.remote_key,
                                        .is_write = is_write,
+                                       .is_aside = end->writes_aside,
                                        .cookie = local->bytes + offset};
     return end->rc->ops->transfer(end->rc, &end->route, &transfer);
 }
@@ -211,6 +212,9 @@ void check_transfers(wire_t *wire, uint32_t longest)
         check_one_kind(&wire->far, &wire->near, longest, is_write);
         check_one_kind(&wire->near, &wire->far, longest, is_write);
     }
+    wire->near.writes_aside = true;
+    check_one_kind(&wire->near, &wire->far, longest, true);
+    wire->near.writes_aside = false;
     assert_unbroken(wire);
 }
 

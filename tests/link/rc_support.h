@@ -15,6 +15,7 @@ typedef struct end {
     int breaks;
     int dones;
     void *last_cookie;
+    bool writes_aside;
 } end_t;
 
 /* Two started ports. `near` leads, and `far` belongs to the receiver. */

@@ -98,6 +98,24 @@ static void contract__by_grh_and_path_bits_with_unequal_mtus(void **state)
     assert_int_equal(1, model.pkey_index);
 }
 
+static void write__aside_is_confirmed_by_a_read(void **state)
+{
+    (void) state;
+    wire_t wire;
+    start_wire(&wire, rc_settings(NULL), rc_settings(NULL));
+    pinned_t local = pin_memory(wire.near.rc, 5000, 0, 1);
+    pinned_t remote = pin_memory(wire.far.rc, 5000, RDMUD_ACCESS_REMOTE_WRITE, 2);
+    for (int is_aside = 0; is_aside < 2; is_aside++) {
+        wire.near.writes_aside = is_aside;
+        assert_true(start_transfer(&wire.near, &local, &remote, 0, 5000, true));
+        await_count(&wire.near, &wire.far, &wire.near.dones, 1 + is_aside);
+        assert_int_equal(is_aside, model.read_bytes);
+    }
+    unpin_memory(&local);
+    unpin_memory(&remote);
+    close_pair(&wire.ports);
+}
+
 /* The model ends the test if a pair is destroyed while it holds a buffer of the SRQ. */
 static void close__waits_for_a_receive_that_is_under_way(void **state)
 {
@@ -425,6 +443,7 @@ int main(void)
         MODEL_TEST(contract__for_every_pair_of_settings),
         MODEL_TEST(contract__at_every_small_depth),
         MODEL_TEST(contract__by_grh_and_path_bits_with_unequal_mtus),
+        MODEL_TEST(write__aside_is_confirmed_by_a_read),
         MODEL_TEST(close__waits_for_a_receive_that_is_under_way),
         MODEL_TEST(close__does_without_the_event_that_ends_a_flush),
         MODEL_TEST(start__gives_no_rc_where_there_can_be_none),

@@ -428,6 +428,7 @@ static bool rc_transfer(rdmud_rc_t *base, const rdmud_route_t *route,
     job->transfer = *transfer;
     job->event = RDMUD_RC_DONE;
     end->transfers++;
+    rc->transfers[transfer->is_aside]++;
     dispatch(job, transfer->length);
     return true;
 }

@@ -32,6 +32,7 @@ typedef struct sim_rc {
     uint32_t on_loan;
     uint64_t lost_datagrams;
     uint64_t cut_transfers;
+    uint64_t transfers[2]; /* started, by `is_aside` */
     rdmud_time_t polled_at;
 
     sim_end_t **ends; /* closed ones too */

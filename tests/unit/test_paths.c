@@ -254,6 +254,10 @@ static void striping__nearly_doubles_the_rate(void)
         assert_int_equal(2, view_from(world, 0).rails);
         assert_int_equal(1, COUNTER(world, 1, peers));
         assert_int_equal(2 == way ? 2 : 0, COUNTER(world, 0, rc_opened));
+        for (int rail = 0; 2 == way && rail < 2; rail++) { /* only the second is aside */
+            assert_int_not_equal(0, world->nodes[0]->rcs[rail].transfers[rail]);
+            assert_int_equal(0, world->nodes[0]->rcs[rail].transfers[1 - rail]);
+        }
         sim_traffic_finish(world, PATIENCE);
     }
 }
