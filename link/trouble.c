@@ -16,6 +16,7 @@ static struct {
     [RDMUD_TROUBLE_POLL] = {.name = "poll", .what = "poll an adapter for completions"},
     [RDMUD_TROUBLE_POST_RECEIVE] = {.name = "post", .what = "give an adapter receive buffers"},
     [RDMUD_TROUBLE_ARM] = {.name = "arm", .what = "have an adapter wake the helper thread"},
+    [RDMUD_TROUBLE_RESTART] = {.name = "restart", .what = "restart an adapter's failed queue pair"},
 };
 
 static void (*watcher)(const char *name, const char *what, int error);

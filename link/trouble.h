@@ -10,6 +10,7 @@ typedef enum rdmud_trouble {
     RDMUD_TROUBLE_POLL,
     RDMUD_TROUBLE_POST_RECEIVE,
     RDMUD_TROUBLE_ARM,
+    RDMUD_TROUBLE_RESTART,
 } rdmud_trouble_t;
 
 /* Call it before any other thread can meet trouble. `tell` may be called under any lock and without

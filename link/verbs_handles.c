@@ -149,22 +149,25 @@ int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
 
 /* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
 int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
-                      const struct ibv_wc *completion, const void *header,
+                      const struct ibv_wc *completion, const void *preamble,
                       rdmud_handle_place_t *place)
 {
     destination_t destination = {.lid = device->has_lids ? completion->slid : 0};
-    if (0 != (completion->wc_flags & IBV_WC_GRH)) {
+    if (0 != rdmud_address_label_size(&device->address)) {
+        memcpy(destination.gid, (const struct ibv_grh *) preamble + 1, RDMUD_HOST_SIZE);
+    } else if (0 != (completion->wc_flags & IBV_WC_GRH)) {
         struct ibv_wc writable = *completion;
         struct ibv_grh grh;
         struct ibv_ah_attr path;
-        memcpy(&grh, header, sizeof(grh));
+        memcpy(&grh, preamble, sizeof(grh));
         if (0
             != ibv_init_ah_from_wc(device->context, device->path.port_num, &writable, &grh,
                                    &path)) {
             return EHOSTUNREACH;
         }
         memcpy(destination.gid, path.grh.dgid.raw, RDMUD_HOST_SIZE);
-    } else if (device->path.is_global) {
+    }
+    if (device->path.is_global && rdmud_host_is_zero(destination.gid)) {
         return EHOSTUNREACH;
     }
     return find_or_create(handles, device, &destination, true, place);

@@ -24,9 +24,9 @@ typedef struct rdmud_handles {
 int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
                     const rdmud_address_t *address, rdmud_handle_place_t *place);
 
-/* The same, for the source of a datagram. `header` is the 40 bytes before its payload. */
+/* The same, for the source of a datagram. `preamble` is its GRH and then any label. */
 int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
-                      const struct ibv_wc *completion, const void *header,
+                      const struct ibv_wc *completion, const void *preamble,
                       rdmud_handle_place_t *place);
 
 /* Our end of every path has changed. The handles stay in place until they are renewed. */

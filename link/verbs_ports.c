@@ -173,10 +173,11 @@ static void add_port(const survey_t *survey, struct ibv_context *context, int nu
     } else {
         int mtu = RDMUD_MIN_MTU << RDMUD_MAX(0, (int) attributes.active_mtu - IBV_MTU_256);
         port.megabits = megabits_of(&attributes);
-        port.address.mtu = rdmud_port_limit_mtu(mtu, survey->settings);
         port.address.lid = IBV_LINK_LAYER_ETHERNET == attributes.link_layer ? 0 : attributes.lid;
         scan_pkeys(survey, context, &attributes, &port);
         scan_gids(survey, context, &attributes, &port);
+        mtu -= (int) rdmud_address_label_size(&port.address);
+        port.address.mtu = rdmud_port_limit_mtu(mtu, survey->settings);
         check_port(survey, context->device, &attributes, port.why_not);
     }
     rdmud_port_table_add(survey->table, &port);

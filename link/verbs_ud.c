@@ -84,11 +84,11 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
         const void *bytes = datagram->pieces[0].base;
         if (!is_inline || 1 != datagram->piece_count) {
             uint8_t *copy = ud->ring + (size_t) cell * ud->cell_size;
-            rdmud_datagram_flatten(datagram, copy);
+            rdmud_datagram_flatten(datagram, copy + ud->label_size);
             bytes = copy;
         }
         ud->chain_segments[length].addr = (uintptr_t) bytes;
-        ud->chain_segments[length].length = datagram->length;
+        ud->chain_segments[length].length = ud->label_size + datagram->length;
         ud->chain[length].next = &ud->chain[length + 1];
         address_request(ud, &ud->chain[length], route, ud->sent + (uint64_t) length,
                         is_inline ? IBV_SEND_INLINE : 0);
@@ -126,7 +126,9 @@ bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
 RDMUD_OUT_OF_LINE void rdmud_ud_repost(rdmud_ud_t *ud)
 {
     if (RDMUD_UNLIKELY(ud->stopped)) {
-        rdmud_ud_revive(ud);
+        if (rdmud_milliseconds_now() >= ud->retry_after) {
+            rdmud_ud_revive(ud);
+        }
         if (ud->stopped || NULL == ud->idle) {
             return;
         }
@@ -172,10 +174,10 @@ static inline rdmud_ud_slot_t *slot_of(const struct ibv_wc *completion)
     return (rdmud_ud_slot_t *) (uintptr_t) completion->wr_id;
 }
 
-static inline bool is_datagram(const struct ibv_wc *completion)
+static inline bool is_datagram(const rdmud_ud_t *ud, const struct ibv_wc *completion)
 {
     return 0 == (completion->wr_id & RDMUD_WORK_IS_SEND) && IBV_WC_SUCCESS == completion->status
-           && completion->byte_len >= RDMUD_GRH_SIZE;
+           && completion->byte_len >= ud->preamble_size;
 }
 
 static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *completion)
@@ -183,7 +185,7 @@ static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *complet
     rdmud_ud_slot_t *slot = slot_of(completion);
     slot->completion = *completion;
     slot->on_loan = true;
-    slot->arrival.length = completion->byte_len - RDMUD_GRH_SIZE;
+    slot->arrival.length = completion->byte_len - ud->preamble_size;
     slot->arrival.stride = slot->arrival.length;
     ud->posted_count--;
     return &slot->arrival;
@@ -206,7 +208,7 @@ static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *com
             if (in_error) {
                 count_as_lost(ud, errno_of(completion->status));
             }
-        } else if (is_datagram(completion)) {
+        } else if (is_datagram(ud, completion)) {
             arrivals[lent++] = lend(ud, completion);
         } else {
             ud->link.errors += IBV_WC_WR_FLUSH_ERR != completion->status;
@@ -233,7 +235,7 @@ int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, ud->polled);
-    if (1 == count && is_datagram(ud->polled)) {
+    if (1 == count && is_datagram(ud, ud->polled)) {
         arrivals[0] = lend(ud, ud->polled);
     } else if (0 != count) {
         count = take_mixed(ud, ud->polled, count, arrivals);

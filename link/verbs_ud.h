@@ -40,6 +40,7 @@ typedef struct rdmud_ud {
     uint64_t retired;
     uint32_t signal_mask; /* send n is signalled if n + 1 has none of these bits */
     uint32_t inline_size;
+    uint32_t label_size; /* see address.h; the cells of the ring hold ours from the start */
     uint32_t send_depth;
     struct ibv_send_wr lone_request;
     struct ibv_sge lone_segment;
@@ -49,9 +50,11 @@ typedef struct rdmud_ud {
     uint32_t posted_count;
     uint32_t watermark;
     uint32_t receive_depth;
+    uint32_t preamble_size; /* before a received payload: the GRH and the label */
 
-    bool stopped;   /* the queue pair failed, and has not come back yet */
-    bool *finished; /* by cell, for completions out of order; used if signal_mask is 0 */
+    bool stopped;        /* the queue pair failed, and has not come back yet */
+    int64_t retry_after; /* then, in milliseconds */
+    bool *finished;      /* by cell, for completions out of order; used if signal_mask is 0 */
     uint8_t *ring;
     uint32_t cell_size;
     rdmud_ud_slot_t *slots;

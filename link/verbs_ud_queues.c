@@ -4,8 +4,13 @@
 #include "link/memlock.h"
 #include "link/rc.h"
 #include "link/text.h"
+#include "link/trouble.h"
 
 #include <string.h>
+
+enum {
+    RESTART_PAUSE_MILLISECONDS = 10
+};
 
 bool rdmud_ud_shrink(rdmud_ud_t *ud)
 {
@@ -83,7 +88,7 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
                 .max_recv_sge = 1},
     };
     ud->qp = rdmud_queue_pair_create(&ud->device, &request, wanted_inline, ud->link.address.mtu);
-    ud->inline_size = request.cap.max_inline_data;
+    ud->inline_size = 0 == ud->label_size ? request.cap.max_inline_data : 0;
     if (NULL == ud->qp) {
         error = rdmud_verb_error();
         rdmud_completions_destroy(&ud->completions);
@@ -169,8 +174,19 @@ static void reclaim_requests(rdmud_ud_t *ud)
     }
 }
 
-/* A failed send stops the send queue (SQE) on hardware, and the whole pair (ERR) on Soft-RoCE.
- * The way out of ERR is a reset, which keeps the number that peers know us by. */
+/* The way out of ERR is a reset, which keeps the number that peers know us by. It is not risked
+ * on other transports: after one, EFA's provider can name the wrong buffer in a completion. */
+static int restart(rdmud_ud_t *ud)
+{
+    if (IBV_TRANSPORT_IB != ud->device.context->device->transport_type) {
+        return EOPNOTSUPP;
+    }
+    int error = move_to(ud, IBV_QPS_RESET, 0);
+    reclaim_requests(ud);
+    return 0 == error ? activate(ud) : error;
+}
+
+/* A failed send stops the send queue (SQE) on hardware, and the whole pair (ERR) on Soft-RoCE. */
 void rdmud_ud_revive(rdmud_ud_t *ud)
 {
     struct ibv_qp_attr now;
@@ -180,15 +196,13 @@ void rdmud_ud_revive(rdmud_ud_t *ud)
             || (IBV_QPS_SQE == now.qp_state && 0 == move_to(ud, IBV_QPS_RTS, 0)))) {
         return;
     }
-    int error = move_to(ud, IBV_QPS_RESET, 0);
-    reclaim_requests(ud);
-    if (0 == error) {
-        error = activate(ud);
-    }
+    int error = restart(ud);
     ud->stopped = 0 != error;
     ud->link.send_room = ud->stopped ? 0 : ud->send_depth;
     if (ud->stopped) {
         ud->link.last_error = error;
+        ud->retry_after = rdmud_milliseconds_now() + RESTART_PAUSE_MILLISECONDS;
+        rdmud_trouble(RDMUD_TROUBLE_RESTART, error);
     }
 }
 

@@ -19,6 +19,8 @@ enum {
 };
 
 _Static_assert(sizeof(rdmud_ud_route_t) <= sizeof(rdmud_route_t), "a route holds a UD route");
+_Static_assert(RDMUD_GRH_SIZE + RDMUD_HOST_SIZE <= RDMUD_CELL_ALIGNMENT,
+               "a cell holds any preamble before its aligned payload");
 
 /* A key for each job keeps out the packets of a dead one that had our queue pair number. */
 static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
@@ -67,10 +69,10 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
     rdmud_ud_t *ud = rdmud_ud_of(link);
     const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
     rdmud_handle_place_t handle = NULL;
-    const void *header = arrival->data - RDMUD_GRH_SIZE;
-    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, header, &handle);
+    const void *preamble = arrival->data - ud->preamble_size;
+    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, preamble, &handle);
     if (0 != error && has_new_index(ud)) {
-        error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, header, &handle);
+        error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, preamble, &handle);
     }
     if (0 == error) {
         set_route(route, handle, slot->completion.src_qp, qkey_of(ud, sender));
@@ -155,7 +157,9 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     ud->configured_qkey = settings->qkey;
     ud->start_psn = (uint32_t) settings->start_psn;
     ud->watermark = (uint32_t) RDMUD_MAX(1, settings->repost_watermark);
-    ud->cell_size = RDMUD_CELL_ALIGNMENT + rdmud_cell_size(port->address.mtu); /* GRH, payload */
+    ud->label_size = rdmud_address_label_size(&port->address);
+    ud->preamble_size = RDMUD_GRH_SIZE + ud->label_size;
+    ud->cell_size = RDMUD_CELL_ALIGNMENT + rdmud_cell_size(port->address.mtu);
     ud->link.ops = &ud_ops;
     ud->link.address = port->address;
     ud->link.address.qkey = qkey_of(ud, settings->self);
@@ -197,8 +201,8 @@ static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *c
 {
     const uint8_t *payload = cell + RDMUD_CELL_ALIGNMENT;
     slot->arrival = (rdmud_arrival_t){.link = &ud->link, .data = payload};
-    slot->segment = (struct ibv_sge){.addr = (uintptr_t) (payload - RDMUD_GRH_SIZE),
-                                     .length = RDMUD_GRH_SIZE + ud->link.address.mtu,
+    slot->segment = (struct ibv_sge){.addr = (uintptr_t) (payload - ud->preamble_size),
+                                     .length = ud->preamble_size + ud->link.address.mtu,
                                      .lkey = ud->region->lkey};
     slot->request =
         (struct ibv_recv_wr){.wr_id = (uintptr_t) slot, .sg_list = &slot->segment, .num_sge = 1};
@@ -219,6 +223,9 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
         return false;
     }
     ud->ring = ud->region->addr;
+    for (size_t i = 0; i < ud->send_depth; i++) {
+        memcpy(ud->ring + i * ud->cell_size, link->address.host, ud->label_size);
+    }
     prepare_send(ud, &ud->lone_request, &ud->lone_segment);
     for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
         prepare_send(ud, &ud->chain[i], &ud->chain_segments[i]);

@@ -129,7 +129,8 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
     model_note_access(source, &send->buffers, IBV_ODP_SUPPORT_SEND);
     model_note_access(target, sink, IBV_ODP_SUPPORT_RECV);
     uint8_t bytes[GRH_SIZE];
-    write_header(bytes, source, path->is_global);
+    const bool has_grh = path->is_global && !model.hides_source;
+    write_header(bytes, source, has_grh);
     const buffers_t header = model_buffer((uintptr_t) bytes, sizeof(bytes), 0);
     if (!model_copy(&header, target->owner, sink, 0, false)
         || !model_copy(&send->buffers, target->owner, sink, GRH_SIZE, false)) {
@@ -143,7 +144,7 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
                                 .imm_data = send->request.imm_data,
                                 .src_qp = source->qp.qp_num,
                                 .slid = 0 == lid ? UINT16_MAX : lid | path->src_path_bits,
-                                .wc_flags = (path->is_global ? IBV_WC_GRH : 0)
+                                .wc_flags = (has_grh ? IBV_WC_GRH : 0)
                                             | (has_immediate ? IBV_WC_WITH_IMM : 0)});
     model.datagrams++;
 }

@@ -34,6 +34,7 @@ typedef struct model {
     bool omits_last_receive; /* it never raises IBV_EVENT_QP_LAST_WQE_REACHED */
     bool erases_completions; /* of a queue pair that is destroyed */
     bool signal_every_send;  /* and complete them in reverse order */
+    bool hides_source;       /* of a datagram: there is no GRH, and no LID */
     size_t pinnable_bytes;   /* per registration */
     size_t memlock;          /* for all of them */
     int gid_index;           /* where the port's one GID is; -1: nowhere */

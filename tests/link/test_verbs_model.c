@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pair_t model_pair(rdmud_link_settings_t settings)
 {
@@ -96,18 +97,23 @@ static void contract__where_a_grh_is_required(void **state)
     close_pair(&pair);
 }
 
-static void contract__on_an_efa_like_device(void **state)
+static void be_like_efa(void)
 {
-    (void) state;
     model.transport = IBV_TRANSPORT_UNSPECIFIED;
     model.port.link_layer = IBV_LINK_LAYER_UNSPECIFIED;
     model.port.lid = 0;
     model.max_inline = 32;
-    model.signal_every_send = true;
+    model.signal_every_send = model.hides_source = true;
+}
+
+static void contract__on_an_efa_like_device(void **state)
+{
+    (void) state;
+    be_like_efa();
     pair_t pair = model_pair(default_settings(NULL));
     check_contract(&pair);
     assert_int_equal(1, described(pair.sender, "signal_every"));
-    assert_int_equal(32, described(pair.sender, "inline"));
+    assert_int_equal(2048 - 16, pair.sender->address.mtu);
     close_pair(&pair);
 }
 
@@ -255,11 +261,27 @@ static void send__recovers_from_err_and_keeps_its_loans(void **state)
     fail_a_send(&pair);
     assert_int_equal(0, offer_one(&pair, 0, 8));
     model.modify_fails = false;
+    usleep(20000); /* it does not try again at every poll */
     poll_nothing(pair.sender);
     check_contract(&pair);
     check_mixed_batches(&reverse);
     assert_int_equal(99, loan->length);
     pair.sender->ops->release(pair.sender, loan);
+    close_pair(&pair);
+}
+
+static void send__never_resets_an_efa_like_device(void **state)
+{
+    (void) state;
+    be_like_efa();
+    pair_t pair = model_pair(default_settings(NULL));
+    model.state_after_failure = IBV_QPS_ERR;
+    model.send_failures = 1;
+    assert_int_equal(1, offer_one(&pair, 0, 8));
+    poll_nothing(pair.sender);
+    pair.sender->ops->tend(pair.sender);
+    assert_int_equal(0, offer_one(&pair, 0, 8));
+    assert_int_equal(EOPNOTSUPP, pair.sender->last_error);
     close_pair(&pair);
 }
 
@@ -421,6 +443,7 @@ int main(void)
         MODEL_TEST(send__an_oversized_datagram_is_lost),
         MODEL_TEST(send__recovers_from_sqe_without_a_reset),
         MODEL_TEST(send__recovers_from_err_and_keeps_its_loans),
+        MODEL_TEST(send__never_resets_an_efa_like_device),
         MODEL_TEST(poll__survives_datagrams_too_large_for_its_buffers),
         MODEL_TEST(route_to__makes_one_handle_per_port),
         MODEL_TEST(route_to__retries_a_few_times),

@@ -69,7 +69,7 @@ static void be_efa(void)
     model.max_completions = 16384;
     model.max_srq_requests = model.max_reads = 0;
     model.rc_error = EOPNOTSUPP;
-    model.signal_every_send = true;
+    model.signal_every_send = model.hides_source = true;
     model.reordering = model.doubling = 20;
     model.copies_on_fork = true;
 }
