@@ -2,8 +2,10 @@
 #include "tests/link/model_parts.h"
 
 #include <sched.h>
+#include <time.h>
 
 enum {
+    ACKNOWLEDGING_SECONDS = 30,
     FIRST_PAIR = 2,
     PSN_BITS = 24,
     LOOKS_UNTIL_FLUSHED = 3,
@@ -134,11 +136,12 @@ static bool has_unacknowledged_events(const queue_pair_t *pair)
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
     queue_pair_t *pair = model_alive(qp);
-    while (NULL != model_doorbell && has_unacknowledged_events(pair)) {
+    const time_t patience = time(NULL) + (NULL == model_doorbell ? 0 : ACKNOWLEDGING_SECONDS);
+    while (has_unacknowledged_events(pair) && time(NULL) < patience) {
         sched_yield();
     }
     EXCLUSIVE;
-    REQUIRE(unacknowledged_event, NULL != model_doorbell || 0 == pair->unacknowledged);
+    REQUIRE(unacknowledged_event, 0 == pair->unacknowledged);
     int receives = discard_requests(pair) + pair->looks_until_flushed + is_receiving(pair);
     REQUIRE(srq_receive_lost, NULL == qp->srq || 1 == model_users(qp->srq) || 0 == receives);
     model_forget_events(pair);

@@ -201,4 +201,6 @@ every_call_may_fail() {
     ! grep '^BAD' "$scratch/verdicts" || fail "those faults were not dealt with"
     [ -n "${SWEEP_ONLY-}" ] || [ "$(wc -l <"$scratch/verdicts")" = "$(wc -l <"$scratch/faults")" ] ||
         fail "some faults have no verdict"
+    (($(grep -vc '^not reached' "$scratch/verdicts") > 2 * $(grep -c '^not reached' "$scratch/verdicts"))) ||
+        fail "too few faults were reached to show anything"
 }

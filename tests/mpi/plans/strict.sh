@@ -45,6 +45,8 @@ datagram_tests() {
         env.RDMUD_STRICT_LOSS=10
     check_long ud/incast on_device datagrams incast "${taking_turns[@]}" "${ud[@]}"
     check_long ud/absent on_device datagrams compute-before compute-after fork all-pairs "${ud[@]}"
+    check_long ud/last-word on_device lost all-to-all last-word ranks=4 "${ud[@]}" env.RDMUD_STRICT_LOSS=50
+    check_long ud/compute-last on_device datagrams compute-last "${ud[@]}"
     check_long ud/manual on_device lost ping-pong both-ways flood flood-absent "${ud[@]}" \
         progress=manual env.RDMUD_STRICT_LOSS=20
     check_long ud/tiny-queues on_device datagrams both-ways flood flood-absent "${tiny_queues[@]}" \
@@ -64,6 +66,8 @@ connected_tests() {
     check_long rc/contexts on_device rc_sends communicators threads both-ways "${rc[@]}" contexts=2
     check_long rc/crowd on_device rc_sends "${crowd_cases[@]}" "${rc[@]}" "${eight[@]}" rc_max=2
     check_long rc/incast on_device rc_sends incast "${rc[@]}" "${taking_turns[@]}" least.rdma_bytes=
+    check_long rc/last-word on_device rc_sends both-ways last-word "${rc[@]}"
+    check_long rc/compute-last on_device rc_sends both-ways compute-last "${rc[@]}"
     check_long rc/broken breaks_on_device rc_sends both-ways flood address-space windows \
         rc_threshold=16 env.RDMUD_FAULT_BREAK_AFTER=37 env.RDMUD_FAULT_BREAKS=3 least.rc_failures=1
 }
@@ -79,6 +83,7 @@ mlx5_tests() {
 # rdmud must find out by itself that there are no connections.
 efa_tests() {
     datagram_tests check rc_threshold=16
+    check strangers on_device datagrams compute-before last-word contact_timeout=30 "${unconnected[@]}"
     check_long disorder on_device 'reordered doubled' flood both-ways "${unconnected[@]}" least.duplicates=1
 }
 
@@ -106,6 +111,7 @@ verbs_sweeps() {
     check_long mtl every_call_may_fail "${mtl[@]}" least.rdma_bytes=1
     check_long minimal every_call_may_fail "${btl[@]}" env.RDMUD_STRICT_PROFILE=minimal rc_mode=write \
         least.rdma_bytes=1
+    check_long contexts every_call_may_fail "${mtl[@]}" communicators contexts=2
     check_long efa every_call_may_fail "${mtl[@]}" env.RDMUD_STRICT_PROFILE=efa
 }
 
@@ -119,4 +125,6 @@ udp_sweeps() {
     check_long btl every_call_may_fail "${btl[@]}"
     check_long mtl every_call_may_fail "${mtl[@]}"
     check_long shm every_call_may_fail "${mtl[@]}" hosts=1 least.shm_bytes=1
+    check_long modes every_call_may_fail "${mtl[@]}" modes datatypes buffered-restarts --pause=0.2
+    check_long crowd every_call_may_fail "${mtl[@]}" shm=0 ranks=10 --max-size=1000
 }
