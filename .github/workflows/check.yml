@@ -13,3 +13,4 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/lint
       - run: scripts/check
+        if: ${{ !cancelled() }} # a finding of the linters does not hide the tests
