@@ -19,7 +19,8 @@ typedef struct rdmud_device {
     rdmud_address_t address; /* whose GID and P_Key the indexes lead to */
     char interface[RDMUD_PORT_NAME_SIZE];
     unsigned changes_seen;
-    bool must_look; /* at the port, even without an event */
+    bool must_look;     /* at the port, even without an event, */
+    int64_t look_after; /* but then no sooner than this, in milliseconds */
     bool lacks_gid;
     int outage; /* why the port carries nothing now, as an errno value; or 0 */
 } rdmud_device_t;

@@ -8,6 +8,10 @@
 #include <net/if.h>
 #include <string.h>
 
+enum {
+    LOOK_PAUSE_MILLISECONDS = 250 /* a look can take several commands to the firmware */
+};
+
 /* VLANs share a link-local address, so only the interface tells those entries apart. */
 static bool holds_our_gid(const rdmud_device_t *device, int index)
 {
@@ -77,18 +81,22 @@ unsigned rdmud_device_follow(rdmud_device_t *device)
         return 0;
     }
     atomic_uint *changes = &adapter->port_changes[device->path.port_num];
-    if (!rdmud_count_has_moved(changes, &device->changes_seen) && !device->must_look) {
+    bool has_changed = rdmud_count_has_moved(changes, &device->changes_seen);
+    if (!has_changed && (!device->must_look || rdmud_milliseconds_now() < device->look_after)) {
         return 0;
     }
     struct ibv_port_attr attributes;
-    device->must_look = 0 != ibv_query_port(device->context, device->path.port_num, &attributes);
-    if (device->must_look) {
+    if (0 != ibv_query_port(device->context, device->path.port_num, &attributes)) {
+        device->must_look = true;
         return 0;
     }
-    unsigned news = follow_tables(device, &attributes);
-    if (IBV_PORT_ACTIVE != attributes.state && IBV_PORT_ACTIVE_DEFER != attributes.state) {
+    bool is_active =
+        IBV_PORT_ACTIVE == attributes.state || IBV_PORT_ACTIVE_DEFER == attributes.state;
+    unsigned news = is_active || has_changed ? follow_tables(device, &attributes) : 0;
+    device->must_look = !is_active; /* not every driver announces the return of a port */
+    if (!is_active) {
         device->outage = ENETDOWN;
-        device->must_look = true; /* not every driver announces the return of a port */
+        device->look_after = rdmud_milliseconds_now() + LOOK_PAUSE_MILLISECONDS;
     }
     return news;
 }

@@ -167,6 +167,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
 {
     (void) context, (void) port;
+    model.pkey_queries++;
     *pkey = htobe16(model.pkeys[index]);
     return 0;
 }

@@ -65,6 +65,7 @@ typedef struct model {
     int handles_made;
     int handles_destroyed;
     int port_queries;
+    int pkey_queries;
     int unacknowledged_events;
     bool is_fork_safe;
     int send_completions;

@@ -2,9 +2,11 @@
  * whichever is tended first reads the events for both. */
 #include "tests/link/rc_support.h"
 
+#include "link/verbs_device.h"
 #include "tests/link/model_verbs.h"
 
 #include <time.h>
+#include <unistd.h>
 
 enum {
     OUR_PORT = 2,
@@ -139,7 +141,16 @@ static void tend__tells_of_a_port_while_it_is_down(void **state)
     assert_int_equal(ENETDOWN, pair.sender->last_error);
     assert_int_equal(ENETDOWN, pair.receiver->last_error);
     assert_int_equal(ENETDOWN, end.rc->ops->open(end.rc, &end, &end.route, &end.token));
-    model.port.state = IBV_PORT_ACTIVE;
+    model.port_queries = model.pkey_queries = 0;
+    const int64_t began = rdmud_milliseconds_now();
+    for (int i = 0; i < 30; i++) {
+        usleep(10000);
+        tend(&pair);
+    }
+    assert_in_range(model.port_queries, 2, 2 * (1 + (rdmud_milliseconds_now() - began) / 250));
+    assert_int_equal(0, model.pkey_queries);
+    model.port.state = IBV_PORT_ACTIVE; /* with no event */
+    usleep(260000);
     tend(&pair);
     assert_int_equal(0, pair.sender->last_error);
     open_end(pair.sender, &end);
