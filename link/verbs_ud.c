@@ -160,7 +160,7 @@ static void retire(rdmud_ud_t *ud, uint64_t number)
             ud->finished[ud->retired++ % ud->send_depth] = false;
         }
     }
-    ud->link.send_room = ud->stopped ? 0 : ud->send_depth - (uint32_t) (ud->sent - ud->retired);
+    rdmud_ud_count_room(ud);
 }
 
 static int errno_of(enum ibv_wc_status status)

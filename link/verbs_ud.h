@@ -110,6 +110,11 @@ void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
 /* Posts the idle slots as one chain. Those that the device refuses stay idle. */
 void rdmud_ud_repost(rdmud_ud_t *ud);
 
+static inline void rdmud_ud_count_room(rdmud_ud_t *ud)
+{
+    ud->link.send_room = ud->stopped ? 0 : ud->send_depth - (uint32_t) (ud->sent - ud->retired);
+}
+
 static inline void rdmud_ud_make_idle(rdmud_ud_t *ud, rdmud_ud_slot_t *slot)
 {
     slot->on_loan = false;

@@ -174,31 +174,41 @@ static void reclaim_requests(rdmud_ud_t *ud)
     }
 }
 
-/* The way out of ERR is a reset, which keeps the number that peers know us by. It is not risked
- * on other transports: after one, EFA's provider can name the wrong buffer in a completion. */
-static int restart(rdmud_ud_t *ud)
+/* After a reset, EFA's provider can name the wrong buffer in a completion. */
+static bool may_reset(const rdmud_ud_t *ud)
 {
-    if (IBV_TRANSPORT_IB != ud->device.context->device->transport_type) {
-        return EOPNOTSUPP;
-    }
+    return IBV_TRANSPORT_IB == ud->device.context->device->transport_type;
+}
+
+/* This keeps the number that peers know us by. */
+static int reset(rdmud_ud_t *ud)
+{
     int error = move_to(ud, IBV_QPS_RESET, 0);
     reclaim_requests(ud);
     return 0 == error ? activate(ud) : error;
 }
 
-/* A failed send stops the send queue (SQE) on hardware, and the whole pair (ERR) on Soft-RoCE. */
-void rdmud_ud_revive(rdmud_ud_t *ud)
+/* A failed send stops the send queue (SQE) on hardware, and the whole pair (ERR) on Soft-RoCE.
+ * Returns false if only a reset can help. */
+static bool resume(const rdmud_ud_t *ud)
 {
     struct ibv_qp_attr now;
     struct ibv_qp_init_attr unused;
-    if (!ud->stopped && 0 == ibv_query_qp(ud->qp, &now, IBV_QP_STATE, &unused)
-        && (IBV_QPS_RTS == now.qp_state
-            || (IBV_QPS_SQE == now.qp_state && 0 == move_to(ud, IBV_QPS_RTS, 0)))) {
-        return;
+    return 0 == ibv_query_qp(ud->qp, &now, IBV_QP_STATE, &unused)
+           && (IBV_QPS_RTS == now.qp_state
+               || (IBV_QPS_SQE == now.qp_state && 0 == move_to(ud, IBV_QPS_RTS, 0)));
+}
+
+void rdmud_ud_revive(rdmud_ud_t *ud)
+{
+    int error = 0;
+    if (!may_reset(ud)) {
+        error = resume(ud) ? 0 : EOPNOTSUPP;
+    } else if (ud->stopped || !resume(ud)) {
+        error = reset(ud);
     }
-    int error = restart(ud);
     ud->stopped = 0 != error;
-    ud->link.send_room = ud->stopped ? 0 : ud->send_depth;
+    rdmud_ud_count_room(ud);
     if (ud->stopped) {
         ud->link.last_error = error;
         ud->retry_after = rdmud_milliseconds_now() + RESTART_PAUSE_MILLISECONDS;

@@ -126,21 +126,14 @@ static bool is_receiving(const queue_pair_t *pair)
     return model.flushes_late && pair->has_received && IBV_QPS_ERR != pair->qp.state;
 }
 
-static bool has_unacknowledged_events(const queue_pair_t *pair)
+/* Returns false if it may wait, and an event is yet to be acknowledged. */
+static bool destroy_pair(queue_pair_t *pair, bool may_wait)
 {
     EXCLUSIVE;
-    return 0 != pair->unacknowledged;
-}
-
-/* Waits for another thread to acknowledge its event, as libibverbs does. */
-int ibv_destroy_qp(struct ibv_qp *qp)
-{
-    queue_pair_t *pair = model_alive(qp);
-    const time_t patience = time(NULL) + (NULL == model_doorbell ? 0 : ACKNOWLEDGING_SECONDS);
-    while (has_unacknowledged_events(pair) && time(NULL) < patience) {
-        sched_yield();
+    struct ibv_qp *qp = &pair->qp;
+    if (may_wait && 0 != pair->unacknowledged) {
+        return false;
     }
-    EXCLUSIVE;
     REQUIRE(unacknowledged_event, 0 == pair->unacknowledged);
     int receives = discard_requests(pair) + pair->looks_until_flushed + is_receiving(pair);
     REQUIRE(srq_receive_lost, NULL == qp->srq || 1 == model_users(qp->srq) || 0 == receives);
@@ -152,7 +145,18 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     }
     *place = pair->next;
     model_pairs[qp->qp_num] = NULL;
-    return model_unmake(qp);
+    model_unmake(qp);
+    return true;
+}
+
+/* In a job, waits for another thread to acknowledge its event, as libibverbs does. */
+int ibv_destroy_qp(struct ibv_qp *qp)
+{
+    const time_t patience = time(NULL) + (NULL == model_doorbell ? 0 : ACKNOWLEDGING_SECONDS);
+    while (!destroy_pair(model_alive(qp), time(NULL) < patience)) {
+        sched_yield();
+    }
+    return 0;
 }
 
 static void announce_last_receive(queue_pair_t *pair)
