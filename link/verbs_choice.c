@@ -152,18 +152,25 @@ static void list_pkeys(const uint16_t *pkeys, int count, int wanted, char *why_n
     }
 }
 
+static bool is_wanted(uint16_t pkey, int wanted)
+{
+    int partition = pkey & RDMUD_PKEY_PARTITION;
+    return 0 != partition && (RDMUD_AUTO == wanted || partition == (wanted & RDMUD_PKEY_PARTITION));
+}
+
+bool rdmud_pkey_is_ideal(uint16_t pkey, int wanted)
+{
+    return is_wanted(pkey, wanted) && 0 != (pkey & RDMUD_PKEY_FULL_MEMBER);
+}
+
 /* Two limited members cannot talk, so the first full membership beats an earlier limited one. */
 void rdmud_choose_pkey(rdmud_port_t *port, const uint16_t *pkeys, int count, int wanted)
 {
     int best = -1;
     bool any_valid = false;
     for (int i = 0; i < count; i++) {
-        int partition = pkeys[i] & RDMUD_PKEY_PARTITION;
-        if (0 == partition) {
-            continue;
-        }
-        any_valid = true;
-        if ((RDMUD_AUTO == wanted || partition == (wanted & RDMUD_PKEY_PARTITION))
+        any_valid |= is_wanted(pkeys[i], RDMUD_AUTO);
+        if (is_wanted(pkeys[i], wanted)
             && (best < 0 || 0 != (pkeys[i] & ~pkeys[best] & RDMUD_PKEY_FULL_MEMBER))) {
             best = i;
         }

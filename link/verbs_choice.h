@@ -24,4 +24,7 @@ void rdmud_choose_gid(rdmud_port_t *port, const rdmud_gid_t *gids, int count,
  * order. `wanted` names a partition, whatever its membership bit, or is RDMUD_AUTO. */
 void rdmud_choose_pkey(rdmud_port_t *port, const uint16_t *pkeys, int count, int wanted);
 
+/* True if that would choose no later entry instead. */
+bool rdmud_pkey_is_ideal(uint16_t pkey, int wanted);
+
 #endif

@@ -32,12 +32,16 @@ typedef struct survey {
 static uint32_t megabits_of(const struct ibv_port_attr *attributes)
 {
     static const uint32_t lanes[8] = {1, 4, 8, 12, 2};
-    static const uint32_t per_lane[8] = {2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000};
-    if (0 == attributes->active_width || 0 == attributes->active_speed) {
+    static const uint32_t per_lane[32] = {2500,  5000,  10000,  10000, 14000,
+                                          25000, 50000, 100000, 200000};
+    uint32_t speed = attributes->active_speed;
+#ifdef HAVE_STRUCT_IBV_PORT_ATTR_ACTIVE_SPEED_EX
+    speed = 0 != attributes->active_speed_ex ? attributes->active_speed_ex : speed;
+#endif
+    if (0 == attributes->active_width || 0 == speed) {
         return 0;
     }
-    return lanes[__builtin_ctz(attributes->active_width)]
-           * per_lane[__builtin_ctz(attributes->active_speed)];
+    return lanes[__builtin_ctz(attributes->active_width)] * per_lane[__builtin_ctz(speed)];
 }
 
 static uint8_t subnet_bits(const survey_t *survey, const uint8_t *host)
@@ -103,6 +107,7 @@ static void scan_gids(const survey_t *survey, struct ibv_context *context,
     free(gids);
 }
 
+/* Each entry can cost a command to the firmware, so this stops at one that cannot be bettered. */
 static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
                        const struct ibv_port_attr *attributes, rdmud_port_t *port)
 {
@@ -119,6 +124,9 @@ static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
             pkeys[i] = be16toh(pkey);
         } else {
             failure = rdmud_verb_error();
+        }
+        if (rdmud_pkey_is_ideal(pkeys[i], survey->settings->pkey)) {
+            break;
         }
     }
     rdmud_choose_pkey(port, pkeys, attributes->pkey_tbl_len, survey->settings->pkey);
@@ -199,7 +207,8 @@ static void add_device(const survey_t *survey, struct ibv_device *device)
 }
 
 /* After a fork, a kernel that does not copy pinned pages moves the parent off them as it writes,
- * while the adapter stays. Where it does copy, protection would only take pages from the child. */
+ * while the adapter stays; that holds for a provider's queues too. Where the kernel does copy,
+ * protection would only take pages from the child. */
 static void protect_from_fork(void)
 {
 #if HAVE_DECL_IBV_IS_FORK_INITIALIZED
@@ -230,7 +239,7 @@ void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t 
                                        : strerror(errno));
         return;
     }
-    if (0 != count && settings->rc_max > 0) {
+    if (0 != count) {
         protect_from_fork();
     }
     survey_t survey = {.settings = settings, .table = table};

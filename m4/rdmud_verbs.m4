@@ -15,6 +15,7 @@ AS_IF([test "$with_verbs" != no], [
     AS_IF([test $rdmud_have_verbs = 0], [_RDMUD_DO_WITHOUT([verbs], [RDMA adapters],
         [infiniband/verbs.h and libibverbs from rdma-core 32 or later], [libibverbs-dev])])])
 AS_IF([test $rdmud_have_verbs = 1], [
+    AC_CHECK_MEMBERS([struct ibv_port_attr.active_speed_ex], [], [], [[#include <infiniband/verbs.h>]])
     AC_CHECK_DECLS([ibv_is_fork_initialized], [], [], [[#include <infiniband/verbs.h>]])
     VERBS_LIBS=-libverbs
     AS_IF([test "$with_rdmacm" != no], [

@@ -46,6 +46,14 @@ static void find__puts_the_live_port_first(void **state)
     assert_unusable(settings, "state is down");
 }
 
+static void find__reads_no_pkey_beyond_the_chosen_one(void **state)
+{
+    (void) state;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    assert_int_equal(1, first_port(RDMUD_PORT_VERBS, &settings).pkey_index);
+    assert_int_equal(2 * 2, model.pkey_queries); /* on each of the two ports */
+}
+
 static void find__explains_the_unusable(void **state)
 {
     (void) state;
@@ -68,8 +76,7 @@ static void find__protects_from_fork_only_where_the_kernel_does_not(void **state
 {
     (void) state;
     rdmud_link_settings_t settings = default_settings(NULL);
-    (void) first_port(RDMUD_PORT_VERBS, &settings); /* which pins none of the user's memory */
-    settings.rc_max = 1;
+    settings.rc_max = 0; /* the provider's own queues are at risk too */
     model.copies_on_fork = true;
     (void) first_port(RDMUD_PORT_VERBS, &settings);
     assert_false(model.is_fork_safe);
@@ -429,6 +436,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         MODEL_TEST(find__puts_the_live_port_first),
+        MODEL_TEST(find__reads_no_pkey_beyond_the_chosen_one),
         MODEL_TEST(find__explains_the_unusable),
         MODEL_TEST(find__protects_from_fork_only_where_the_kernel_does_not),
         MODEL_TEST(contract__by_lid),
