@@ -10,10 +10,25 @@
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 static void on_shortage(void)
 {
     rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
+}
+
+/* Where a sandbox forbids the call, the copy is an ordinary one. */
+static bool copy_safely(void *to, const void *from, size_t length)
+{
+    const struct iovec sink = {to, length};
+    const struct iovec source = {(void *) from, length};
+    ssize_t copied = process_vm_readv(getpid(), &sink, 1, &source, 1, 0);
+    if (copied < 0 && EFAULT != errno) {
+        memcpy(to, from, length);
+        return true;
+    }
+    return (size_t) copied == length;
 }
 
 void rdmud_context_start(rdmud_context_t *context, uint32_t key)
@@ -36,7 +51,8 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .rc_max = (uint32_t) params->rc_max,
         .rc_threshold = (uint32_t) params->rc_threshold,
         .rc_half_life = params->rc_half_life * RDMUD_MILLISECOND,
-        .on_shortage = on_shortage});
+        .on_shortage = on_shortage,
+        .copy_safely = copy_safely});
     if (NULL == engine) {
         RDMUD_FATAL("cannot-start", "creating its engine", strerror(ENOMEM));
     }

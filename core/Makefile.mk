@@ -24,6 +24,7 @@ core_sources = \
     core/send.c core/send.h \
     core/shard.c core/shard.h \
     core/span.c core/span.h \
+    core/stage.c core/stage.h \
     core/state.h \
     core/strand.c core/strand.h \
     core/target.c core/target.h \

@@ -48,6 +48,8 @@ typedef struct rdmud_engine_config {
     uint32_t rc_threshold;
     rdmud_time_t rc_half_life;
     void (*on_shortage)(void); /* may be NULL; some work must wait for memory */
+    /* May be NULL. Like memcpy, but returns false if `from` cannot be read. */
+    bool (*copy_safely)(void *to, const void *from, size_t length);
 } rdmud_engine_config_t;
 
 /* One of our links, and an address of a peer that it may reach. */

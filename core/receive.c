@@ -225,9 +225,10 @@ static rdmud_peer_t *meet_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                    const rdmud_arrival_t *arrival, const rdmud_header_t *header)
 {
     bool is_data = header->kind < RDMUD_PACKET_ACK;
-    /* Having never heard from us, a stranger can have sent nothing but its first packets. */
+    /* Having never heard from us, a stranger can have sent nothing but its first packets, and the
+     * empty one of stage.h, whose number comes just before them. */
     if (RDMUD_FIRST_SEQ != header->ack
-        || (is_data && header->seq - RDMUD_FIRST_SEQ >= RDMUD_MAX_WINDOW)) {
+        || (is_data && header->seq - (RDMUD_FIRST_SEQ - 1) > RDMUD_MAX_WINDOW)) {
         engine->counters.malformed_packets++;
         return NULL;
     }

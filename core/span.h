@@ -16,7 +16,8 @@ typedef enum rdmud_span_state {
 typedef struct rdmud_span {
     struct rdmud_span *next;
     rdmud_send_t *send;
-    rdmud_time_t sent_at; /* the latest time */
+    rdmud_time_t sent_at;       /* the latest time */
+    rdmud_time_t unreadable_at; /* the first time, or 0; see stage.h */
     uint32_t seq;
     uint32_t offset; /* of its first byte in the send */
     uint16_t count;

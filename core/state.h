@@ -61,10 +61,12 @@ typedef struct rdmud_fragment_header {
 typedef struct rdmud_batch {
     uint32_t count;
     uint32_t span_count;
+    uint32_t staged;       /* bytes of `stage` in use */
     rdmud_header_t header; /* what the packets have in common */
     struct rdmud_span *spans[RDMUD_MAX_BATCH];
     rdmud_datagram_t datagrams[RDMUD_MAX_BATCH];
     rdmud_fragment_header_t headers[RDMUD_MAX_BATCH];
+    uint8_t *stage; /* see stage.h; NULL unless the batch needs it */
 } rdmud_batch_t;
 
 struct rdmud_engine {

@@ -6,7 +6,7 @@
 #include "core/recovery.h"
 #include "core/send.h"
 #include "core/shard.h"
-#include "core/span.h"
+#include "core/stage.h"
 
 enum {
     SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
@@ -92,7 +92,7 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
 /* Each of the next three adds packets to the batch until it holds `most`, and returns false if
  * memory ran out first. */
 
-static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t most)
+static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t most, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
     for (rdmud_span_t *span = flow->spans;
@@ -100,11 +100,19 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
         if (RDMUD_SPAN_IN_FLIGHT == span->state) {
             continue;
         }
-        if (!rdmud_span_split(engine, flow, span, most - batch->count)) {
+        if (rdmud_stage_is_full(batch)) {
+            break;
+        }
+        bool is_staged = rdmud_stage_prepare(engine, flow, span);
+        uint32_t room = is_staged ? rdmud_stage_room(batch, span) : most;
+        if (!rdmud_span_split(engine, flow, span, RDMUD_MIN(room, most - batch->count))) {
             return false;
         }
         uint32_t first = batch->count;
         add_span(batch, span);
+        if (is_staged) {
+            rdmud_stage(engine, flow, span, now);
+        }
         if (RDMUD_SPAN_UNSENT != span->state) {
             header_of(&batch->datagrams[first])->flags |=
                 RDMUD_FLAG_ACK_NOW | (RDMUD_SPAN_LOST == span->state ? RDMUD_FLAG_REPAIR : 0);
@@ -196,13 +204,16 @@ static bool add_bulk(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window
 
 /* Fills the batch with at most `most` packets. Returns false if memory ran out first. */
 static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window,
-                              uint32_t most)
+                              uint32_t most, rdmud_time_t now)
 {
     const rdmud_peer_t *peer = flow->peer;
     if (RDMUD_UNLIKELY(0 != flow->waiting)) {
         uint32_t room = RDMUD_MAX(room_below(window, flow->in_flight), flow->must_probe ? 1 : 0);
-        if (!add_waiting(engine, flow, RDMUD_MIN(most, room))) {
+        if (!add_waiting(engine, flow, RDMUD_MIN(most, room), now)) {
             return false;
+        }
+        if (rdmud_stage_is_full(&engine->batch)) {
+            return true; /* the other repairs come before anything new */
         }
     }
     /* The receiver has to keep all that follows a gap. With nothing unacknowledged there is no gap,
@@ -305,10 +316,11 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         rail->active_at = now;
         batch->count = batch->span_count = 0;
         bool all_well =
-            0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH));
+            0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
         if (0 != batch->count) {
             all_well &= send_batch(engine, flow, rail, route, window, now) || is_connected;
         }
+        rdmud_stage_discard(batch);
         if (RDMUD_UNLIKELY(!all_well)) {
             rdmud_flow_stall(engine, flow, now);
             if (RDMUD_NEVER == flow->probe_at) {

@@ -13,6 +13,18 @@ enum {
     MAX_EMPTY_ROUNDS = 16
 };
 
+sim_copier_t sim_copier;
+
+static bool copy_safely(void *to, const void *from, size_t length)
+{
+    if (0 != sim_copier.period && 0 == ++sim_copier.copies % sim_copier.period) {
+        sim_copier.refusals++;
+        return false;
+    }
+    memcpy(to, from, length);
+    return true;
+}
+
 sim_node_config_t sim_default_node(void)
 {
     return (sim_node_config_t){.engine = {.window = 1024,
@@ -25,7 +37,8 @@ sim_node_config_t sim_default_node(void)
                                           .finalize_timeout = 10 * RDMUD_SECOND,
                                           .segment_size = 1 << 20,
                                           .rc_threshold = 256,
-                                          .rc_half_life = RDMUD_SECOND},
+                                          .rc_half_life = RDMUD_SECOND,
+                                          .copy_safely = copy_safely},
                                .link = {.mtu = 1472,
                                         .gigabits = 10,
                                         .send_depth = 256,
@@ -314,6 +327,7 @@ sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *conf
 
 sim_world_t *sim_world_create(const sim_application_t *application)
 {
+    sim_copier = (sim_copier_t){0};
     sim_world_t *world = sim_allocate(sizeof(*world));
     world->random.state = sim_seed();
     world->application = application;

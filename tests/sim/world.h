@@ -94,6 +94,15 @@ struct sim_world {
 #define SIM_SUM(node, array, field) \
     ((node)->array[0].field + (node)->array[1].field + (node)->array[2].field)
 
+/* How the engines' `copy_safely` behaves. A new world resets it. */
+typedef struct sim_copier {
+    uint64_t period; /* one copy in so many finds its source unreadable; 0: none */
+    uint64_t copies;
+    uint64_t refusals;
+} sim_copier_t;
+
+extern sim_copier_t sim_copier;
+
 /* Roughly a default process on a 10 Gbit/s Ethernet port. */
 sim_node_config_t sim_default_node(void);
 

@@ -113,6 +113,7 @@ static void draw_weather(sim_world_t *world)
     conditions->lateness = sim_any_scale(random, US, 20 * MS);
     conditions->delay = sim_any_scale(random, US, 500 * US);
     conditions->jitter = sim_any_scale(random, 0, 100 * US);
+    sim_copier.period = sim_chance(random, 0.2) ? sim_any_scale(random, 1, 30) : 0;
     world->network.bottleneck.gigabits = (double) sim_any_scale(random, 1, 40);
     world->network.bottleneck.queue_bytes = sim_any_scale(random, 4000, 1 << 20);
     for (uint32_t rank = 0; rank < world->node_count; rank++) {

@@ -120,6 +120,7 @@ static void print_totals(const life_t *life)
         {"packets_on_dead_rails", world->network.cut_off},
         {"path_changes", SUM_OF(world, path_changes)},
         {"mtu_reductions", SUM_OF(world, mtu_reductions)},
+        {"unreadable_repeats", sim_copier.refusals},
         {"failed_allocations", sim_heap.failures},
     };
     print_message("totals:");

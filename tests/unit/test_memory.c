@@ -118,6 +118,7 @@ static void early_packets__stay_within_their_budget(void)
     };
     sim_node_config_t config = sim_default_node();
     config.engine.buffer_budget = BUDGET;
+    config.engine.copy_safely = NULL; /* a sender's stage would count as the receiver's */
     sim_world_t *world = sim_traffic_create(1 + SENDERS, &config);
     size_t engines = sim_heap.bytes;
     world->network.filter = drop_first_packets;

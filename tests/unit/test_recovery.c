@@ -229,6 +229,40 @@ static void latency__at_one_percent_loss(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
+/* On odd seeds it is the first message of all. */
+static sim_world_t *pair_with_unreadable_memory(void)
+{
+    sim_world_t *world =
+        0 == sim_seed() % 2 ? pair_with_slow_timers() : sim_traffic_create(2, NULL);
+    sim_copier.period = 1;
+    return world;
+}
+
+static void unreadable__memory_that_has_arrived_is_not_read_again(void)
+{
+    sim_world_t *world = pair_with_unreadable_memory();
+    sim_trap_t acks = {.from = 1, .kinds = SIM_ACKS, .drop = SIM_ALL};
+    sim_set_trap(world, &acks);
+    sim_send(sim_flow(world, 0, 1), SIM_BULK, 4 * FRAGMENT);
+    sim_deliver(sim_flow(world, 0, 1), SECOND);
+    sim_trap_t repeats = {.kinds = SIM_DATA, .drop = 3};
+    sim_world_run(world, 10 * MS);
+    sim_set_trap(world, &repeats);
+    sim_deliver_all(world, 10 * SECOND);
+    assert_int_equal(3, repeats.dropped);
+    assert_int_equal(RDMUD_FRAGMENT_OVERHEAD, repeats.longest);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void unreadable__memory_that_is_still_missed_is_read_as_usual(void)
+{
+    sim_world_t *world = pair_with_unreadable_memory();
+    sim_trap_t trap = {.kinds = SIM_DATA, .drop = 4};
+    transfer(world, &trap, 4);
+    assert_int_not_equal(0, sim_copier.refusals);
+    sim_traffic_finish(world, SECOND);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -241,6 +275,8 @@ int main(void)
         SIM_TEST(probe__follows_a_long_round_trip, 3),
         SIM_TEST(probe__is_prompt_after_a_late_ack, 1),
         SIM_TEST(ack__lost_for_two_seconds, 5),
+        SIM_TEST(unreadable__memory_that_has_arrived_is_not_read_again, 2),
+        SIM_TEST(unreadable__memory_that_is_still_missed_is_read_as_usual, 2),
         SIM_TEST(duplication__causes_no_resends, 3),
         SIM_TEST(reordering__mild_causes_few_resends, 3),
         SIM_TEST(reordering__by_round_trips_is_learnt, 3),
