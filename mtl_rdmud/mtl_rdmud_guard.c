@@ -8,53 +8,73 @@ enum {
 
 typedef void (*completion_t)(mca_mtl_request_t *request);
 
-/* Completions under way, by the hash of their request: that may be reused before one returns. */
-static struct {
-    _Alignas(RDMUD_APART) atomic_int count;
-} slots[1 << SLOT_BITS];
-static _Thread_local int own_completions;
+/* What is under way, by the hash of its request: that may be reused before a call returns. */
+typedef struct slot {
+    _Alignas(RDMUD_APART) atomic_int completions;
+    atomic_int frees;
+} slot_t;
+
+static slot_t slots[1 << SLOT_BITS];
+/* A completion's callbacks may start, free and complete requests, and then wait for nothing. */
+static _Thread_local int own_calls;
 
 /* pml/cm has one of each for all its sends. */
 static _Atomic completion_t pml_complete;
 static _Atomic ompi_request_start_fn_t pml_start;
 static _Atomic ompi_request_free_fn_t pml_free;
 
-static atomic_int *slot_of(const ompi_request_t *request)
+static slot_t *slot_of(const ompi_request_t *request)
 {
-    return &slots[(uintptr_t) request * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)].count;
+    return &slots[(uintptr_t) request * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
 }
 
-static void await_completion(const ompi_request_t *request)
+static bool must_await(const atomic_int *count)
 {
-    /* A completion's own callbacks may start and free requests. */
-    while (0 == own_completions && 0 != atomic_load(slot_of(request))) {
+    return 0 == own_calls && 0 != atomic_load(count);
+}
+
+static void await(const atomic_int *count)
+{
+    while (must_await(count)) {
         (void) sched_yield();
     }
 }
 
 static void guarded_complete(mca_mtl_request_t *request)
 {
-    atomic_int *slot = slot_of(request->ompi_req);
-    atomic_fetch_add(slot, 1);
-    own_completions++;
+    slot_t *slot = slot_of(request->ompi_req);
+    atomic_fetch_add(&slot->completions, 1);
+    await(&slot->frees);
+    own_calls++;
     pml_complete(request);
-    own_completions--;
-    atomic_fetch_sub(slot, 1);
+    own_calls--;
+    atomic_fetch_sub(&slot->completions, 1);
 }
 
 /* MPI_Startall passes together the requests that have the same function here. */
 static int guarded_start(size_t count, ompi_request_t **requests)
 {
     for (size_t i = 0; i < count; i++) {
-        await_completion(requests[i]);
+        await(&slot_of(requests[i])->completions);
     }
     return pml_start(count, requests);
 }
 
+/* Of a free and a completion that begin together, the free steps back. */
 static int guarded_free(ompi_request_t **request)
 {
-    await_completion(*request);
-    return pml_free(request);
+    slot_t *slot = slot_of(*request);
+    atomic_fetch_add(&slot->frees, 1);
+    while (must_await(&slot->completions)) {
+        atomic_fetch_sub(&slot->frees, 1);
+        await(&slot->completions);
+        atomic_fetch_add(&slot->frees, 1);
+    }
+    own_calls++;
+    int result = pml_free(request);
+    own_calls--;
+    atomic_fetch_sub(&slot->frees, 1);
+    return result;
 }
 
 #define REPLACE(place, original, replacement)          \

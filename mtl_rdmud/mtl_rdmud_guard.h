@@ -1,5 +1,6 @@
 /* pml/cm marks a send complete before it has finished with the request. A thread that restarts or
- * frees it just then can send the wrong length, or free it twice. So both are made to wait. */
+ * frees it just then can send the wrong length, or free it twice. So both are made to wait, and a
+ * completion waits for a free that has begun. */
 #ifndef MTL_RDMUD_GUARD_H
 #define MTL_RDMUD_GUARD_H
 

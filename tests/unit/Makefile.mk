@@ -27,6 +27,7 @@ unit_tests = \
     tests/unit/test_connections \
     tests/unit/test_control \
     tests/unit/test_delivery \
+    tests/unit/test_guard \
     tests/unit/test_incast \
     tests/unit/test_long_life \
     tests/unit/test_match \
@@ -72,6 +73,11 @@ tests_unit_test_control_LDADD = $(unit_libs)
 tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
 tests_unit_test_delivery_LDADD = $(unit_libs)
+
+tests_unit_test_guard_SOURCES = tests/unit/test_guard.c mtl_rdmud/mtl_rdmud_guard.c
+tests_unit_test_guard_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+tests_unit_test_guard_CFLAGS = $(unit_cflags)
+tests_unit_test_guard_LDADD = $(CMOCKA_LIBS)
 
 tests_unit_test_incast_CFLAGS = $(unit_cflags)
 tests_unit_test_incast_LDFLAGS = $(unit_ldflags)
