@@ -59,8 +59,10 @@ typedef RDMUD_QUEUE(mtl_request_t) mtl_request_queue_t;
 typedef struct mtl_budget {
     size_t bytes;
     size_t limit;
-    bool is_spent; /* from passing the limit until half of it is free again */
+    atomic_bool is_spent; /* from passing the limit until half of it is free again */
     struct mtl_peer *throttled;
+    rdmud_time_t stuck_for; /* while it is spent: time in MPI since a message was last taken */
+    rdmud_time_t watched_at;
 } mtl_budget_t;
 
 typedef struct mtl_context {
@@ -70,6 +72,7 @@ typedef struct mtl_context {
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* whose rings were full */
     size_t bytes_since_poll;
     size_t packed_bytes; /* in chunks that are not yet acknowledged */
+    size_t queued_sends; /* in backlogs and streams */
     mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
     struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */

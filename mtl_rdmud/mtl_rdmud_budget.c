@@ -1,7 +1,11 @@
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 
 #include "common_rdmud/directory.h"
+#include "common_rdmud/messages.h"
+#include "common_rdmud/params.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
+
+#define LONGEST_POLL_GAP (100 * RDMUD_MILLISECOND) /* the rest of one was spent outside MPI */
 
 static void set_spent(mtl_context_t *context, bool is_spent)
 {
@@ -35,6 +39,23 @@ void mtl_budget_resume(mtl_context_t *context)
     for (; NULL != context->budget.throttled;
          context->budget.throttled = context->budget.throttled->next_throttled) {
         tell(context->budget.throttled, MTL_RESUME);
+    }
+}
+
+void mtl_budget_watch(mtl_context_t *context)
+{
+    mtl_budget_t *budget = &context->budget;
+    rdmud_time_t patience = rdmud_params.silence_warning * RDMUD_SECOND;
+    mtl_lock(context);
+    rdmud_time_t now = rdmud_now();
+    bool was_within = budget->stuck_for < patience;
+    budget->stuck_for += RDMUD_MIN(now - budget->watched_at, LONGEST_POLL_GAP);
+    budget->watched_at = now;
+    bool must_warn = was_within && budget->stuck_for >= patience;
+    unsigned long bytes = budget->bytes;
+    mtl_unlock(context);
+    if (must_warn) {
+        RDMUD_HELP("mtl-budget-spent", OPAL_PROC_MY_NAME.vpid, bytes, rdmud_params.silence_warning);
     }
 }
 

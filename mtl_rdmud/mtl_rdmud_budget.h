@@ -9,6 +9,9 @@
 void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender);
 void mtl_budget_resume(mtl_context_t *context);
 
+/* Warns if the budget stays spent while the program waits in MPI. Takes the lock itself. */
+void mtl_budget_watch(mtl_context_t *context);
+
 /* Acts on MTL_THROTTLE or MTL_RESUME. */
 void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message);
 
@@ -25,6 +28,7 @@ static inline void mtl_budget_charge(mtl_context_t *context, size_t bytes,
 static inline void mtl_budget_refund(mtl_context_t *context, size_t bytes)
 {
     context->budget.bytes -= bytes;
+    context->budget.stuck_for = 0;
     if (RDMUD_UNLIKELY(context->budget.is_spent
                        && context->budget.bytes <= context->budget.limit / 2)) {
         mtl_budget_resume(context);

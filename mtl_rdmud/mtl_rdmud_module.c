@@ -96,7 +96,11 @@ static inline int poll_ring(mtl_context_t *context, rdmud_shm_t *shm)
 
 static inline int poll_context(rdmud_context_t *base)
 {
-    int count = base->has_shm ? poll_ring(&mtl_contexts[base->index], &base->shm) : 0;
+    mtl_context_t *context = &mtl_contexts[base->index];
+    if (RDMUD_UNLIKELY(context->budget.is_spent)) {
+        mtl_budget_watch(context);
+    }
+    int count = base->has_shm ? poll_ring(context, &base->shm) : 0;
     return count + rdmud_context_progress(base);
 }
 
@@ -148,11 +152,35 @@ static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
 }
 
 /* A communicator is only a number in envelopes, so its messages may well come before it does. */
-static int note_communicator(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
+static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
     (void) comm;
     return OMPI_SUCCESS;
+}
+
+/* Its number will be used again, and a message that was never received must not match then. */
+static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
+{
+    (void) mtl;
+    for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + context_count; context++) {
+        mtl_lock(context);
+        mtl_receive_forget(context, RDMUD_CONTEXT_OF(comm));
+        mtl_unlock(context);
+    }
+    return OMPI_SUCCESS;
+}
+
+/* After a fence their receivers have finished, and will not miss them. */
+static void warn_of_unfinished_sends(void)
+{
+    unsigned long count = 0;
+    for (int i = 0; i < context_count; i++) {
+        count += opal_hash_table_get_size(&mtl_contexts[i].named) + mtl_contexts[i].queued_sends;
+    }
+    if (0 != count && !rdmud_finalize_had_fence()) {
+        RDMUD_HELP("mtl-unfinished", count);
+    }
 }
 
 static int finalize(mca_mtl_base_module_t *mtl)
@@ -162,6 +190,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         has_started = false;
         (void) opal_progress_unregister(progress);
         give_back_pml();
+        warn_of_unfinished_sends();
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
     for (; 0 != context_count; context_count--) {
@@ -182,8 +211,8 @@ mca_mtl_base_module_t mtl_module = {
     .mtl_add_procs = add_procs,
     .mtl_del_procs = del_procs,
     .mtl_finalize = finalize,
-    .mtl_add_comm = note_communicator,
-    .mtl_del_comm = note_communicator,
+    .mtl_add_comm = add_comm,
+    .mtl_del_comm = del_comm,
 };
 
 static void make_table(opal_hash_table_t *table)

@@ -82,6 +82,7 @@ void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t
     mtl_parcel_t *parcel = wrap(peer, message, 0, message->data.length, request);
     if (NULL != peer->shm) {
         RDMUD_QUEUE_PUSH(&mtl_neighbour_of(peer)->backlog, parcel);
+        peer->context->queued_sends++;
         block(peer);
     } else {
         post(parcel);
@@ -152,6 +153,7 @@ static void advance_streams(mtl_peer_t *peer)
         send->offset += length;
         if (send->offset >= send->wanted) {
             RDMUD_QUEUE_POP(&peer->streams);
+            peer->context->queued_sends--;
             mtl_let_go(send);
         }
     }
@@ -161,6 +163,7 @@ void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send)
 {
     send->offset = 0;
     RDMUD_QUEUE_PUSH(&peer->streams, send);
+    peer->context->queued_sends++;
     advance_streams(peer);
 }
 
@@ -179,6 +182,7 @@ static void advance_backlog(mtl_neighbour_t *neighbour)
         rdmud_shm_commit(peer->shm, length, parcel->send.tag);
         peer->context->base->tally.shm_bytes += length;
         RDMUD_QUEUE_POP(&neighbour->backlog);
+        peer->context->queued_sends--;
         finish(parcel);
     }
     advance_streams(peer);

@@ -45,13 +45,18 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
     mtl_budget_charge(context, sizeof(*message) + message->length, sender);
 }
 
+static inline void let_go_of(mtl_context_t *context, unexpected_t *message)
+{
+    mtl_budget_refund(context, sizeof(*message) + message->length);
+    free(message);
+}
+
 static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *message)
 {
     rdmud_match_mark_unposted(&receive->posted);
     deliver(receive, message->kind, message->node.entry.envelope,
             mtl_data_at(message->body, message->length));
-    mtl_budget_refund(receive->context, sizeof(*message) + message->length);
-    free(message);
+    let_go_of(receive->context, message);
 }
 
 static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_request_t *request,
@@ -191,6 +196,20 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
     deliver_unexpected(begin(context, request, convertor), message);
     mtl_unlock(context);
     return OMPI_SUCCESS;
+}
+
+void mtl_receive_forget(mtl_context_t *context, uint32_t communicator)
+{
+    rdmud_match_entry_t *next = NULL;
+    for (rdmud_match_entry_t *entry = context->matcher.unexpected.head; NULL != entry;
+         entry = next) {
+        next = entry->next;
+        if (communicator == entry->envelope.context) {
+            unexpected_t *message = (unexpected_t *) entry;
+            (void) rdmud_match_remove_unexpected(&context->matcher, &message->node);
+            let_go_of(context, message);
+        }
+    }
 }
 
 void mtl_receive_discard(mtl_context_t *context)

@@ -11,6 +11,9 @@
 void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
                          mtl_data_t body, const rdmud_peer_t *sender);
 
+/* Drops the messages of one communicator that were never received. */
+void mtl_receive_forget(mtl_context_t *context, uint32_t communicator);
+
 /* Forgets all that is unmatched, at finalize. */
 void mtl_receive_discard(mtl_context_t *context);
 

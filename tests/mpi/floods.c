@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 enum {
+    HOARD_TAG = 40,
     TAG = 5,
     WINDOW = 500
 };
@@ -103,4 +104,25 @@ void case_unexpected(void)
     }
     free(requests);
     free(messages);
+}
+
+/* One rank of each pair makes blocking sends, which the other receives only after it has spent the
+ * job's pause in MPI on something else. */
+void case_hoard(void)
+{
+    if (!job.leads) {
+        MPI_Probe(job.partner, HOARD_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int waits = 0; waits < 100 * job.pause; waits++) {
+            int found;
+            MPI_Iprobe(job.partner, HOARD_TAG + 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+            stay_outside_mpi(0.01);
+        }
+    }
+    for (uint64_t serial = 0; serial < 100; serial++) {
+        if (job.leads) {
+            send_message(job.partner, HOARD_TAG, serial, 1000);
+        } else {
+            receive_message(job.partner, HOARD_TAG, serial, 1000);
+        }
+    }
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     TAG = 16,
@@ -69,6 +70,75 @@ void case_probe_outlives(void)
         receive_unattended(i);
     }
     mallopt(M_PERTURB, 0);
+}
+
+static void send_and_lose_buffer(uint64_t serial, size_t size, int witness)
+{
+    MPI_Request request;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    expect(MAP_FAILED != bytes, "no memory");
+    pattern_write(bytes, size, pattern_seed(job.rank, job.partner, serial, size));
+    count_payload(job.partner, size);
+    MPI_Isend(bytes, (int) size, MPI_BYTE, job.partner, TAG, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+    receive_message(witness, TAG, serial, 8);
+    /* The address stays taken, so that nothing readable can come there. */
+    expect(bytes == mmap(bytes, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+           "cannot unmap");
+    stay_outside_mpi(0.002);
+}
+
+/* Rank 0 frees its request, hears from a third rank that the message has arrived, and unmaps it.
+ * On a lossy network, its ack may be yet to come. Needs four ranks. */
+void case_unmapped_early(void)
+{
+    const int receiver = job.size / 2;
+    const int witness = 1;
+    exchange_messages(job.partner, job.partner, TAG, 0, 8);
+    for (uint64_t serial = 0; serial < (uint64_t) scaled(200); serial++) {
+        const size_t size = 0 == serial % 2 ? 40000 : 200000;
+        if (0 == job.rank) {
+            send_and_lose_buffer(serial, size, witness);
+        } else if (receiver == job.rank) {
+            receive_message(0, TAG, serial, size);
+            send_message(witness, TAG, serial, 8);
+        } else if (witness == job.rank) {
+            receive_message(receiver, TAG, serial, 8);
+            send_message(0, TAG, serial, 8);
+        }
+    }
+}
+
+/* A message that is never received must not reach the next communicator of the same number. */
+void case_left_behind(void)
+{
+    for (uint64_t serial = 0; serial < 2; serial++) {
+        MPI_Comm comm;
+        MPI_Status status;
+        message_t out = message_to(job.partner, serial, 8);
+        message_t in = message_from(job.partner, serial, 8);
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        MPI_Send(MESSAGE_BUFFER(out), job.partner, TAG, comm);
+        MPI_Probe(job.partner, TAG, comm, &status);
+        if (0 == serial) {
+            message_free(&in);
+        } else {
+            MPI_Recv(MESSAGE_BUFFER(in), job.partner, TAG, comm, &status);
+            message_verify(&in, &status);
+        }
+        message_free(&out);
+        MPI_Comm_free(&comm);
+    }
+}
+
+/* A send whose request is freed, and for which no receive comes. Must run last. */
+void case_never_received(void)
+{
+    static char bytes[MIB];
+    MPI_Request request;
+    MPI_Isend(bytes, sizeof(bytes), MPI_BYTE, job.partner, UNUSED_TAG, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+    exchange_messages(job.partner, job.partner, TAG, 0, 8);
 }
 
 /* Every start completes before the first is received, so each needs a copy of its own. */

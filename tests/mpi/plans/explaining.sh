@@ -5,6 +5,7 @@
 plan_explaining() {
     group explaining/btl two-hosts explaining_tests "${btl[@]}" via=udp "${brief[@]}"
     group explaining/mtl two-hosts explaining_tests "${mtl[@]}" via=udp "${brief[@]}"
+    group explaining/mtl two-hosts waiting_tests "${mtl[@]}" via=udp
     group explaining/build two-hosts build_option_tests "${mtl[@]}" via=udp "${brief[@]}"
 }
 
@@ -16,6 +17,24 @@ explaining_tests() {
     check other-release refuses_another_open_mpi
     check other-wire-version refuses_another_wire_version
     check as-typed takes_values_as_typed
+}
+
+waiting_tests() {
+    check spent-budget warns_of_a_spent_budget
+    check unfinished-sends warns_of_unfinished_sends
+}
+
+warns_of_a_spent_budget() {
+    launch hoard --pause=3 unexpected_budget=0 silence_warning=1
+    expect_success
+    expect_warning 'unreceived messages' 'rank 1' mtl_rdmud_unexpected_budget
+}
+
+warns_of_unfinished_sends() {
+    job_succeeds never-received
+    launch never-received mca.async_mpi_finalize=1 contact_timeout=5
+    expect_success
+    expect_warning 'transfers unfinished' 'Transfers: 1 '
 }
 
 # The build for Open MPI 5 has the timers, which spares a build for them alone.

@@ -21,13 +21,14 @@ plan_links() {
 # With offloads on, a drop takes a whole train of packets; with them off, a single one.
 udp_tests() {
     check transfers job_succeeds "${transfer_cases[@]}" --pause=1
-    check matching job_succeeds "${matching_cases[@]}" truncation-long address-space
+    check matching job_succeeds "${matching_cases[@]}" truncation-long address-space left-behind
     at_each_loss '1 5 20' pair "${pair_cases[@]}" "${brief[@]}" OFFLOAD=off
     at_each_loss '1 5 20' crowd "${crowd_cases[@]}" ranks=8 OFFLOAD=off
     at_each_loss 5 threads threads --effort=50 OFFLOAD=off
     at_each_loss 5 windows "${window_cases[@]}" ranks=4 --effort=10 OFFLOAD=off least.atomics=100
     check trains-lost job_repairs_loss both-ways datatypes --max-size=8388608 LOSS=50
     check short-jobs-loss jobs_repair_loss 10 last-word LOSS=200
+    check unmapped-early job_succeeds unmapped-early ranks=4 LOSS=200 OFFLOAD=off least.retransmits=100
     check lazy-contact job_succeeds wildcards ranks=16
     check crossed-contact job_succeeds all-pairs ranks=16 mca.async_mpi_init=1
     check compute job_succeeds compute-before compute-after contact_timeout=2 --pause=3
