@@ -26,6 +26,16 @@ static void unlink_reply(rdmud_reply_t *reply)
     reply->place = NULL;
 }
 
+/* Memory that is gone already has arrived, and a repeat of it will be dropped unread. */
+static void *copy_what_is_left(const rdmud_engine_t *engine, void *copy, rdmud_piece_t data)
+{
+    if (NULL == engine->config.copy_safely) {
+        return memcpy(copy, data.base, data.length);
+    }
+    return engine->config.copy_safely(copy, data.base, data.length) ? copy
+                                                                    : memset(copy, 0, data.length);
+}
+
 bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region)
 {
     /* The peer has its data, but the ack is missing, and the memory may be about to be unmapped. */
@@ -37,7 +47,7 @@ bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region)
         if (NULL == copy) {
             return false;
         }
-        data->base = memcpy(copy, data->base, data->length);
+        data->base = copy_what_is_left(engine, copy, *data);
         unlink_reply(reply);
     }
     rdmud_region_table_remove(&engine->regions, region);

@@ -315,6 +315,20 @@ static void withdraw__lets_lost_replies_be_repeated_from_copies(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void withdraw__does_without_memory_that_has_arrived_and_gone(void)
+{
+    sim_world_t *world = create_pair(BY_MESSAGES);
+    sim_window_t *window = sim_window_create(world->nodes[1], 5000, SIM_ALL_RIGHTS);
+    sim_trap_t acks = {.kinds = SIM_ACKS, .drop = SIM_ALL};
+    sim_set_trap(world, &acks);
+    expect(prepare(window, RDMUD_RMA_GET, 0, 5000), RDMUD_RMA_DONE);
+    sim_copier.period = 1;
+    sim_window_withdraw(window);
+    assert_int_equal(1, sim_copier.refusals);
+    sim_set_trap(world, NULL);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void farewell__abandons_operations(void)
 {
     sim_world_t *world = create_pair(sim_seed() % PATH_COUNT);
@@ -369,6 +383,7 @@ int main(void)
         SIM_TEST(denied__the_rest_of_the_operation_is_dropped, 1),
         SIM_TEST(withdraw__denies_the_key_even_when_its_slot_is_reused, 2),
         SIM_TEST(withdraw__stops_a_put_in_mid_message, 1),
+        SIM_TEST(withdraw__does_without_memory_that_has_arrived_and_gone, 1),
         SIM_TEST(withdraw__lets_lost_replies_be_repeated_from_copies, 3),
         SIM_TEST(farewell__abandons_operations, 2),
     };
