@@ -10,7 +10,8 @@
 
 enum {
     REVIEW_TRAFFIC = 32,
-    FAREWELLS = 3, /* copies: a peer that gets none must wait out its finalize timeout */
+    FAREWELLS = 3,          /* copies: a peer that gets none must wait out its finalize timeout */
+    PATIENT_FAREWELLS = 12, /* and a patient one waits far longer, and then warns */
 };
 #define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
 
@@ -280,7 +281,7 @@ void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
     /* A peer that still waited for an ack would have probed in this time. One that has only
      * received may be about to offer a connection, and then wait for the ack of that. */
     rdmud_time_t lately = 8 * engine->config.max_timeout;
-    for (int copy = 0; copy < FAREWELLS; copy++) {
+    for (int copy = 0; copy < (engine->is_patient ? PATIENT_FAREWELLS : FAREWELLS); copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
              peer = rdmud_peer_table_next(&engine->peers, peer)) {
             if ((0 != peer->data_at && now - peer->data_at <= lately)

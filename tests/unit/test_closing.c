@@ -107,6 +107,16 @@ static void leave__makes_up_for_a_lost_last_ack(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void leave__insists_where_its_peers_would_wait_long(void)
+{
+    sim_world_t *world = sim_traffic_create(2, NULL);
+    rdmud_engine_be_patient(world->nodes[1]->engine);
+    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FAREWELLS, .drop = 12};
+    assert_in_range(lose_last_words(world, &trap), 0, ROUND_TRIP);
+    assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_finish(world, SECOND);
+}
+
 static void close__ends_though_every_goodbye_is_lost(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
@@ -230,6 +240,7 @@ int main(void)
         SIM_TEST(close__waits_for_a_receiver_that_computes, 1),
         SIM_TEST(close__earlier_silence_does_not_count, 1),
         SIM_TEST(leave__makes_up_for_a_lost_last_ack, 3),
+        SIM_TEST(leave__insists_where_its_peers_would_wait_long, 1),
         SIM_TEST(close__ends_though_every_goodbye_is_lost, 2),
         SIM_TEST(leave__reaches_more_peers_than_the_link_has_room_for, 1),
         SIM_TEST(farewell__returns_what_was_posted, 1),
