@@ -110,11 +110,6 @@ int modify_iwarp_pair(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mas
     return ibv_modify_qp(qp, attributes, mask | IBV_QP_PKEY_INDEX);
 }
 
-static rdmud_rc_end_t *inside(const end_t *end)
-{
-    return rdmud_rc_end_of(port, &end->route);
-}
-
 /* Takes over `event.param.conn.private_data`. */
 static void deliver(struct rdma_cm_event event)
 {

@@ -54,11 +54,6 @@ static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
     memcpy(token, &card, sizeof(card));
 }
 
-static rdmud_rc_end_t *inside(const end_t *end)
-{
-    return rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route);
-}
-
 static struct ibv_qp_attr *attributes_of(const end_t *end)
 {
     return &((queue_pair_t *) inside(end)->qp)->attributes;

@@ -93,7 +93,7 @@ pair_t one_way(const end_t *from, const end_t *to)
 void fail_end(const end_t *end)
 {
     struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-    struct ibv_qp *qp = rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route)->qp;
+    struct ibv_qp *qp = inside(end)->qp;
     assert_int_equal(0, ibv_modify_qp(qp, &failed, IBV_QP_STATE));
 }
 

@@ -18,6 +18,12 @@ typedef struct end {
     bool writes_aside;
 } end_t;
 
+/* The link's own record of it. */
+static inline rdmud_rc_end_t *inside(const end_t *end)
+{
+    return rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route);
+}
+
 /* Two started ports. `near` leads, and `far` belongs to the receiver. */
 typedef struct wire {
     pair_t ports;

@@ -196,7 +196,7 @@ static void tend__breaks_only_the_end_that_failed(void **state)
     end_t far;
     join_ends(&wire.ports, &wire.near, &wire.far);
     join_ends(&wire.ports, &near, &far);
-    model_fail_silently(rdmud_rc_end_of(rdmud_rc_port_of(&far.rc->link), &far.route)->qp->qp_num);
+    model_fail_silently(inside(&far)->qp->qp_num);
     tend(&wire.ports);
     take_events(near.rc);
     take_events(far.rc);
