@@ -63,6 +63,8 @@ verbs_tests() {
     done
     check incast/ud job_succeeds incast "${taking_turns[@]}" rc_max=0 "${unconnected[@]}"
     check incast/rc job_succeeds incast "${taking_turns[@]}" "${connected[@]}" least.rdma_bytes=
+    check lifetimes job_survives_loss unmapped-early left-behind ranks=4 LOSS=200 rc_max=0 --effort=15 \
+        "${unconnected[@]}"
     at_each_loss '1 5 20' ud "${all[@]}" windows rc_max=0 "${unconnected[@]}"
     for percent in 1 5 20; do # at the higher rates a pair may earn no connection
         check "rc/loss-$percent" job_survives_loss "${all[@]}" windows rc_threshold=16 "LOSS=${percent}0"

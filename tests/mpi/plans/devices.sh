@@ -11,7 +11,7 @@ plan_devices() {
 }
 
 # Each rank opens a connection for each context. A key of another context's would break an end.
-# The pause lets connections come up, which on iWARP takes longer than the first half of the job.
+# The pause lets connections come up before the second half of the job.
 context_tests() {
     check contexts job_succeeds communicators{,} threads compute-after threads communicators \
         "${mtl[@]}" shm=0 contexts=2 --effort=15 \
