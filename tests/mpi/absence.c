@@ -24,12 +24,12 @@ static void reach_computing_partner(void)
 }
 
 /* Must run first: the computing rank has then never heard of the sender. */
-void case_compute_before(void)
+TEST_CASE(compute_before)
 {
     reach_computing_partner();
 }
 
-void case_compute_after(void)
+TEST_CASE(compute_after)
 {
     exchange_messages(job.partner, job.partner, TAG, 0, 64);
     reach_computing_partner();
@@ -47,7 +47,7 @@ static void pass_burst(uint64_t first, int count, size_t size)
 }
 
 /* After its last send completes, the sender calls no MPI until the receiver has everything. */
-void case_unattended(void)
+TEST_CASE(unattended)
 {
     const struct {
         int count;
@@ -68,13 +68,13 @@ void case_unattended(void)
 }
 
 /* The shortest of jobs: the sender goes straight from its sends to MPI_Finalize. */
-void case_last_word(void)
+TEST_CASE(last_word)
 {
     pass_burst(0, 8, 1000);
 }
 
 /* Must run last: the sender is in MPI_Finalize long before the receiver looks for its messages. */
-void case_compute_last(void)
+TEST_CASE(compute_last)
 {
     exchange_messages(job.partner, job.partner, TAG, 0, 8);
     if (!job.leads) {
@@ -84,7 +84,7 @@ void case_compute_last(void)
 }
 
 /* Ends the job with no chance to clean up. */
-void case_killed(void)
+TEST_CASE(killed)
 {
     raise(SIGKILL);
 }

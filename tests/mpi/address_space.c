@@ -195,7 +195,7 @@ static void play_with_heap(size_t threshold)
     free(out);
 }
 
-void case_address_space(void)
+TEST_CASE(address_space)
 {
     play_with_mappings();
     play_with_heap(SIZE / 2);

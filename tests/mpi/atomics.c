@@ -108,7 +108,7 @@ static MPI_Info single_word_hint(void)
     return info;
 }
 
-void case_atomics(void)
+TEST_CASE(atomics)
 {
     MPI_Info hint = single_word_hint();
     for (flavour_t flavour = 0; flavour < FLAVOUR_SHARED; flavour++) {
@@ -128,7 +128,7 @@ static int close_at_finalize(MPI_Comm self, int key, void *window, void *unused)
 
 /* For jobs that repeat their cases, in one window: over any transport, osc/rdma never gives back
  * the 32 KiB that it takes for each window with such operations. */
-void case_lasting_atomics(void)
+TEST_CASE(lasting_atomics)
 {
     static window_t window;
     static int turn;
@@ -164,7 +164,7 @@ static void write_and_read_back(const window_t *window, size_t size)
 }
 
 /* The targets call no MPI until their origins have finished. */
-void case_passive_target(void)
+TEST_CASE(passive_target)
 {
     const size_t size = capped(300 * KIB);
     const int rounds = scaled(40);

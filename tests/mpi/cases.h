@@ -1,4 +1,4 @@
-/* The MPI test program: what its cases share, and the cases themselves.
+/* The MPI test program: what its cases share.
  *
  * A case runs on every rank of MPI_COMM_WORLD, checks every byte that it receives, and ends the
  * job through expect() at the first fault. Nothing communicates before the first case does. */
@@ -97,57 +97,25 @@ void receive_message(int peer, int tag, uint64_t serial, size_t size);
 /* Sends to `to` while receiving from `from`. */
 void exchange_messages(int to, int from, int tag, uint64_t serial, size_t size);
 
-void case_ping_pong(void);
-void case_both_ways(void);
-void case_self(void);
-void case_modes(void);
-void case_datatypes(void);
-void case_flood(void);
-void case_flood_absent(void);
-void case_wildcards(void);
-void case_all_pairs(void);
-void case_all_to_all(void);
-void case_collectives(void);
-void case_threads(void);
-void case_compute_before(void);
-void case_compute_after(void);
-void case_unattended(void);
-void case_last_word(void);
-void case_compute_last(void);
-void case_killed(void);
-void case_unexpected(void);
-void case_matching(void);
-void case_probes(void);
-void case_cancel(void);
-void case_truncation(void);
-void case_truncation_long(void);
-void case_communicators(void);
-void case_address_space(void);
-void case_windows(void);
-void case_next_window(void);
-void case_atomics(void);
-void case_lasting_atomics(void);
-void case_passive_target(void);
-void case_spawn(void);
-void case_connect(void);
-void case_spawned(void);
-void case_fork(void);
-void case_huge(void);
-void case_stopped_before(void);
-void case_stopped_together(void);
-void case_stopped_after(void);
-void case_probe_outlives(void);
-void case_unmapped_early(void);
-void case_left_behind(void);
-void case_never_received(void);
-void case_hoard(void);
-void case_buffered_restarts(void);
-void case_communicator_churn(void);
-void case_threads_restart(void);
-void case_threads_apart(void);
-void case_idle_peers(void);
-void case_incast(void);
-void case_packed_scatter(void);
-void case_peak_memory(void);
+typedef struct test_case {
+    char name[32];
+    void (*run)(void);
+    int thread_level;
+    struct test_case *next;
+} test_case_t;
+
+void add_case(test_case_t *test);
+
+/* Each begins the definition of a case. On the command line its name has dashes for underscores. */
+#define TEST_CASE(name) TEST_CASE_AT_LEVEL(name, MPI_THREAD_SINGLE)
+#define THREADED_TEST_CASE(name) TEST_CASE_AT_LEVEL(name, MPI_THREAD_MULTIPLE)
+#define TEST_CASE_AT_LEVEL(name, level)                              \
+    static void case_##name(void);                                   \
+    __attribute__((constructor)) static void add_##name(void)        \
+    {                                                                \
+        static test_case_t test = {#name, case_##name, level, NULL}; \
+        add_case(&test);                                             \
+    }                                                                \
+    static void case_##name(void)
 
 #endif

@@ -95,7 +95,7 @@ static void try_all_to_all(size_t count)
     free(out);
 }
 
-void case_collectives(void)
+TEST_CASE(collectives)
 {
     const size_t sizes[] = {4, 400, 12 * KIB, 300 * KIB};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {

@@ -85,7 +85,7 @@ static void keep_many(int count)
     free(comms);
 }
 
-void case_communicators(void)
+TEST_CASE(communicators)
 {
     come_and_go();
     renumber();

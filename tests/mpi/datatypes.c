@@ -134,7 +134,7 @@ static void exchange(const layout_t *from, const layout_t *to, uint64_t serial, 
     free(source);
 }
 
-void case_datatypes(void)
+TEST_CASE(datatypes)
 {
     /* The struct comes last. Its signature is not bytes, so it is received only as itself. */
     layout_t layouts[] = {plain_layout(), shifted_layout(), vector_layout(), backward_layout(),
@@ -229,7 +229,7 @@ static void truncate_beside_pending(void)
     MPI_Comm_free(&comm);
 }
 
-void case_truncation(void)
+TEST_CASE(truncation)
 {
     truncate_beside_pending();
     truncate_each_way(plain_layout(), 100);
@@ -239,7 +239,7 @@ void case_truncation(void)
 }
 
 /* Apart from the others, since this is where ob1 may use a get. */
-void case_truncation_long(void)
+TEST_CASE(truncation_long)
 {
     truncate_each_way(plain_layout(), 600 * KIB);
 }

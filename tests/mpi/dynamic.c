@@ -73,7 +73,7 @@ static MPI_Comm spawn(int role)
 }
 
 /* Starts one job, which ends while this one goes on. */
-void case_spawn(void)
+TEST_CASE(spawn)
 {
     MPI_Comm children = spawn(LONE_CHILD);
     MPI_Comm_disconnect(&children);
@@ -82,7 +82,7 @@ void case_spawn(void)
 }
 
 /* Starts two jobs that know nothing of each other but a port's name. */
-void case_connect(void)
+TEST_CASE(connect)
 {
     char port[MPI_MAX_PORT_NAME];
     MPI_Comm accepting = spawn(ACCEPTING_CHILD);
@@ -120,7 +120,7 @@ static void connect_to_sibling(MPI_Comm parents)
 }
 
 /* What the two cases above start. */
-void case_spawned(void)
+TEST_CASE(spawned)
 {
     int role;
     MPI_Comm parents;

@@ -41,7 +41,7 @@ static void exchange_window(int first)
 }
 
 /* More than 65,536 messages at full effort, so that ob1's sequence numbers wrap. */
-void case_flood(void)
+TEST_CASE(flood)
 {
     const int count = scaled(70000);
     for (int first = 0; first < count; first += WINDOW) {
@@ -57,7 +57,7 @@ void case_flood(void)
 }
 
 /* The receiver is outside MPI while far more arrives than its queues hold. */
-void case_flood_absent(void)
+TEST_CASE(flood_absent)
 {
     const int count = scaled(30000);
     if (!job.leads) {
@@ -83,7 +83,7 @@ void case_flood_absent(void)
 
 /* Both sides pile up unexpected messages, in instalments so that a sender can learn of a full
  * receiver, and then receive the newest first. */
-void case_unexpected(void)
+TEST_CASE(unexpected)
 {
     const int count = 4 * scaled(1000);
     message_t *messages = allocate((size_t) count * sizeof(message_t));
@@ -108,7 +108,7 @@ void case_unexpected(void)
 
 /* One rank of each pair makes blocking sends, which the other receives only after it has spent the
  * job's pause in MPI on something else. */
-void case_hoard(void)
+TEST_CASE(hoard)
 {
     if (!job.leads) {
         MPI_Probe(job.partner, HOARD_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

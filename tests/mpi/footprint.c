@@ -101,7 +101,7 @@ static long cost_of_meeting(int first, int end)
 
 /* Must run first. Rank 0 prints what it holds before any traffic, and what an exchange with one
  * more rank leaves behind. Open MPI may have added those of its own host already. */
-void case_idle_peers(void)
+TEST_CASE(idle_peers)
 {
     if (0 != job.rank) {
         expect(await_file(job.rank, 0), "rank 0 did not call");
@@ -147,7 +147,7 @@ static void converge(int count, size_t size)
     free(messages);
 }
 
-void case_incast(void)
+TEST_CASE(incast)
 {
     converge(scaled(BURST), 2000);
     converge(scaled(BURST / 50), 60 * KIB);
@@ -156,7 +156,7 @@ void case_incast(void)
 
 /* Rank 0 has a message with a gap under way to every other rank at once, and stays away until
  * they have all asked for the data. */
-void case_packed_scatter(void)
+TEST_CASE(packed_scatter)
 {
     const int half = 256 * KIB;
     if (0 != job.rank) {
@@ -192,7 +192,7 @@ void case_packed_scatter(void)
 }
 
 /* Prints the most that any rank has held since the last such case. */
-void case_peak_memory(void)
+TEST_CASE(peak_memory)
 {
     unsigned long own = memory_use().peak_bytes;
     unsigned long most = 0;

@@ -115,7 +115,7 @@ static void expect_no_inheritance(void)
     expect(found > 0, "the transport has no descriptor");
 }
 
-void case_fork(void)
+TEST_CASE(fork)
 {
     const size_t sizes[MESSAGES] = {8, capped(4 * MIB), 3000, capped(300 * KIB + 1), 100, 20 * KIB};
     for (int i = 0; i < MESSAGES; i++) {

@@ -64,7 +64,7 @@ static void receive_huge(unsigned char *bytes)
     }
 }
 
-void case_huge(void)
+TEST_CASE(huge)
 {
     const size_t room = TILES * TILE + GUARD;
     unsigned char *bytes = map(NULL, room, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);

@@ -61,7 +61,7 @@ static void receive_unattended(uint64_t serial)
 
 /* A matched probe's message is received after its communicator was freed, and a receive is
  * matched after its request was. */
-void case_probe_outlives(void)
+TEST_CASE(probe_outlives)
 {
     const size_t sizes[] = {8, 0, 3000, capped(300 * KIB)};
     mallopt(M_PERTURB, 0xA5); /* Freed memory must not go on looking right. */
@@ -90,7 +90,7 @@ static void send_and_lose_buffer(uint64_t serial, size_t size, int witness)
 
 /* Rank 0 frees its request, hears from a third rank that the message has arrived, and unmaps it.
  * On a lossy network, its ack may be yet to come. Needs four ranks. */
-void case_unmapped_early(void)
+TEST_CASE(unmapped_early)
 {
     const int receiver = job.size / 2;
     const int witness = 1;
@@ -110,7 +110,7 @@ void case_unmapped_early(void)
 }
 
 /* A message that is never received must not reach the next communicator of the same number. */
-void case_left_behind(void)
+TEST_CASE(left_behind)
 {
     for (uint64_t serial = 0; serial < 2; serial++) {
         MPI_Comm comm;
@@ -132,7 +132,7 @@ void case_left_behind(void)
 }
 
 /* A send whose request is freed, and for which no receive comes. Must run last. */
-void case_never_received(void)
+TEST_CASE(never_received)
 {
     static char bytes[MIB];
     MPI_Request request;
@@ -162,7 +162,7 @@ static void restart_buffered(size_t size)
     }
 }
 
-void case_buffered_restarts(void)
+TEST_CASE(buffered_restarts)
 {
     const size_t sizes[] = {0, 8, capped(3000), capped(30 * KIB), capped(300 * KIB)};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
@@ -211,7 +211,7 @@ static void *restart_at_once(void *unused)
 }
 
 /* A persistent send is restarted or freed the moment that another thread completes it. */
-void case_threads_restart(void)
+THREADED_TEST_CASE(threads_restart)
 {
     if (!job.leads) {
         for (int i = 0; i < scaled(20000); i++) {
@@ -247,7 +247,7 @@ static void use_and_free(int first, int end)
 
 /* At full effort, more communicators in turn than 16 bits can number. They leave nothing behind:
  * the smallest block lost with each would pass the allowance. */
-void case_communicator_churn(void)
+TEST_CASE(communicator_churn)
 {
     const int count = scaled(100000);
     use_and_free(0, count / 10);

@@ -20,73 +20,22 @@ enum {
     PATIENCE_MS = 60000
 };
 
-typedef struct test_case {
-    const char *name;
-    void (*run)(void);
-    int thread_level;
-} test_case_t;
-
-static const test_case_t cases[] = {
-    {"ping-pong", case_ping_pong, MPI_THREAD_SINGLE},
-    {"both-ways", case_both_ways, MPI_THREAD_SINGLE},
-    {"self", case_self, MPI_THREAD_SINGLE},
-    {"modes", case_modes, MPI_THREAD_SINGLE},
-    {"datatypes", case_datatypes, MPI_THREAD_SINGLE},
-    {"flood", case_flood, MPI_THREAD_SINGLE},
-    {"flood-absent", case_flood_absent, MPI_THREAD_SINGLE},
-    {"wildcards", case_wildcards, MPI_THREAD_SINGLE},
-    {"all-pairs", case_all_pairs, MPI_THREAD_SINGLE},
-    {"all-to-all", case_all_to_all, MPI_THREAD_SINGLE},
-    {"collectives", case_collectives, MPI_THREAD_SINGLE},
-    {"threads", case_threads, MPI_THREAD_MULTIPLE},
-    {"compute-before", case_compute_before, MPI_THREAD_SINGLE},
-    {"compute-after", case_compute_after, MPI_THREAD_SINGLE},
-    {"unattended", case_unattended, MPI_THREAD_SINGLE},
-    {"last-word", case_last_word, MPI_THREAD_SINGLE},
-    {"compute-last", case_compute_last, MPI_THREAD_SINGLE},
-    {"killed", case_killed, MPI_THREAD_SINGLE},
-    {"unexpected", case_unexpected, MPI_THREAD_SINGLE},
-    {"matching", case_matching, MPI_THREAD_SINGLE},
-    {"probes", case_probes, MPI_THREAD_SINGLE},
-    {"cancel", case_cancel, MPI_THREAD_SINGLE},
-    {"truncation", case_truncation, MPI_THREAD_SINGLE},
-    {"truncation-long", case_truncation_long, MPI_THREAD_SINGLE},
-    {"communicators", case_communicators, MPI_THREAD_SINGLE},
-    {"address-space", case_address_space, MPI_THREAD_SINGLE},
-    {"windows", case_windows, MPI_THREAD_SINGLE},
-    {"next-window", case_next_window, MPI_THREAD_SINGLE},
-    {"atomics", case_atomics, MPI_THREAD_SINGLE},
-    {"lasting-atomics", case_lasting_atomics, MPI_THREAD_SINGLE},
-    {"passive-target", case_passive_target, MPI_THREAD_SINGLE},
-    {"spawn", case_spawn, MPI_THREAD_SINGLE},
-    {"connect", case_connect, MPI_THREAD_SINGLE},
-    {"spawned", case_spawned, MPI_THREAD_SINGLE},
-    {"fork", case_fork, MPI_THREAD_SINGLE},
-    {"huge", case_huge, MPI_THREAD_SINGLE},
-    {"stopped-before", case_stopped_before, MPI_THREAD_SINGLE},
-    {"stopped-together", case_stopped_together, MPI_THREAD_SINGLE},
-    {"stopped-after", case_stopped_after, MPI_THREAD_SINGLE},
-    {"probe-outlives", case_probe_outlives, MPI_THREAD_SINGLE},
-    {"unmapped-early", case_unmapped_early, MPI_THREAD_SINGLE},
-    {"left-behind", case_left_behind, MPI_THREAD_SINGLE},
-    {"never-received", case_never_received, MPI_THREAD_SINGLE},
-    {"hoard", case_hoard, MPI_THREAD_SINGLE},
-    {"buffered-restarts", case_buffered_restarts, MPI_THREAD_SINGLE},
-    {"communicator-churn", case_communicator_churn, MPI_THREAD_SINGLE},
-    {"threads-restart", case_threads_restart, MPI_THREAD_MULTIPLE},
-    {"threads-apart", case_threads_apart, MPI_THREAD_MULTIPLE},
-    {"idle-peers", case_idle_peers, MPI_THREAD_SINGLE},
-    {"incast", case_incast, MPI_THREAD_SINGLE},
-    {"packed-scatter", case_packed_scatter, MPI_THREAD_SINGLE},
-    {"peak-memory", case_peak_memory, MPI_THREAD_SINGLE},
-};
-
 test_job_t job = {.max_size = 64 * MIB, .effort = 100, .pause = 2.5, .folder = "."};
 
+static test_case_t *cases;
 static const char *current_case = "start-up";
 static atomic_size_t *payload_for;
 static double repeat_for;
 static int round_number;
+
+void add_case(test_case_t *test)
+{
+    for (char *gap = strchr(test->name, '_'); NULL != gap; gap = strchr(gap, '_')) {
+        *gap = '-';
+    }
+    test->next = cases;
+    cases = test;
+}
 
 void fail(const char *file, int line, const char *format, ...)
 {
@@ -169,8 +118,8 @@ __attribute__((noreturn)) static void exit_with_usage(void)
     fputs("usage: cases [--max-size=BYTES] [--effort=PERCENT] [--pause=SECONDS] [--folder=DIR]\n"
           "             [--limit=BYTES]... [--repeat-for=SECONDS] CASE...\ncases:",
           stderr);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        fprintf(stderr, " %s", cases[i].name);
+    for (const test_case_t *test = cases; NULL != test; test = test->next) {
+        fprintf(stderr, " %s", test->name);
     }
     fputs("\n", stderr);
     exit(2);
@@ -221,9 +170,9 @@ static void parse_options(int argc, char **argv)
 
 static const test_case_t *find_case(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        if (0 == strcmp(name, cases[i].name)) {
-            return &cases[i];
+    for (const test_case_t *test = cases; NULL != test; test = test->next) {
+        if (0 == strcmp(name, test->name)) {
+            return test;
         }
     }
     exit_with_usage();

@@ -122,7 +122,7 @@ static void play_deal(const deal_t *deal, int posted_first, int sent_first)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-void case_matching(void)
+TEST_CASE(matching)
 {
     int *largest_tag;
     int found;
@@ -179,7 +179,7 @@ static void probe_three(message_t in[3])
     expect(MPI_MESSAGE_NULL == handles[0] && MPI_MESSAGE_NULL == handles[1], "a handle lives on");
 }
 
-void case_probes(void)
+TEST_CASE(probes)
 {
     for (int first = 0; first < 33; first += 3) {
         message_t in[3];
@@ -226,7 +226,7 @@ static void race_cancel(MPI_Request *receive, message_t *room, int round)
 }
 
 /* One persistent receive serves many rounds, so it is restarted after either outcome. */
-void case_cancel(void)
+TEST_CASE(cancel)
 {
     const size_t sizes[] = {8, 3000, capped(100 * KIB)};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {

@@ -116,7 +116,7 @@ static void try_unmatched_synchronous(size_t size)
     message_verify(&message, &status);
 }
 
-void case_modes(void)
+TEST_CASE(modes)
 {
     const size_t sizes[] = {0, 8, 1000, capped(10 * KIB), capped(200 * KIB)};
     int room = (2 + MOST_STARTS) * (int) (200 * KIB + MPI_BSEND_OVERHEAD);

@@ -285,7 +285,7 @@ static void try_dynamic_among_messages(void)
 }
 
 /* At less than full effort, each pairing of flavour and synchronisation gets only one size. */
-void case_windows(void)
+TEST_CASE(windows)
 {
     const size_t sizes[SYNC_COUNT] = {1, capped(600 * KIB), 8, capped(70 * KIB + 3), capped(3001)};
     for (flavour_t flavour = 0; flavour < FLAVOUR_COUNT; flavour++) {
@@ -302,7 +302,7 @@ void case_windows(void)
 }
 
 /* For jobs that repeat their cases: each time, the next pairing of flavour and synchronisation. */
-void case_next_window(void)
+TEST_CASE(next_window)
 {
     static unsigned turn;
     const size_t size = 0 == turn % 2 ? capped(70 * KIB + 3) : 8;

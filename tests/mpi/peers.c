@@ -27,7 +27,7 @@ static void receive_from_anyone(int *next_from)
 
 /* Each rank in turn hears from all the others through wildcards. Run first, this has rank 0
  * receive from peers that Open MPI has not yet told the transport about. */
-void case_wildcards(void)
+TEST_CASE(wildcards)
 {
     int *next_from = allocate((size_t) job.size * sizeof(int));
     for (int root = 0; root < job.size; root++) {
@@ -68,7 +68,7 @@ static void exchange_with_all(int rounds, size_t (*size_for)(int serial))
 }
 
 /* Run first, this makes first contacts cross: both sides send before either has received. */
-void case_all_pairs(void)
+TEST_CASE(all_pairs)
 {
     exchange_with_all(BURST, size_of);
 }
@@ -80,7 +80,7 @@ static size_t largest_size(int serial)
 }
 
 /* One message of the largest size from each rank to each, all at once. */
-void case_all_to_all(void)
+TEST_CASE(all_to_all)
 {
     exchange_with_all(1, largest_size);
 }

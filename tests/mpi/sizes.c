@@ -65,17 +65,17 @@ static void to_self(uint64_t serial, size_t size)
     message_free(&message);
 }
 
-void case_ping_pong(void)
+TEST_CASE(ping_pong)
 {
     for_each_size(ping_pong);
 }
 
-void case_both_ways(void)
+TEST_CASE(both_ways)
 {
     for_each_size(both_ways);
 }
 
-void case_self(void)
+TEST_CASE(self)
 {
     for_each_size(to_self);
 }

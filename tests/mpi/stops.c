@@ -84,18 +84,18 @@ static void pass_messages_across_stop(bool both_stop)
 }
 
 /* Must run first: the stopped rank has then never answered the sender. */
-void case_stopped_before(void)
+TEST_CASE(stopped_before)
 {
     pass_messages_across_stop(false);
 }
 
 /* Must run first: the whole job stands still while first packets are unanswered. */
-void case_stopped_together(void)
+TEST_CASE(stopped_together)
 {
     pass_messages_across_stop(true);
 }
 
-void case_stopped_after(void)
+TEST_CASE(stopped_after)
 {
     /* The second exchange cannot end before the first is acknowledged. */
     exchange_messages(job.partner, job.partner, TAG, 0, 64);

@@ -70,7 +70,7 @@ static void *exchange_bursts(void *tag_pointer)
     return NULL;
 }
 
-void case_threads(void)
+THREADED_TEST_CASE(threads)
 {
     pthread_t threads[THREADS];
     int tags[THREADS];
@@ -118,7 +118,7 @@ static void *stream_on_own_communicator(void *lane_pointer)
 }
 
 /* Two threads, each with a core and a communicator of its own. */
-void case_threads_apart(void)
+THREADED_TEST_CASE(threads_apart)
 {
     pthread_t threads[2];
     lane_t lanes[2] = {{.index = 0}, {.index = 1}};
