@@ -12,6 +12,7 @@ include product.mk
 include tests/mpi/Makefile.mk
 include tests/tools/Makefile.mk
 include tests/strict/Makefile.mk
+include tests/device/Makefile.mk
 include tests/fuzz/Makefile.mk
 include tests/endurance/Makefile.mk
 include bench/Makefile.mk

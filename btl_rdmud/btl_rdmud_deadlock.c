@@ -39,6 +39,9 @@ static bool is_next_step(const rdmud_rma_t *rma)
 
 bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation)
 {
+    if (4 != OPAL_MAJOR_VERSION || OPAL_RELEASE_VERSION >= 5) {
+        return false;
+    }
     const rdmud_rma_t *rma = &operation->rma;
     if (RDMUD_RMA_COMPARE_SWAP == rma->kind && 0 == rma->compare
         && MCA_BTL_RDMUD_EXCLUSIVE_BIT == rma->operand) {

@@ -116,8 +116,7 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     if (NULL != completion->local_handle) {
         operation->rma.local_region = &completion->local_handle->memory.region;
     }
-    request->hides_own_lock =
-        RDMUD_OSC_WAITS_FOR_ITSELF && mca_btl_rdmud_waits_for_itself(operation);
+    request->hides_own_lock = mca_btl_rdmud_waits_for_itself(operation);
     if (!rdmud_operate(operation)) {
         (void) mca_btl_rdmud_free(completion->btl, descriptor);
         return OPAL_ERR_OUT_OF_RESOURCE;

@@ -1,9 +1,10 @@
 # Never unloaded: Open MPI's variables point into it, and both components share its one engine.
 lib_LTLIBRARIES = librdmud.la
 librdmud_la_SOURCES = \
+    common_rdmud/accelerator.c common_rdmud/accelerator.h \
     common_rdmud/attendance.c common_rdmud/attendance.h \
     common_rdmud/compat.c common_rdmud/compat.h \
-    common_rdmud/component.c common_rdmud/component.h \
+    common_rdmud/component.c common_rdmud/component.h common_rdmud/component_params.h \
     common_rdmud/context.c common_rdmud/context.h \
     common_rdmud/directory.c common_rdmud/directory.h \
     common_rdmud/explain.c common_rdmud/explain.h \
@@ -22,7 +23,11 @@ librdmud_la_SOURCES = \
     common_rdmud/statistics.c common_rdmud/statistics.h \
     common_rdmud/stopwatch.h \
     common_rdmud/transport.c common_rdmud/transport.h \
-    common_rdmud/usage.c common_rdmud/usage.h
+    common_rdmud/typos.c common_rdmud/typos.h \
+    common_rdmud/usage.c common_rdmud/usage.h \
+    common_rdmud/workarounds/ob1_header.c common_rdmud/workarounds/ob1_header.h \
+    common_rdmud/workarounds/osc.c common_rdmud/workarounds/osc.h \
+    common_rdmud/workarounds/release.c common_rdmud/workarounds/release.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
 librdmud_la_LDFLAGS = -release $(RDMUD_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions

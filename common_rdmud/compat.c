@@ -11,7 +11,6 @@
 #if OPAL_MAJOR_VERSION >= 5
 #    include "ompi/mca/bml/base/base.h"
 #    include "ompi/runtime/ompi_rte.h"
-#    include "opal/mca/accelerator/base/base.h"
 #    include "opal/mca/pmix/pmix-internal.h"
 #    define GLOBAL_SCOPE PMIX_GLOBAL
 #else
@@ -148,17 +147,6 @@ void rdmud_start_btls(bool progress_threads, bool mpi_threads)
 #else
     (void) progress_threads; /* MPI_Init has done it */
     (void) mpi_threads;
-#endif
-}
-
-bool rdmud_may_meet_device_memory(void)
-{
-#if OPAL_MAJOR_VERSION >= 5
-    return 0
-           != strcmp("null",
-                     opal_accelerator_base_selected_component.base_version.mca_component_name);
-#else
-    return 0 != OPAL_CUDA_SUPPORT;
 #endif
 }
 

@@ -1,4 +1,4 @@
-/* Everything that differs between Open MPI 4.1, 5.0 and 6.0. No other file tests the version. */
+/* What differs between Open MPI 4.1, 5.0 and 6.0, except for GPUs, which accelerator.h covers. */
 #ifndef RDMUD_COMPAT_H
 #define RDMUD_COMPAT_H
 
@@ -52,14 +52,8 @@ void rdmud_bsend_free(struct ompi_communicator_t *comm, void *bytes);
 /* Whether every rank is known to have reached MPI_Finalize before the components began to close. */
 bool rdmud_finalize_had_fence(void);
 
-/* Whether a buffer may lie on a GPU, which only a convertor finds out. */
-bool rdmud_may_meet_device_memory(void);
-
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
-
-/* btl_rdmud/btl_rdmud_deadlock.h explains it. */
-#define RDMUD_OSC_WAITS_FOR_ITSELF (4 == OPAL_MAJOR_VERSION && OPAL_RELEASE_VERSION < 5)
 
 /* Until 4.1.6, pml/cm sends contiguous data with a convertor that was never prepared. It cannot
  * pack, and its `pBaseBuf` already includes the type's lower bound. */

@@ -10,6 +10,7 @@
 #include "common_rdmud/pins.h"
 #include "common_rdmud/report.h"
 #include "common_rdmud/selection.h"
+#include "common_rdmud/workarounds/osc.h"
 #include "core/view.h"
 #include "link/locality.h"
 #include "link/trouble.h"
@@ -89,6 +90,7 @@ static void start(rdmud_transport_t *transport)
         rdmud_context_start(&transport->contexts[i], transport->key);
     }
     rdmud_locality_forget();
+    rdmud_osc_prepare(NULL != transport->clients[RDMUD_ROLE_BTL].on_sent);
     rdmud_pins_start(&rdmud_main_context()->open);
     for (int i = 0; i < transport->context_count; i++) {
         int error = RDMUD_PROGRESS_AUTO == rdmud_params.progress

@@ -116,6 +116,11 @@ typedef struct rdmud_link_ops {
      * while packets go missing, and then at most every few milliseconds. */
     void (*tend)(rdmud_link_t *link);
 
+    /* Both may be NULL. `prune` frees what the link holds for every route that has not been shown
+     * to `keep` since the previous `prune`. Such routes must not be used again. */
+    void (*keep)(rdmud_link_t *link, const rdmud_route_t *route);
+    void (*prune)(rdmud_link_t *link);
+
     /* Lets the sends that were taken leave, then frees the link. No arrival may be on loan. */
     void (*close)(rdmud_link_t *link);
 } rdmud_link_ops_t;

@@ -8,7 +8,7 @@
 
 #include "ompi_config.h"
 
-#include "common_rdmud/param.h"
+#include "common_rdmud/component_params.h"
 #include "common_rdmud/progress.h"
 #include "core/queue.h"
 #include "mtl_rdmud/mtl_rdmud_data.h"
@@ -18,19 +18,6 @@
 #include "ompi/mca/pml/pml.h"
 #include "ompi/request/request.h"
 #include "opal/class/opal_hash_table.h"
-
-/* clang-format off */
-#define MTL_PARAMS(X) \
-    X(NUMBER, rendezvous_threshold, 4, "64k", (0, RDMUD_MAX_MESSAGE / 2), \
-      "Largest message to another host, in bytes, that is sent before its receive is posted") \
-    X(NUMBER, shm_threshold, 4, "16k", (0, RDMUD_MAX_MESSAGE / 2), \
-      "The same within a host, where an eighth of shm_size caps it") \
-    X(NUMBER, unexpected_budget, 4, "64m", (0, INT_MAX), \
-      "Bytes of messages that may wait for their receives. Beyond that, senders send only " \
-      "envelopes, and such sends complete when they are matched") \
-    X(NUMBER, priority, 7, "60", (0, INT_MAX), \
-      "Rank of pml/cm among the PMLs when this MTL is named; ob1 has 20 and ucx up to 51")
-/* clang-format on */
 
 typedef struct mtl_params {
     MTL_PARAMS(RDMUD_PARAM_FIELD)

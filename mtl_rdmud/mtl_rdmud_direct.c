@@ -1,5 +1,6 @@
 #include "mtl_rdmud/mtl_rdmud_direct.h"
 
+#include "common_rdmud/accelerator.h"
 #include "common_rdmud/selection.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"

@@ -2,6 +2,7 @@
 check_PROGRAMS += tests/mpi/cases
 tests_mpi_cases_SOURCES = \
 	tests/mpi/absence.c \
+	tests/mpi/accumulates.c \
 	tests/mpi/address_space.c \
 	tests/mpi/atomics.c \
 	tests/mpi/cases.h \
@@ -9,17 +10,20 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/communicators.c \
 	tests/mpi/datatypes.c \
 	tests/mpi/dynamic.c \
+	tests/mpi/eager.c \
 	tests/mpi/floods.c \
 	tests/mpi/footprint.c \
 	tests/mpi/forks.c \
 	tests/mpi/huge.c \
 	tests/mpi/lifetimes.c \
 	tests/mpi/main.c \
+	tests/mpi/many_accesses.c \
 	tests/mpi/matching.c \
 	tests/mpi/memory_watch.h \
 	tests/mpi/message.c \
 	tests/mpi/modes.c \
 	tests/mpi/one_sided.c \
+	tests/mpi/order.c \
 	tests/mpi/peers.c \
 	tests/mpi/sizes.c \
 	tests/mpi/stops.c \

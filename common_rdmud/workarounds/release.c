@@ -1,0 +1,1 @@
+#include "common_rdmud/workarounds/release.h"
