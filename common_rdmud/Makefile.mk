@@ -6,6 +6,7 @@ librdmud_la_SOURCES = \
     common_rdmud/compat.c common_rdmud/compat.h \
     common_rdmud/component.c common_rdmud/component.h common_rdmud/component_params.h \
     common_rdmud/context.c common_rdmud/context.h \
+    common_rdmud/departures.c common_rdmud/departures.h \
     common_rdmud/directory.c common_rdmud/directory.h \
     common_rdmud/explain.c common_rdmud/explain.h \
     common_rdmud/helper.c common_rdmud/helper.h \

@@ -3,13 +3,13 @@
 #include "common_rdmud/compat.h"
 
 #include "ompi/communicator/communicator.h"
+#include "ompi/mca/bml/base/base.h"
 #include "ompi/mca/pml/base/pml_base_bsend.h"
 #include "ompi/runtime/mpiruntime.h"
 #include "ompi/runtime/params.h"
 #include "opal/util/output.h"
 #include "opal/util/show_help.h"
 #if OPAL_MAJOR_VERSION >= 5
-#    include "ompi/mca/bml/base/base.h"
 #    include "ompi/runtime/ompi_rte.h"
 #    include "opal/mca/pmix/pmix-internal.h"
 #    define GLOBAL_SCOPE PMIX_GLOBAL
@@ -64,6 +64,19 @@ int rdmud_launcher_fence(bool with_data)
     int status = with_data ? opal_pmix.commit() : 0;
     return 0 == status ? opal_pmix.fence(NULL, collects) : status;
 #endif
+}
+
+uint32_t rdmud_job_size(void)
+{
+    return (uint32_t) ompi_proc_world_size();
+}
+
+void rdmud_bml_remove(const opal_proc_t *proc)
+{
+    ompi_proc_t *whole = (ompi_proc_t *) proc;
+    if (NULL != whole->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML]) {
+        (void) mca_bml.bml_del_procs(1, &whole);
+    }
 }
 
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)

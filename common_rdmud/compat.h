@@ -32,6 +32,13 @@ int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **d
  * MPI progress. Returns 0, or the launcher's error. */
 int rdmud_launcher_fence(bool with_data);
 
+/* The number of ranks in MPI_COMM_WORLD, which is known before that exists. */
+uint32_t rdmud_job_size(void);
+
+/* Has the BML drop its endpoints for a process, as it otherwise does only at finalize. It adds the
+ * process anew if that is ever used again. */
+void rdmud_bml_remove(const opal_proc_t *proc);
+
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
 /* Names the folder of help-rdmud.txt. */

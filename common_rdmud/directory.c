@@ -14,6 +14,10 @@
 
 #define MODEX_KEY "rdmud"
 
+enum {
+    KEY_SIZE = 32
+};
+
 /* `wire_version` stays first in every version; a process with the other byte order reads it as
  * another version. */
 typedef struct head {
@@ -23,6 +27,7 @@ typedef struct head {
     uint16_t context_count;
     uint16_t address_count;
     uint8_t port_marks[RDMUD_MAX_LINKS];
+    rdmud_stack_t stack;
 } head_t;
 
 /* A process publishes a head, then for each context one of these, up to its last address. */
@@ -37,6 +42,18 @@ typedef struct record {
     endpoints_t endpoints;
 } record_t;
 
+static rdmud_stack_t own_stack;
+
+/* Open MPI 5 closes the components with the last MPI session and opens them for the next, in step
+ * on all ranks of a job. PMIx would then answer from its cache with a peer's old record, so each
+ * opening has a key of its own. */
+static unsigned closings;
+
+static void name_key(char key[KEY_SIZE], unsigned opening)
+{
+    (void) snprintf(key, KEY_SIZE, 0 == opening ? MODEX_KEY : MODEX_KEY ".%u", opening);
+}
+
 static size_t endpoints_size(const head_t *head)
 {
     return offsetof(endpoints_t, addresses) + head->address_count * sizeof(rdmud_address_t);
@@ -49,11 +66,13 @@ static size_t endpoints_offset(const head_t *head, int context)
 
 int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t key)
 {
+    own_stack = rdmud_own_stack();
     head_t head = {.wire_version = RDMUD_WIRE_VERSION,
                    .key = key,
                    .has_helper = RDMUD_PROGRESS_AUTO == rdmud_params.progress,
                    .context_count = (uint16_t) count,
-                   .address_count = (uint16_t) contexts->open.count};
+                   .address_count = (uint16_t) contexts->open.count,
+                   .stack = own_stack};
     uint8_t bytes[sizeof(head) + RDMUD_MAX_CONTEXTS * sizeof(endpoints_t)];
     for (int i = 0; i < head.address_count; i++) {
         head.port_marks[i] = rdmud_port_mark(&contexts->open.ports[i]);
@@ -69,48 +88,69 @@ int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t
         }
         memcpy(bytes + endpoints_offset(&head, context->index), &endpoints, endpoints_size(&head));
     }
-    return rdmud_modex_publish(MODEX_KEY, bytes, endpoints_offset(&head, count));
+    size_t size = endpoints_offset(&head, count);
+    char own_job_key[KEY_SIZE];
+    name_key(own_job_key, closings);
+    int status = rdmud_modex_publish(own_job_key, bytes, size);
+    /* Other jobs do not know how often this one has closed, and ask for the first key. */
+    return OPAL_SUCCESS == status && 0 != closings ? rdmud_modex_publish(MODEX_KEY, bytes, size)
+                                                   : status;
 }
 
-/* Asking for a record that does not exist can block for seconds, and each module would ask. */
+/* Asking for a record that does not exist can block for seconds, and each module would ask. They
+ * ask one after the other, so it is enough to remember the processes of the latest such job. */
 static struct {
     rdmud_lock_t lock;
+    opal_jobid_t job;
     opal_hash_table_t *names;
 } absent;
 
-static bool fetch_once(const opal_proc_t *proc, void **data, size_t *size)
-{
-    rdmud_name_t name = rdmud_name_of(proc->proc_name);
-    void *mark = NULL;
-    rdmud_lock(&absent.lock);
-    if (NULL != absent.names) {
-        (void) opal_hash_table_get_value_uint64(absent.names, name, &mark);
-    }
-    rdmud_unlock(&absent.lock);
-    if (NULL == mark
-        && OPAL_SUCCESS == rdmud_modex_fetch(MODEX_KEY, &proc->proc_name, data, size)) {
-        return true;
-    }
-    rdmud_lock(&absent.lock);
-    if (NULL == absent.names) {
-        absent.names = OBJ_NEW(opal_hash_table_t);
-        if (NULL != absent.names && OPAL_SUCCESS != opal_hash_table_init(absent.names, 1)) {
-            rdmud_directory_forget();
-        }
-    }
-    if (NULL != absent.names) {
-        (void) opal_hash_table_set_value_uint64(absent.names, name, &absent);
-    }
-    rdmud_unlock(&absent.lock);
-    return false;
-}
-
-void rdmud_directory_forget(void)
+static void forget_absent(void)
 {
     if (NULL != absent.names) {
         OBJ_RELEASE(absent.names);
         absent.names = NULL;
     }
+}
+
+static void note_absent(opal_process_name_t name)
+{
+    rdmud_lock(&absent.lock);
+    if (NULL == absent.names || name.jobid != absent.job) {
+        forget_absent();
+        absent.job = name.jobid;
+        absent.names = OBJ_NEW(opal_hash_table_t);
+        if (NULL != absent.names && OPAL_SUCCESS != opal_hash_table_init(absent.names, 1)) {
+            forget_absent();
+        }
+    }
+    if (NULL != absent.names) {
+        (void) opal_hash_table_set_value_uint64(absent.names, rdmud_name_of(name), &absent);
+    }
+    rdmud_unlock(&absent.lock);
+}
+
+static bool fetch_once(opal_process_name_t name, void **data, size_t *size)
+{
+    void *mark = NULL;
+    rdmud_lock(&absent.lock);
+    if (NULL != absent.names) {
+        (void) opal_hash_table_get_value_uint64(absent.names, rdmud_name_of(name), &mark);
+    }
+    rdmud_unlock(&absent.lock);
+    char key[KEY_SIZE];
+    name_key(key, OPAL_PROC_MY_NAME.jobid == name.jobid ? closings : 0);
+    if (NULL == mark && OPAL_SUCCESS == rdmud_modex_fetch(key, &name, data, size)) {
+        return true;
+    }
+    note_absent(name);
+    return false;
+}
+
+void rdmud_directory_close(void)
+{
+    forget_absent();
+    closings++;
 }
 
 /* A peer that published nothing gives a record with no address. Returns false for one that this
@@ -120,7 +160,7 @@ static bool fetch(const rdmud_context_t *context, const opal_proc_t *proc, recor
     memset(record, 0, sizeof(*record));
     void *data = NULL;
     size_t size = 0;
-    if (!fetch_once(proc, &data, &size)) {
+    if (!fetch_once(proc->proc_name, &data, &size)) {
         return true;
     }
     head_t *head = &record->head;
@@ -161,14 +201,16 @@ static void fill_contact(const rdmud_open_ports_t *open, const opal_proc_t *proc
                          const record_t *record, rdmud_contact_t *contact)
 {
     rdmud_name_t name = rdmud_name_of(proc->proc_name);
-    rdmud_pairing_t pairing = {.ours = open->ports,
-                               .our_count = open->count,
-                               .theirs = record->endpoints.addresses,
-                               .their_count = record->head.address_count,
-                               .their_marks = record->head.port_marks,
-                               .same_host = proc == opal_proc_local_get()
-                                            || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags),
-                               .we_lead = rdmud_name_of(OPAL_PROC_MY_NAME) < name};
+    bool is_neighbour = proc == opal_proc_local_get() || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags);
+    rdmud_pairing_t pairing = {
+        .ours = open->ports,
+        .our_count = open->count,
+        .theirs = record->endpoints.addresses,
+        .their_count = record->head.address_count,
+        .their_marks = record->head.port_marks,
+        .same_host = is_neighbour,
+        .same_stack = rdmud_is_same_stack(&own_stack, &record->head.stack, is_neighbour),
+        .we_lead = rdmud_name_of(OPAL_PROC_MY_NAME) < name};
     rdmud_pair_ports(&pairing);
     int most_rails = proc == opal_proc_local_get() ? 1 : rdmud_params.max_rails;
     *contact = (rdmud_contact_t){.name = name,

@@ -20,8 +20,8 @@ static inline const opal_proc_t *rdmud_proc_of(rdmud_name_t name)
 /* Returns an OPAL code. */
 int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t key);
 
-/* Frees what was remembered of peers. */
-void rdmud_directory_forget(void);
+/* Frees what was remembered of peers. Any record that is published later replaces the last. */
+void rdmud_directory_close(void);
 
 /* Returns false unless the process is on this host and has a ring. May block. */
 bool rdmud_directory_find_shm(const rdmud_context_t *context, const opal_proc_t *proc,

@@ -4,6 +4,7 @@
 #include "common_rdmud/params.h"
 #include "link/locality.h"
 #include "link/port_table.h"
+#include "link/udp.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -81,6 +82,19 @@ static void try_kind(rdmud_open_ports_t *open, rdmud_port_kind_t kind,
     free(ports);
 }
 
+/* A job of one rank may still send to itself and make windows. */
+static void open_private_port(rdmud_open_ports_t *open, const rdmud_link_settings_t *settings,
+                              findings_t *findings)
+{
+    if (RDMUD_LINK_VERBS == rdmud_params.link || '\0' != settings->include[0]) {
+        RDMUD_HELP("no-port-needed", rdmud_params_link_name(&rdmud_params), settings->include,
+                   findings->lines);
+    }
+    rdmud_port_t port = rdmud_udp_private_port();
+    findings->adapter_failed = false;
+    try_port(open, &port, settings, findings);
+}
+
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 {
     rdmud_link_settings_t settings = rdmud_params_for_links(self);
@@ -101,6 +115,9 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
     findings_t verbs_findings = findings;
     if (RDMUD_LINK_VERBS != rdmud_params.link) {
         try_kind(open, RDMUD_PORT_UDP, &settings, &findings);
+    }
+    if (0 == open->count && 1 == rdmud_job_size()) {
+        open_private_port(open, &settings, &findings);
     }
     open->module_count = open->count;
     if (0 == open->count) {

@@ -17,7 +17,7 @@ typedef struct rdmud_open_ports {
 } rdmud_open_ports_t;
 
 /* Opens the ports that the parameters allow. If the user `asked` for rdmud, UDP
- * may serve, and having no port ends the job. Otherwise this prints nothing. */
+ * may serve, and having no port ends a job of several ranks. Otherwise this prints nothing. */
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked);
 
 /* Opens further endpoints on the same ports, or ends the job. */

@@ -1,5 +1,6 @@
 #include "common_rdmud/progress.h"
 
+#include "common_rdmud/departures.h"
 #include "common_rdmud/explain.h"
 #include "common_rdmud/usage.h"
 #include "core/round.h"
@@ -58,6 +59,8 @@ static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
             rdmud_client_for(event.send->tag)->on_sent(event.send);
         } else if (RDMUD_EVENT_RMA == event.kind) {
             finish_operation(event.rma);
+        } else if (RDMUD_EVENT_LEFT == event.kind) {
+            rdmud_departures_add(rdmud_peer_name(event.peer));
         } else {
             rdmud_explain_event(context, &event);
         }

@@ -2,6 +2,7 @@
 
 #include "common_rdmud/transport.h"
 
+#include "common_rdmud/departures.h"
 #include "common_rdmud/directory.h"
 #include "common_rdmud/explain.h"
 #include "common_rdmud/helper.h"
@@ -173,6 +174,7 @@ void rdmud_transport_close(rdmud_role_t role)
     if (0 == transport->context_count || (is_shared && !transport->has_started)) {
         return;
     }
+    rdmud_departures_stop();
     for (int i = 0; i < transport->context_count && transport->has_started; i++) {
         rdmud_context_drain(&transport->contexts[i]);
     }
@@ -188,7 +190,7 @@ void rdmud_transport_close(rdmud_role_t role)
     for (; 0 != transport->context_count; transport->context_count--) {
         rdmud_context_close(&transport->contexts[transport->context_count - 1]);
     }
-    rdmud_directory_forget();
+    rdmud_directory_close();
     rdmud_locality_forget();
     transport->has_started = false;
 }

@@ -22,6 +22,10 @@ enum {
 typedef struct rdmud_client {
     void (*on_message)(rdmud_context_t *context, const rdmud_event_t *event);
     void (*on_sent)(rdmud_send_t *send);
+
+    /* A process has finalized, and its peers are about to be freed in every context. Drops every
+     * pointer to them, or returns false to be asked again later. */
+    bool (*let_go_of)(const opal_proc_t *proc);
 } rdmud_client_t;
 
 typedef struct rdmud_transport {

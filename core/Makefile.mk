@@ -5,6 +5,7 @@ core_sources = \
     core/connection.c core/connection.h \
     core/control.c core/control.h \
     core/counters.h \
+    core/departure.c core/departure.h \
     core/early.c core/early.h \
     core/engine.c core/engine.h \
     core/flow.c core/flow.h \

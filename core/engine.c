@@ -284,7 +284,8 @@ void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
     for (int copy = 0; copy < (engine->is_patient ? PATIENT_FAREWELLS : FAREWELLS); copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
              peer = rdmud_peer_table_next(&engine->peers, peer)) {
-            if ((0 != peer->data_at && now - peer->data_at <= lately)
+            if (!rdmud_is_same_job(peer->name, engine->config.name)
+                || (0 != peer->data_at && now - peer->data_at <= lately)
                 || (NULL != peer->flow && NULL != peer->flow->connection)) {
                 if (0 == peer->rail->link->send_room) {
                     (void) rdmud_engine_poll(engine, true, now);

@@ -114,6 +114,7 @@ typedef enum rdmud_event_kind {
     RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; once, and the engine keeps trying */
     RDMUD_EVENT_MOVED,       /* peer: its traffic has taken another path */
     RDMUD_EVENT_NARROWED,    /* peer: its path drops large packets, so smaller ones are sent */
+    RDMUD_EVENT_LEFT,        /* peer: it belongs to another job, and has finalized */
 } rdmud_event_kind_t;
 
 typedef struct rdmud_event {
@@ -144,14 +145,24 @@ bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *li
 /* Whether it is a UDP link that never has: polling it would cost a system call for nothing. */
 bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
-/* Finds or makes the peer and sets its paths; sends nothing. A name always gives the same peer,
- * also if its packets came first, and peers last as long as the engine. Returns 0 or an errno
- * value. */
+/* Finds or makes the peer and sets its paths; sends nothing. A name gives the same peer,
+ * also if its packets came first, until that is removed. Returns 0 or an errno value. */
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected);
 
 /* The peer that rdmud_engine_connect has given for this name, or NULL. */
 rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
+
+/* Whether nothing is under way with the process, and no event that is yet to be taken names it. */
+bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name);
+
+/* Frees the peer, if there is one, when that allows it and every event taken has been finished.
+ * The name may then belong to a new process, so a late copy of one of the old process's first
+ * packets would be delivered again: wait for those to die out after RDMUD_EVENT_LEFT. */
+void rdmud_engine_remove(rdmud_engine_t *engine, rdmud_name_t name);
+
+/* Has the links free what they hold only for peers that were removed. Visits every peer. */
+void rdmud_engine_prune_routes(rdmud_engine_t *engine);
 
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 

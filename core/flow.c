@@ -49,6 +49,7 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_shards_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         if (NULL != flow->assemblies[lane]) {
+            rdmud_parcel_leave_account(flow->assemblies[lane]);
             rdmud_parcel_free(engine, flow->assemblies[lane]);
         }
     }

@@ -81,6 +81,18 @@ rdmud_peer_t *rdmud_peer_table_add(rdmud_peer_table_t *table, rdmud_name_t name)
     return peer;
 }
 
+void rdmud_peer_table_remove(rdmud_peer_table_t *table, rdmud_peer_t *peer)
+{
+    rdmud_peer_t **place = &table->buckets[rdmud_peer_bucket(table, peer->name)];
+    while (peer != *place) {
+        place = &(*place)->next_in_bucket;
+    }
+    *place = peer->next_in_bucket;
+    table->count--;
+    free(peer->paths);
+    free(peer);
+}
+
 static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer,
                             const rdmud_rail_t *rail)
 {

@@ -57,6 +57,7 @@ struct rdmud_peer {
     bool is_narrowed; /* a connection would cut its packets by the ports' MTU, and lose them */
     bool has_used_rc;
     bool has_answered;
+    bool has_left : 1; /* a process of another job that has finalized */
     bool always_answers : 1;
     bool reported_silent : 1;
     bool reported_unreachable : 1;
@@ -77,6 +78,9 @@ void rdmud_peer_table_destroy(rdmud_peer_table_t *table);
 
 /* Adds a peer that is zero but for its name, which must be new. NULL when out of memory. */
 rdmud_peer_t *rdmud_peer_table_add(rdmud_peer_table_t *table, rdmud_name_t name);
+
+/* Frees the peer. */
+void rdmud_peer_table_remove(rdmud_peer_table_t *table, rdmud_peer_t *peer);
 
 /* The peer after `peer` in no particular order: the first for NULL, and NULL after the last. */
 rdmud_peer_t *rdmud_peer_table_next(const rdmud_peer_table_t *table, const rdmud_peer_t *peer);

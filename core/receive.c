@@ -3,6 +3,7 @@
 #include "core/ack.h"
 #include "core/connection.h"
 #include "core/control.h"
+#include "core/departure.h"
 #include "core/early.h"
 #include "core/path.h"
 #include "core/promotion.h"
@@ -165,7 +166,9 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                 const rdmud_header_t *header, rdmud_arrival_t *arrival,
                                 const rdmud_payload_t *payload, rdmud_time_t now)
 {
-    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    /* After a peer has left, its name is on late duplicates, or on the first packets of a new
+     * process, which will send them again. */
+    rdmud_flow_t *flow = peer->main->has_left ? NULL : rdmud_flow_of(engine, peer, now);
     if (RDMUD_UNLIKELY(NULL == flow)) {
         engine->counters.refused_packets++;
         return;
@@ -192,16 +195,6 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         verdict = accept_unusual(engine, flow, header->seq, arrival, payload);
     }
     answer_unusual(engine, flow, header, verdict, now);
-}
-
-static void take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
-{
-    rdmud_control_run(engine, now); /* its last replies may still be waiting */
-    peer->rc_after = RDMUD_NEVER;
-    if (NULL != peer->flow) {
-        rdmud_flow_abandon(engine, peer->flow);
-        rdmud_flow_wake_by(engine, peer->flow, now);
-    }
 }
 
 static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
@@ -288,7 +281,7 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     if (RDMUD_LIKELY(is_data)) {
         receive_data(engine, peer, &header, arrival, &payload, now);
     } else if (RDMUD_PACKET_FAREWELL == header.kind) {
-        take_farewell(engine, peer, now);
+        rdmud_departure_take_farewell(engine, peer, now);
     }
 }
 

@@ -5,7 +5,7 @@
 
 #include "link/rc.h"
 
-#define RDMUD_WIRE_VERSION 2
+#define RDMUD_WIRE_VERSION 3
 
 /* Just below the wrap, so that every job that sends much crosses it. */
 #define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)
@@ -154,6 +154,11 @@ static inline unsigned rdmud_strand_of(rdmud_name_t name)
 static inline rdmud_name_t rdmud_name_on_strand(rdmud_name_t name, rdmud_name_t other)
 {
     return name ^ ((name ^ other) & UINT32_MAX << RDMUD_STRAND_SHIFT);
+}
+
+static inline bool rdmud_is_same_job(rdmud_name_t a, rdmud_name_t b)
+{
+    return a >> 32 == b >> 32;
 }
 
 static inline bool rdmud_seq_before(uint32_t a, uint32_t b)

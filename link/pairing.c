@@ -1,6 +1,8 @@
 #include "link/pairing.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     LAST_RESORTS = 2, /* at most: every peer pays memory for each */
@@ -15,6 +17,30 @@ typedef struct search {
     uint32_t their_taken;
     int affinities[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS]; /* 0 once they are a pair */
 } search_t;
+
+rdmud_stack_t rdmud_own_stack(void)
+{
+    rdmud_stack_t stack = {.namespace_inode = 0};
+    struct stat namespace;
+    FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (NULL == boot) {
+        return stack;
+    }
+    if (1 == fread(stack.boot_id, sizeof(stack.boot_id), 1, boot)
+        && 0 == stat("/proc/thread-self/ns/net", &namespace)) {
+        stack.namespace_inode = namespace.st_ino;
+    }
+    (void) fclose(boot);
+    return stack;
+}
+
+bool rdmud_is_same_stack(const rdmud_stack_t *a, const rdmud_stack_t *b, bool if_unknown)
+{
+    if (0 == a->namespace_inode || 0 == b->namespace_inode) {
+        return if_unknown;
+    }
+    return 0 == memcmp(a, b, sizeof(*a));
+}
 
 uint8_t rdmud_port_mark(const rdmud_port_t *port)
 {
@@ -46,13 +72,14 @@ static bool is_on_both_hosts(const rdmud_pairing_t *pairing, const rdmud_address
 
 static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
 {
-    if (!pairing->same_host
-        && (is_on_both_hosts(pairing, &pairing->ours[ours].address)
-            || is_on_both_hosts(pairing, &pairing->theirs[theirs]))) {
+    const rdmud_address_t *local = &pairing->ours[ours].address;
+    const rdmud_address_t *remote = &pairing->theirs[theirs];
+    bool is_shared =
+        pairing->same_stack || (pairing->same_host && RDMUD_FABRIC_UDP != local->fabric);
+    if (!is_shared && (is_on_both_hosts(pairing, local) || is_on_both_hosts(pairing, remote))) {
         return 0;
     }
-    return rdmud_address_affinity(&pairing->ours[ours].address, &pairing->theirs[theirs],
-                                  pairing->same_host);
+    return rdmud_address_affinity(local, remote, is_shared);
 }
 
 /* 0 for no candidate. A pair should first look sure, and then avoid ports that may have failed. */
@@ -128,9 +155,9 @@ void rdmud_pair_ports(rdmud_pairing_t *pairing)
     add_pairs(pairing, true, 0 == pairing->count ? RDMUD_MAX_PAIRS : LAST_RESORTS);
     pairing->rail_count = RDMUD_MIN(pairing->count, 1);
     /* Within a host, UDP never reaches a cable. */
-    bool may_stripe =
-        0 != pairing->count
-        && (!pairing->same_host || RDMUD_PORT_VERBS == pairing->ours[pairing->pairs->ours].kind);
+    bool may_stripe = 0 != pairing->count
+                      && (!(pairing->same_host || pairing->same_stack)
+                          || RDMUD_PORT_VERBS == pairing->ours[pairing->pairs->ours].kind);
     while (may_stripe && pairing->rail_count < pairing->count
            && is_further_rail(pairing, &pairing->pairs[pairing->rail_count])) {
         pairing->rail_count++;

@@ -125,6 +125,7 @@ bool rdmud_shm_open(rdmud_shm_t *shm, size_t ring_bytes, char why_not[RDMUD_TEXT
 
 void rdmud_shm_close(rdmud_shm_t *shm)
 {
+    atomic_store(&shm->ring.segment->is_closed, true);
     unmap_ring(&shm->ring);
     close(shm->address.descriptor);
 }

@@ -67,6 +67,11 @@ void rdmud_shm_close(rdmud_shm_t *shm);
 bool rdmud_shm_attach(rdmud_shm_peer_t *peer, const rdmud_shm_address_t *address,
                       char why_not[RDMUD_TEXT_SIZE]);
 
+static inline bool rdmud_shm_owner_has_closed(const rdmud_shm_peer_t *peer)
+{
+    return atomic_load(&peer->ring.segment->is_closed);
+}
+
 /* Records that were committed are still delivered. */
 void rdmud_shm_detach(rdmud_shm_peer_t *peer);
 

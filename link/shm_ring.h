@@ -33,6 +33,7 @@ typedef union rdmud_shm_header {
 typedef struct rdmud_shm_segment {
     uint64_t cookie;
     _Atomic uint32_t notice;
+    atomic_bool is_closed;                           /* by its owner */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t tail; /* claimed up to here */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t head; /* consumed up to here */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t words[];

@@ -10,7 +10,7 @@
 typedef struct rdmud_udp {
     rdmud_link_t link;
     int socket;
-    socklen_t route_length; /* a route is the first so many bytes of a socket address */
+    socklen_t route_length; /* a route is so many bytes of a socket address; 0 if private */
     bool gso;               /* cleared for good once the kernel refuses a train */
     bool gro;
     bool is_fast;      /* the processor, and not the cable, limits its rate */
@@ -31,6 +31,13 @@ rdmud_link_t *rdmud_udp_open(const rdmud_port_t *port, const rdmud_link_settings
                              char *why_not);
 bool rdmud_udp_start(rdmud_link_t *link, char *why_not);
 void rdmud_udp_describe(const rdmud_link_t *link, char *text);
+
+/* A port that needs no network interface, and reaches only this process. Its link is a Unix socket
+ * that is connected to itself. */
+rdmud_port_t rdmud_udp_private_port(void);
+
+/* Full-size datagrams that a socket buffer of the granted size holds without loss. */
+uint32_t rdmud_udp_receive_room(uint32_t buffer_bytes, uint32_t mtu, uint32_t page_bytes);
 
 /* What the kernel tells of an interface beyond its addresses. */
 typedef struct rdmud_interface_facts {

@@ -8,15 +8,14 @@
 #include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum {
-    PACKET_SLACK = 512,   /* headers, headroom and the kernel's trailer, around the payload */
-    PACKET_RECORD = 256,  /* the kernel's descriptor of a packet */
-    SMALLEST_CELL = 2048, /* drivers receive into cells of at least this size */
-    MEMORY_PAGE = 4096,
+    PACKET_SLACK = 512,  /* headers, headroom and the kernel's trailer, around the payload */
+    PACKET_RECORD = 256, /* the kernel's descriptor of a packet */
+    PAGES_IN_POWERS = 4, /* up to so many pages, an allocation is a power of two */
     FAST_MEGABITS = 10000,
-    LARGEST_CELL = 4 * MEMORY_PAGE,
 };
 
 /* Linux takes an IPv6 address without its last field, the scope, and then uses the interface of
@@ -26,6 +25,10 @@ _Static_assert(offsetof(struct sockaddr_in6, sin6_scope_id) == sizeof(rdmud_rout
 
 int rdmud_udp_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
 {
+    if (0 == rdmud_udp_of(link)->route_length) {
+        memset(route, 0, sizeof(*route));
+        return 0 == memcmp(address, &link->address, sizeof(*address)) ? 0 : ENETUNREACH;
+    }
     if (RDMUD_FABRIC_UDP != address->fabric
         || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
         return EAFNOSUPPORT;
@@ -56,25 +59,24 @@ static int size_buffer(const rdmud_udp_t *udp, int name, int wanted)
     return granted;
 }
 
-/* A waiting packet is charged for the whole allocation that holds it. */
-static uint32_t kernel_charge(uint32_t mtu)
+/* A waiting packet is charged for the whole allocation that holds it, and drivers receive into
+ * half a page at least. The kernel may also go on charging a quarter of the buffer for packets that
+ * were already read. */
+uint32_t rdmud_udp_receive_room(uint32_t buffer_bytes, uint32_t mtu, uint32_t page_bytes)
 {
-    uint32_t needed = mtu + PACKET_SLACK;
-    uint32_t cell = SMALLEST_CELL;
-    while (cell < needed) {
-        cell += cell < LARGEST_CELL ? cell : MEMORY_PAGE;
+    uint32_t cell = page_bytes / 2;
+    while (cell < mtu + PACKET_SLACK) {
+        cell += cell < PAGES_IN_POWERS * page_bytes ? cell : page_bytes;
     }
-    return cell + PACKET_RECORD;
+    return RDMUD_MAX(1U, buffer_bytes / 4 * 3 / (cell + PACKET_RECORD));
 }
 
 static void tune_socket(rdmud_udp_t *udp, const rdmud_link_settings_t *settings)
 {
     udp->receive_bytes = size_buffer(udp, SO_RCVBUF, settings->udp_buffer);
     udp->send_bytes = size_buffer(udp, SO_SNDBUF, settings->udp_buffer);
-
-    /* The kernel may go on charging a quarter of the buffer for packets that were already read. */
-    uint32_t dependable = (uint32_t) udp->receive_bytes / 4 * 3;
-    udp->link.receive_room = RDMUD_MAX(1U, dependable / kernel_charge(udp->link.address.mtu));
+    udp->link.receive_room = rdmud_udp_receive_room(
+        (uint32_t) udp->receive_bytes, udp->link.address.mtu, (uint32_t) getpagesize());
 
     /* A kernel without GSO would ignore the control message and send one giant datagram. */
     udp->gso = settings->udp_offload && set_option(udp, SOL_UDP, UDP_SEGMENT, 0);
@@ -142,6 +144,40 @@ static bool bind_in_range(rdmud_udp_t *udp, int scope, const rdmud_link_settings
     return false;
 }
 
+rdmud_port_t rdmud_udp_private_port(void)
+{
+    rdmud_port_t port = {
+        .kind = RDMUD_PORT_UDP,
+        .name = "self",
+        .selected = true,
+        .address = {.fabric = RDMUD_FABRIC_UDP,
+                    .mtu = RDMUD_MAX_MTU,
+                    .qkey = (uint32_t) getpid()}}; /* no other process has this address */
+    return port;
+}
+
+/* Given only the family, the kernel invents a name for a Unix socket. */
+static bool connect_to_itself(const rdmud_udp_t *udp, char *why_not)
+{
+    struct sockaddr_un own = {.sun_family = AF_UNIX};
+    socklen_t length = sizeof(own);
+    if (0 != bind(udp->socket, (struct sockaddr *) &own, sizeof(own.sun_family))
+        || 0 != getsockname(udp->socket, (struct sockaddr *) &own, &length)
+        || 0 != connect(udp->socket, (struct sockaddr *) &own, length)) {
+        rdmud_text_set(why_not, "cannot connect a socket to itself: %s", strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+static int family_of(const rdmud_port_t *port)
+{
+    if (rdmud_host_is_zero(port->address.host)) {
+        return AF_UNIX;
+    }
+    return rdmud_host_is_ipv4(port->address.host) ? AF_INET : AF_INET6;
+}
+
 rdmud_link_t *rdmud_udp_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
                              char *why_not)
 {
@@ -153,16 +189,18 @@ rdmud_link_t *rdmud_udp_open(const rdmud_port_t *port, const rdmud_link_settings
     udp->link.ops = &rdmud_udp_ops;
     udp->link.address = port->address;
     udp->is_fast = port->megabits >= FAST_MEGABITS;
-    udp->socket = socket(rdmud_host_is_ipv4(port->address.host) ? AF_INET : AF_INET6,
-                         SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    udp->socket = socket(family_of(port), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (udp->socket < 0) {
         rdmud_text_set(why_not, "cannot open a UDP socket: %s", strerror(errno));
         free(udp);
         return NULL;
     }
     tune_socket(udp, settings);
-    if (!set_traffic_class(udp, settings->traffic_class, why_not)
-        || !bind_in_range(udp, port->number, settings, why_not)) {
+    bool is_bound = AF_UNIX == family_of(port)
+                        ? connect_to_itself(udp, why_not)
+                        : set_traffic_class(udp, settings->traffic_class, why_not)
+                              && bind_in_range(udp, port->number, settings, why_not);
+    if (!is_bound) {
         udp->link.ops->close(&udp->link);
         return NULL;
     }

@@ -63,6 +63,7 @@ typedef struct mtl_context {
     mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
     struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */
+    struct mtl_peer *vacant; /* places in those, of peers that were removed */
     opal_hash_table_t local; /* by name, those that are not reached through the engine */
     opal_hash_table_t named; /* requests that a peer's message may name, by id */
     uint64_t last_serial;

@@ -69,7 +69,7 @@ static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
     }
 }
 
-const rdmud_client_t mtl_client = {on_message, mtl_path_sent};
+const rdmud_client_t mtl_client = {on_message, mtl_path_sent, mtl_peers_remove};
 
 static inline int poll_ring(mtl_context_t *context, rdmud_shm_t *shm)
 {
@@ -132,7 +132,8 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     (void) mtl;
     (void) count;
     (void) procs;
-    if (has_started) {
+    if (has_started) { /* another job is joining, so an earlier one may have left */
+        mtl_peers_remove_closed();
         return OMPI_SUCCESS;
     }
     has_started = true;

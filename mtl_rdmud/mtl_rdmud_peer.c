@@ -2,6 +2,7 @@
 
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
+#include "core/wire.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 enum {
@@ -38,6 +39,11 @@ void mtl_peers_discard(mtl_context_t *context)
 
 static mtl_peer_t *allocate(mtl_context_t *context)
 {
+    if (NULL != context->vacant) {
+        mtl_peer_t *peer = context->vacant;
+        context->vacant = peer->next_throttled;
+        return peer;
+    }
     if (NULL == context->slabs || PEERS_PER_SLAB == context->slabs->count) {
         mtl_slab_t *slab = mtl_allocate(sizeof(*slab));
         *slab = (mtl_slab_t){.next = context->slabs};
@@ -142,4 +148,82 @@ rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer)
         peer->network = connect_or_abort(peer->context, proc_named(mtl_neighbour_of(peer)->name));
     }
     return peer->network;
+}
+
+static bool is_in_use(const mtl_peer_t *peer)
+{
+    bool is_named = false;
+    uint64_t id = 0;
+    mtl_request_t *request = NULL;
+    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->named)
+    {
+        is_named |= peer == request->peer;
+    }
+    return is_named || NULL != peer->streams.head
+           || (NULL != peer->shm && mtl_neighbour_of(peer)->is_blocked);
+}
+
+static void remove_from_context(mtl_peer_t *peer, const opal_proc_t *proc)
+{
+    mtl_context_t *context = peer->context;
+    if (mtl_contexts == context) {
+        ((ompi_proc_t *) proc)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = NULL;
+    }
+    if (peer->is_throttled) {
+        mtl_peer_t **place = &context->budget.throttled;
+        while (peer != *place) {
+            place = &(*place)->next_throttled;
+        }
+        *place = peer->next_throttled;
+    }
+    if (NULL != peer->shm) {
+        (void) opal_hash_table_remove_value_uint64(&context->local, mtl_neighbour_of(peer)->name);
+        detach(mtl_neighbour_of(peer));
+    } else {
+        *rdmud_peer_user(peer->network) = NULL;
+    }
+    *peer = (mtl_peer_t){.context = context, .next_throttled = context->vacant};
+    context->vacant = peer;
+}
+
+bool mtl_peers_remove(const opal_proc_t *proc)
+{
+    rdmud_name_t name = rdmud_name_of(proc->proc_name);
+    bool is_removed = true;
+    for (int i = 0; i < rdmud_transport.context_count; i++) {
+        mtl_context_t *context = &mtl_contexts[i];
+        mtl_lock(context);
+        mtl_peer_t *peer = find(context, name);
+        if (NULL != peer && is_in_use(peer)) {
+            is_removed = false;
+        } else if (NULL != peer) {
+            remove_from_context(peer, proc);
+        }
+        mtl_unlock(context);
+    }
+    return is_removed;
+}
+
+/* One that the engine also knows may have a get under way, and leaves by its farewell. */
+static bool has_closed(const mtl_peer_t *peer)
+{
+    return NULL != peer->shm && NULL == peer->network
+           && !rdmud_is_same_job(mtl_neighbour_of(peer)->name, rdmud_name_of(OPAL_PROC_MY_NAME))
+           && rdmud_shm_owner_has_closed(peer->shm) && !is_in_use(peer);
+}
+
+void mtl_peers_remove_closed(void)
+{
+    for (int i = 0; i < rdmud_transport.context_count; i++) {
+        mtl_context_t *context = &mtl_contexts[i];
+        mtl_lock(context);
+        for (mtl_slab_t *slab = context->slabs; NULL != slab; slab = slab->next) {
+            for (mtl_peer_t *peer = slab->peers; peer < slab->peers + slab->count; peer++) {
+                if (has_closed(peer)) {
+                    remove_from_context(peer, proc_named(mtl_neighbour_of(peer)->name));
+                }
+            }
+        }
+        mtl_unlock(context);
+    }
 }

@@ -16,7 +16,7 @@ typedef struct mtl_peer {
     uint16_t chunks_out;
     bool throttles_us;
     bool is_throttled;
-    struct mtl_peer *next_throttled; /* in a list while `is_throttled` */
+    struct mtl_peer *next_throttled; /* in a list while `is_throttled`, or while vacant */
     mtl_request_queue_t streams;     /* sends that have been pulled */
 } mtl_peer_t;
 _Static_assert(sizeof(mtl_peer_t) <= 56, "with the engine's share, 256 bytes for an idle peer");
@@ -38,6 +38,13 @@ static inline mtl_neighbour_t *mtl_neighbour_of(const mtl_peer_t *peer)
 
 /* Frees them all, at finalize. */
 void mtl_peers_discard(mtl_context_t *context);
+
+/* Removes a process that has finalized from every context, unless a request still names it.
+ * Takes the locks itself. */
+bool mtl_peers_remove(const opal_proc_t *proc);
+
+/* Does that for the processes of other jobs whose rings have closed. Those say no farewell. */
+void mtl_peers_remove_closed(void);
 
 /* These find or add the peer. If it cannot be reached, the job ends. */
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);

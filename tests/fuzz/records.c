@@ -120,7 +120,8 @@ static void check_contact(const rdmud_contact_t *contact)
     FUZZ_CHECK(contact->rail_count >= 1 && contact->rail_count <= contact->path_count);
     for (int i = 0; i < contact->path_count; i++) {
         const rdmud_candidate_t *path = &contact->paths[i];
-        bool same_host = OPAL_PROC_ON_LOCAL_NODE(peer.proc_flags);
+        /* A record may claim our network stack, whatever Open MPI says of its host. */
+        bool same_host = true;
         int affinity = rdmud_address_affinity(&path->link->address, &path->address, same_host);
         FUZZ_CHECK(affinity > 0);
         FUZZ_CHECK(affinity
@@ -176,7 +177,7 @@ static void meet_peer(void *argument)
 }
 
 /* Each side pairs the ports on its own, and they must agree on the order. */
-static void check_agreement(bool same_host)
+static void check_agreement(bool same_host, bool same_stack)
 {
     const process_t *sides[] = {&ours, &theirs};
     rdmud_address_t addresses[2][RDMUD_MAX_LINKS];
@@ -195,6 +196,7 @@ static void check_agreement(bool same_host)
                                            .their_count = other->count,
                                            .their_marks = marks[side],
                                            .same_host = same_host,
+                                           .same_stack = same_stack,
                                            .we_lead = 0 == side};
         rdmud_pair_ports(&pairings[side]);
     }
@@ -214,7 +216,7 @@ void fuzz_one(fuzz_input_t *input)
     rdmud_params.max_rails = 1 + bits / 32;
     draw_process(&ours, input);
     draw_process(&theirs, input);
-    check_agreement(0 != (bits & 1));
+    check_agreement(0 != (bits & 1), 0 != (bits & 128));
     draw_record(input);
     const char *topic =
         fuzz_catch_fatal(meet_peer, &ours.contexts[bits / 4 % rdmud_params.contexts]);

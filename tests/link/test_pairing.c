@@ -76,6 +76,52 @@ static void pair__by_subnet_whatever_the_order(void **state)
     expect_order(&a, &b, "01 10 00 11", 2);
 }
 
+static int count_pairs(const host_t *host, bool same_host, bool same_stack)
+{
+    rdmud_pairing_t pairing = {host->ports,
+                               host->count,
+                               host->addresses,
+                               host->count,
+                               host->marks,
+                               .same_host = same_host,
+                               .same_stack = same_stack};
+    rdmud_pair_ports(&pairing);
+    return pairing.count;
+}
+
+/* Containers of one host may share an adapter, and yet each have its own interface of one address.
+ */
+static void pair__equal_addresses_only_where_they_are_shared(void **state)
+{
+    (void) state;
+    host_t udp = {0};
+    host_t roce = {0};
+    add(&udp, "e0", "10.0.1.1", 100);
+    add(&roce, "mlx5_0:1", "10.0.1.1", 100);
+    assert_int_equal(1, count_pairs(&udp, false, true));
+    assert_int_equal(0, count_pairs(&udp, true, false));
+    assert_int_equal(0, count_pairs(&udp, false, false));
+    assert_int_equal(1, count_pairs(&roce, false, true));
+    assert_int_equal(1, count_pairs(&roce, true, false));
+    assert_int_equal(0, count_pairs(&roce, false, false));
+}
+
+static void stack__needs_one_kernel_and_one_namespace(void **state)
+{
+    (void) state;
+    const rdmud_stack_t own = rdmud_own_stack();
+    rdmud_stack_t other = rdmud_own_stack();
+    assert_true(rdmud_is_same_stack(&own, &other, false));
+    other.namespace_inode++;
+    assert_false(rdmud_is_same_stack(&own, &other, true));
+    other = own;
+    other.boot_id[5]++;
+    assert_false(rdmud_is_same_stack(&own, &other, true));
+    other.namespace_inode = 0;
+    assert_true(rdmud_is_same_stack(&own, &other, true));
+    assert_false(rdmud_is_same_stack(&own, &other, false));
+}
+
 static void pair__ports_apart_before_shared_ones(void **state)
 {
     (void) state;
@@ -173,6 +219,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pair__by_subnet_whatever_the_order),
+        cmocka_unit_test(pair__equal_addresses_only_where_they_are_shared),
+        cmocka_unit_test(stack__needs_one_kernel_and_one_namespace),
         cmocka_unit_test(pair__ports_apart_before_shared_ones),
         cmocka_unit_test(pair__udp_is_no_last_resort_when_alone),
         cmocka_unit_test(pair__keeps_room_for_the_last_resort),

@@ -1,6 +1,8 @@
 /* The UDP link, between sockets of this process on loopback. */
 #include "tests/link/support.h"
 
+#include "link/udp.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -188,6 +190,34 @@ static void receive_room__holds_without_loss(void **state)
     }
 }
 
+/* The buffer is what Linux grants for its usual limit of 208 KiB. */
+static void receive_room__shrinks_with_larger_pages(void **state)
+{
+    (void) state;
+    assert_int_equal(138, rdmud_udp_receive_room(425984, ETHERNET, 4096));
+    assert_int_equal(37, rdmud_udp_receive_room(425984, ETHERNET, 16384));
+    assert_int_equal(9, rdmud_udp_receive_room(425984, ETHERNET, 65536));
+    assert_int_equal(1, rdmud_udp_receive_room(8192, ETHERNET, 65536));
+}
+
+static void private_port__reaches_only_itself(void **state)
+{
+    (void) state;
+    char why_not[RDMUD_TEXT_SIZE];
+    rdmud_link_settings_t settings = default_settings("");
+    rdmud_port_t port = rdmud_udp_private_port();
+    rdmud_link_t *link = rdmud_link_open(&port, &settings, why_not);
+    assert_string_equal("", why_not);
+    assert_true(rdmud_link_start(link, why_not));
+    pair_t pair = {.sender = link, .receiver = link};
+    assert_int_equal(0, link->ops->route_to(link, &link->address, &pair.route));
+    assert_int_equal(5, offer(link, &pair.route, 0, equal_lengths(RDMUD_MAX_MTU), 5, 2));
+    expect(link, 0, equal_lengths(RDMUD_MAX_MTU), 5);
+    port.address.qkey++;
+    assert_int_equal(ENETUNREACH, link->ops->route_to(link, &port.address, &pair.route));
+    link->ops->close(link);
+}
+
 static void open__keeps_to_the_port_range(void **state)
 {
     (void) state;
@@ -250,6 +280,8 @@ int main(void)
         cmocka_unit_test(send__a_full_socket_takes_nothing_more),
         cmocka_unit_test(send__refused_datagrams_are_taken_and_lost),
         cmocka_unit_test(receive_room__holds_without_loss),
+        cmocka_unit_test(receive_room__shrinks_with_larger_pages),
+        cmocka_unit_test(private_port__reaches_only_itself),
         cmocka_unit_test(open__keeps_to_the_port_range),
         cmocka_unit_test(open__sets_the_socket_up),
         cmocka_unit_test(route_to__refuses_what_it_cannot_reach),

@@ -46,6 +46,10 @@ check_PROGRAMS += tests/mpi/variables
 tests_mpi_variables_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
 tests_mpi_variables_LDADD = $(MPI_LIBS)
 
+check_PROGRAMS += tests/mpi/sessions
+tests_mpi_sessions_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
+tests_mpi_sessions_LDADD = $(MPI_LIBS)
+
 check_LTLIBRARIES += tests/mpi/other_version.la
 tests_mpi_other_version_la_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
 tests_mpi_other_version_la_LDFLAGS = -module -avoid-version -rpath /nowhere

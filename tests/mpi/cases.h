@@ -56,6 +56,11 @@ void leave_file(int rank, int serial);
 /* Waits for that file, calling no MPI. False if it has not come after a generous time. */
 bool await_file(int rank, int serial);
 
+/* The bytes that rdmud holds, and the rings of shared memory that are mapped. The first needs
+ * memory_watch.so. */
+size_t rdmud_bytes(void);
+size_t mapped_rings(void);
+
 /* Prints this rank's memory, mappings, descriptors and threads. Needs memory_watch.so. */
 void print_resources(int round);
 

@@ -1,4 +1,4 @@
-/* Processes that join later: spawned jobs, and two of those meeting through a port. Every job has
+/* Processes that join later: spawned jobs, and jobs that meet through a port. Every job has
  * as many ranks as the first, so payload is counted by the receiver's rank in its own job. */
 #include "tests/mpi/cases.h"
 
@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 enum {
-    TAG = 12
+    TAG = 12,
+    VISITS = 6, /* of other jobs to one that lives long */
 };
 
 typedef enum role {
@@ -135,4 +136,84 @@ TEST_CASE(spawned)
         connect_to_sibling(parents);
     }
     MPI_Comm_disconnect(&parents);
+}
+
+/* Makes progress for longer than rdmud keeps a process that has finalized. */
+static void outlast_visitor(void)
+{
+    for (int i = 0; i < 40; i++) {
+        int found;
+        stay_outside_mpi(0.01);
+        MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+    }
+}
+
+/* The shared free lists grow now and then, but a process that is kept would show at every visit. */
+static void expect_to_stay_flat(void (*be_visited)(int visit))
+{
+    size_t bytes = 0;
+    bool has_always_grown = true;
+    for (int visit = 0; visit < VISITS; visit++) {
+        be_visited(visit);
+        outlast_visitor();
+        has_always_grown &= rdmud_bytes() > bytes;
+        bytes = rdmud_bytes();
+        fprintf(stderr, "cases: visit=%d rdmud_bytes=%zu rings=%zu\n", visit, bytes,
+                mapped_rings());
+    }
+    expect(!has_always_grown, "rdmud's memory grew with every job that came and went");
+    expect(mapped_rings() <= 3 * (size_t) job.size, "%zu rings are mapped", mapped_rings());
+}
+
+static void spawn_visitor(int visit)
+{
+    (void) visit;
+    MPI_Comm children = spawn(LONE_CHILD);
+    MPI_Comm_disconnect(&children);
+}
+
+TEST_CASE(spawn_often)
+{
+    expect_to_stay_flat(spawn_visitor);
+}
+
+static void name_port_file(char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/port", job.folder);
+}
+
+static char server_port[MPI_MAX_PORT_NAME];
+
+/* Whoever starts the clients leaves a file when each has ended. */
+static void accept_visitor(int visit)
+{
+    MPI_Comm client;
+    MPI_Comm_accept(server_port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &client);
+    exchange_with_all(client, ACCEPTING_CHILD, CONNECTING_CHILD);
+    MPI_Comm_disconnect(&client);
+    expect(await_file(0, visit), "client %d did not end", visit);
+}
+
+/* Accepts jobs that run the next case, each from an mpirun of its own. The port's name is passed as
+ * the target of a symbolic link, which appears whole. */
+TEST_CASE(server)
+{
+    if (0 == job.rank) {
+        char path[PATH_MAX];
+        name_port_file(path);
+        MPI_Open_port(MPI_INFO_NULL, server_port);
+        expect(0 == symlink(server_port, path), "cannot create %s", path);
+    }
+    expect_to_stay_flat(accept_visitor);
+}
+
+TEST_CASE(client)
+{
+    char path[PATH_MAX];
+    MPI_Comm server;
+    name_port_file(path);
+    expect(readlink(path, server_port, sizeof(server_port) - 1) > 0, "cannot read %s", path);
+    MPI_Comm_connect(server_port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &server);
+    exchange_with_all(server, CONNECTING_CHILD, ACCEPTING_CHILD);
+    MPI_Comm_disconnect(&server);
 }

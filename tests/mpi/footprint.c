@@ -3,6 +3,7 @@
 #include "tests/mpi/memory_watch.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,16 +40,27 @@ static size_t resident_bytes(void)
     return pages * (size_t) getpagesize();
 }
 
-static size_t count_mappings(void)
+static size_t count_mappings(const char *containing)
 {
-    size_t lines = 0;
+    size_t count = 0;
+    char line[PATH_MAX + 128];
     FILE *file = fopen("/proc/self/maps", "r");
     expect(NULL != file, "cannot read /proc/self/maps");
-    for (int letter; EOF != (letter = getc(file));) {
-        lines += '\n' == letter;
+    while (NULL != fgets(line, sizeof(line), file)) {
+        count += NULL != strstr(line, containing);
     }
     fclose(file);
-    return lines;
+    return count;
+}
+
+size_t rdmud_bytes(void)
+{
+    return memory_use().bytes;
+}
+
+size_t mapped_rings(void)
+{
+    return count_mappings("memfd:rdmud");
 }
 
 void print_resources(int round)
@@ -59,7 +71,7 @@ void print_resources(int round)
             "cases: resources rank=%d round=%d rdmud_bytes=%zu heap_bytes=%zu resident_bytes=%zu "
             "mappings=%zu descriptors=%zu threads=%zu\n",
             job.rank, round, memory_use().bytes, heap.uordblks + heap.hblkhd, resident_bytes(),
-            count_mappings(), count_files("/proc/self/fd/*"), count_files("/proc/self/task/*"));
+            count_mappings(""), count_files("/proc/self/fd/*"), count_files("/proc/self/task/*"));
 }
 
 /* Makes progress for longer than an ack may wait, and a flow may linger after it. */

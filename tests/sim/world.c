@@ -150,6 +150,7 @@ static int take_events(sim_node_t *node)
         node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
         node->moved_events += RDMUD_EVENT_MOVED == event.kind;
         node->narrowed_events += RDMUD_EVENT_NARROWED == event.kind;
+        node->left_events += RDMUD_EVENT_LEFT == event.kind;
         if (!node->world->network.has_lies) {
             (void) sim_node_of_peer(node->world, event.peer);
         }
@@ -275,8 +276,16 @@ rdmud_contact_t sim_node_contact(sim_node_t *node, const sim_node_t *target)
 sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer)
 {
     rdmud_name_t name = rdmud_peer_name(peer);
-    SIM_CHECK(name - JOB < world->node_count, "no process is named %" PRIx64, name);
-    return world->nodes[name - JOB];
+    if (name - JOB < world->node_count) {
+        return world->nodes[name - JOB];
+    }
+    /* A process of another job may have the name of an earlier one. */
+    for (uint32_t rank = world->node_count; rank-- > 0;) {
+        if (name == world->nodes[rank]->config.engine.name) {
+            return world->nodes[rank];
+        }
+    }
+    sim_fail(__FILE__, __LINE__, "no process is named %" PRIx64, name);
 }
 
 const rdmud_counters_t *sim_node_counters(const sim_node_t *node)
@@ -311,7 +320,7 @@ sim_node_t *sim_world_add_node(sim_world_t *world, const sim_node_config_t *conf
     world->nodes = sim_resize(world->nodes, world->node_count * sizeof(sim_node_t *));
     world->nodes[node->rank] = node;
 
-    node->config.engine.name = JOB + node->rank;
+    node->config.engine.name = 0 == config->engine.name ? JOB + node->rank : config->engine.name;
     node->config.engine.key = (uint32_t) sim_random(&world->random);
     while (NULL == node->engine) {
         uint64_t failures = sim_heap.failures;

@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct sim_node_config {
-    rdmud_engine_config_t engine; /* the world fills in the name and the key */
+    rdmud_engine_config_t engine; /* the world fills in the key, and the name if that is 0 */
     sim_link_config_t link;
     sim_rc_config_t rc;  /* the link has connections if `engine.rc_max` is not 0 */
     rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
@@ -64,6 +64,7 @@ struct sim_node {
     uint32_t unreachable_events;
     uint32_t moved_events;
     uint32_t narrowed_events;
+    uint32_t left_events;
     uint64_t stalls;       /* in which a packet or a deadline was kept waiting */
     uint64_t forged_stray; /* bad packets of the test's own making, which the counters may show */
     uint64_t forged_malformed;

@@ -27,6 +27,7 @@ unit_tests = \
     tests/unit/test_connections \
     tests/unit/test_control \
     tests/unit/test_delivery \
+    tests/unit/test_departure \
     tests/unit/test_guard \
     tests/unit/test_incast \
     tests/unit/test_long_life \
@@ -69,6 +70,10 @@ tests_unit_test_connections_LDADD = $(unit_libs)
 tests_unit_test_control_CFLAGS = $(unit_cflags)
 tests_unit_test_control_LDFLAGS = $(unit_ldflags)
 tests_unit_test_control_LDADD = $(unit_libs)
+
+tests_unit_test_departure_CFLAGS = $(unit_cflags)
+tests_unit_test_departure_LDFLAGS = $(unit_ldflags)
+tests_unit_test_departure_LDADD = $(unit_libs)
 
 tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
