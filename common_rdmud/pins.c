@@ -21,7 +21,7 @@ typedef struct cached {
 
 static struct {
     rdmud_lock_t lock;
-    rdmud_rc_t *adapters[RDMUD_PINNED_PORTS];
+    rdmud_rc_t *adapters[RDMUD_MAX_LINKS];
     uint32_t ports; /* that have one */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
@@ -39,7 +39,7 @@ static bool hooks_are_spent;
 static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
 {
     int failure = 0;
-    for (int port = 0; port < RDMUD_PINNED_PORTS; port++) {
+    for (int port = 0; port < RDMUD_MAX_LINKS; port++) {
         if (0 == ((wanted & ~pins->ports) >> port & 1)) {
             continue;
         }
@@ -58,7 +58,7 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
 
 static void unpin(rdmud_pins_t *pins)
 {
-    for (int port = 0; port < RDMUD_PINNED_PORTS; port++) {
+    for (int port = 0; port < RDMUD_MAX_LINKS; port++) {
         rdmud_rc_t *rc = state.adapters[port];
         if (0 != (pins->ports >> port & 1) && NULL != rc) {
             rc->ops->unpin(rc, &pins->of_port[port]);
@@ -107,7 +107,7 @@ static int empty_entry(void *unused, mca_rcache_base_registration_t *entry)
 
 void rdmud_pins_start(const rdmud_open_ports_t *open)
 {
-    for (int port = 0; port < RDMUD_MIN(open->count, RDMUD_PINNED_PORTS); port++) {
+    for (int port = 0; port < open->count; port++) {
         state.adapters[port] = open->links[port]->rc;
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
     }

@@ -10,7 +10,7 @@
 /* One range, pinned on some of the ports. */
 typedef struct rdmud_pins {
     uint32_t ports; /* a bit for each entry of `of_port` that is set */
-    rdmud_pin_t of_port[RDMUD_PINNED_PORTS];
+    rdmud_pin_t of_port[RDMUD_MAX_LINKS];
     size_t length;
 } rdmud_pins_t;
 

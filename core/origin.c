@@ -96,8 +96,7 @@ static bool suits_adapter(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
 {
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
     return NULL != connection && !is_atomic(rma) && 0 != rma->length && NULL != rma->local_region
-           && connection->rail->port < RDMUD_PINNED_PORTS
-           && connection->remote.port < RDMUD_PINNED_PORTS
+           && connection->remote.port < RDMUD_MAX_LINKS
            && 0 != (rma->local_region->handle.pinned >> connection->rail->port & 1)
            && 0 != (rma->handle.pinned >> connection->remote.port & 1);
 }

@@ -9,23 +9,19 @@
 #include "core/engine.h"
 #include "link/rc.h"
 
-/* Memory can be pinned for the first so many links that were added to the engine. */
-enum {
-    RDMUD_PINNED_PORTS = 7
-};
-
-/* What a peer needs to reach a region. It travels byte for byte. */
+/* What a peer needs to reach a region. It travels byte for byte. Links count in the order that they
+ * were added to the engine. */
 typedef struct rdmud_handle {
     uint64_t key;
-    uint32_t pinned; /* a bit for each link whose entry in `remote_keys` is set */
-    uint32_t remote_keys[RDMUD_PINNED_PORTS];
+    uint64_t pinned; /* a bit for each link whose entry in `remote_keys` is set */
+    uint32_t remote_keys[RDMUD_MAX_LINKS];
 } rdmud_handle_t;
 
 /* Memory that peers may reach, or that an adapter may use on our behalf. The caller fills all but
  * `handle.key` and `replies`, and keeps the struct in place while it is exposed. */
 typedef struct rdmud_region {
     rdmud_handle_t handle;
-    uint32_t local_keys[RDMUD_PINNED_PORTS];
+    uint32_t local_keys[RDMUD_MAX_LINKS];
     unsigned access; /* RDMUD_ACCESS_ bits */
     void *base;
     size_t length;
