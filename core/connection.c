@@ -4,6 +4,8 @@
 #include "core/promotion.h"
 #include "core/send.h"
 
+#include <errno.h>
+
 #define NO_EVENT RDMUD_ON_COUNT
 
 static bool is_draining(rdmud_connection_state_t state)
@@ -32,32 +34,16 @@ static void send_note(rdmud_engine_t *engine, rdmud_connection_t *connection,
     rdmud_flow_make_ready(engine, connection->flow);
 }
 
-static bool open_end(rdmud_engine_t *engine, rdmud_connection_t *connection, rdmud_time_t now)
-{
-    rdmud_peer_t *peer = connection->flow->peer;
-    rdmud_rail_t *rail = peer->rail->connected;
-    if (0
-        != rail->rc->ops->open(rail->rc, connection, &connection->route,
-                               &connection->local.token)) {
-        engine->counters.rc_failures++;
-        rdmud_promotion_hold_off(peer, now);
-        return false;
-    }
-    connection->rail = rail;
-    connection->local.port = rail->port;
-    connection->local.mtu = rail->link->address.mtu;
-    connection->has_end = true;
-    engine->connection_ends++;
-    return true;
-}
-
-static void close_end(rdmud_engine_t *engine, rdmud_connection_t *connection)
+/* Returns the event that follows. */
+static rdmud_connection_event_t close_end(rdmud_engine_t *engine, rdmud_connection_t *connection)
 {
     if (connection->has_end) {
-        connection->rail->rc->ops->close(connection->rail->rc, &connection->route);
+        rdmud_rc_t *rc = connection->rail->rc;
+        connection->end_lingers = EINPROGRESS == rc->ops->close(rc, &connection->route);
         connection->has_end = false;
         engine->connection_ends--;
     }
+    return connection->end_lingers ? NO_EVENT : RDMUD_ON_DESTROYED;
 }
 
 /* The actions. Each runs with the next state already set, and returns the event that follows. */
@@ -69,6 +55,34 @@ static rdmud_connection_event_t do_nothing(rdmud_engine_t *engine, rdmud_connect
     (void) connection;
     (void) now;
     return NO_EVENT;
+}
+
+static rdmud_connection_event_t do_open(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                        rdmud_time_t now)
+{
+    rdmud_peer_t *peer = connection->flow->peer;
+    rdmud_rail_t *rail = peer->rail->connected;
+    int error =
+        rail->rc->ops->open(rail->rc, connection, &connection->route, &connection->local.token);
+    if (0 != error && EINPROGRESS != error) {
+        engine->counters.rc_failures++;
+        rdmud_promotion_hold_off(peer, now);
+        return RDMUD_ON_FAILED;
+    }
+    connection->rail = rail;
+    connection->local.port = rail->port;
+    connection->local.mtu = rail->link->address.mtu;
+    connection->has_end = true;
+    engine->connection_ends++;
+    return 0 == error ? RDMUD_ON_OPENED : NO_EVENT;
+}
+
+static rdmud_connection_event_t do_consider(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                            rdmud_time_t now)
+{
+    return rdmud_promotion_admits(engine, connection->flow->peer, now)
+               ? do_open(engine, connection, now)
+               : RDMUD_ON_FAILED;
 }
 
 static rdmud_connection_event_t do_offer(rdmud_engine_t *engine, rdmud_connection_t *connection,
@@ -93,10 +107,6 @@ static rdmud_connection_event_t do_join(rdmud_engine_t *engine, rdmud_connection
 static rdmud_connection_event_t do_answer(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                           rdmud_time_t now)
 {
-    if (!rdmud_promotion_admits(engine, connection->flow->peer, now)
-        || !open_end(engine, connection, now)) {
-        return RDMUD_ON_FAILED;
-    }
     send_note(engine, connection, RDMUD_CONTROL_OFFER);
     return do_join(engine, connection, now);
 }
@@ -136,41 +146,60 @@ static rdmud_connection_event_t do_close(rdmud_engine_t *engine, rdmud_connectio
     return NO_EVENT;
 }
 
-/* The peer destroys its end on reading the note, and so before it answers a repeated transfer:
- * no stale write of ours can land after the operation has been reported done. */
-static rdmud_connection_event_t do_abort(rdmud_engine_t *engine, rdmud_connection_t *connection,
-                                         rdmud_time_t now)
+static rdmud_connection_event_t do_destroy(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                           rdmud_time_t now)
+{
+    (void) now;
+    return close_end(engine, connection);
+}
+
+static rdmud_connection_event_t do_quit(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                        rdmud_time_t now)
 {
     if (connection->has_end) {
         rdmud_promotion_hold_off(connection->flow->peer, now);
     }
-    close_end(engine, connection);
-    send_note(engine, connection, RDMUD_CONTROL_ABORT);
-    rdmud_origin_repeat_transfers(engine, connection->flow);
-    connection->transfers = 0;
-    return NO_EVENT;
+    /* Before our offer the peer knows of no end, and so need not wait until it is gone. */
+    return RDMUD_STATE_NONE == connection->state ? NO_EVENT : close_end(engine, connection);
 }
 
 static rdmud_connection_event_t do_fail(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                         rdmud_time_t now)
 {
     engine->counters.rc_failures += connection->has_end ? 1 : 0;
-    return do_abort(engine, connection, now);
+    return do_quit(engine, connection, now);
 }
 
 static rdmud_connection_event_t do_take_refusal(rdmud_engine_t *engine,
                                                 rdmud_connection_t *connection, rdmud_time_t now)
 {
     engine->counters.rc_refusals++;
-    return do_abort(engine, connection, now);
+    return do_quit(engine, connection, now);
 }
 
-static rdmud_connection_event_t do_drop_end(rdmud_engine_t *engine, rdmud_connection_t *connection,
-                                            rdmud_time_t now)
+static rdmud_connection_event_t do_abort(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                         rdmud_time_t now)
 {
     (void) now;
-    close_end(engine, connection);
+    send_note(engine, connection, RDMUD_CONTROL_ABORT);
     return NO_EVENT;
+}
+
+/* Both ends are gone, so no stale write or read can land after an operation is reported done. */
+static rdmud_connection_event_t do_repeat(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                          rdmud_time_t now)
+{
+    (void) now;
+    rdmud_origin_repeat_transfers(engine, connection->flow);
+    connection->transfers = 0;
+    return NO_EVENT;
+}
+
+static rdmud_connection_event_t do_yield(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                                         rdmud_time_t now)
+{
+    (void) do_abort(engine, connection, now);
+    return do_repeat(engine, connection, now);
 }
 
 typedef struct step {
@@ -183,52 +212,80 @@ typedef struct step {
     [RDMUD_STATE_##state][RDMUD_ON_##event] = {do_##action, RDMUD_STATE_##next}
 /* clang-format off */
 static const step_t steps[RDMUD_STATE_COUNT][RDMUD_ON_COUNT] = {
-    CELL(NONE,      EARNED,    offer,        OFFERED),
-    CELL(NONE,      GOT_OFFER, answer,       JOINING),
+    CELL(NONE,      EARNED,    open,         OPENING),
+    CELL(NONE,      GOT_OFFER, consider,     ANSWERING),
+
+    CELL(OPENING,   OPENED,    offer,        OFFERED),
+    CELL(OPENING,   GOT_OFFER, nothing,      ANSWERING),
+    CELL(OPENING,   RETIRE,    quit,         NONE),
+    CELL(OPENING,   FAILED,    fail,         NONE),
 
     CELL(OFFERED,   GOT_OFFER, join,         JOINING),
-    CELL(OFFERED,   RETIRE,    abort,        CLOSING),
-    CELL(OFFERED,   FAILED,    fail,         CLOSING),
-    CELL(OFFERED,   GOT_ABORT, take_refusal, NONE),
+    CELL(OFFERED,   RETIRE,    quit,         ABORTING),
+    CELL(OFFERED,   FAILED,    fail,         ABORTING),
+    CELL(OFFERED,   GOT_ABORT, take_refusal, YIELDING),
+
+    CELL(ANSWERING, OPENED,    answer,       JOINING),
+    CELL(ANSWERING, RETIRE,    quit,         ABORTING),
+    CELL(ANSWERING, FAILED,    fail,         ABORTING),
+    CELL(ANSWERING, GOT_ABORT, quit,         YIELDING),
 
     CELL(JOINING,   UP,        ready,        WAITING),
     CELL(JOINING,   GOT_READY, nothing,      AWAITED),
-    CELL(JOINING,   RETIRE,    abort,        CLOSING),
-    CELL(JOINING,   FAILED,    fail,         CLOSING),
-    CELL(JOINING,   GOT_ABORT, abort,        NONE),
+    CELL(JOINING,   RETIRE,    quit,         ABORTING),
+    CELL(JOINING,   FAILED,    fail,         ABORTING),
+    CELL(JOINING,   GOT_ABORT, quit,         YIELDING),
 
     CELL(AWAITED,   UP,        ready,        OPEN),
-    CELL(AWAITED,   RETIRE,    abort,        CLOSING),
-    CELL(AWAITED,   FAILED,    fail,         CLOSING),
-    CELL(AWAITED,   GOT_ABORT, abort,        NONE),
+    CELL(AWAITED,   RETIRE,    quit,         ABORTING),
+    CELL(AWAITED,   FAILED,    fail,         ABORTING),
+    CELL(AWAITED,   GOT_ABORT, quit,         YIELDING),
 
     CELL(WAITING,   GOT_READY, start,        OPEN),
-    CELL(WAITING,   RETIRE,    abort,        CLOSING),
-    CELL(WAITING,   FAILED,    fail,         CLOSING),
-    CELL(WAITING,   GOT_ABORT, abort,        NONE),
+    CELL(WAITING,   RETIRE,    quit,         ABORTING),
+    CELL(WAITING,   FAILED,    fail,         ABORTING),
+    CELL(WAITING,   GOT_ABORT, quit,         YIELDING),
 
     CELL(OPEN,      RETIRE,    drain,        DRAINING),
     CELL(OPEN,      GOT_CLOSE, drain,        FINISHING),
-    CELL(OPEN,      FAILED,    fail,         CLOSING),
-    CELL(OPEN,      GOT_ABORT, abort,        NONE),
+    CELL(OPEN,      FAILED,    fail,         ABORTING),
+    CELL(OPEN,      GOT_ABORT, quit,         YIELDING),
 
     CELL(DRAINING,  DRAINED,   close,        CLOSING),
     CELL(DRAINING,  GOT_CLOSE, nothing,      FINISHING),
     CELL(DRAINING,  RETIRE,    nothing,      DRAINING),
-    CELL(DRAINING,  FAILED,    fail,         CLOSING),
-    CELL(DRAINING,  GOT_ABORT, abort,        NONE),
+    CELL(DRAINING,  FAILED,    fail,         ABORTING),
+    CELL(DRAINING,  GOT_ABORT, quit,         YIELDING),
 
     CELL(FINISHING, DRAINED,   close,        NONE),
     CELL(FINISHING, RETIRE,    nothing,      FINISHING),
-    CELL(FINISHING, FAILED,    fail,         NONE),
+    CELL(FINISHING, FAILED,    fail,         ABORTING),
 
     /* After a CLOSE our end stays, for the peer's last transfers. */
     CELL(CLOSING,   GOT_CLOSE, nothing,      NONE),
-    CELL(CLOSING,   GOT_ABORT, nothing,      NONE),
-    CELL(CLOSING,   FAILED,    drop_end,     CLOSING),
-    CELL(CLOSING,   GOT_OFFER, nothing,      CLOSING),
-    CELL(CLOSING,   GOT_READY, nothing,      CLOSING),
+    CELL(CLOSING,   GOT_ABORT, destroy,      YIELDING),
+    CELL(CLOSING,   FAILED,    destroy,      CLOSING),
+    CELL(CLOSING,   DESTROYED, nothing,      CLOSING),
     CELL(CLOSING,   RETIRE,    nothing,      CLOSING),
+
+    CELL(ABORTING,  DESTROYED, abort,        ABORTED),
+    CELL(ABORTING,  GOT_ABORT, nothing,      YIELDING),
+    CELL(ABORTING,  GOT_OFFER, nothing,      ABORTING),
+    CELL(ABORTING,  GOT_READY, nothing,      ABORTING),
+    CELL(ABORTING,  GOT_CLOSE, nothing,      ABORTING),
+    CELL(ABORTING,  RETIRE,    nothing,      ABORTING),
+    CELL(ABORTING,  FAILED,    nothing,      ABORTING),
+
+    CELL(YIELDING,  DESTROYED, yield,        NONE),
+    CELL(YIELDING,  RETIRE,    nothing,      YIELDING),
+    CELL(YIELDING,  FAILED,    nothing,      YIELDING),
+
+    CELL(ABORTED,   GOT_ABORT, repeat,       NONE),
+    CELL(ABORTED,   GOT_OFFER, nothing,      ABORTED),
+    CELL(ABORTED,   GOT_READY, nothing,      ABORTED),
+    CELL(ABORTED,   GOT_CLOSE, nothing,      ABORTED),
+    CELL(ABORTED,   RETIRE,    nothing,      ABORTED),
+    CELL(ABORTED,   FAILED,    nothing,      ABORTED),
 };
 /* clang-format on */
 
@@ -242,7 +299,10 @@ static void set_state(rdmud_engine_t *engine, rdmud_connection_t *connection,
 void rdmud_connection_forget(rdmud_engine_t *engine, rdmud_connection_t *connection)
 {
     set_state(engine, connection, RDMUD_STATE_NONE);
-    close_end(engine, connection);
+    if (connection->has_end || connection->end_lingers) {
+        connection->rail->rc->ops->forget(connection->rail->rc, &connection->route);
+        engine->connection_ends -= connection->has_end ? 1 : 0;
+    }
     for (int i = 0; i < RDMUD_CONNECTION_NOTES; i++) {
         if (NULL != connection->notes[i]) {
             rdmud_note_free(engine, connection->notes[i]);
@@ -297,13 +357,8 @@ static rdmud_connection_t *create(rdmud_engine_t *engine, rdmud_flow_t *flow)
 void rdmud_connection_offer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_connection_t *connection = create(engine, flow);
-    if (NULL == connection) {
-        return;
-    }
-    if (open_end(engine, connection, now)) {
+    if (NULL != connection) {
         (void) rdmud_connection_step(engine, connection, RDMUD_ON_EARNED, now);
-    } else {
-        rdmud_connection_forget(engine, connection);
     }
 }
 
@@ -329,14 +384,18 @@ rdmud_verdict_t rdmud_connection_take_offer(rdmud_engine_t *engine, rdmud_flow_t
 
 static int take_events(rdmud_engine_t *engine, rdmud_rc_t *rc, rdmud_time_t now)
 {
+    static const rdmud_connection_event_t meanings[] = {[RDMUD_RC_OPENED] = RDMUD_ON_OPENED,
+                                                        [RDMUD_RC_CLOSED] = RDMUD_ON_DESTROYED,
+                                                        [RDMUD_RC_UP] = RDMUD_ON_UP,
+                                                        [RDMUD_RC_BROKEN] = RDMUD_ON_FAILED};
     int count = 0;
     for (rdmud_rc_event_t event; rc->has_events && rc->ops->next_event(rc, &event); count++) {
         rdmud_connection_t *connection = event.owner;
         if (RDMUD_RC_DONE == event.kind) {
             rdmud_origin_transfer_done(engine, connection->flow, event.cookie);
         } else {
-            (void) rdmud_connection_step(
-                engine, connection, RDMUD_RC_UP == event.kind ? RDMUD_ON_UP : RDMUD_ON_FAILED, now);
+            connection->end_lingers &= RDMUD_RC_CLOSED != event.kind;
+            (void) rdmud_connection_step(engine, connection, meanings[event.kind], now);
         }
     }
     return count;
@@ -368,6 +427,15 @@ void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now)
         next = connection->next;
         (void) rdmud_connection_step(engine, connection, RDMUD_ON_RETIRE, now);
     }
+}
+
+bool rdmud_connections_are_busy(const rdmud_engine_t *engine)
+{
+    const rdmud_connection_t *connection = engine->connections.head;
+    while (NULL != connection && !is_draining(connection->state) && 0 == connection->transfers) {
+        connection = connection->next;
+    }
+    return NULL != connection;
 }
 
 uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer)

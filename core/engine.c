@@ -263,6 +263,9 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
     for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
          peer = rdmud_peer_table_next(&engine->peers, peer)) {
         rdmud_flow_t *flow = peer->flow;
+        if (NULL != flow && RDMUD_NEVER != flow->ack_at) {
+            rdmud_ack_soon(engine, flow);
+        }
         if (NULL != flow && RDMUD_NEVER != flow->probe_at) {
             flow->silence = 0;
             flow->backoff = 0;
@@ -271,9 +274,21 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
     }
 }
 
+/* A link takes nothing for a stranger until it has found the way back, and that goes for a farewell
+ * too. The wait ends once no link has taken anything for `finalize_timeout`. */
+static bool has_stalled_ack(const rdmud_engine_t *engine)
+{
+    const rdmud_flow_t *flow = engine->stalled.head;
+    while (NULL != flow && !flow->must_ack) {
+        flow = flow->next;
+    }
+    return NULL != flow && engine->retry_at - engine->stuck_since < engine->config.finalize_timeout;
+}
+
 bool rdmud_engine_drained(const rdmud_engine_t *engine)
 {
-    return 0 == engine->unfinished_sends && 0 == engine->draining_connections;
+    return 0 == engine->unfinished_sends && !rdmud_connections_are_busy(engine)
+           && !has_stalled_ack(engine);
 }
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)

@@ -24,8 +24,8 @@ rdmud_verdict_t rdmud_origin_take_answer(rdmud_engine_t *engine, rdmud_flow_t *f
 /* Finishes the segment that was an RDMA transfer's cookie. */
 void rdmud_origin_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie);
 
-/* The connection is gone: repeats its unfinished transfers as messages, behind what is queued in
- * the ordered lane. Needs no memory. */
+/* Both ends of the connection are gone: repeats its unfinished transfers as messages. Needs no
+ * memory. */
 void rdmud_origin_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* A request that was sent from its segment's memory is finished. */

@@ -11,6 +11,7 @@
 #define NARROW_AFTER RDMUD_SECOND
 #define LAST_RESORT_AFTER (2 * RDMUD_SECOND)
 #define REVIEW_PERIOD (250 * RDMUD_MILLISECOND)
+#define FIRST_TRIAL_PERIOD RDMUD_MILLISECOND
 #define TENDING_PERIOD (10 * RDMUD_MILLISECOND)
 
 enum {
@@ -18,6 +19,8 @@ enum {
     ROUNDS_TO_MOVE = 3, /* in which another path carried a full packet, and ours none */
     ROUNDS_TO_NARROW = 8,
     REVIEW_ROUND = 0,
+    TRIAL_PINGS = 8,
+    ON_TRIAL = UINT8_MAX, /* as a strand's `earlier_pongs` */
     MAX_ROUTE_FAILURES = 7,
     SMALL_PING = sizeof(rdmud_header_t) + sizeof(rdmud_ping_t),
 };
@@ -43,7 +46,7 @@ static int path_count(const rdmud_peer_t *peer)
     return NULL == peer->main->paths ? 0 : peer->main->paths->count;
 }
 
-/* Finding a route can block for long, so one that failed is left alone for ever more attempts. */
+/* Finding a route is costly, so one that failed is left alone for ever more attempts. */
 static int find_way(rdmud_engine_t *engine, rdmud_path_entry_t *entry, int path, way_t *way)
 {
     if (0 != entry->attempts_to_skip) {
@@ -53,20 +56,28 @@ static int find_way(rdmud_engine_t *engine, rdmud_path_entry_t *entry, int path,
     *way = (way_t){
         .rail = &engine->rails[entry->rail], .mtu = entry->address.mtu, .path = (uint8_t) path};
     int error = way->rail->link->ops->route_to(way->rail->link, &entry->address, &way->route);
+    if (EINPROGRESS == error) {
+        return error;
+    }
     entry->route_failures =
         0 == error ? 0 : (uint8_t) RDMUD_MIN(entry->route_failures + 1, MAX_ROUTE_FAILURES);
     entry->attempts_to_skip = (uint8_t) ((1 << entry->route_failures) - 1);
     return error;
 }
 
-static bool has_way(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, way_t *way)
+static int way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, way_t *way)
 {
     if (path == peer->path) {
         *way = present_way(peer);
-        return true;
+        return 0;
     }
-    return path < path_count(peer)
-           && 0 == find_way(engine, &peer->main->paths->entries[path], path, way);
+    return path < path_count(peer) ? find_way(engine, &peer->main->paths->entries[path], path, way)
+                                   : EHOSTUNREACH;
+}
+
+static bool has_way(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, way_t *way)
+{
+    return 0 == way_of(engine, peer, path, way);
 }
 
 /* Strand N belongs on path N. */
@@ -116,12 +127,12 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
     }
     way_t way;
     int error = EHOSTUNREACH;
-    for (int i = 0; i < count && 0 != error; i++) {
+    for (int i = 0; i < count && 0 != error && EINPROGRESS != error; i++) {
         if (NULL == peer->rail || peer->rail == &engine->rails[entries[i].rail]) {
             error = find_way(engine, &entries[i], i, &way);
         }
     }
-    if (0 != error && NULL == peer->rail) {
+    if (EINPROGRESS == error || (0 != error && NULL == peer->rail)) {
         return error;
     }
     /* Its packets may be cut to size already. */
@@ -303,23 +314,45 @@ void rdmud_path_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
     }
 }
 
+/* A path must answer twice in a row, unless it is a new strand's. That is on trial, during which
+ * `pongs` counts the pings. They come sooner, since the peer cannot answer before its link has
+ * found the way back. */
+static void begin_review(rdmud_peer_t *peer, bool is_strand, rdmud_time_t now)
+{
+    if (is_strand && (0 == peer->review_at || ON_TRIAL == peer->earlier_pongs)) {
+        if (peer->pongs < TRIAL_PINGS) {
+            peer->earlier_pongs = ON_TRIAL;
+            peer->review_at = now + (FIRST_TRIAL_PERIOD << peer->pongs++);
+            return;
+        }
+        peer->pongs = 0;
+    }
+    peer->earlier_pongs = peer->pongs;
+    peer->pongs = 0;
+    peer->review_at = now + REVIEW_PERIOD;
+}
+
 void rdmud_path_review(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     if (now < peer->review_at || engine->closing) {
         return;
     }
     int strand = (int) rdmud_strand_of(peer->name);
-    /* A path must answer twice in a row, unless this strand has not tried it yet. */
-    peer->earlier_pongs = 0 == peer->review_at && 0 != strand ? UINT8_MAX : peer->pongs;
-    peer->pongs = 0;
-    peer->review_at = now + REVIEW_PERIOD;
-    int end = 0 == strand ? RDMUD_MIN(peer->path, path_count(peer)) : strand + 1;
+    int end = RDMUD_MIN(0 == strand ? peer->path : strand + 1, path_count(peer));
+    bool has_pinged = false;
+    bool is_pending = false;
     for (int i = strand; i < end; i++) {
         way_t way;
-        if (has_way(engine, peer, i, &way)) {
+        int error = way_of(engine, peer, i, &way);
+        is_pending |= EINPROGRESS == error;
+        if (0 == error) {
+            has_pinged = true;
             rdmud_rail_tend(way.rail, now);
             send_ping(engine, peer, &way, way.mtu, REVIEW_ROUND, now);
         }
+    }
+    if (has_pinged || !is_pending) {
+        begin_review(peer, 0 != strand, now);
     }
 }
 

@@ -7,7 +7,8 @@
 #include "core/inbox.h"
 
 /* Remembers the contact's paths, and takes the first that has a route. A peer that is known from
- * its packets stays on their rail. Returns 0 or an errno value. */
+ * its packets stays on their rail. Returns 0 or an errno value: EINPROGRESS, with nothing changed,
+ * while a link is still looking for the best. */
 int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_contact_t *contact);
 
 /* For a new peer or strand: takes the way that its packet came. */

@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += liblink.la
 liblink_la_SOURCES = \
     link/address.c link/address.h \
     link/datagram.h \
+    link/job.c link/job.h \
     link/link.h \
     link/locality.c link/locality.h \
     link/pairing.c link/pairing.h \
@@ -30,6 +31,7 @@ liblink_la_SOURCES += \
     link/verbs_queue.c link/verbs_queue.h \
     link/verbs_rc.h link/verbs_rc_end.c link/verbs_rc_join.c link/verbs_rc_plan.c \
     link/verbs_rc_pool.c link/verbs_rc_port.c link/verbs_rc_receive.c link/verbs_rc_send.c \
+    link/verbs_rc_tasks.c \
     link/verbs_ud.c link/verbs_ud.h link/verbs_ud_queues.c link/verbs_ud_setup.c
 endif
 

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -72,7 +73,7 @@ static int start_listening(rdmud_rc_port_t *port)
     return 0 == error ? rdmud_rc_watch(port, channel->fd) : error;
 }
 
-/* Only a port's first end can find no listener; if that fails, closing the end stops it. */
+/* Only a port's first end can find no listener; if that fails, unsharing stops it. */
 static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     int error = NULL == port->listener ? start_listening(port) : 0;
@@ -85,12 +86,30 @@ static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
         .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
     };
     end->own.address.port = be16toh(rdma_get_src_port(port->listener));
-    port->has_chores = true;
     return ibv_modify_qp(end->qp, &attributes, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+static void break_if_failed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    if (0 != error) {
+        rdmud_rc_break(port, end, error);
+    }
+}
+
+static int resolve_address(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    const rdmud_address_t *peer = &end->peer.address;
+    rdmud_socket_address_t listener;
+    rdmud_host_to_socket(&listener, peer->host, (int) peer->port, port->interface);
+    int error = bind_to_port(port, end->id);
+    return 0 == error
+               ? error_of(rdma_resolve_addr(end->id, NULL, &listener.any, RESOLVE_MILLISECONDS))
+               : error;
 }
 
 static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
+    static const rdmud_rc_task_t resolving = {resolve_address, break_if_failed, false};
     const rdmud_address_t *peer = &end->peer.address;
     if (0 == peer->port || peer->port > UINT16_MAX || (end->leads && NULL != end->id)) {
         return EINVAL;
@@ -101,15 +120,11 @@ static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
         }
         return 0;
     }
-    rdmud_socket_address_t listener;
-    rdmud_host_to_socket(&listener, peer->host, (int) peer->port, port->interface);
     int error = error_of(rdma_create_id(port->listener->channel, &end->id, end, RDMA_PS_TCP));
     if (0 == error) {
-        error = bind_to_port(port, end->id);
+        rdmud_rc_assign(port, end, &resolving);
     }
-    return 0 == error
-               ? error_of(rdma_resolve_addr(end->id, NULL, &listener.any, RESOLVE_MILLISECONDS))
-               : error;
+    return error;
 }
 
 static struct rdma_conn_param terms_of(const rdmud_rc_end_t *end, uint8_t peer_reads)
@@ -119,48 +134,93 @@ static struct rdma_conn_param terms_of(const rdmud_rc_end_t *end, uint8_t peer_r
         .responder_resources = reads, .initiator_depth = reads, .qp_num = end->qp->qp_num};
 }
 
-static int place_call(rdmud_rc_end_t *end)
+/* Calling, answering and refusing all send, and so may raise SIGPIPE. */
+
+static int place_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
+    (void) port;
     const rdmud_rc_call_t call = {end->peer.address.qkey, end->peer.index, end->own.reads, 0};
     struct rdma_conn_param terms = terms_of(end, end->peer.reads);
     terms.private_data = &call;
     terms.private_data_len = sizeof(call);
-    return error_of(rdma_connect(end->id, &terms));
+    bool is_held = rdmud_sigpipe_hold();
+    int error = error_of(rdma_connect(end->id, &terms));
+    rdmud_sigpipe_discard(is_held);
+    return error;
+}
+
+static int accept_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    (void) port;
+    struct rdma_conn_param terms = terms_of(end, end->caller_reads);
+    bool is_held = rdmud_sigpipe_hold();
+    int error = error_of(rdma_accept(end->id, &terms));
+    rdmud_sigpipe_discard(is_held);
+    return error;
+}
+
+static int reject_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    (void) port;
+    bool is_held = rdmud_sigpipe_hold();
+    (void) rdma_reject(end->id, NULL, 0);
+    rdma_destroy_id(end->id);
+    rdmud_sigpipe_discard(is_held);
+    return 0;
+}
+
+static void after_reject(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    (void) port, (void) error;
+    free(end);
+}
+
+static void refuse_call(rdmud_rc_port_t *port, struct rdma_cm_id *id)
+{
+    static const rdmud_rc_task_t rejecting = {reject_call, after_reject, true};
+    rdmud_rc_end_t *bearer = calloc(1, sizeof(*bearer));
+    if (NULL == bearer) {
+        (void) reject_call(port, &(rdmud_rc_end_t){.id = id});
+        return;
+    }
+    bearer->id = id;
+    rdmud_rc_assign(port, bearer, &rejecting);
 }
 
 static void answer_call(rdmud_rc_port_t *port, struct rdma_cm_id *id, const rdmud_rc_call_t *call)
 {
+    static const rdmud_rc_task_t accepting = {accept_call, break_if_failed, false};
     rdmud_rc_end_t *end = call->index < port->most_ends ? port->ends[call->index] : NULL;
-    if (NULL == end || call->secret != end->own.address.qkey || 0 == call->reads || NULL != end->id
-        || RDMUD_END_BROKEN == end->state) {
-        (void) rdma_reject(id, NULL, 0);
-        rdma_destroy_id(id);
+    if (NULL == end || RDMUD_END_BROKEN == end->state || call->secret != end->own.address.qkey
+        || 0 == call->reads || NULL != end->id) {
+        refuse_call(port, id);
         return;
     }
-    struct rdma_conn_param terms = terms_of(end, call->reads);
     id->context = end;
     end->id = id;
+    end->caller_reads = call->reads;
     end->pool->awaits_greeting = true;
-    if (0 != rdma_accept(id, &terms)) {
-        rdmud_rc_break(port, end, rdmud_verb_error());
-    }
+    rdmud_rc_assign(port, end, &accepting);
 }
 
 static void greet(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     const rdmud_datagram_t greeting = {.length = 1, .piece_count = 1, .pieces = {{"", 1}}};
+    const rdmud_route_t route = rdmud_rc_route_to(end);
     rdmud_rc_come_up(port, end);
-    (void) rdmud_rc_send(&port->rc.link, &(rdmud_route_t){{end->own.index}}, &greeting, 1);
+    (void) rdmud_rc_send(&port->rc.link, &route, &greeting, 1);
 }
 
 /* Returns 0, or the errno value that breaks the end. */
 static int advance(rdmud_rc_port_t *port, rdmud_rc_end_t *end, enum rdma_cm_event_type event)
 {
+    static const rdmud_rc_task_t calling = {place_call, break_if_failed, false};
     switch (event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         return error_of(rdma_resolve_route(end->id, RESOLVE_MILLISECONDS));
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
-        return place_call(end);
+        rdmud_rc_assign(port, end, &calling);
+        return 0;
     case RDMA_CM_EVENT_ESTABLISHED:
         if (end->leads) {
             greet(port, end);
@@ -173,7 +233,8 @@ static int advance(rdmud_rc_port_t *port, rdmud_rc_end_t *end, enum rdma_cm_even
     }
 }
 
-/* An event is acknowledged first, since destroying its identifier would wait for that. */
+/* An event is acknowledged first, since destroying its identifier would wait for that. From then on
+ * a task may destroy the identifier of an end that is closing. */
 static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
 {
     enum rdma_cm_event_type type = event->event;
@@ -183,15 +244,12 @@ static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
         && event->param.conn.private_data_len >= sizeof(call)) {
         memcpy(&call, event->param.conn.private_data, sizeof(call));
     }
-    rdma_ack_cm_event(event);
     rdmud_rc_end_t *end = id->context;
+    rdma_ack_cm_event(event);
     if (RDMA_CM_EVENT_CONNECT_REQUEST == type) {
         answer_call(port, id, &call);
     } else if (NULL != end && RDMUD_END_BROKEN != end->state) {
-        int error = advance(port, end, type);
-        if (0 != error) {
-            rdmud_rc_break(port, end, error);
-        }
+        break_if_failed(port, end, advance(port, end, type));
     }
 }
 
@@ -201,9 +259,7 @@ static void serve(rdmud_rc_port_t *port)
 {
     struct rdma_cm_event *event = NULL;
     while (0 == rdma_get_cm_event(port->listener->channel, &event)) {
-        bool is_held = rdmud_sigpipe_hold(); /* calling, answering and refusing all send */
         take_event(port, event);
-        rdmud_sigpipe_discard(is_held);
     }
     for (uint32_t i = 0; i < port->most_ends; i++) {
         port->has_chores |= NULL != port->ends[i] && port->ends[i]->state < RDMUD_END_UP;
@@ -213,7 +269,9 @@ static void serve(rdmud_rc_port_t *port)
 static void part(rdmud_rc_end_t *end)
 {
     if (NULL != end->id) {
+        bool is_held = rdmud_sigpipe_hold(); /* a call that is still unanswered is refused */
         rdma_destroy_id(end->id);
+        rdmud_sigpipe_discard(is_held);
         end->id = NULL;
     }
 }

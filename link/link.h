@@ -49,7 +49,7 @@ typedef struct rdmud_address {
 } rdmud_address_t;
 
 /* A destination in the form that one link sends to. A plain value: whatever it refers to belongs
- * to the link and lasts until the link closes. */
+ * to the link, and lasts until it is pruned or the link closes. */
 typedef struct rdmud_route {
     uint64_t opaque[3];
 } rdmud_route_t;
@@ -99,10 +99,12 @@ typedef struct rdmud_link_ops {
     /* Takes back an arrival. Loans may be returned in any order. */
     void (*release)(rdmud_link_t *link, rdmud_arrival_t *arrival);
 
-    /* Finds the route to a published address. Returns 0 or an errno value. May block. */
+    /* Finds the route to a published address. Returns 0 or an errno value. EINPROGRESS is no
+     * failure: the link is finding out, and is to be asked again. */
     int (*route_to)(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route);
 
-    /* The same, for the source of an arrival whose header named `sender`. */
+    /* The same, for the source of an arrival whose header named `sender`. It never returns
+     * EINPROGRESS, but a route on which `send` takes nothing until the link has found out. */
     int (*route_back)(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
                       rdmud_route_t *route);
 

@@ -30,6 +30,7 @@ typedef struct rdmud_link_settings {
     rdmud_name_t self;
     int mtu;           /* upper bound on a datagram; 0: the port's own */
     int traffic_class; /* the GRH field, or the IP TOS byte */
+    bool uses_threads; /* for what can block; without, no call returns EINPROGRESS */
 
     int send_depth;
     int receive_depth;

@@ -15,8 +15,10 @@ typedef struct rdmud_rc_token {
 } rdmud_rc_token_t;
 
 typedef enum rdmud_rc_event_kind {
+    RDMUD_RC_OPENED, /* after an `open` that was in progress: the token is filled in */
+    RDMUD_RC_CLOSED, /* after a `close` that was in progress: the end is gone */
     RDMUD_RC_UP,     /* once: this end can receive, and can send as soon as the other end is up */
-    RDMUD_RC_BROKEN, /* once, at any time after `open`; only `close` may follow */
+    RDMUD_RC_BROKEN, /* once, at any time after `open`; only `close` or `forget` may follow */
     RDMUD_RC_DONE,   /* a transfer's bytes are in place, at the peer too */
 } rdmud_rc_event_kind_t;
 
@@ -55,8 +57,10 @@ typedef struct rdmud_pin {
 typedef struct rdmud_rc rdmud_rc_t;
 
 typedef struct rdmud_rc_ops {
-    /* Makes one end of a connection. Returns 0 or an errno value. The port's shared queues and
-     * buffers may wait for the first call. */
+    /* Makes one end of a connection. Returns 0 or an errno value. With EINPROGRESS the route is set
+     * and the end may be closed; RDMUD_RC_OPENED or RDMUD_RC_BROKEN follows, and `token` must last
+     * until then. It waits for the place of an end that is still being destroyed. The port's shared
+     * queues and buffers may wait for the first call. */
     int (*open)(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token);
 
     /* Joins it to the other end, which does the same, before or after. Exactly one of the two
@@ -65,9 +69,14 @@ typedef struct rdmud_rc_ops {
     int (*connect)(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
                    bool leads);
 
-    /* Destroys an end in any state. On return the adapter touches no more of the user's memory for
-     * it, and no more events name it. Arrivals that are on loan stay valid. */
-    void (*close)(rdmud_rc_t *rc, const rdmud_route_t *route);
+    /* Destroys an end in any state. Returns 0 if it is gone. Or returns EINPROGRESS, and then the
+     * one event that still names it is RDMUD_RC_CLOSED. Once it is gone, the adapter touches no
+     * more of the user's memory for it. Arrivals that are on loan stay valid. */
+    int (*close)(rdmud_rc_t *rc, const rdmud_route_t *route);
+
+    /* The same, or after a `close` that is in progress, but no event follows. If the end has
+     * unfinished transfers, this alone blocks until it is gone. */
+    void (*forget)(rdmud_rc_t *rc, const rdmud_route_t *route);
 
     /* Starts a transfer, or returns false. At most `transfer_depth` may be unfinished on one
      * connection, and within that only a broken connection refuses. */

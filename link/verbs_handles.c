@@ -1,6 +1,7 @@
 #include "link/verbs_handles.h"
 
 #include "link/address.h"
+#include "link/job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,10 +9,13 @@
 
 enum {
     FIRST_CAPACITY = 16,
+    MOST_RESOLUTIONS = 16,
     CREATE_ATTEMPTS = 4,
     RETRY_MICROSECONDS = 2000,
     PAUSE_FACTOR = 8, /* what failed slowly is not tried for so many times as long */
     SLOW_MILLISECONDS = 100,
+    LEAST_PAUSE_MILLISECONDS = 100, /* so that whoever waits for a thread's verdict finds it */
+    FORGET_MILLISECONDS = 1000,     /* after the pause, a failure says nothing any more */
 };
 
 typedef struct destination {
@@ -19,59 +23,98 @@ typedef struct destination {
     uint16_t lid;
 } destination_t;
 
+/* Allocated with the handle, so that giving one up needs no memory. */
+typedef struct rdmud_made_handle {
+    struct ibv_ah *handle;
+    struct rdmud_made_handle *next; /* once it is spent, */
+    uint64_t sent;                  /* and no later send names it */
+} made_t;
+
 typedef struct rdmud_handle_entry {
+    struct ibv_ah *handle; /* the place */
+    made_t *made;
+    struct rdmud_handle_entry *next_in_bucket;
+    struct rdmud_handle_entry *next_waiting;
     destination_t destination;
-    bool is_stale;
-    struct ibv_ah *handle; /* NULL until it could be made */
-    int error;             /* of the latest attempt */
-    int64_t retry_after;   /* in milliseconds */
+    bool is_resolving; /* it has a job, or waits for one */
+    bool is_kept;
+    int error;           /* of the latest attempt */
+    int64_t retry_after; /* in milliseconds */
 } entry_t;
 
-typedef struct rdmud_spent_handle {
-    struct rdmud_spent_handle *next;
-    struct ibv_ah *handle;
-    uint64_t sent; /* no later send names it */
-} spent_t;
+/* The job has its own copy of all that it reads. */
+typedef struct rdmud_resolution {
+    rdmud_job_t job;
+    struct rdmud_resolution *next;
+    entry_t *entry;
+    atomic_bool is_unwanted;
+    struct ibv_pd *pd;
+    struct ibv_ah_attr path;
+    unsigned attempts;
+    made_t *made;
+    int error;
+    int64_t pause; /* in milliseconds */
+} resolution_t;
+
+static entry_t *entry_at(rdmud_handle_place_t place)
+{
+    return RDMUD_CONTAINER_OF(place, entry_t, handle);
+}
 
 /* FNV-1a, with the high bits folded into the low ones that index the table. */
-static uint32_t hash(const destination_t *destination)
+static entry_t **bucket_of(const rdmud_handles_t *handles, const destination_t *destination)
 {
     const uint8_t *bytes = (const uint8_t *) destination;
     uint32_t value = 2166136261U;
     for (size_t i = 0; i < sizeof(*destination); i++) {
         value = (value ^ bytes[i]) * 16777619U;
     }
-    return value ^ value >> 16;
+    return &handles->buckets[(value ^ value >> 16) & (handles->capacity - 1)];
 }
 
-/* The cell that holds the destination, or the vacant one where it belongs. */
-static entry_t **cell_of(const rdmud_handles_t *handles, const destination_t *destination)
+static void insert(const rdmud_handles_t *handles, entry_t *entry)
 {
-    for (uint32_t i = hash(destination);; i++) {
-        entry_t **cell = &handles->entries[i & (handles->capacity - 1)];
-        if (NULL == *cell
-            || 0 == memcmp(&(*cell)->destination, destination, sizeof(*destination))) {
-            return cell;
-        }
-    }
+    entry_t **bucket = bucket_of(handles, &entry->destination);
+    entry->next_in_bucket = *bucket;
+    *bucket = entry;
 }
 
 static bool grow(rdmud_handles_t *handles)
 {
     rdmud_handles_t grown = *handles;
     grown.capacity = RDMUD_MAX((uint32_t) FIRST_CAPACITY, 2 * handles->capacity);
-    grown.entries = calloc(grown.capacity, sizeof(entry_t *));
-    if (NULL == grown.entries) {
+    grown.buckets = calloc(grown.capacity, sizeof(entry_t *));
+    if (NULL == grown.buckets) {
         return false;
     }
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i]) {
-            *cell_of(&grown, &handles->entries[i]->destination) = handles->entries[i];
+        for (entry_t *entry = handles->buckets[i], *next = NULL; NULL != entry; entry = next) {
+            next = entry->next_in_bucket;
+            insert(&grown, entry);
         }
     }
-    free(handles->entries);
+    free(handles->buckets);
     *handles = grown;
     return true;
+}
+
+/* Returns NULL when out of memory. */
+static entry_t *find_or_add(rdmud_handles_t *handles, const destination_t *destination)
+{
+    entry_t *entry = 0 == handles->capacity ? NULL : *bucket_of(handles, destination);
+    while (NULL != entry && 0 != memcmp(&entry->destination, destination, sizeof(*destination))) {
+        entry = entry->next_in_bucket;
+    }
+    if (NULL != entry || (handles->count == handles->capacity && !grow(handles))) {
+        return entry;
+    }
+    entry = malloc(sizeof(*entry));
+    if (NULL != entry) {
+        *entry = (entry_t){.destination = *destination};
+        insert(handles, entry);
+        handles->count++;
+    }
+    return entry;
 }
 
 /* On RoCE the kernel must first learn the neighbour's MAC address, and one try can miss it. */
@@ -81,77 +124,152 @@ static bool is_transient(int error)
            || EINTR == error || EBUSY == error;
 }
 
-static int create(const rdmud_device_t *device, const destination_t *destination,
-                  struct ibv_ah **handle)
+static void resolve(rdmud_job_t *job)
 {
-    struct ibv_ah_attr path = device->path;
-    path.dlid = destination->lid;
-    path.is_global = !rdmud_host_is_zero(destination->gid);
-    memcpy(path.grh.dgid.raw, destination->gid, RDMUD_HOST_SIZE);
-    errno = 0;
-    *handle = ibv_create_ah(device->pd, &path);
-    return NULL == *handle ? rdmud_verb_error() : 0;
-}
-
-/* A lost neighbour request also fails slowly, so the first round makes every attempt. All the ranks
- * behind a dead port share its entry, so only one of them waits through that. */
-static void try_to_create(const rdmud_device_t *device, entry_t *entry)
-{
-    bool has_failed_slowly = 0 != entry->retry_after;
+    resolution_t *resolution = RDMUD_CONTAINER_OF(job, resolution_t, job);
     for (unsigned attempt = 1;; attempt++) {
         int64_t began = rdmud_milliseconds_now();
-        entry->error = create(device, &entry->destination, &entry->handle);
+        errno = 0;
+        resolution->made->handle = ibv_create_ah(resolution->pd, &resolution->path);
+        resolution->error = NULL == resolution->made->handle ? rdmud_verb_error() : 0;
         int64_t spent = rdmud_milliseconds_now() - began;
         if (spent >= SLOW_MILLISECONDS) {
-            entry->retry_after = began + spent + PAUSE_FACTOR * spent;
+            resolution->pause = PAUSE_FACTOR * spent;
         }
-        if (!is_transient(entry->error) || CREATE_ATTEMPTS == attempt || has_failed_slowly) {
+        if (!is_transient(resolution->error) || resolution->attempts == attempt
+            || resolution->is_unwanted) {
             return;
         }
         usleep(attempt * RETRY_MICROSECONDS);
     }
 }
 
-/* `is_alive`: a packet has just come from there, so an earlier failure says nothing. */
-static int find_or_create(rdmud_handles_t *handles, const rdmud_device_t *device,
-                          const destination_t *destination, bool is_alive,
-                          rdmud_handle_place_t *place)
+static void give_verdict(const rdmud_handles_t *handles, entry_t *entry, int error, int64_t pause)
 {
-    if (2 * handles->count >= handles->capacity && !grow(handles)) {
-        return ENOMEM;
-    }
-    entry_t **cell = cell_of(handles, destination);
-    if (NULL == *cell) {
-        *cell = malloc(sizeof(entry_t));
-        if (NULL == *cell) {
-            return ENOMEM;
-        }
-        **cell = (entry_t){.destination = *destination};
-        handles->count++;
-    }
-    entry_t *entry = *cell;
-    if (NULL == entry->handle && (is_alive || rdmud_milliseconds_now() >= entry->retry_after)) {
-        try_to_create(device, entry);
-    }
-    *place = &entry->handle;
-    return entry->error;
+    pause = RDMUD_MAX(pause, handles->uses_threads ? LEAST_PAUSE_MILLISECONDS : 0);
+    entry->is_resolving = false;
+    entry->error = error;
+    entry->retry_after = 0 == error || 0 == pause ? 0 : rdmud_milliseconds_now() + pause;
 }
 
-int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_device_t *device,
-                    const rdmud_address_t *address, rdmud_handle_place_t *place)
+/* A lost neighbour request also fails slowly, so the first round makes every attempt. */
+static void start_resolution(rdmud_handles_t *handles, entry_t *entry)
+{
+    resolution_t *resolution = malloc(sizeof(*resolution));
+    made_t *made = NULL == resolution ? NULL : malloc(sizeof(*made));
+    if (NULL == made) {
+        free(resolution);
+        give_verdict(handles, entry, ENOMEM, 0);
+        return;
+    }
+    *resolution = (resolution_t){.job = {.work = resolve, .wake = -1},
+                                 .next = handles->resolutions,
+                                 .entry = entry,
+                                 .pd = handles->device->pd,
+                                 .path = handles->device->path,
+                                 .attempts = 0 == entry->retry_after ? CREATE_ATTEMPTS : 1,
+                                 .made = made};
+    resolution->path.dlid = entry->destination.lid;
+    resolution->path.is_global = !rdmud_host_is_zero(entry->destination.gid);
+    memcpy(resolution->path.grh.dgid.raw, entry->destination.gid, RDMUD_HOST_SIZE);
+    handles->resolutions = resolution;
+    handles->resolution_count++;
+    rdmud_job_start(&resolution->job, handles->uses_threads);
+}
+
+static void destroy_made(made_t *made)
+{
+    if (NULL != made->handle) {
+        ibv_destroy_ah(made->handle);
+    }
+    free(made);
+}
+
+static void finish_resolution(rdmud_handles_t *handles, resolution_t **place)
+{
+    resolution_t *resolution = *place;
+    entry_t *entry = resolution->entry;
+    rdmud_job_finish(&resolution->job);
+    give_verdict(handles, entry, resolution->is_unwanted ? 0 : resolution->error,
+                 resolution->pause);
+    if (resolution->is_unwanted || 0 != resolution->error) {
+        destroy_made(resolution->made);
+    } else {
+        entry->made = resolution->made;
+        entry->handle = entry->made->handle;
+    }
+    *place = resolution->next;
+    handles->resolution_count--;
+    free(resolution);
+}
+
+/* Takes the verdicts that are in, and gives the free jobs to the entries that wait. */
+static void advance(rdmud_handles_t *handles)
+{
+    for (;;) {
+        for (resolution_t **place = &handles->resolutions; NULL != *place;) {
+            if (rdmud_job_is_done(&(*place)->job)) {
+                finish_resolution(handles, place);
+            } else {
+                place = &(*place)->next;
+            }
+        }
+        entry_t *entry = handles->first_waiting;
+        if (NULL == entry || MOST_RESOLUTIONS == handles->resolution_count) {
+            return;
+        }
+        handles->first_waiting = entry->next_waiting;
+        start_resolution(handles, entry);
+    }
+}
+
+/* A recent failure stands while it is tried again, or one who asks about several dead destinations
+ * in turn might never have all the verdicts at once.
+ * `is_alive`: a packet has just come from there, so there is no reason to pause. */
+static int fill(rdmud_handles_t *handles, entry_t *entry, bool is_alive)
+{
+    if (NULL != entry->handle) {
+        return 0;
+    }
+    advance(handles);
+    int64_t overdue = rdmud_milliseconds_now() - entry->retry_after;
+    if (NULL == entry->handle && !entry->is_resolving && (is_alive || overdue >= 0)) {
+        entry->error = overdue < FORGET_MILLISECONDS ? entry->error : 0;
+        entry->is_resolving = true;
+        entry->next_waiting = NULL;
+        *(NULL == handles->first_waiting ? &handles->first_waiting
+                                         : &handles->last_waiting->next_waiting) = entry;
+        handles->last_waiting = entry;
+        advance(handles);
+    }
+    return NULL == entry->handle && 0 == entry->error ? EINPROGRESS : entry->error;
+}
+
+int rdmud_handle_fill(rdmud_handles_t *handles, rdmud_handle_place_t place)
+{
+    return fill(handles, entry_at(place), false);
+}
+
+int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_address_t *address,
+                    rdmud_handle_place_t *place)
 {
     destination_t destination = {.lid = address->lid};
-    if (device->path.is_global || rdmud_address_needs_gid(address)) {
+    if (handles->device->path.is_global || rdmud_address_needs_gid(address)) {
         memcpy(destination.gid, address->host, RDMUD_HOST_SIZE);
     }
-    return find_or_create(handles, device, &destination, false, place);
+    entry_t *entry = find_or_add(handles, &destination);
+    if (NULL == entry) {
+        return ENOMEM;
+    }
+    *place = &entry->handle;
+    return fill(handles, entry, false);
 }
 
 /* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
-int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
-                      const struct ibv_wc *completion, const void *preamble,
-                      rdmud_handle_place_t *place)
+int rdmud_handle_back(rdmud_handles_t *handles, const struct ibv_wc *completion,
+                      const void *preamble, rdmud_handle_place_t *place)
 {
+    const rdmud_device_t *device = handles->device;
     destination_t destination = {.lid = device->has_lids ? completion->slid : 0};
     if (0 != rdmud_address_label_size(&device->address)) {
         memcpy(destination.gid, (const struct ibv_grh *) preamble + 1, RDMUD_HOST_SIZE);
@@ -170,83 +288,108 @@ int rdmud_handle_back(rdmud_handles_t *handles, const rdmud_device_t *device,
     if (device->path.is_global && rdmud_host_is_zero(destination.gid)) {
         return EHOSTUNREACH;
     }
-    return find_or_create(handles, device, &destination, true, place);
+    entry_t *entry = find_or_add(handles, &destination);
+    if (NULL == entry) {
+        return ENOMEM;
+    }
+    *place = &entry->handle;
+    int error = fill(handles, entry, true);
+    return entry->is_resolving ? 0 : error;
 }
 
-void rdmud_handles_make_stale(rdmud_handles_t *handles)
+static void empty(rdmud_handles_t *handles, entry_t *entry, uint64_t sent)
 {
-    handles->stale_count = 0;
+    if (NULL != entry->made) {
+        entry->made->sent = sent;
+        entry->made->next = handles->spent;
+        handles->spent = entry->made;
+    }
+    entry->made = NULL;
+    entry->handle = NULL;
+    entry->error = 0;
+    entry->retry_after = 0;
+}
+
+static void disown_resolutions(const rdmud_handles_t *handles)
+{
+    for (resolution_t *each = handles->resolutions; NULL != each; each = each->next) {
+        each->is_unwanted = true;
+    }
+}
+
+void rdmud_handles_make_stale(rdmud_handles_t *handles, uint64_t sent)
+{
+    disown_resolutions(handles);
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        entry_t *entry = handles->entries[i];
-        if (NULL != entry) {
-            entry->is_stale = NULL != entry->handle;
-            entry->retry_after = 0;
-            handles->stale_count += entry->is_stale ? 1 : 0;
+        for (entry_t *entry = handles->buckets[i]; NULL != entry; entry = entry->next_in_bucket) {
+            empty(handles, entry, sent);
         }
     }
-    handles->renew_after = 0;
 }
 
-static int replace(rdmud_handles_t *handles, const rdmud_device_t *device, entry_t *entry,
-                   uint64_t sent)
+void rdmud_handle_keep(rdmud_handle_place_t place)
 {
-    struct ibv_ah *fresh = NULL;
-    spent_t *spent = malloc(sizeof(*spent));
-    int error = NULL == spent ? ENOMEM : create(device, &entry->destination, &fresh);
-    if (0 != error) {
-        free(spent);
-        return error;
-    }
-    *spent = (spent_t){handles->spent, entry->handle, sent};
-    handles->spent = spent;
-    entry->handle = fresh;
-    entry->is_stale = false;
-    handles->stale_count--;
-    return 0;
+    entry_at(place)->is_kept = true;
 }
 
-/* A neighbour that does not answer can take a second to fail. So a failure ends the round, and the
- * next begins behind it. */
-int rdmud_handles_renew(rdmud_handles_t *handles, const rdmud_device_t *device, uint64_t sent)
+static void free_entry(rdmud_handles_t *handles, entry_t **place, uint64_t sent)
 {
-    while (0 != handles->stale_count) {
-        int64_t began = rdmud_milliseconds_now();
-        if (began < handles->renew_after) {
-            break;
-        }
-        entry_t *entry = handles->entries[handles->next_to_renew++ & (handles->capacity - 1)];
-        int error = NULL != entry && entry->is_stale ? replace(handles, device, entry, sent) : 0;
-        if (0 != error) {
-            handles->renew_after = began + PAUSE_FACTOR * (rdmud_milliseconds_now() - began);
-            return error;
+    entry_t *entry = *place;
+    *place = entry->next_in_bucket;
+    empty(handles, entry, sent);
+    free(entry);
+    handles->count--;
+}
+
+void rdmud_handles_prune(rdmud_handles_t *handles, uint64_t sent)
+{
+    advance(handles);
+    for (uint32_t i = 0; i < handles->capacity; i++) {
+        for (entry_t **place = &handles->buckets[i]; NULL != *place;) {
+            if ((*place)->is_kept || (*place)->is_resolving) {
+                (*place)->is_kept = false;
+                place = &(*place)->next_in_bucket;
+            } else {
+                free_entry(handles, place, sent);
+            }
         }
     }
-    return 0;
 }
 
 void rdmud_handles_sweep(rdmud_handles_t *handles, uint64_t retired_sends)
 {
-    for (spent_t **place = &handles->spent; NULL != *place;) {
-        spent_t *spent = *place;
+    for (made_t **place = &handles->spent; NULL != *place;) {
+        made_t *spent = *place;
         if (spent->sent > retired_sends) {
             place = &spent->next;
         } else {
             *place = spent->next;
-            ibv_destroy_ah(spent->handle);
-            free(spent);
+            destroy_made(spent);
         }
+    }
+}
+
+void rdmud_handles_stop_threads(rdmud_handles_t *handles)
+{
+    handles->uses_threads = false;
+    disown_resolutions(handles);
+    while (NULL != handles->resolutions) {
+        finish_resolution(handles, &handles->resolutions);
+    }
+    for (; NULL != handles->first_waiting;
+         handles->first_waiting = handles->first_waiting->next_waiting) {
+        handles->first_waiting->is_resolving = false;
     }
 }
 
 void rdmud_handles_destroy(rdmud_handles_t *handles)
 {
-    rdmud_handles_sweep(handles, UINT64_MAX);
     for (uint32_t i = 0; i < handles->capacity; i++) {
-        if (NULL != handles->entries[i] && NULL != handles->entries[i]->handle) {
-            ibv_destroy_ah(handles->entries[i]->handle);
+        while (NULL != handles->buckets[i]) {
+            free_entry(handles, &handles->buckets[i], 0);
         }
-        free(handles->entries[i]);
     }
-    free(handles->entries);
+    rdmud_handles_sweep(handles, UINT64_MAX);
+    free(handles->buckets);
     *handles = (rdmud_handles_t){0};
 }

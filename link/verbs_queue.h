@@ -9,6 +9,7 @@ enum {
     RDMUD_BEST_CHAIN = 32, /* longer chains save little, and delay the first packet */
     RDMUD_LEAST_DEPTH = 4, /* shrinking stops here; the user may still ask for less */
     RDMUD_PSN_MASK = 0xffffff,
+    RDMUD_LAST_QP_NUMBER = 0xffffff,
     RDMUD_SEND_ENTRY_BYTES = 512, /* what hardware queues pin, roughly */
     RDMUD_RECEIVE_ENTRY_BYTES = 16,
     RDMUD_COMPLETION_BYTES = 64,

@@ -3,6 +3,11 @@
  * ties to the other. verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only
  * while some end does.
  *
+ * Whatever can block is a task, and verbs_rc_tasks.c runs one at a time as a job. Only a task's
+ * `finish` changes `ends` and `end_count`, so its `work` may read them. Other code reaches an end's
+ * queues and buffers only while it is in `ends`, and what is shared only while `end_count` is not
+ * 0.
+ *
  * Every datagram uses up one receive. With an SRQ, a sender that finds none waits and retries.
  * Otherwise it is held to credits, since on iWARP a missing receive is fatal. A datagram sent by
  * RDMA write lands in a ring, which takes credits too, and is copied into the buffer of the receive
@@ -13,6 +18,7 @@
 #ifndef RDMUD_VERBS_RC_H
 #define RDMUD_VERBS_RC_H
 
+#include "link/job.h"
 #include "link/rc.h"
 #include "link/verbs_queue.h"
 
@@ -73,11 +79,21 @@ typedef struct rdmud_rc_pool {
 } rdmud_rc_pool_t;
 
 typedef enum rdmud_rc_state {
+    RDMUD_END_OPENING,
     RDMUD_END_OPENED,
     RDMUD_END_JOINING,
     RDMUD_END_UP,
     RDMUD_END_BROKEN,
 } rdmud_rc_state_t;
+
+typedef struct rdmud_rc_port rdmud_rc_port_t;
+
+typedef struct rdmud_rc_task {
+    /* May run on another thread. Returns 0 or an errno value, which `finish` is given. */
+    int (*work)(rdmud_rc_port_t *port, struct rdmud_rc_end *end);
+    void (*finish)(rdmud_rc_port_t *port, struct rdmud_rc_end *end, int error);
+    bool is_urgent; /* it goes ahead of all that are not */
+} rdmud_rc_task_t;
 
 /* A datagram owns a place in the send queue, and the cell of `outbox` that it was copied to, until
  * a completion for it or a later datagram is polled. Transfers and credits have places apart. */
@@ -105,23 +121,35 @@ typedef struct rdmud_rc_end {
     uint32_t transfers_reported;
     void *cookies[RDMUD_RC_TRANSFERS];
 
+    bool must_report_opened;
     bool must_report_up;
     bool must_report_broken;
     bool has_news; /* and so is in the port's list */
     struct rdmud_rc_end *next_with_news;
     void *owner;
+    rdmud_rc_token_t *token; /* the owner's */
+    int error;               /* that broke it */
+
+    const rdmud_rc_task_t *task; /* that waits for its turn, or NULL */
+    struct rdmud_rc_end *next_with_task;
+    uint32_t number; /* of the queue pair while it may be used, or else 0 */
+    bool is_listed;  /* in the port's `ends` */
+    bool is_closing;
+    bool was_last; /* to leave `ends` */
+    bool is_gone;  /* but for this record */
+    bool is_forgotten;
 
     atomic_bool is_flushed; /* it has failed, and holds no buffer of the SRQ */
     bool leads;
     bool was_greeted;
-    struct rdma_cm_id *id; /* iWARP only */
+    struct rdma_cm_id *id; /* iWARP only, */
+    uint8_t caller_reads;  /* as is this */
     rdmud_rc_card_t own;
     rdmud_rc_card_t peer;
 } rdmud_rc_end_t;
 
-typedef struct rdmud_rc_port rdmud_rc_port_t;
-
-/* How two ends are tied together. An `int` result is 0 or an errno value. */
+/* How two ends are tied together. An `int` result is 0 or an errno value. `join` and `serve` must
+ * not block, and assign tasks for that. The others are part of a task's work. */
 typedef struct rdmud_rc_joiner {
     /* Readies a new queue pair for receives, and says in `own.address` where to find it. */
     int (*prepare)(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
@@ -136,7 +164,7 @@ typedef struct rdmud_rc_joiner {
 struct rdmud_rc_port {
     rdmud_rc_t rc;
     rdmud_completions_t completions;
-    bool has_chores; /* a backlog, or work for the joiner */
+    bool has_chores; /* a backlog, a task, or work for the joiner */
     uint32_t send_depth;
     uint32_t signal_mask;
     uint32_t cell_size;
@@ -148,6 +176,13 @@ struct rdmud_rc_port {
     rdmud_rc_end_t *with_news;
     struct ibv_recv_wr *backlog; /* arrivals that closing an end took off the CQ, oldest first */
     struct ibv_recv_wr **backlog_end;
+
+    bool uses_threads;
+    rdmud_job_t job;
+    const rdmud_rc_task_t *task; /* that the job runs, or NULL */
+    rdmud_rc_end_t *task_end;
+    int task_error;
+    rdmud_rc_end_t *with_tasks; /* that wait, the next first */
 
     uint32_t most_ends;
     uint32_t srq_depth; /* 0: there is to be none */
@@ -172,11 +207,16 @@ static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
     return RDMUD_CONTAINER_OF(link, rdmud_rc_port_t, rc.link);
 }
 
-/* A route holds the index of its end. */
-static inline rdmud_rc_end_t *rdmud_rc_end_of(const rdmud_rc_port_t *port,
-                                              const rdmud_route_t *route)
+/* A route holds the address of its end. */
+static inline rdmud_rc_end_t *rdmud_rc_end_of(const rdmud_route_t *route)
 {
-    return port->ends[route->opaque[0]];
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a route is made of integers */
+    return (rdmud_rc_end_t *) (uintptr_t) route->opaque[0];
+}
+
+static inline rdmud_route_t rdmud_rc_route_to(const rdmud_rc_end_t *end)
+{
+    return (rdmud_route_t){{(uintptr_t) end}};
 }
 
 /* A confirmed write takes two places, and the return of credits one. */
@@ -202,7 +242,11 @@ bool rdmud_rc_fit(rdmud_rc_port_t *port);
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
                      const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner);
 
-/* Destroys what the ends share, or as much of it as there is. */
+/* Builds the first end, and before it what the ends share. Returns 0, or an errno value with
+ * nothing made. Blocks. */
+int rdmud_rc_build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+
+/* Destroys what the ends share, or as much of it as there is. Blocks. */
 void rdmud_rc_unshare(rdmud_rc_port_t *port);
 
 /* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
@@ -213,28 +257,47 @@ void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor);
 
 /* In verbs_rc_pool.c. */
 
-/* Makes and posts the buffers of an end, or of the SRQ if `end` is NULL. Returns 0 or an errno
- * value; `*result` may need retiring even then. */
+/* Makes the buffers of an end, or of the SRQ if `end` is NULL. Returns 0 or an errno value. */
 int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_end_t *end, rdmud_rc_pool_t **result);
+void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool); /* or NULL */
 
-/* Posts the idle slots, or frees a retired pool that has them all back. */
+/* Posts the idle slots. Returns 0 or an errno value, which is the end of the queue. */
+int rdmud_rc_pool_post(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
+
+/* Posts the idle slots, or destroys a retired pool that has them all back. */
 void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
 
-/* Its queue is destroyed, and none of its completions is left. */
-void rdmud_rc_pool_retire(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
+/* No queue pair receives into it any more, and none of its completions is left. If a slot is on
+ * loan, the last to come back destroys the pool, and `*place`, which may be NULL, becomes so. */
+void rdmud_rc_pool_retire(rdmud_rc_pool_t **place);
 
 /* In verbs_rc_end.c. */
-int rdmud_rc_open(rdmud_rc_port_t *port, void *owner, rdmud_route_t *route,
-                  rdmud_rc_token_t *token);
+
+/* Returns 0, or an errno value with nothing made. Blocks. */
+int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+
+int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token);
 int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
                      bool leads);
-void rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route);
+int rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route);
+void rdmud_rc_forget(rdmud_rc_t *rc, const rdmud_route_t *route);
 bool rdmud_rc_next_event(rdmud_rc_t *rc, rdmud_rc_event_t *event);
 void rdmud_rc_announce(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
 void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end); /* if it is joining */
 void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error);
 void rdmud_rc_break_all(rdmud_rc_port_t *port, int error);
 void rdmud_rc_tend(rdmud_link_t *link);
+
+/* In verbs_rc_tasks.c. */
+
+/* Takes the place of any task that the end has waiting. NULL only withdraws that. */
+void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_end_t *end, const rdmud_rc_task_t *task);
+
+/* Finishes the task whose work is done, and starts the next. Without threads it does them all. */
+void rdmud_rc_advance(rdmud_rc_port_t *port);
+
+/* The same, but first waits for the work under way. Returns false if there was no task. */
+bool rdmud_rc_await_task(rdmud_rc_port_t *port);
 
 /* In verbs_rc_send.c. */
 int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,

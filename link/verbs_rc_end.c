@@ -38,7 +38,17 @@ bool rdmud_rc_next_event(rdmud_rc_t *rc, rdmud_rc_event_t *event)
         return false;
     }
     *event = (rdmud_rc_event_t){.owner = end->owner};
-    if (end->must_report_up) {
+    if (end->is_gone) {
+        event->kind = RDMUD_RC_CLOSED;
+        forget_news(port, end);
+        free(end);
+        return true;
+    }
+    if (end->must_report_opened) {
+        end->must_report_opened = false;
+        event->kind = RDMUD_RC_OPENED;
+        memcpy(end->token, &end->own, sizeof(*end->token));
+    } else if (end->must_report_up) {
         end->must_report_up = false;
         event->kind = RDMUD_RC_UP;
     } else if (end->transfers_reported != end->transfers_done) {
@@ -77,7 +87,7 @@ void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
     if (RDMUD_END_BROKEN != end->state) {
         silence(end);
         end->must_report_broken = true;
-        port->rc.link.last_error = error;
+        port->rc.link.last_error = end->error = error;
         rdmud_rc_announce(port, end);
     }
 }
@@ -113,8 +123,9 @@ void rdmud_rc_tend(rdmud_link_t *link)
     }
     if (rdmud_count_has_moved(&adapter->pair_faults, &port->pair_faults_seen)) {
         for (uint32_t i = 0; i < port->most_ends; i++) {
-            if (NULL != port->ends[i] && has_failed(port->ends[i])) {
-                rdmud_rc_break(port, port->ends[i], EIO);
+            rdmud_rc_end_t *end = port->ends[i];
+            if (NULL != end && !end->is_closing && end != port->task_end && has_failed(end)) {
+                rdmud_rc_break(port, end, EIO);
             }
         }
     }
@@ -158,7 +169,7 @@ static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
     return NULL == port->srq ? rdmud_rc_pool_create(port, end, &end->pool) : 0;
 }
 
-/* Returns 0 or an errno value. Either way, destroy_end undoes it. */
+/* Returns 0 or an errno value. Either way, what it made is in `end`. */
 static int build_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     end->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + end->own.index;
@@ -176,65 +187,87 @@ static int build_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
     return 0 == error ? create_buffers(port, end) : error;
 }
 
-/* Some devices erase the completions of a queue pair that is destroyed, which would lose buffers of
- * the SRQ; others leave them, to be mistaken for those of its successor. So the CQ is emptied both
- * before and after, once a receive that was under way has been flushed into it. */
-static void destroy_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static void destroy_queue_pair(rdmud_rc_end_t *end)
 {
-    struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-    if (0 == ibv_modify_qp(end->qp, &failed, IBV_QP_STATE) && NULL != port->srq
-        && port->end_count > 1) {
-        rdmud_adapter_await_flush(port->device.adapter, &end->is_flushed);
+    if (NULL != end->qp) {
+        ibv_destroy_qp(end->qp);
+        end->qp = NULL;
     }
-    if (NULL != port->joiner->part) {
-        port->joiner->part(end);
-    }
-    rdmud_rc_drain(port);
-    ibv_destroy_qp(end->qp);
-    end->qp = NULL;
-    rdmud_rc_drain(port);
 }
 
-static void destroy_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static void free_buffers(rdmud_rc_end_t *end)
 {
-    silence(end);
-    forget_news(port, end);
-    if (NULL != end->qp) {
-        destroy_queue_pair(port, end);
-    }
-    if (NULL != end->pool) {
-        rdmud_rc_pool_retire(port, end->pool);
-    }
+    rdmud_rc_pool_destroy(end->pool);
     rdmud_device_free_buffers(end->outbox);
     rdmud_device_free_buffers(end->ring);
-    port->ends[end->own.index] = NULL;
-    free(end);
-    if (0 == --port->end_count) {
-        rdmud_rc_unshare(port);
-    }
+    end->pool = NULL;
+    end->outbox = end->ring = NULL;
 }
 
-int rdmud_rc_open(rdmud_rc_port_t *port, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
+int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     if (port->end_count == port->most_ends) {
         return ENOSPC;
     }
+    while (NULL != port->ends[end->own.index]) {
+        end->own.index++;
+    }
+    int error = build_end(port, end);
+    if (0 != error) {
+        destroy_queue_pair(end);
+        free_buffers(end);
+    }
+    return error;
+}
+
+static int build(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    return 0 == port->end_count ? rdmud_rc_build_first(port, end) : rdmud_rc_build(port, end);
+}
+
+/* The end's own receives are posted only now, since a poll could meet their completions. */
+static void after_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    if (0 == error) {
+        port->ends[end->own.index] = end;
+        port->end_count++;
+        port->has_chores |= NULL != port->joiner->serve;
+        end->is_listed = true;
+        end->number = end->qp->qp_num;
+        error = NULL == end->pool ? 0 : rdmud_rc_pool_post(port, end->pool);
+    }
+    if (0 != error) {
+        rdmud_rc_break(port, end, error);
+    } else if (RDMUD_END_OPENING == end->state) {
+        end->state = RDMUD_END_OPENED;
+        end->must_report_opened = true;
+        rdmud_rc_announce(port, end);
+    }
+}
+
+int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
+{
+    static const rdmud_rc_task_t building = {build, after_build, false};
+    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
     rdmud_rc_end_t *end = calloc(1, sizeof(*end));
     if (NULL == end) {
         return ENOMEM;
     }
-    while (NULL != port->ends[end->own.index]) {
-        end->own.index++;
-    }
-    port->ends[end->own.index] = end;
-    port->end_count++;
     end->owner = owner;
-    int error = build_end(port, end);
+    end->token = token;
+    *route = rdmud_rc_route_to(end);
+    rdmud_rc_assign(port, end, &building);
+    rdmud_rc_advance(port);
+    if (RDMUD_END_OPENING == end->state) {
+        return EINPROGRESS;
+    }
+    int error = end->error;
     if (0 != error) {
-        destroy_end(port, end);
+        rdmud_rc_forget(rc, route);
         return error;
     }
-    *route = (rdmud_route_t){{end->own.index}};
+    end->must_report_opened = false;
+    forget_news(port, end);
     memcpy(token, &end->own, sizeof(*token));
     return 0;
 }
@@ -251,7 +284,7 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
                      bool leads)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
     memcpy(&end->peer, token, sizeof(end->peer));
     int error = EINVAL;
     if (RDMUD_END_OPENED == end->state && is_plausible(port, &end->peer)) {
@@ -263,6 +296,10 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
         end->needs_credit = end->writes || !end->peer.has_srq;
         error = port->joiner->join(port, end);
     }
+    if (0 == error) {
+        rdmud_rc_advance(port);
+        error = end->error;
+    }
     if (0 != error) {
         silence(end);
         forget_news(port, end);
@@ -270,8 +307,119 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
     return error;
 }
 
-void rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route)
+/* Closing is three urgent tasks, so no end is built in between. Some devices erase the completions
+ * of a queue pair that is destroyed, which would lose buffers of the SRQ; others leave them, to be
+ * mistaken for those of its successor. So the CQ is emptied both before and after, once a receive
+ * that was under way has been flushed into it. */
+
+static int release(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    free_buffers(end);
+    if (end->was_last) {
+        rdmud_rc_unshare(port);
+    }
+    return 0;
+}
+
+static void after_release(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    (void) error;
+    end->is_gone = true;
+    if (end->is_forgotten) {
+        free(end);
+    } else {
+        rdmud_rc_announce(port, end);
+    }
+}
+
+static int destroy(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    (void) port;
+    destroy_queue_pair(end);
+    return 0;
+}
+
+static void after_destroy(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    static const rdmud_rc_task_t releasing = {release, after_release, true};
+    (void) error;
+    rdmud_rc_drain(port);
+    port->ends[end->own.index] = NULL;
+    end->is_listed = false;
+    end->was_last = 0 == --port->end_count;
+    if (end->was_last) {
+        rdmud_rc_drop_backlog(port);
+        rdmud_rc_pool_retire(&port->pool);
+    }
+    rdmud_rc_pool_retire(&end->pool);
+    rdmud_rc_assign(port, end, &releasing);
+}
+
+static int flush(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
+    if (end->is_listed && 0 == ibv_modify_qp(end->qp, &failed, IBV_QP_STATE) && NULL != port->srq
+        && port->end_count > 1) {
+        rdmud_adapter_await_flush(port->device.adapter, &end->is_flushed);
+    }
+    if (NULL != port->joiner->part) {
+        port->joiner->part(end);
+    }
+    return 0;
+}
+
+static void after_flush(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    static const rdmud_rc_task_t destroying = {destroy, after_destroy, true};
+    if (!end->is_listed) { /* it was closed during a build that then failed */
+        after_release(port, end, error);
+        return;
+    }
+    rdmud_rc_drain(port);
+    end->number = 0;
+    rdmud_rc_assign(port, end, &destroying);
+}
+
+static void begin_closing(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    static const rdmud_rc_task_t flushing = {flush, after_flush, true};
+    end->is_closing = true;
+    end->is_gone = !end->is_listed && end != port->task_end;
+    silence(end);
+    forget_news(port, end);
+    rdmud_rc_assign(port, end, end->is_gone ? NULL : &flushing);
+    rdmud_rc_advance(port);
+}
+
+static bool free_if_gone(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    bool is_gone = end->is_gone;
+    if (is_gone) {
+        forget_news(port, end);
+        free(end);
+    }
+    return is_gone;
+}
+
+int rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    destroy_end(port, rdmud_rc_end_of(port, route));
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    begin_closing(port, end);
+    return free_if_gone(port, end) ? 0 : EINPROGRESS;
+}
+
+void rdmud_rc_forget(rdmud_rc_t *rc, const rdmud_route_t *route)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    if (!end->is_closing) {
+        begin_closing(port, end);
+    }
+    while (end->is_listed && end->transfers_started != end->transfers_done) {
+        (void) rdmud_rc_await_task(port);
+    }
+    if (!free_if_gone(port, end)) {
+        end->is_forgotten = true;
+    }
 }

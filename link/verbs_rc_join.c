@@ -7,10 +7,9 @@
 
 enum {
     FIRST_QP_NUMBER = 2, /* those below serve management */
-    LAST_QP_NUMBER = 0xffffff,
-    ACK_TIMEOUT = 15, /* 134 ms. Giving up costs only the connection, so it comes in seconds. */
-    RETRIES = 6,      /* Soft-RoCE takes 7 to mean for ever */
-    RNR_TIMER = 8,    /* 0.16 ms */
+    ACK_TIMEOUT = 15,    /* 134 ms. Giving up costs only the connection, so it comes in seconds. */
+    RETRIES = 6,         /* Soft-RoCE takes 7 to mean for ever */
+    RNR_TIMER = 8,       /* 0.16 ms */
     RNR_FOR_EVER = 7,
 };
 
@@ -42,12 +41,10 @@ static enum ibv_mtu path_mtu(uint32_t bytes)
     return (enum ibv_mtu) code;
 }
 
-static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+/* On RoCE this resolves the neighbour. */
+static int aim(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     const rdmud_address_t *peer = &end->peer.address;
-    if (peer->port < FIRST_QP_NUMBER || peer->port > LAST_QP_NUMBER) {
-        return EINVAL;
-    }
     uint8_t reads = RDMUD_MIN(end->own.reads, end->peer.reads);
     struct ibv_qp_attr attributes = {
         .qp_state = IBV_QPS_RTR,
@@ -76,10 +73,27 @@ static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
                               IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT
                                   | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
     }
+    return error;
+}
+
+static void after_aim(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
     if (0 == error) {
         rdmud_rc_come_up(port, end);
+    } else {
+        rdmud_rc_break(port, end, error);
     }
-    return error;
+}
+
+static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    static const rdmud_rc_task_t aiming = {aim, after_aim, false};
+    uint32_t number = end->peer.address.port;
+    if (number < FIRST_QP_NUMBER || number > RDMUD_LAST_QP_NUMBER) {
+        return EINVAL;
+    }
+    rdmud_rc_assign(port, end, &aiming);
+    return 0;
 }
 
 const rdmud_rc_joiner_t rdmud_rc_direct_joiner = {.prepare = prepare, .join = join};

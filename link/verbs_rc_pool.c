@@ -7,8 +7,7 @@ enum {
     HIGHEST_SRQ_WATERMARK = 16
 };
 
-/* Returns 0 or an errno value. A failure is the end of the queue, so what it took is not noted. */
-static int post_idle(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
+int rdmud_rc_pool_post(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 {
     struct ibv_recv_wr *refused = NULL;
     int error = NULL == pool->end ? ibv_post_srq_recv(port->srq, pool->idle, &refused)
@@ -56,7 +55,15 @@ int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_end_t *end, rdmud_rc_po
         prepare_slot(port, pool, i);
     }
     *result = pool;
-    return post_idle(port, pool);
+    return 0;
+}
+
+void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool)
+{
+    if (NULL != pool) {
+        rdmud_device_free_buffers(pool->region);
+        free(pool);
+    }
 }
 
 static void refill_end(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
@@ -66,7 +73,7 @@ static void refill_end(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
         return;
     }
     end->credits_owed += pool->idle_count;
-    int error = post_idle(port, pool);
+    int error = rdmud_rc_pool_post(port, pool);
     if (0 == error) {
         rdmud_rc_return_credits(port, end);
     } else {
@@ -78,23 +85,25 @@ void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 {
     if (pool->is_retired) {
         if (pool->idle_count == pool->depth) {
-            rdmud_device_free_buffers(pool->region);
-            free(pool);
+            rdmud_rc_pool_destroy(pool);
         }
     } else if (NULL != pool->end) {
         refill_end(port, pool);
     } else {
-        int error = post_idle(port, pool);
+        int error = rdmud_rc_pool_post(port, pool);
         if (0 != error) {
             rdmud_rc_break_all(port, error);
         }
     }
 }
 
-void rdmud_rc_pool_retire(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
+void rdmud_rc_pool_retire(rdmud_rc_pool_t **place)
 {
-    pool->is_retired = true;
-    pool->idle_count += pool->posted_count;
-    pool->posted_count = 0;
-    rdmud_rc_pool_refill(port, pool);
+    rdmud_rc_pool_t *pool = *place;
+    if (NULL != pool && pool->idle_count + pool->posted_count != pool->depth) {
+        pool->is_retired = true;
+        pool->idle_count += pool->posted_count;
+        pool->posted_count = 0;
+        *place = NULL;
+    }
 }

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum {
@@ -30,7 +31,8 @@ static int create_srq(rdmud_rc_port_t *port)
     errno = 0;
     port->srq = ibv_create_srq(port->device.pd, &request);
     if (NULL != port->srq) {
-        return rdmud_rc_pool_create(port, NULL, &port->pool);
+        int error = rdmud_rc_pool_create(port, NULL, &port->pool);
+        return 0 == error ? rdmud_rc_pool_post(port, port->pool) : error;
     }
     if (ENOMEM == errno) {
         return ENOMEM;
@@ -65,50 +67,46 @@ static int create_shared(rdmud_rc_port_t *port)
 }
 
 /* The first end settles the depths. A shortage may pass, so they shrink only if that helps. */
-static int rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
+int rdmud_rc_build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
-    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    if (0 != port->end_count) {
-        return rdmud_rc_open(port, owner, route, token);
-    }
-    const rdmud_rc_port_t planned = *port;
+    const uint32_t most_ends = port->most_ends;
+    const uint32_t send_depth = port->send_depth;
+    const uint32_t credits = port->credits;
+    const uint32_t srq_depth = port->srq_depth;
     int error = 0;
     bool had_srq = false;
     do {
         had_srq = 0 != port->srq_depth;
         error = rdmud_rc_fit(port) ? create_shared(port) : ENOSPC;
         if (0 == error) {
-            error = rdmud_rc_open(port, owner, route, token);
+            error = rdmud_rc_build(port, end);
         }
         if (0 == error) {
             return 0;
         }
         rdmud_rc_unshare(port);
     } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && rdmud_rc_shrink(port)));
-    port->most_ends = planned.most_ends;
-    port->send_depth = planned.send_depth;
-    port->credits = planned.credits;
-    port->srq_depth = planned.srq_depth;
+    port->most_ends = most_ends;
+    port->send_depth = send_depth;
+    port->credits = credits;
+    port->srq_depth = srq_depth;
     (void) rdmud_rc_fit(port);
     return error;
 }
 
 void rdmud_rc_unshare(rdmud_rc_port_t *port)
 {
+    if (NULL != port->completions.cq) { /* first, since nobody clears it any more */
+        rdmud_rc_unwatch(port, port->completions.descriptor);
+    }
     if (NULL != port->joiner->stop) {
         port->joiner->stop(port);
     }
     if (NULL != port->srq) {
         ibv_destroy_srq(port->srq);
     }
-    if (NULL != port->pool) {
-        rdmud_rc_pool_retire(port, port->pool);
-    }
-    rdmud_rc_drop_backlog(port);
-    if (NULL != port->completions.cq) {
-        rdmud_rc_unwatch(port, port->completions.descriptor);
-        rdmud_completions_destroy(&port->completions);
-    }
+    rdmud_rc_pool_destroy(port->pool);
+    rdmud_completions_destroy(&port->completions);
     rdmud_device_free_buffers(port->mailboxes);
     free(port->ends);
     port->srq = NULL;
@@ -172,15 +170,38 @@ static int rc_arm(rdmud_link_t *link)
     return 0 == rdmud_completions_arm(&port->completions) ? port->descriptor : -1;
 }
 
+static void close_descriptors(const rdmud_rc_port_t *port)
+{
+    if (port->job.wake >= 0) {
+        close(port->job.wake);
+    }
+    if (port->descriptor >= 0) {
+        close(port->descriptor);
+    }
+}
+
+static void forget_end(rdmud_rc_port_t *port, const rdmud_rc_end_t *end)
+{
+    const rdmud_route_t route = rdmud_rc_route_to(end);
+    rdmud_rc_forget(&port->rc, &route);
+}
+
+/* Once the tasks are done, every end that is left is listed or has news. */
 static void rc_close_port(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    port->uses_threads = false;
+    while (rdmud_rc_await_task(port)) {
+    }
+    while (NULL != port->with_news) {
+        forget_end(port, port->with_news);
+    }
     for (uint32_t i = 0; 0 != port->end_count; i++) {
         if (NULL != port->ends[i]) {
-            rdmud_rc_close(&port->rc, &(rdmud_route_t){{i}});
+            forget_end(port, port->ends[i]);
         }
     }
-    close(port->descriptor);
+    close_descriptors(port);
     if (port->is_iwarp) {
         rdmud_device_close(&port->device);
     }
@@ -200,9 +221,10 @@ static const rdmud_link_ops_t link_ops = {
 };
 
 static const rdmud_rc_ops_t rc_ops = {
-    .open = rc_open,
+    .open = rdmud_rc_open,
     .connect = rdmud_rc_connect,
     .close = rdmud_rc_close,
+    .forget = rdmud_rc_forget,
     .transfer = rdmud_rc_transfer,
     .next_event = rdmud_rc_next_event,
     .pin = rc_pin,
@@ -232,6 +254,18 @@ static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings
            && rdmud_rc_fit(port);
 }
 
+/* Returns false with none open. */
+static bool open_descriptors(rdmud_rc_port_t *port)
+{
+    port->descriptor = epoll_create1(EPOLL_CLOEXEC);
+    port->job.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (port->descriptor >= 0 && port->job.wake >= 0 && 0 == rdmud_rc_watch(port, port->job.wake)) {
+        return true;
+    }
+    close_descriptors(port);
+    return false;
+}
+
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
                      const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner)
 {
@@ -251,11 +285,11 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
         /* A write uses up a receive and a completion just as a send does, and credits besides. */
         .wants_writes = RDMUD_RC_MODE_WRITE == settings->rc_mode && !is_iwarp,
         .is_iwarp = is_iwarp,
+        .uses_threads = settings->uses_threads,
         .joiner = joiner,
         .device = *device,
     };
-    port->descriptor = size_up(port, settings) ? epoll_create1(EPOLL_CLOEXEC) : -1;
-    if (port->descriptor < 0) {
+    if (!size_up(port, settings) || !open_descriptors(port)) {
         free(port);
         return;
     }

@@ -24,7 +24,7 @@ void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
 
 static bool has_number(const rdmud_rc_end_t *end, uint32_t qp_number)
 {
-    return NULL != end->qp && qp_number == end->qp->qp_num;
+    return 0 != end->number && qp_number == end->number;
 }
 
 static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
@@ -110,14 +110,16 @@ static rdmud_arrival_t *pop_backlog(rdmud_rc_port_t *port)
 
 static RDMUD_OUT_OF_LINE int do_chores(rdmud_rc_port_t *port, rdmud_arrival_t **arrivals)
 {
+    port->has_chores = false;
+    if (0 != port->end_count && NULL != port->joiner->serve) {
+        port->joiner->serve(port);
+    }
+    rdmud_rc_advance(port);
     int lent = 0;
     while (NULL != port->backlog && lent < RDMUD_MAX_POLL) {
         arrivals[lent++] = pop_backlog(port);
     }
-    port->has_chores = NULL != port->backlog;
-    if (NULL != port->joiner->serve) {
-        port->joiner->serve(port);
-    }
+    port->has_chores |= NULL != port->backlog;
     return lent;
 }
 
@@ -147,14 +149,14 @@ static RDMUD_OUT_OF_LINE int take_all(rdmud_rc_port_t *port, struct ibv_wc *comp
 int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    if (NULL == port->completions.cq) {
-        return 0;
-    }
     if (RDMUD_UNLIKELY(port->has_chores)) {
         int lent = do_chores(port, arrivals);
         if (0 != lent) {
             return lent;
         }
+    }
+    if (0 == port->end_count) {
+        return 0;
     }
     struct ibv_wc completions[RDMUD_MAX_POLL];
     int count = ibv_poll_cq(port->completions.cq, RDMUD_MAX_POLL, completions);

@@ -94,7 +94,7 @@ int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
                   int count)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
     struct ibv_send_wr chain[RDMUD_BEST_CHAIN];
     struct ibv_sge segments[RDMUD_BEST_CHAIN];
     int room = (int) room_of(end);
@@ -120,7 +120,7 @@ bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
                        uint32_t length)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
     if (RDMUD_UNLIKELY(length > end->inline_size || 0 == room_of(end))) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
@@ -161,7 +161,7 @@ static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ib
 bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(port, route);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
     if (RDMUD_END_UP != end->state
         || end->transfers_started - end->transfers_reported >= rc->transfer_depth) {
         return false;

@@ -9,8 +9,7 @@ static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *req
 {
     request->wr_id = number << 1 | RDMUD_WORK_IS_SEND;
     request->send_flags = 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
-    rdmud_ud_route_t destination;
-    memcpy(&destination, route, sizeof(destination));
+    const rdmud_ud_route_t destination = rdmud_ud_route_of(route);
     request->wr.ud.ah = *destination.handle;
     request->wr.ud.remote_qpn = destination.qp_number;
     request->wr.ud.remote_qkey = destination.qkey;
@@ -28,6 +27,24 @@ static int count_as_lost(rdmud_ud_t *ud, int error)
     ud->link.last_error = 0 != ud->device.outage ? ud->device.outage : error;
     ud->link.errors++;
     return 1;
+}
+
+/* The route has no address handle. Returns -1 if it has one now, or else the number taken. */
+static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
+{
+    int error = rdmud_handle_fill(&ud->handles, rdmud_ud_route_of(route).handle);
+    if (0 == error) {
+        return -1;
+    }
+    if (ENOMEM == error) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
+    }
+    return EINPROGRESS == error ? 0 : count_as_lost(ud, error);
+}
+
+static inline bool lacks_handle(const rdmud_route_t *route)
+{
+    return NULL == *rdmud_ud_route_of(route).handle;
 }
 
 static int position_in(const struct ibv_send_wr *chain, const struct ibv_send_wr *request)
@@ -75,6 +92,12 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
                   int count)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (RDMUD_UNLIKELY(lacks_handle(route))) {
+        int taken = send_unresolved(ud, route);
+        if (taken >= 0) {
+            return taken;
+        }
+    }
     int limit = (int) RDMUD_MIN((uint32_t) count, ud->link.send_room);
     uint32_t cell = (uint32_t) (ud->sent % ud->send_depth);
     int length = 0;
@@ -108,7 +131,7 @@ bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
                        uint32_t length)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room)) {
+    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room || lacks_handle(route))) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
     ud->lone_segment.addr = (uintptr_t) bytes;

@@ -10,6 +10,8 @@
 #include "link/verbs_handles.h"
 #include "link/verbs_queue.h"
 
+#include <string.h>
+
 enum {
     RDMUD_GRH_SIZE = sizeof(struct ibv_grh),
     RDMUD_WORK_IS_SEND = 1, /* in a wr_id, below the send's number; else it is a slot's address */
@@ -21,6 +23,13 @@ typedef struct rdmud_ud_route {
     uint32_t qp_number;
     uint32_t qkey;
 } rdmud_ud_route_t;
+
+static inline rdmud_ud_route_t rdmud_ud_route_of(const rdmud_route_t *route)
+{
+    rdmud_ud_route_t contents;
+    memcpy(&contents, route, sizeof(contents));
+    return contents;
+}
 
 /* A receive buffer: posted, on loan, or idle and waiting to be posted. */
 typedef struct rdmud_ud_slot {

@@ -230,7 +230,7 @@ void rdmud_ud_tend(rdmud_link_t *link)
     int outage_before = ud->device.outage;
     unsigned news = rdmud_device_follow(&ud->device);
     if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
-        rdmud_handles_make_stale(&ud->handles);
+        rdmud_handles_make_stale(&ud->handles, ud->sent);
     }
     ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
     if (may_have_failed(ud) || ud->stopped) {
@@ -239,12 +239,8 @@ void rdmud_ud_tend(rdmud_link_t *link)
     if (!ud->stopped && 0 == ud->posted_count && NULL != ud->idle) {
         rdmud_ud_repost(ud);
     }
-    int error = ud->device.outage;
-    if (0 == error) {
-        error = rdmud_handles_renew(&ud->handles, &ud->device, ud->sent);
-    }
-    if (0 != error || 0 != outage_before) {
-        link->last_error = error;
+    if (0 != ud->device.outage || 0 != outage_before) {
+        link->last_error = ud->device.outage;
     }
     rdmud_handles_sweep(&ud->handles, ud->retired);
     if (NULL != link->rc) {

@@ -9,6 +9,7 @@
 #include "link/verbs.h"
 #include "link/verbs_rc.h"
 
+#include <endian.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,14 +54,25 @@ static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
         return EAFNOSUPPORT;
     }
     rdmud_handle_place_t handle = NULL;
-    int error = rdmud_handle_to(&ud->handles, &ud->device, address, &handle);
-    if (0 != error && has_new_index(ud)) {
-        error = rdmud_handle_to(&ud->handles, &ud->device, address, &handle);
+    int error = rdmud_handle_to(&ud->handles, address, &handle);
+    if (0 != error && EINPROGRESS != error && has_new_index(ud)) {
+        error = rdmud_handle_to(&ud->handles, address, &handle);
     }
     if (0 == error) {
         set_route(route, handle, address->port, address->qkey);
     }
     return error;
+}
+
+/* bnxt_re reports only the low 16 bits of a source's number rightly, so a queue pair with a larger
+ * one sends it as immediate data. */
+static uint32_t source_of(const struct ibv_wc *completion)
+{
+    uint32_t claimed = be32toh(completion->imm_data);
+    bool is_borne_out = 0 != (completion->wc_flags & IBV_WC_WITH_IMM)
+                        && (uint16_t) claimed == (uint16_t) completion->src_qp
+                        && claimed <= RDMUD_LAST_QP_NUMBER;
+    return is_borne_out ? claimed : completion->src_qp;
 }
 
 static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
@@ -70,16 +82,29 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
     const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
     rdmud_handle_place_t handle = NULL;
     const void *preamble = arrival->data - ud->preamble_size;
-    int error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, preamble, &handle);
+    int error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
     if (0 != error && has_new_index(ud)) {
-        error = rdmud_handle_back(&ud->handles, &ud->device, &slot->completion, preamble, &handle);
+        error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
     }
     if (0 == error) {
-        set_route(route, handle, slot->completion.src_qp, qkey_of(ud, sender));
+        set_route(route, handle, source_of(&slot->completion), qkey_of(ud, sender));
     } else if (ENOMEM == error) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
     }
     return error;
+}
+
+static void ud_keep(rdmud_link_t *link, const rdmud_route_t *route)
+{
+    (void) link;
+    rdmud_handle_keep(rdmud_ud_route_of(route).handle);
+}
+
+static void ud_prune(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_handles_prune(&ud->handles, ud->sent);
+    rdmud_handles_sweep(&ud->handles, ud->retired);
 }
 
 /* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
@@ -115,6 +140,7 @@ static void ud_close(rdmud_link_t *link)
     rdmud_ud_t *ud = rdmud_ud_of(link);
     rdmud_rc_detach(link);
     link->rc = NULL;
+    rdmud_handles_stop_threads(&ud->handles);
     let_sends_leave(ud);
     rdmud_ud_destroy_queues(ud);
     rdmud_handles_destroy(&ud->handles);
@@ -134,6 +160,8 @@ static const rdmud_link_ops_t ud_ops = {
     .route_back = ud_route_back,
     .arm = rdmud_ud_arm,
     .tend = rdmud_ud_tend,
+    .keep = ud_keep,
+    .prune = ud_prune,
     .close = ud_close,
 };
 
@@ -169,6 +197,9 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
         return NULL;
     }
     ud->link.address.port = ud->qp->qp_num;
+    /* With LIDs there is no neighbour to ask. */
+    ud->handles = (rdmud_handles_t){.device = &ud->device,
+                                    .uses_threads = settings->uses_threads && !ud->device.has_lids};
     derive_limits(ud);
     rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_direct_joiner);
     return &ud->link;
@@ -195,6 +226,10 @@ static void prepare_send(const rdmud_ud_t *ud, struct ibv_send_wr *request, stru
 {
     *segment = (struct ibv_sge){.lkey = ud->region->lkey};
     *request = (struct ibv_send_wr){.opcode = IBV_WR_SEND, .sg_list = segment, .num_sge = 1};
+    if (ud->qp->qp_num > UINT16_MAX) { /* see source_of */
+        request->opcode = IBV_WR_SEND_WITH_IMM;
+        request->imm_data = htobe32(ud->qp->qp_num);
+    }
 }
 
 static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *cell)

@@ -15,7 +15,7 @@ link_tests = \
 
 # test_verbs and test_rc need a device, so they are only built; tests/rig/guest provides one.
 if HAVE_VERBS
-link_tests += tests/link/test_memlock
+link_tests += tests/link/test_jobs_model tests/link/test_memlock
 link_tests += tests/link/test_events_model tests/link/test_rc_model tests/link/test_verbs_model
 check_PROGRAMS += tests/link/test_verbs tests/link/test_rc
 check_LTLIBRARIES += tests/link/libmodel.la tests/link/verbs_faults.la
@@ -37,6 +37,10 @@ tests_link_test_address_LDADD = $(link_test_libs)
 tests_link_test_events_model_SOURCES = tests/link/test_events_model.c $(rc_test_support) $(verbs_model)
 tests_link_test_events_model_CFLAGS = $(link_test_cflags)
 tests_link_test_events_model_LDADD = tests/link/libmodel.la $(link_test_libs)
+
+tests_link_test_jobs_model_SOURCES = tests/link/test_jobs_model.c $(rc_test_support) $(verbs_model)
+tests_link_test_jobs_model_CFLAGS = $(link_test_cflags)
+tests_link_test_jobs_model_LDADD = tests/link/libmodel.la $(link_test_libs)
 
 tests_link_test_memlock_SOURCES = tests/link/test_memlock.c $(link_test_support)
 tests_link_test_memlock_CFLAGS = $(link_test_cflags)

@@ -152,8 +152,8 @@ void model_raise_for(queue_pair_t *pair, enum ibv_event_type type)
 
 void model_fail_silently(uint32_t qp_number)
 {
-    model_pairs[qp_number]->qp.state = IBV_QPS_ERR;
-    model_raise_for(model_pairs[qp_number], IBV_EVENT_QP_FATAL);
+    model_pair_numbered(qp_number)->qp.state = IBV_QPS_ERR;
+    model_raise_for(model_pair_numbered(qp_number), IBV_EVENT_QP_FATAL);
 }
 
 static queue_pair_t *pair_named_by(const struct ibv_async_event *event)

@@ -40,6 +40,7 @@ process_t *model_process;
 queue_pair_t **model_pairs;
 void (*model_doorbell)(void);
 static fabric_t *fabric;
+static bool has_lock;
 static unsigned seed;
 
 const char *model_rule_text(model_rule_t rule)
@@ -52,10 +53,10 @@ const char *model_rule_text(model_rule_t rule)
 /* A rank that is killed may hold the lock. The others are about to follow it. */
 bool model_lock(void)
 {
-    if (NULL != model_doorbell && EOWNERDEAD == pthread_mutex_lock(&fabric->lock)) {
+    if (has_lock && EOWNERDEAD == pthread_mutex_lock(&fabric->lock)) {
         pthread_mutex_consistent(&fabric->lock);
     }
-    return NULL != model_doorbell;
+    return has_lock;
 }
 
 void model_unlock(const bool *is_locked)
@@ -101,6 +102,7 @@ void model_reset_fabric(void)
         perror("the model of verbs cannot map its memory");
         abort();
     }
+    has_lock = false;
     enter(0);
 }
 
@@ -112,6 +114,12 @@ static void create_lock(void)
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&fabric->lock, &kind);
     pthread_mutexattr_destroy(&kind);
+}
+
+void model_allow_threads(void)
+{
+    create_lock();
+    has_lock = true;
 }
 
 static int find_host(void)
@@ -143,6 +151,7 @@ int model_share(const char *path, void (*doorbell)(void))
         }
         prctl(PR_SET_PTRACER, getppid()); /* under Yama, the launcher's other children */
         model_doorbell = doorbell;
+        has_lock = true;
         EXCLUSIVE;
         enter(find_host());
     }

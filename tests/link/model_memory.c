@@ -40,6 +40,7 @@ static bool can_pin(const void *memory, size_t bytes, unsigned rights)
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, uint64_t iova,
                                 unsigned rights)
 {
+    model_before(MODEL_REGISTER);
     (void) iova;
     REQUIRE(rights,
             0 == (rights & IBV_ACCESS_REMOTE_WRITE) || 0 != (rights & IBV_ACCESS_LOCAL_WRITE));
@@ -68,6 +69,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *memory, size_t bytes, int acc
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+    model_before(MODEL_DEREGISTER);
     EXCLUSIVE;
     model.pinned -= pinned_by(mr->length, ((region_t *) mr)->rights);
     return model_unmake(mr);

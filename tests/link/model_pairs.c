@@ -69,9 +69,18 @@ static int refusal_of(const struct ibv_qp_init_attr *request)
     return IBV_QPT_UD == request->qp_type ? 0 : EOPNOTSUPP;
 }
 
+queue_pair_t *model_pair_numbered(uint32_t number)
+{
+    number -= model.pair_numbers;
+    return number < MOST_PAIRS ? model_pairs[number] : NULL;
+}
+
 /* Numbers are used again as soon as they are free. */
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
+    if (IBV_QPT_RC == request->qp_type) {
+        model_before(MODEL_CREATE_PAIR);
+    }
     EXCLUSIVE;
     uint32_t number = FIRST_PAIR;
     while (number < MOST_PAIRS && NULL != model_pairs[number]) {
@@ -93,7 +102,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request
                                .send_cq = request->send_cq,
                                .recv_cq = request->recv_cq,
                                .srq = request->srq,
-                               .qp_num = number,
+                               .qp_num = model.pair_numbers + number,
                                .qp_type = request->qp_type};
     pair->cap = *cap;
     pair->signals_all = 0 != request->sq_sig_all;
@@ -144,7 +153,7 @@ static bool destroy_pair(queue_pair_t *pair, bool may_wait)
         place = &(*place)->next;
     }
     *place = pair->next;
-    model_pairs[qp->qp_num] = NULL;
+    model_pairs[qp->qp_num - model.pair_numbers] = NULL;
     model_unmake(qp);
     return true;
 }
@@ -152,6 +161,9 @@ static bool destroy_pair(queue_pair_t *pair, bool may_wait)
 /* In a job, waits for another thread to acknowledge its event, as libibverbs does. */
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
+    if (IBV_QPT_RC == qp->qp_type) {
+        model_before(MODEL_DESTROY_PAIR);
+    }
     const time_t patience = time(NULL) + (NULL == model_doorbell ? 0 : ACKNOWLEDGING_SECONDS);
     while (!destroy_pair(model_alive(qp), time(NULL) < patience)) {
         sched_yield();
@@ -264,9 +276,12 @@ static void start_sending(struct ibv_qp_attr *kept, const struct ibv_qp_attr *gi
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
 {
+    bool is_rc = IBV_QPT_RC == qp->qp_type;
+    if (is_rc && (IBV_QPS_RTR == given->qp_state || IBV_QPS_ERR == given->qp_state)) {
+        model_before(IBV_QPS_RTR == given->qp_state ? MODEL_AIM_PAIR : MODEL_FAIL_PAIR);
+    }
     EXCLUSIVE;
     queue_pair_t *pair = model_alive(qp);
-    bool is_rc = IBV_QPT_RC == qp->qp_type;
     if (model.modify_fails && IBV_QPS_RESET != given->qp_state && IBV_QPS_ERR != given->qp_state) {
         return EIO;
     }

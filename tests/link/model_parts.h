@@ -111,9 +111,16 @@ static inline send_t *model_send_at(queue_pair_t *pair, unsigned number)
     return &pair->sends[number % pair->cap.max_send_wr];
 }
 
+static inline void model_before(model_slow_call_t call)
+{
+    if (NULL != model.before) {
+        model.before(call);
+    }
+}
+
 /* In model_fabric.c. */
 extern process_t *model_process;
-extern queue_pair_t **model_pairs;   /* of all processes, by number */
+extern queue_pair_t **model_pairs;   /* of all processes, by number less `pair_numbers` */
 extern void (*model_doorbell)(void); /* NULL unless shared */
 bool model_lock(void);
 void model_unlock(const bool *is_locked);
@@ -143,6 +150,7 @@ void model_forget_events(const queue_pair_t *pair);
 int model_forget_completions(const queue_pair_t *pair, struct ibv_cq *cq);
 
 /* In model_pairs.c. */
+queue_pair_t *model_pair_numbered(uint32_t number); /* or NULL */
 void model_fail(queue_pair_t *pair);
 void model_continue_flushes(void);
 

@@ -11,7 +11,7 @@ enum {
 static queue_pair_t *other_end(const queue_pair_t *pair)
 {
     const struct ibv_qp_attr *own = &pair->attributes;
-    queue_pair_t *other = own->dest_qp_num < MOST_PAIRS ? model_pairs[own->dest_qp_num] : NULL;
+    queue_pair_t *other = model_pair_numbered(own->dest_qp_num);
     uint16_t lid = model_lid_of(pair->owner->host) | own->ah_attr.src_path_bits;
     if (!model_reaches(pair, &own->ah_attr, other)
         || other->attributes.dest_qp_num != pair->qp.qp_num

@@ -10,6 +10,7 @@ enum {
     IPV4_SIZE = sizeof(struct in_addr),
     IPV4_SOURCE = GRH_SIZE - sizeof(struct iphdr) + offsetof(struct iphdr, saddr),
     FULL_MEMBER = 0x8000,
+    GARBLED_SOURCE_BITS = 0x18ffff,
 };
 
 typedef struct handle {
@@ -60,6 +61,7 @@ bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 {
+    model_before(MODEL_CREATE_HANDLE);
     if (model.handle_failures > 0) {
         model.handle_failures--;
         usleep(model.handle_failure_microseconds);
@@ -139,13 +141,14 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
     uint16_t lid = model_lid_of(source->owner->host);
     bool has_immediate = IBV_WR_SEND_WITH_IMM == send->request.opcode;
     model_complete_receive(
-        target, (struct ibv_wc){.opcode = IBV_WC_RECV,
-                                .byte_len = (uint32_t) (GRH_SIZE + send->buffers.length),
-                                .imm_data = send->request.imm_data,
-                                .src_qp = source->qp.qp_num,
-                                .slid = 0 == lid ? UINT16_MAX : lid | path->src_path_bits,
-                                .wc_flags = (has_grh ? IBV_WC_GRH : 0)
-                                            | (has_immediate ? IBV_WC_WITH_IMM : 0)});
+        target,
+        (struct ibv_wc){
+            .opcode = IBV_WC_RECV,
+            .byte_len = (uint32_t) (GRH_SIZE + send->buffers.length),
+            .imm_data = send->request.imm_data,
+            .src_qp = source->qp.qp_num & (model.garbles_source ? GARBLED_SOURCE_BITS : UINT32_MAX),
+            .slid = 0 == lid ? UINT16_MAX : lid | path->src_path_bits,
+            .wc_flags = (has_grh ? IBV_WC_GRH : 0) | (has_immediate ? IBV_WC_WITH_IMM : 0)});
     model.datagrams++;
 }
 
@@ -156,8 +159,7 @@ enum ibv_wc_status model_ud_execute(queue_pair_t *pair, const send_t *send)
         pair->qp.state = model.state_after_failure;
         return IBV_WC_LOC_QP_OP_ERR;
     }
-    uint32_t number = send->request.wr.ud.remote_qpn;
-    queue_pair_t *target = number < MOST_PAIRS ? model_pairs[number] : NULL;
+    queue_pair_t *target = model_pair_numbered(send->request.wr.ud.remote_qpn);
     if (model_chance(model.loss)) {
         model.lost++;
     } else if (model_reaches(pair, &((handle_t *) send->request.wr.ud.ah)->path, target)

@@ -17,6 +17,18 @@
     X(written_bytes) X(odp_bytes) X(late_flushes) X(wake_ups)
 /* clang-format on */
 
+/* What can take long on hardware. Only RC queue pairs count. */
+typedef enum model_slow_call {
+    MODEL_CREATE_HANDLE,
+    MODEL_CREATE_PAIR,
+    MODEL_REGISTER,
+    MODEL_AIM_PAIR,
+    MODEL_FAIL_PAIR,
+    MODEL_DESTROY_PAIR,
+    MODEL_DEREGISTER,
+    MODEL_SLOW_CALLS,
+} model_slow_call_t;
+
 typedef struct model {
     /* What the device is. */
     enum ibv_transport_type transport;
@@ -35,6 +47,8 @@ typedef struct model {
     bool erases_completions; /* of a queue pair that is destroyed */
     bool signal_every_send;  /* and complete them in reverse order */
     bool hides_source;       /* of a datagram: there is no GRH, and no LID */
+    bool garbles_source;     /* as bnxt_re does the top byte of its queue pair number */
+    uint32_t pair_numbers;   /* is added to each */
     size_t pinnable_bytes;   /* per registration */
     size_t memlock;          /* for all of them */
     int gid_index;           /* where the port's one GID is; -1: nowhere */
@@ -58,7 +72,8 @@ typedef struct model {
     bool receive_posts_fail;
     bool modify_fails;
     bool arming_fails;
-    bool stalled; /* sends stay in their queues */
+    bool stalled;                           /* sends stay in their queues */
+    void (*before)(model_slow_call_t call); /* may be NULL, and may block */
 
     /* What it has seen. */
     int live_objects;
@@ -85,6 +100,9 @@ extern model_t model;
 
 /* Makes it an InfiniBand adapter with nothing wrong. Its full P_Key is in slot 1. */
 void model_reset(void);
+
+/* Until the next reset, several threads may call it. */
+void model_allow_threads(void);
 
 /* Queues an asynchronous event, for whoever reads first. */
 void model_raise(enum ibv_event_type type, int port);

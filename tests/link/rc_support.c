@@ -26,7 +26,7 @@ void open_end(rdmud_link_t *port, end_t *end)
 
 void close_end(end_t *end)
 {
-    end->rc->ops->close(end->rc, &end->route);
+    assert_int_equal(0, end->rc->ops->close(end->rc, &end->route));
     end->route.opaque[0] = UINT64_MAX;
 }
 
@@ -42,7 +42,9 @@ void take_events(rdmud_rc_t *rc)
         end_t *end = event.owner;
         assert_true(had_events);
         assert_int_not_equal(UINT64_MAX, end->route.opaque[0]);
-        assert_int_equal(0, end->breaks);
+        assert_true(0 == end->closes && (0 == end->breaks || RDMUD_RC_CLOSED == event.kind));
+        end->opens += RDMUD_RC_OPENED == event.kind;
+        end->closes += RDMUD_RC_CLOSED == event.kind;
         end->ups += RDMUD_RC_UP == event.kind;
         end->breaks += RDMUD_RC_BROKEN == event.kind;
         end->dones += RDMUD_RC_DONE == event.kind;

@@ -11,6 +11,8 @@ typedef struct end {
     rdmud_rc_t *rc;
     rdmud_route_t route;
     rdmud_rc_token_t token;
+    int opens; /* and closes, that were in progress */
+    int closes;
     int ups;
     int breaks;
     int dones;
@@ -21,7 +23,7 @@ typedef struct end {
 /* The link's own record of it. */
 static inline rdmud_rc_end_t *inside(const end_t *end)
 {
-    return rdmud_rc_end_of(rdmud_rc_port_of(&end->rc->link), &end->route);
+    return rdmud_rc_end_of(&end->route);
 }
 
 /* Two started ports. `near` leads, and `far` belongs to the receiver. */

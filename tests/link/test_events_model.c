@@ -5,7 +5,6 @@
 #include "link/verbs_device.h"
 #include "tests/link/model_verbs.h"
 
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -85,7 +84,7 @@ static void tend__keeps_an_old_handle_until_its_sends_are_done(void **state)
     close_pair(&pair);
 }
 
-static void tend__renews_every_handle_despite_failures(void **state)
+static void send__renews_the_handle_that_it_needs_despite_failures(void **state)
 {
     (void) state;
     pair_t pair = roce_pair();
@@ -96,17 +95,15 @@ static void tend__renews_every_handle_despite_failures(void **state)
         assert_int_equal(0, pair.sender->ops->route_to(pair.sender, &address, &route));
     }
     move_gid(3);
-    model.handle_failures = 3;
     tend(&pair);
-    assert_int_equal(2, model.handle_failures);
+    assert_int_equal(100, model.handles_destroyed);
+    model.handle_failures = 4;
+    assert_loses(&pair);
     assert_int_equal(ETIMEDOUT, pair.sender->last_error);
-    for (time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
-         model.handles_made < 200 && time(NULL) < deadline;) {
-        tend(&pair);
-    }
-    tend(&pair);
-    assert_int_equal(200, model.handles_made);
+    assert_int_equal(1, pair.sender->errors);
+    pair.sender->errors = 0;
     check_mixed_batches(&pair);
+    assert_int_equal(101, model.handles_made);
     close_pair(&pair);
 }
 
@@ -246,7 +243,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MODEL_TEST(tend__follows_the_gid_to_another_index),
         MODEL_TEST(tend__keeps_an_old_handle_until_its_sends_are_done),
-        MODEL_TEST(tend__renews_every_handle_despite_failures),
+        MODEL_TEST(send__renews_the_handle_that_it_needs_despite_failures),
         MODEL_TEST(tend__ignores_other_ports_and_other_addresses),
         MODEL_TEST(tend__tells_of_a_port_while_it_is_down),
         MODEL_TEST(tend__follows_the_pkey_and_tells_of_a_new_lid),

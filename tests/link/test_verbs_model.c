@@ -378,6 +378,64 @@ static void route_to__remembers_a_slow_failure(void **state)
     link->ops->close(link);
 }
 
+static void route_back__finds_a_source_whose_number_is_garbled(void **state)
+{
+    (void) state;
+    model.garbles_source = true;
+    static const uint32_t firsts[] = {0, UINT16_MAX - 2, 0x180000, 0xff0000};
+    for (int i = 0; i < COUNT_OF(firsts); i++) {
+        model.pair_numbers = firsts[i];
+        pair_t pair = model_pair(default_settings(NULL));
+        check_contract(&pair);
+        close_pair(&pair);
+    }
+}
+
+static void prune__frees_the_handles_that_no_route_needs(void **state)
+{
+    (void) state;
+    pair_t pair = model_pair(default_settings(NULL));
+    rdmud_link_t *link = pair.sender;
+    rdmud_address_t address = pair.receiver->address;
+    for (int round = 1; round <= 3; round++) {
+        rdmud_route_t route;
+        for (int i = 0; i < 100; i++) {
+            address.lid = (uint16_t) (1000 * round + i);
+            assert_int_equal(0, link->ops->route_to(link, &address, &route));
+        }
+        link->ops->keep(link, &pair.route);
+        link->ops->keep(link, &route); /* which the next round does not keep */
+        link->ops->prune(link);
+        assert_int_equal(2, described(link, "handles"));
+        check_mixed_batches(&pair);
+        link->ops->tend(link);
+        assert_int_equal(2, model.handles_made - model.handles_destroyed);
+    }
+    close_pair(&pair);
+}
+
+/* The model fails the case if a handle goes before a send that names it. */
+static void prune__keeps_a_handle_until_its_sends_are_done(void **state)
+{
+    (void) state;
+    pair_t pair = model_pair(default_settings(NULL));
+    rdmud_link_t *link = pair.sender;
+    model.stalled = true;
+    assert_int_equal(1, offer_one(&pair, 0, 8));
+    link->ops->prune(link);
+    assert_int_equal(0, described(link, "handles"));
+    assert_int_equal(0, model.handles_destroyed);
+    model.stalled = false;
+    expect(pair.receiver, 0, equal_lengths(8), 1);
+    assert_int_equal(0, link->ops->route_to(link, &pair.receiver->address, &pair.route));
+    transfer(&pair, equal_lengths(8), RDMUD_MAX_BATCH, 1);
+    poll_nothing(link);
+    link->ops->keep(link, &pair.route);
+    link->ops->prune(link);
+    assert_int_equal(1, model.handles_destroyed);
+    close_pair(&pair);
+}
+
 static void qkey__keeps_other_jobs_out(void **state)
 {
     (void) state;
@@ -458,6 +516,9 @@ int main(void)
         MODEL_TEST(route_to__retries_a_few_times),
         MODEL_TEST(route_to__outlasts_a_lost_neighbour_request),
         MODEL_TEST(route_to__remembers_a_slow_failure),
+        MODEL_TEST(route_back__finds_a_source_whose_number_is_garbled),
+        MODEL_TEST(prune__frees_the_handles_that_no_route_needs),
+        MODEL_TEST(prune__keeps_a_handle_until_its_sends_are_done),
         MODEL_TEST(qkey__keeps_other_jobs_out),
         MODEL_TEST(arm__wakes_by_timer_without_completion_events),
         MODEL_TEST(arm__gives_no_descriptor_while_the_device_refuses),

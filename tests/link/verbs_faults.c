@@ -9,10 +9,14 @@
  *   RDMUD_FAULT_QP_AFTER=N     lets N RC queue pairs be created, and refuses all later ones
  *   RDMUD_FAULT_PIN_AFTER=N    lets user memory be registered N times, and refuses from then on
  *   RDMUD_FAULT_MEMLOCK=BYTES  lowers the soft and the hard limit on pinned memory
- *   RDMUD_FAULT_RANK=R         confines all this to one rank
+ *   RDMUD_FAULT_HOLD=N         holds the first creation of an address handle, and the first
+ * creation, move to RTR and destruction of an RC queue pair, until the process has polled N times.
+ * A caller that has the engine's lock thus hangs RDMUD_FAULT_RANK=R         confines all this to
+ * one rank
  *
- * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, pin or
- * memlock) on stderr, so that a test can tell that it happened. */
+ * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, pin,
+ * memlock, held-ah, held-qp, held-rtr or held-destroy) on stderr, so that a test can tell that it
+ * happened. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -24,6 +28,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #undef ibv_reg_mr
 #define EXPORTED __attribute__((visibility("default")))
@@ -46,6 +51,9 @@ typedef int post_send_t(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_w
 static fault_t breaking = {.name = "break"};
 static fault_t creating = {.name = "qp"};
 static fault_t pinning = {.name = "pin"};
+static long polls_to_hold;
+static atomic_long polls;
+static int (*original_poll)(struct ibv_cq *, int, struct ibv_wc *); /* there is one provider */
 static long most_breaks;
 static bool breaks_on_rdma;
 static long rank;
@@ -80,6 +88,7 @@ __attribute__((constructor)) static void read_settings(void)
     breaking.after = applies ? number_from("RDMUD_FAULT_BREAK_AFTER", NEVER) : NEVER;
     creating.after = applies ? number_from("RDMUD_FAULT_QP_AFTER", NEVER) : NEVER;
     pinning.after = applies ? number_from("RDMUD_FAULT_PIN_AFTER", NEVER) : NEVER;
+    polls_to_hold = applies ? number_from("RDMUD_FAULT_HOLD", 0) : 0;
     most_breaks = number_from("RDMUD_FAULT_BREAKS", 1);
     breaks_on_rdma = NULL != kind && 0 == strcmp("rdma", kind);
     long bytes = applies ? number_from("RDMUD_FAULT_MEMLOCK", NEVER) : NEVER;
@@ -148,11 +157,58 @@ static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
     return error;
 }
 
+static int count_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
+{
+    polls++;
+    return original_poll(cq, most, completions);
+}
+
+static void hold_first(fault_t *fault)
+{
+    if (0 != polls_to_hold && 0 == fault->chances++) {
+        for (long enough = polls + polls_to_hold; polls < enough;) {
+            usleep(1000);
+        }
+        note(fault);
+    }
+}
+
+EXPORTED struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
+{
+    static fault_t fault = {.name = "held-ah"};
+    hold_first(&fault);
+    return REAL(ibv_create_ah)(pd, path);
+}
+
+EXPORTED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
+{
+    static fault_t fault = {.name = "held-rtr"};
+    if (IBV_QPT_RC == qp->qp_type && IBV_QPS_RTR == attributes->qp_state) {
+        hold_first(&fault);
+    }
+    return REAL(ibv_modify_qp)(qp, attributes, mask);
+}
+
+EXPORTED int ibv_destroy_qp(struct ibv_qp *qp)
+{
+    static fault_t fault = {.name = "held-destroy"};
+    if (IBV_QPT_RC == qp->qp_type) {
+        hold_first(&fault);
+    }
+    return REAL(ibv_destroy_qp)(qp);
+}
+
 EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
+    static fault_t fault = {.name = "held-qp"};
+    if (0 != polls_to_hold && NULL == original_poll) {
+        original_poll = pd->context->ops.poll_cq;
+        pd->context->ops.poll_cq = count_poll;
+    }
     if (IBV_QPT_RC != request->qp_type) {
         return REAL(ibv_create_qp)(pd, request);
     }
+    hold_first(&fault);
     if (refuses(&creating)) {
         return NULL;
     }

@@ -126,3 +126,13 @@ explains_memlock() {
         'LimitMEMLOCK=infinity in the systemd unit of slurmd'
     [ "$(grep -c 'rdmud was asked for' "$output")" = 1 ] || fail "it was said more than once"
 }
+
+# polls_during_slow_calls WORD...: the words make a connection, which is broken early on.
+polls_during_slow_calls() {
+    local call
+    job_survives_fault break "$@" env.RDMUD_FAULT_HOLD=100 env.RDMUD_FAULT_BREAK_AFTER=5
+    for call in ah qp rtr destroy; do
+        [ "$(grep -c "^verbs_faults: .* injected=held-$call" "$output")" = 2 ] ||
+            fail "not both ranks were held at: $call"
+    done
+}

@@ -79,6 +79,11 @@ static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *d
     sim_network_carry(packet, link->busy_until);
 }
 
+static bool is_resolving(const sim_link_t *link)
+{
+    return link->port.network->clock->now < link->resolved_at;
+}
+
 static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
                      const rdmud_datagram_t *datagrams, int count)
 {
@@ -88,7 +93,8 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
 
     sim_link_check_batch(link, link_at(to), datagrams, count);
 
-    uint32_t taken = link->jammed ? 0 : RDMUD_MIN((uint32_t) count, base->send_room);
+    uint32_t taken =
+        link->jammed || is_resolving(link) ? 0 : RDMUD_MIN((uint32_t) count, base->send_room);
     if (0 != taken && sim_chance(random, link->config.balk)) {
         taken = sim_between(random, 0, taken - 1);
     }
@@ -213,6 +219,9 @@ static int link_route_to(rdmud_link_t *base, const rdmud_address_t *address, rdm
     sim_link_t *link = link_of(base);
     if (address->port >= link->port.network->port_count) {
         return EHOSTUNREACH;
+    }
+    if (is_resolving(link)) {
+        return EINPROGRESS;
     }
     *route = route_between(link, address->port);
     return 0;

@@ -26,7 +26,8 @@ typedef struct sim_link {
     sim_link_config_t config;
     void (*wake)(struct sim_link *link); /* a packet now waits to be polled */
     void *owner;
-    bool jammed; /* takes nothing; a test may set and clear this */
+    bool jammed;              /* takes nothing; a test may set and clear this */
+    rdmud_time_t resolved_at; /* until then it is looking for every route; likewise */
 
     uint64_t offers;   /* calls of `send` */
     uint64_t polls;    /* calls of `poll` */

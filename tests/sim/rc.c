@@ -11,6 +11,7 @@
 
 struct sim_end {
     sim_rc_t *rc;
+    uint32_t index;
     void *owner;
     sim_end_t *remote; /* once connected */
     bool leads;
@@ -18,7 +19,11 @@ struct sim_end {
     bool is_up;
     bool is_dead;    /* it carries nothing more */
     bool is_useless; /* its user knows that only `close` may follow */
-    bool is_closed;
+    bool is_opening;
+    bool is_closing;   /* its user has closed it, but it works on */
+    bool is_closed;    /* it is gone */
+    bool is_forgotten; /* no event names it again */
+    rdmud_rc_token_t *token;
     uint32_t datagrams; /* taken, and not yet polled at the other end */
     uint32_t transfers;
     rdmud_time_t last_due;
@@ -66,12 +71,17 @@ static sim_network_t *network_of(const sim_rc_t *rc)
     return rc->link->port.network;
 }
 
-static sim_end_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
+static sim_end_t *end_at(sim_rc_t *rc, const rdmud_route_t *route)
 {
     SIM_CHECK((uintptr_t) rc == route->opaque[1] && route->opaque[0] < rc->end_count,
               "a connection that this link never made");
-    sim_end_t *end = rc->ends[route->opaque[0]];
-    SIM_CHECK(!end->is_closed, "a closed connection is used");
+    return rc->ends[route->opaque[0]];
+}
+
+static sim_end_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
+{
+    sim_end_t *end = end_at(rc, route);
+    SIM_CHECK(!end->is_closing, "a closed connection is used");
     return end;
 }
 
@@ -241,21 +251,45 @@ static int link_route_back(rdmud_link_t *base, const rdmud_arrival_t *arrival, r
     sim_fail(__FILE__, __LINE__, "a stranger came by a connection");
 }
 
+static void fill_token(sim_end_t *end)
+{
+    memcpy(end->token, &(token_t){TOKEN_MARK, end->rc->link->port.number, end->index},
+           sizeof(token_t));
+    end->is_opening = false;
+}
+
+void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route)
+{
+    fill_token(follow_route(rc, route));
+}
+
 static int rc_open(rdmud_rc_t *base, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
     sim_rc_t *rc = rc_of(base);
     SIM_CHECK(rc->open_ends < rc->most_ends, "more than %u connections", rc->most_ends);
-    if (sim_chance(network_of(rc)->random, rc->config.open_failure)) {
+    bool fails = sim_chance(network_of(rc)->random, rc->config.open_failure);
+    bool is_deferred = sim_chance(network_of(rc)->random, rc->config.deferral);
+    if (fails && !is_deferred) {
         return ENOMEM;
     }
     sim_end_t *end = sim_allocate(sizeof(*end));
-    *end = (sim_end_t){.rc = rc, .owner = owner};
+    *end = (sim_end_t){.rc = rc,
+                       .owner = owner,
+                       .is_opening = is_deferred,
+                       .token = token,
+                       .index = rc->end_count};
     *route = (rdmud_route_t){{rc->end_count, (uintptr_t) rc}};
-    memcpy(token, &(token_t){TOKEN_MARK, rc->link->port.number, rc->end_count}, sizeof(token_t));
     rc->ends = sim_resize(rc->ends, (rc->end_count + 1) * sizeof(sim_end_t *));
     rc->ends[rc->end_count++] = end;
     rc->open_ends++;
-    return 0;
+    if (fails) {
+        break_end(end);
+    } else if (is_deferred) {
+        announce(end, RDMUD_RC_OPENED);
+    } else {
+        fill_token(end);
+    }
+    return is_deferred ? EINPROGRESS : 0;
 }
 
 static void rise(sim_end_t *end)
@@ -291,7 +325,8 @@ static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_
     sim_rc_t *rc = rc_of(base);
     sim_network_t *network = network_of(rc);
     sim_end_t *end = follow_route(rc, route);
-    SIM_CHECK(NULL == end->remote && !end->is_useless, "an end is connected twice, or too late");
+    SIM_CHECK(NULL == end->remote && !end->is_useless && !end->is_opening,
+              "an end is connected twice, too late or too early");
     sim_end_t *remote = end_named(network, opaque);
     bool is_wrong = NULL != remote && !can_join(end, remote, leads);
     SIM_CHECK(!is_wrong || network->has_lies, "ends of two attempts are joined, or both lead");
@@ -313,17 +348,59 @@ static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_
 
 static void land_stale_write(sim_alarm_t *alarm);
 
-static void rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
+static void destroy(sim_end_t *end)
 {
-    sim_end_t *end = follow_route(rc_of(base), route);
+    if (end->is_closed) {
+        return;
+    }
     for (sim_job_t *job; NULL != (job = end->stale_writes);) {
         end->stale_writes = job->next;
         land_stale_write(&job->alarm);
     }
     end->is_closed = end->is_dead = true;
-    end->rc->open_ends--;
     if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
         break_end(end->remote);
+    }
+}
+
+static void destroy_late(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    destroy(job->end);
+    if (job->end->is_forgotten) {
+        sim_free(job);
+    } else {
+        complete(job->end->rc, job);
+    }
+}
+
+static int rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
+{
+    sim_rc_t *rc = rc_of(base);
+    sim_end_t *end = follow_route(rc, route);
+    end->is_closing = true;
+    rc->open_ends--;
+    if (!sim_chance(network_of(rc)->random, rc->config.deferral)) {
+        end->is_forgotten = true;
+        destroy(end);
+        return 0;
+    }
+    sim_job_t *job = create_job(end, 0, destroy_late);
+    job->event = RDMUD_RC_CLOSED;
+    ring_after(job, sim_any_scale(network_of(rc)->random, 0, rc->config.lag));
+    return EINPROGRESS;
+}
+
+static void rc_forget(rdmud_rc_t *base, const rdmud_route_t *route)
+{
+    sim_end_t *end = end_at(rc_of(base), route);
+    SIM_CHECK(!end->is_forgotten, "an end that is gone is forgotten");
+    if (!end->is_closing) {
+        (void) rc_close(base, route);
+    }
+    end->is_forgotten = true;
+    if (0 != end->transfers) {
+        destroy(end);
     }
 }
 
@@ -441,7 +518,12 @@ static bool rc_next_event(rdmud_rc_t *base, rdmud_rc_event_t *event)
         sim_job_t *job = rc->events.head;
         sim_end_t *end = job->end;
         RDMUD_QUEUE_POP(&rc->events);
-        is_found = !end->is_closed && !end->is_useless;
+        is_found = RDMUD_RC_CLOSED == job->event ? !end->is_forgotten
+                                                 : !end->is_closing && !end->is_useless;
+        if (is_found && RDMUD_RC_OPENED == job->event) {
+            fill_token(end);
+        }
+        end->is_forgotten |= RDMUD_RC_CLOSED == job->event;
         *event = (rdmud_rc_event_t){job->event, end->owner, job->transfer.cookie};
         end->is_up |= is_found && RDMUD_RC_UP == job->event;
         end->is_useless |= RDMUD_RC_BROKEN == job->event;
@@ -480,8 +562,8 @@ void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config
                                               .poll = link_poll,
                                               .release = link_release,
                                               .route_back = link_route_back};
-    static const rdmud_rc_ops_t ops = {rc_open,       rc_connect, rc_close, rc_transfer,
-                                       rc_next_event, rc_pin,     rc_unpin};
+    static const rdmud_rc_ops_t ops = {rc_open,     rc_connect,    rc_close, rc_forget,
+                                       rc_transfer, rc_next_event, rc_pin,   rc_unpin};
     *rc = (sim_rc_t){.base = {.link = link->base,
                               .ops = &ops,
                               .window = config->window,
@@ -509,6 +591,7 @@ void sim_rc_destroy(sim_rc_t *rc)
     free_jobs(rc->completions.head);
     free_jobs(rc->events.head);
     for (uint32_t i = 0; i < rc->end_count; i++) {
+        free_jobs(rc->ends[i]->stale_writes);
         sim_free(rc->ends[i]);
     }
     sim_free(rc->ends);

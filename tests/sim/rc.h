@@ -1,7 +1,8 @@
 /* The connections and RDMA of a simulated link. It fails the test when its user breaks the contract
- * of link/rc.h, and takes every liberty that the contract allows: ends come up late and apart, a
- * break is noticed late and maybe at one end only, a transfer lands in parts, and a write that was
- * on its way when its end broke or closed lands much later, unless the other end has closed too. */
+ * of link/rc.h, and takes every liberty that the contract allows: ends are made, come up and go
+ * late and apart, a break is noticed late and maybe at one end only, a transfer lands in parts, and
+ * a write that was on its way when its end broke or closed lands much later, unless the other end
+ * is gone too. */
 #ifndef SIM_RC_H
 #define SIM_RC_H
 
@@ -14,6 +15,7 @@ typedef struct sim_rc_config {
     uint32_t transfer_depth;
     uint32_t max_transfer;
     rdmud_time_t lag; /* most that coming up, noticing a break, or a stale write takes */
+    double deferral;  /* the chance that an `open` or a `close` takes up to `lag` too */
     double open_failure;
     double connect_failure;
     double breakage; /* the chance for each datagram and each part of a transfer */
@@ -50,6 +52,9 @@ void sim_rc_destroy(sim_rc_t *rc);
 
 /* Makes bytes of the test's own arrive by some connection. Returns false if none is up. */
 bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length);
+
+/* Lets an end that is being made be connected before its event has come. */
+void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route);
 
 /* Breaks every open end. */
 void sim_rc_break(sim_rc_t *rc);

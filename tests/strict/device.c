@@ -74,7 +74,8 @@ static void be_efa(void)
     model.copies_on_fork = true;
 }
 
-/* InfiniBand as model_reset leaves it: four LIDs a port, and only a limited P_Key in slot 0. */
+/* InfiniBand as model_reset leaves it: four LIDs a port, and only a limited P_Key in slot 0.
+ * It garbles the source of a datagram. */
 static void be_minimal(void)
 {
     model.port.active_mtu = IBV_MTU_1024;
@@ -84,6 +85,8 @@ static void be_minimal(void)
     model.max_completions = 128;
     model.max_srq_requests = 0;
     model.max_reads = 1;
+    model.pair_numbers = 0x230000;
+    model.garbles_source = true;
     model.has_channels = true;
 }
 

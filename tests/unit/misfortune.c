@@ -94,6 +94,7 @@ static void draw_breakage(sim_random_t *random, sim_node_t *node, double severit
     for (int rail = 0; rail < node->rail_count; rail++) {
         sim_rc_config_t *config = &node->rcs[rail].config;
         config->lag = sim_any_scale(random, 0, 5 * MS);
+        config->deferral = sim_chance(random, 0.5) ? 1 : maybe(random, 1);
         config->open_failure = maybe(random, 0.3 * severity);
         config->connect_failure = maybe(random, 0.3 * severity);
         config->breakage = maybe(random, 0.05 * severity * severity);

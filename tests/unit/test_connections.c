@@ -265,6 +265,53 @@ static void close__drains_the_connection_first(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void close__repeats_the_transfers_of_a_connection_that_breaks(void)
+{
+    sim_world_t *world = connected_pair(NULL);
+    for (uint32_t rank = 0; rank < 2; rank++) {
+        world->nodes[rank]->rc.config.deferral = 1;
+        world->nodes[rank]->rc.config.lag = MS;
+    }
+    sim_window_t *window = sim_window_create(world->nodes[1], 100000, SIM_ALL_RIGHTS);
+    sim_access_start(sim_access_create(world->nodes[0], window, RDMUD_RMA_PUT, 0, 100000, true));
+    sim_rc_break(&world->nodes[0]->rc);
+    sim_node_close(world->nodes[0]);
+    sim_world_settle(world, SECOND);
+    assert_int_equal(0, COUNTER(world, 0, rdma_bytes));
+    assert_true(COUNTER(world, 1, received_bytes) >= 100000);
+    assert_memory_equal(window->memory.shadow, window->memory.bytes, 100000);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void move_keys(rdmud_region_t *region, int port)
+{
+    region->handle.pinned = UINT64_C(1) << port;
+    region->handle.remote_keys[port] = region->handle.remote_keys[0];
+    region->local_keys[port] = region->local_keys[0];
+    region->handle.remote_keys[0] = region->local_keys[0] = 0;
+}
+
+/* The nodes have few links, so each one's first is given a later number. */
+static void transfer__uses_any_port(void)
+{
+    for (int port = 1; port < RDMUD_MAX_LINKS; port++) {
+        sim_world_t *world = create_world(2, 1);
+        for (uint32_t rank = 0; rank < 2; rank++) {
+            world->nodes[rank]->engine->rails[0].connected->port = (uint8_t) port;
+        }
+        earn_connection(world, 0, 1);
+        sim_window_t *window = sim_window_create(world->nodes[1], 100000, SIM_ALL_RIGHTS);
+        move_keys(&window->memory.region, port);
+        sim_access_t *put =
+            sim_access_create(world->nodes[0], window, RDMUD_RMA_PUT, 0, 100000, true);
+        move_keys((rdmud_region_t *) put->rma.local_region, port);
+        sim_access_start(put);
+        sim_world_settle(world, SECOND);
+        assert_int_equal(100000, COUNTER(world, 0, rdma_bytes));
+        sim_traffic_finish(world, SECOND);
+    }
+}
+
 /* The sender has had no data from the receiver, whose offer is on its way as the sender leaves. */
 static void leave__releases_a_peer_whose_offer_comes_too_late(void)
 {
@@ -296,6 +343,8 @@ int main(void)
         SIM_TEST(all_to_all__at_once_causes_no_churn, 2),
         SIM_TEST(all_to_all__in_phases_causes_no_churn, 2),
         SIM_TEST(close__drains_the_connection_first, 3),
+        SIM_TEST(close__repeats_the_transfers_of_a_connection_that_breaks, 8),
+        SIM_TEST(transfer__uses_any_port, 1),
         SIM_TEST(leave__releases_a_peer_whose_offer_comes_too_late, 1),
     };
     return sim_run_tests("connections", tests, SIM_COUNT(tests));

@@ -2,6 +2,8 @@
 #include "core/view.h"
 #include "tests/unit/scenario.h"
 
+#include <errno.h>
+
 enum {
     MTU = 1472,
     JUMBO = 8972,
@@ -51,6 +53,66 @@ static void contact__passes_over_a_dead_first_path(void)
     assert_in_range(sim_deliver_all(world, SECOND), 20 * MS, 100 * MS);
     expect_rail(world, 1);
     assert_int_equal(1, world->nodes[0]->moved_events);
+    sim_traffic_finish(world, PATIENCE);
+}
+
+static void contact__waits_until_the_best_path_is_resolved(void)
+{
+    sim_node_config_t config = two_rails(0);
+    sim_world_t *world = sim_traffic_create(2, &config);
+    sim_node_t *node = world->nodes[0];
+    rdmud_contact_t contact = sim_node_contact(node, world->nodes[1]);
+    rdmud_peer_t *peer = NULL;
+    node->link.resolved_at = world->clock.now + MS;
+    assert_int_equal(EINPROGRESS, rdmud_engine_connect(node->engine, &contact, &peer));
+    sim_world_run(world, MS);
+    assert_int_equal(0, rdmud_engine_connect(node->engine, &contact, &peer));
+    assert_ptr_equal(&node->link.base, rdmud_peer_way(peer).link);
+    sim_traffic_finish(world, PATIENCE);
+}
+
+/* Without its ack or a farewell, the sender would probe for ever. */
+static void close__waits_for_the_way_back_to_a_stranger(void)
+{
+    sim_node_config_t config = sim_default_node();
+    sim_world_t *world = sim_traffic_create(2, &config);
+    world->nodes[1]->link.resolved_at = world->clock.now + config.engine.finalize_timeout / 4;
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    assert_true(sim_send(flow, SIM_COPIED, 8));
+    while (!sim_flow_delivered(flow)) {
+        assert_true(sim_world_step(world, RDMUD_NEVER));
+    }
+    sim_node_close(world->nodes[1]);
+    sim_world_settle(world, PATIENCE);
+    assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_finish(world, PATIENCE);
+}
+
+static void close__gives_up_on_a_way_back_that_is_never_found(void)
+{
+    sim_node_config_t config = sim_default_node();
+    sim_world_t *world = sim_traffic_create(2, &config);
+    world->nodes[1]->link.resolved_at = RDMUD_NEVER;
+    assert_true(sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8));
+    sim_world_run(world, MS);
+    sim_node_close(world->nodes[1]);
+    sim_world_run(world, 2 * config.engine.finalize_timeout);
+    assert_int_equal(SIM_GONE, world->nodes[1]->activity);
+    sim_traffic_destroy(world);
+}
+
+static void striping__starts_soon_after_either_side_has_resolved_its_rail(void)
+{
+    sim_node_config_t config = two_rails(0);
+    config.stripes = true;
+    sim_world_t *world = acquainted_pair(&config);
+    world->nodes[sim_seed() % 2]->links[1].resolved_at = world->clock.now + 2 * MS;
+    sim_flow(world, 0, 1)->may_stripe = true;
+    sim_stream_t stream = bulk_stream(20, MIB);
+    stream.max_posted = 2;
+    sim_start_stream(sim_flow(world, 0, 1), stream);
+    sim_world_run(world, 10 * MS);
+    assert_true(COUNTER(world, 0, striped_bytes) > 0);
     sim_traffic_finish(world, PATIENCE);
 }
 
@@ -268,7 +330,10 @@ static void striping__leaves_out_a_dead_rail_until_it_returns(void)
     config.stripes = true;
     sim_world_t *world = sim_traffic_create(2, &config);
     set_cut(world, 1, true);
-    assert_in_range(time_to_move(world, true), 1, 16 * MS);
+    for (int i = 0; i < 6; i++) { /* which outlasts the pings of a new strand's trial */
+        sim_world_run(world, 300 * MS);
+        assert_in_range(time_to_move(world, true), 1, 16 * MS);
+    }
     assert_int_equal(0, COUNTER(world, 0, striped_bytes));
 
     set_cut(world, 1, false);
@@ -327,6 +392,10 @@ int main(void)
 {
     static const sim_test_t tests[] = {
         SIM_TEST(contact__passes_over_a_dead_first_path, 4),
+        SIM_TEST(contact__waits_until_the_best_path_is_resolved, 1),
+        SIM_TEST(close__waits_for_the_way_back_to_a_stranger, 1),
+        SIM_TEST(close__gives_up_on_a_way_back_that_is_never_found, 1),
+        SIM_TEST(striping__starts_soon_after_either_side_has_resolved_its_rail, 2),
         SIM_TEST(failure__moves_traffic_and_it_returns, 12),
         SIM_TEST(failure__of_the_way_back_alone_moves_the_acks, 2),
         SIM_TEST(failure__during_a_get_from_a_stranger, 2),

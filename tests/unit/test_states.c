@@ -17,15 +17,25 @@ typedef struct outcome {
 
 #define CELL(state, event, next, notes, ends) \
     [RDMUD_STATE_##state][RDMUD_ON_##event] = {true, RDMUD_STATE_##next, notes, ends}
-#define UNFINISHED(state)                                                           \
-    CELL(state, RETIRE, CLOSING, ABORT, 0), CELL(state, FAILED, CLOSING, ABORT, 0), \
-        CELL(state, GOT_ABORT, NONE, ABORT, 0)
+#define STAYS(state, event, ends) CELL(state, event, state, 0, ends)
+#define BREAKS(state) CELL(state, FAILED, ABORTING, 0, 0), CELL(state, GOT_ABORT, YIELDING, 0, 0)
+#define UNFINISHED(state) CELL(state, RETIRE, ABORTING, 0, 0), BREAKS(state)
+#define DEAF(state)                                                                     \
+    STAYS(state, GOT_OFFER, 0), STAYS(state, GOT_READY, 0), STAYS(state, GOT_CLOSE, 0), \
+        STAYS(state, RETIRE, 0), STAYS(state, FAILED, 0)
 
+/* Rank 0's link takes its time over every end, so that no event follows at once from another. */
 static const outcome_t outcomes[RDMUD_STATE_COUNT][RDMUD_ON_COUNT] = {
-    CELL(NONE, EARNED, OFFERED, OFFER, 1),
-    CELL(NONE, GOT_OFFER, JOINING, OFFER, 1),
+    CELL(NONE, EARNED, OPENING, 0, 1),
+    CELL(NONE, GOT_OFFER, ANSWERING, 0, 1),
+    CELL(OPENING, OPENED, OFFERED, OFFER, 1),
+    CELL(OPENING, GOT_OFFER, ANSWERING, 0, 1),
+    CELL(OPENING, RETIRE, NONE, 0, 0),
+    CELL(OPENING, FAILED, NONE, 0, 0),
     UNFINISHED(OFFERED),
     CELL(OFFERED, GOT_OFFER, JOINING, 0, 1),
+    UNFINISHED(ANSWERING),
+    CELL(ANSWERING, OPENED, JOINING, OFFER, 1),
     UNFINISHED(JOINING),
     CELL(JOINING, UP, WAITING, READY, 1),
     CELL(JOINING, GOT_READY, AWAITED, 0, 1),
@@ -33,24 +43,29 @@ static const outcome_t outcomes[RDMUD_STATE_COUNT][RDMUD_ON_COUNT] = {
     CELL(AWAITED, UP, OPEN, READY, 1),
     UNFINISHED(WAITING),
     CELL(WAITING, GOT_READY, OPEN, 0, 1),
+    BREAKS(OPEN),
     CELL(OPEN, RETIRE, DRAINING, 0, 1),
     CELL(OPEN, GOT_CLOSE, FINISHING, 0, 1),
-    CELL(OPEN, FAILED, CLOSING, ABORT, 0),
-    CELL(OPEN, GOT_ABORT, NONE, ABORT, 0),
+    BREAKS(DRAINING),
     CELL(DRAINING, DRAINED, CLOSING, CLOSE, 1),
     CELL(DRAINING, GOT_CLOSE, FINISHING, 0, 1),
-    CELL(DRAINING, RETIRE, DRAINING, 0, 1),
-    CELL(DRAINING, FAILED, CLOSING, ABORT, 0),
-    CELL(DRAINING, GOT_ABORT, NONE, ABORT, 0),
+    STAYS(DRAINING, RETIRE, 1),
     CELL(FINISHING, DRAINED, NONE, CLOSE, 0),
-    CELL(FINISHING, RETIRE, FINISHING, 0, 1),
-    CELL(FINISHING, FAILED, NONE, ABORT, 0),
+    CELL(FINISHING, FAILED, ABORTING, 0, 0),
+    STAYS(FINISHING, RETIRE, 1),
     CELL(CLOSING, GOT_CLOSE, NONE, 0, 0),
-    CELL(CLOSING, GOT_ABORT, NONE, 0, 0),
-    CELL(CLOSING, FAILED, CLOSING, 0, 0),
-    CELL(CLOSING, GOT_OFFER, CLOSING, 0, 1),
-    CELL(CLOSING, GOT_READY, CLOSING, 0, 1),
-    CELL(CLOSING, RETIRE, CLOSING, 0, 1),
+    CELL(CLOSING, GOT_ABORT, YIELDING, 0, 0),
+    STAYS(CLOSING, FAILED, 0),
+    STAYS(CLOSING, DESTROYED, 1),
+    STAYS(CLOSING, RETIRE, 1),
+    DEAF(ABORTING),
+    CELL(ABORTING, DESTROYED, ABORTED, ABORT, 0),
+    CELL(ABORTING, GOT_ABORT, YIELDING, 0, 0),
+    CELL(YIELDING, DESTROYED, NONE, ABORT, 0),
+    STAYS(YIELDING, RETIRE, 0),
+    STAYS(YIELDING, FAILED, 0),
+    DEAF(ABORTED),
+    CELL(ABORTED, GOT_ABORT, NONE, 0, 0),
 };
 
 static bool step(sim_world_t *world, uint32_t rank, rdmud_connection_event_t event)
@@ -85,6 +100,7 @@ static sim_world_t *world_in_state(rdmud_connection_state_t state)
     for (uint64_t attempt = 0; attempt < 200; attempt++) {
         sim_world_t *world = sim_traffic_create(2, &config);
         world->random.state += attempt << 32;
+        world->nodes[0]->rc.config.deferral = 1;
         for (uint32_t rank = 0; rank < 2; rank++) {
             sim_stream_t stream = mixed_stream(100);
             stream.max_burst = 4;
@@ -95,7 +111,9 @@ static sim_world_t *world_in_state(rdmud_connection_state_t state)
                 (sim_plan_t){.count = 60, .max_length = 20000, .depth = 3, .pinning = 1});
         }
         if (state > RDMUD_STATE_OPEN && run_to(world, RDMUD_STATE_OPEN)) {
-            step(world, RDMUD_STATE_FINISHING == state ? 1 : 0, RDMUD_ON_RETIRE);
+            bool peer_begins = RDMUD_STATE_FINISHING == state || RDMUD_STATE_YIELDING == state;
+            step(world, peer_begins ? 1 : 0,
+                 state > RDMUD_STATE_CLOSING ? RDMUD_ON_FAILED : RDMUD_ON_RETIRE);
         }
         if (run_to(world, state)) {
             return world;
@@ -129,7 +147,7 @@ static bool give_offer(sim_world_t *world, rdmud_flow_t *flow)
     assert_int_equal(0, rc->ops->open(rc, NULL, &route, &offer.token));
     rdmud_verdict_t verdict =
         rdmud_connection_take_offer(world->nodes[0]->engine, flow, &offer, world->clock.now);
-    rc->ops->close(rc, &route);
+    rc->ops->forget(rc, &route);
     return RDMUD_ACCEPTED == verdict;
 }
 
@@ -138,6 +156,9 @@ static bool apply(sim_world_t *world, rdmud_flow_t *flow, rdmud_connection_event
     rdmud_engine_t *engine = world->nodes[0]->engine;
     if (RDMUD_ON_GOT_OFFER == event) {
         return give_offer(world, flow);
+    }
+    if (RDMUD_ON_OPENED == event && RDMUD_STATE_ANSWERING == state_of(world, 0, 1)) {
+        sim_rc_hasten(&world->nodes[0]->rc, &flow->connection->route);
     }
     if (NULL != flow->connection) {
         return step(world, 0, event);
@@ -190,7 +211,7 @@ static void connection_step__every_cell(void)
 
 static void close__in_every_state(void)
 {
-    for (int state = RDMUD_STATE_OFFERED; state < RDMUD_STATE_COUNT; state++) {
+    for (int state = RDMUD_STATE_OPENING; state < RDMUD_STATE_COUNT; state++) {
         sim_world_t *world = world_in_state(state);
         rdmud_engine_begin_close(world->nodes[0]->engine, world->clock.now);
         sim_node_reschedule(world->nodes[0]);

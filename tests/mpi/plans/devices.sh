@@ -24,6 +24,7 @@ device_tests() {
     context_tests
     check routed/outage-rc rides_out_outage both-ways "${connected[@]}" least.rdma_bytes=1
     check routed/outage-ud rides_out_outage both-ways "${mtl[@]}" shm=0 rc_max=0 "${unconnected[@]}"
+    check slow-calls polls_during_slow_calls ping-pong both-ways rc_threshold=16 least.rc_failures=1
     check named-bad-ports names_bad_ports
     check unreadable-node ignores_unreadable_nodes "${unasked[@]}"
     # Six ranks have five peers each. A refused rank waits ever longer before it tries again.
