@@ -82,7 +82,7 @@ void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer)
 void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
                          rdmud_time_t now)
 {
-    if (rdmud_credit_is_withheld(engine)) {
+    if (rdmud_inbox_is_backed_up(engine)) {
         header->credit = 0;
         flow->is_choked = engine->choking = true;
     }

@@ -3,6 +3,7 @@
 #define RDMUD_ACK_H
 
 #include "core/flow.h"
+#include "core/inbox.h"
 
 /* Sends a packet that only acknowledges. Returns false if the link did not take it. */
 bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
@@ -18,11 +19,6 @@ void rdmud_credit_share(rdmud_engine_t *engine);
 /* Amends a header while unread messages pile up, or the senders are a crowd. */
 void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
                          rdmud_time_t now);
-
-static inline bool rdmud_credit_is_withheld(const rdmud_engine_t *engine)
-{
-    return engine->unread_bytes > engine->config.buffer_budget / 2;
-}
 
 /* Once the unread messages have been taken, tells the senders that were told to wait. */
 void rdmud_credit_reopen(rdmud_engine_t *engine);
@@ -58,7 +54,7 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     header->echo = flow->echo;
     header->credit = peer->rail->credit;
     header->flags = peer->wire_flags;
-    if (RDMUD_UNLIKELY(rdmud_credit_is_withheld(engine) || engine->admission.is_crowded)) {
+    if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->admission.is_crowded)) {
         rdmud_credit_ration(engine, flow, header, now);
     }
 }

@@ -1,7 +1,6 @@
 #include "core/admission.h"
 
-#include "core/ack.h"
-#include "core/early.h"
+#include "core/inbox.h"
 
 enum {
     REVIEWS_PER_TIMEOUT = 4
@@ -108,25 +107,9 @@ static void review_holders(rdmud_engine_t *engine, rdmud_time_t now)
     engine->admission.reviewed_at = now;
 }
 
-/* If memory runs out, the flow asks again: at its sender's next packet, or by its ack timer. */
-static void invite_first(rdmud_engine_t *engine)
-{
-    rdmud_admission_t *admission = &engine->admission;
-    const rdmud_ticket_t *ticket = admission->line.head;
-    rdmud_flow_t *flow = RDMUD_CONTAINER_OF(ticket, rdmud_flow_t, ticket);
-    RDMUD_QUEUE_POP(&admission->line);
-    flow->is_in_line = false;
-    flow->silent_reviews = 0;
-    if (NULL == flow->assemblies[ticket->lane]
-        && open_assembly(engine, flow, ticket->lane, ticket->length, &admission->bytes)) {
-        (void) rdmud_early_release(engine, flow);
-    }
-    rdmud_ack_soon(engine, flow);
-}
-
 static bool may_invite(const rdmud_engine_t *engine)
 {
-    return has_room(engine) && !rdmud_credit_is_withheld(engine);
+    return has_room(engine) && !rdmud_inbox_is_backed_up(engine);
 }
 
 rdmud_time_t rdmud_admission_due(const rdmud_engine_t *engine)
@@ -137,12 +120,26 @@ rdmud_time_t rdmud_admission_due(const rdmud_engine_t *engine)
     return engine->admission.reviewed_at + engine->config.max_timeout / REVIEWS_PER_TIMEOUT;
 }
 
-void rdmud_admission_advance(rdmud_engine_t *engine, rdmud_time_t now)
+void rdmud_admission_review(rdmud_engine_t *engine, rdmud_time_t now)
 {
     if (!has_room(engine) && now >= rdmud_admission_due(engine)) {
         review_holders(engine, now);
     }
-    while (NULL != engine->admission.line.head && may_invite(engine)) {
-        invite_first(engine);
+}
+
+rdmud_flow_t *rdmud_admission_next(rdmud_engine_t *engine, bool *has_new_buffer)
+{
+    rdmud_admission_t *admission = &engine->admission;
+    const rdmud_ticket_t *ticket = admission->line.head;
+    if (NULL == ticket || !may_invite(engine)) {
+        return NULL;
     }
+    rdmud_flow_t *flow = RDMUD_CONTAINER_OF(ticket, rdmud_flow_t, ticket);
+    RDMUD_QUEUE_POP(&admission->line);
+    flow->is_in_line = false;
+    flow->silent_reviews = 0;
+    *has_new_buffer =
+        NULL == flow->assemblies[ticket->lane]
+        && open_assembly(engine, flow, ticket->lane, ticket->length, &admission->bytes);
+    return flow;
 }

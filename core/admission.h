@@ -9,7 +9,7 @@
 #ifndef RDMUD_ADMISSION_H
 #define RDMUD_ADMISSION_H
 
-#include "core/inbox.h"
+#include "core/flow.h"
 
 /* Makes the flow's assembly for a message of the user's. Returns false if the flow must wait, or
  * memory has run out. */
@@ -20,8 +20,14 @@ bool rdmud_admission_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_l
 void rdmud_admission_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow,
                               rdmud_header_t *header, rdmud_time_t now);
 
-/* While flows wait: when rdmud_admission_advance next has work, and that work. */
+/* While flows wait: the time at which one of the next two functions has work. */
 rdmud_time_t rdmud_admission_due(const rdmud_engine_t *engine);
-void rdmud_admission_advance(rdmud_engine_t *engine, rdmud_time_t now);
+
+/* Takes the budget back from senders that have stopped in mid-message. */
+void rdmud_admission_review(rdmud_engine_t *engine, rdmud_time_t now);
+
+/* Takes the first flow out of the line if there is room for its message, or else returns NULL. If
+ * memory runs out, the flow asks again, at its sender's next packet or by its ack timer. */
+rdmud_flow_t *rdmud_admission_next(rdmud_engine_t *engine, bool *has_new_buffer);
 
 #endif

@@ -1,7 +1,8 @@
 #include "core/departure.h"
 
 #include "core/control.h"
-#include "core/origin.h"
+#include "core/inbox.h"
+#include "core/service.h"
 
 void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
@@ -32,7 +33,7 @@ static bool is_busy(const rdmud_flow_t *flow)
     return NULL != flow
            && (flow->is_listed || flow->is_in_line || NULL != flow->spans
                || rdmud_flow_has_unsent(flow) || NULL != flow->connection
-               || 0 != flow->segment_count || rdmud_origin_has_waiting(flow));
+               || 0 != flow->segment_count || rdmud_flow_has_operations(flow));
 }
 
 bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name)

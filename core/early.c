@@ -1,6 +1,7 @@
 #include "core/early.h"
 
-#include "core/control.h"
+#include "core/inbox.h"
+#include "core/reassembly.h"
 
 static void join_if_touching(rdmud_engine_t *engine, rdmud_run_t *run)
 {
@@ -73,7 +74,7 @@ bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
             continue;
         }
         rdmud_payload_t payload = rdmud_payload_in(first);
-        rdmud_verdict_t verdict = rdmud_accept_fragment(engine, flow, &payload);
+        rdmud_verdict_t verdict = rdmud_reassembly_add(engine, flow, &payload);
         if (RDMUD_NO_ROOM == verdict) {
             return false;
         }

@@ -3,7 +3,8 @@
 #ifndef RDMUD_EARLY_H
 #define RDMUD_EARLY_H
 
-#include "core/inbox.h"
+#include "core/flow.h"
+#include "core/packet.h"
 
 /* Packets with consecutive numbers. A flow's runs are in order and do not touch. */
 typedef struct rdmud_run {

@@ -88,17 +88,8 @@ typedef struct rdmud_flow {
 
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
 
-/* Frees the flow with whatever it still holds. It must not be listed. */
-void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow);
-
-/* Finishes every send and operation, and the connection, with a peer that has left. */
-void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
-
-/* Acts on the times that have come, then sets the timer again or destroys the flow. */
-void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
-
-/* Sends what a flow that was just taken off the ready queue has to send. */
-void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+/* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
+void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);
 
 /* Returns NULL when out of memory. */
 static inline rdmud_flow_t *rdmud_flow_of(rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -167,6 +158,13 @@ static inline bool rdmud_flow_has_unsent(const rdmud_flow_t *flow)
 {
     return NULL != flow->queues[RDMUD_LANE_ORDERED].head
            || NULL != flow->queues[RDMUD_LANE_BULK].head || 0 != flow->waiting;
+}
+
+/* Whether a put, get or atomic still has bytes that are in no segment. */
+static inline bool rdmud_flow_has_operations(const rdmud_flow_t *flow)
+{
+    return NULL != flow->operations[RDMUD_LANE_ORDERED].head
+           || NULL != flow->operations[RDMUD_LANE_BULK].head;
 }
 
 #endif

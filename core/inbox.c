@@ -1,8 +1,5 @@
 #include "core/inbox.h"
 
-#include "core/admission.h"
-#include "core/lone_receive.h"
-
 rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length)
 {
@@ -38,30 +35,6 @@ void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
     }
     engine->unread_bytes += parcel->block_size;
     RDMUD_QUEUE_PUSH(&engine->fresh, parcel);
-}
-
-rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                         const rdmud_payload_t *payload)
-{
-    rdmud_part_t part = rdmud_part_of(payload);
-    rdmud_parcel_t **assembly = rdmud_assembly_of(flow, payload);
-    if (NULL == *assembly) {
-        if (0 != part.offset) {
-            return RDMUD_MALFORMED;
-        }
-        if (!rdmud_admission_request(engine, flow, rdmud_lane_of(payload), part.total)) {
-            return RDMUD_NO_ROOM;
-        }
-    }
-    rdmud_parcel_t *parcel = *assembly;
-    if (RDMUD_UNLIKELY(parcel->is_control || part.offset != parcel->filled
-                       || part.total != parcel->length)) {
-        return RDMUD_MALFORMED;
-    }
-    parcel->tag = part.tag;
-    memcpy(parcel->storage + part.offset, part.data, part.length);
-    rdmud_assembly_advance(engine, assembly, part.length);
-    return RDMUD_ACCEPTED;
 }
 
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind)

@@ -1,8 +1,9 @@
-/* Turning packets that are in order into messages, and holding those until they are taken. */
+/* Whole messages and notices, held until the engine's user takes them as events. */
 #ifndef RDMUD_INBOX_H
 #define RDMUD_INBOX_H
 
-#include "core/flow.h"
+#include "core/packet.h"
+#include "core/state.h"
 
 #include <string.h>
 
@@ -28,41 +29,6 @@ typedef struct rdmud_parcel {
     bool was_denied; /* a control message whose data had no place to go */
     _Alignas(16) uint8_t storage[];
 } rdmud_parcel_t;
-
-typedef enum rdmud_verdict {
-    RDMUD_ACCEPTED,
-    RDMUD_DUPLICATE,
-    RDMUD_NO_ROOM,
-    RDMUD_MALFORMED,
-} rdmud_verdict_t;
-
-/* The payload of a data packet, checked as far as it can be on its own. */
-typedef struct rdmud_payload {
-    const uint8_t *data;
-    uint32_t length;
-    uint8_t kind;
-    bool is_control;
-} rdmud_payload_t;
-
-/* The payload of a fragment, taken apart. */
-typedef struct rdmud_part {
-    const uint8_t *data;
-    uint32_t length;
-    uint32_t offset;
-    uint32_t total;
-    uint16_t tag;
-} rdmud_part_t;
-
-static inline rdmud_part_t rdmud_part_of(const rdmud_payload_t *payload)
-{
-    rdmud_fragment_t fragment = 0;
-    memcpy(&fragment, payload->data, sizeof(fragment));
-    return (rdmud_part_t){.data = payload->data + sizeof(fragment),
-                          .length = payload->length - (uint32_t) sizeof(fragment),
-                          .offset = rdmud_fragment_offset(fragment),
-                          .total = rdmud_fragment_total(fragment),
-                          .tag = rdmud_fragment_tag(fragment)};
-}
 
 static inline rdmud_payload_t rdmud_payload_in(const rdmud_parcel_t *parcel)
 {
@@ -93,35 +59,6 @@ static inline void rdmud_parcel_leave_account(rdmud_parcel_t *parcel)
 
 /* Takes over a parcel that has its own storage. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel);
-
-static inline rdmud_lane_t rdmud_lane_of(const rdmud_payload_t *fragment)
-{
-    return (rdmud_lane_t) (fragment->kind - RDMUD_PACKET_ORDERED);
-}
-
-/* Where the message that a fragment belongs to is put together. */
-static inline rdmud_parcel_t **rdmud_assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
-{
-    return &flow->assemblies[rdmud_lane_of(payload)];
-}
-
-/* Counts `length` more bytes of it, and passes it on if that makes it whole. */
-static inline void rdmud_assembly_advance(rdmud_engine_t *engine, rdmud_parcel_t **assembly,
-                                          uint32_t length)
-{
-    rdmud_parcel_t *parcel = *assembly;
-    parcel->filled += length;
-    if (parcel->filled == parcel->length) {
-        *assembly = NULL;
-        rdmud_parcel_leave_account(parcel);
-        rdmud_inbox_add(engine, parcel);
-    }
-}
-
-/* Copies the next fragment of its lane into place. A first one that finds no room may put the flow
- * in line; otherwise nothing changes unless it is accepted. */
-rdmud_verdict_t rdmud_inbox_add_fragment(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                         const rdmud_payload_t *payload);
 
 /* Queues an event that only names a peer. Returns false when out of memory. */
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind);
@@ -174,6 +111,29 @@ static inline void rdmud_parcel_let_go(rdmud_engine_t *engine, rdmud_parcel_t *p
         engine->unread_bytes -= parcel->is_control ? 0 : parcel->block_size;
         rdmud_parcel_free(engine, parcel);
     }
+}
+
+/* As rdmud_engine_next_event, if `engine->lone` is set. */
+static inline void rdmud_lone_take(rdmud_engine_t *engine, rdmud_event_t *event)
+{
+    rdmud_arrival_t *arrival = engine->lone;
+    const rdmud_lone_packet_t *packet = (const void *) arrival->data;
+    engine->lone = NULL;
+    event->kind = RDMUD_EVENT_MESSAGE;
+    event->tag = packet->record.tag;
+    event->length = arrival->length - RDMUD_LONE_HEADS;
+    event->data = arrival->data + RDMUD_LONE_HEADS;
+    event->peer = engine->lone_sender;
+    event->parcel = NULL;
+    event->arrival = arrival;
+    engine->counters.received_messages++;
+    engine->counters.received_bytes += event->length;
+}
+
+/* Whether so many messages are unread that senders get no credit. */
+static inline bool rdmud_inbox_is_backed_up(const rdmud_engine_t *engine)
+{
+    return engine->unread_bytes > engine->config.buffer_budget / 2;
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "core/lone.h"
 
+#include "core/send.h"
+
 bool rdmud_lone_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));

@@ -7,9 +7,9 @@
 
 #include "core/ack.h"
 #include "core/connection.h"
-#include "core/promotion.h"
+#include "core/heat.h"
 #include "core/recovery.h"
-#include "core/send.h"
+#include "core/send_queue.h"
 #include "core/span.h"
 
 static inline rdmud_copy_t *rdmud_lone_copy(const rdmud_span_t *span)
@@ -78,7 +78,7 @@ static RDMUD_IN_LINE void rdmud_lone_note_sent(rdmud_engine_t *engine, rdmud_flo
     engine->unfinished_sends++;
     engine->counters.sent_packets++;
     rdmud_ack_settle(flow);
-    rdmud_promotion_count(engine, flow, 1);
+    rdmud_heat_count(engine, flow, 1);
     if (0 == flow->in_flight++) {
         rdmud_lone_arm_probe(engine, flow, now);
     }

@@ -3,16 +3,9 @@
 #ifndef RDMUD_LONE_RECEIVE_H
 #define RDMUD_LONE_RECEIVE_H
 
-#include "core/inbox.h"
 #include "core/lone.h"
 
-typedef struct rdmud_lone_packet {
-    rdmud_header_t header;
-    rdmud_record_t record;
-} rdmud_lone_packet_t;
-
 enum {
-    RDMUD_LONE_HEADS = sizeof(rdmud_header_t) + sizeof(rdmud_record_t),
     RDMUD_LONE_SAMPLING = 4, /* round trips of a conversation for each that is measured */
 };
 
@@ -91,7 +84,7 @@ static RDMUD_IN_LINE bool rdmud_lone_receive(rdmud_engine_t *engine, const rdmud
     peer->expected++;
     peer->data_at = now;
     engine->counters.received_packets++;
-    rdmud_promotion_count(engine, flow, 1);
+    rdmud_heat_count(engine, flow, 1);
     rdmud_ack_owe(engine, flow, header->stamp, now);
     if (flow->timer.due <= now) {
         (void) rdmud_flow_put_off(engine, flow, now); /* here, it spares the flush a round */
@@ -120,23 +113,6 @@ static inline bool rdmud_lone_receive_ack(rdmud_engine_t *engine, rdmud_arrival_
     engine->counters.received_packets++;
     rdmud_arrival_release(arrival);
     return true;
-}
-
-/* As rdmud_engine_next_event, if `engine->lone` is set. */
-static inline void rdmud_lone_take(rdmud_engine_t *engine, rdmud_event_t *event)
-{
-    rdmud_arrival_t *arrival = engine->lone;
-    const rdmud_lone_packet_t *packet = (const void *) arrival->data;
-    engine->lone = NULL;
-    event->kind = RDMUD_EVENT_MESSAGE;
-    event->tag = packet->record.tag;
-    event->length = arrival->length - RDMUD_LONE_HEADS;
-    event->data = arrival->data + RDMUD_LONE_HEADS;
-    event->peer = engine->lone_sender;
-    event->parcel = NULL;
-    event->arrival = arrival;
-    engine->counters.received_messages++;
-    engine->counters.received_bytes += event->length;
 }
 
 #endif

@@ -1,10 +1,8 @@
-/* Which way a peer's packets go. A peer has one path at a time. When that falls silent, pings find
- * another that works, or a size of packet that passes; later pings bring it back to a better one.
- * A side that moves tells the other, which follows. */
+/* The paths to a peer, and which of them its packets take. A peer has one path at a time. */
 #ifndef RDMUD_PATH_H
 #define RDMUD_PATH_H
 
-#include "core/inbox.h"
+#include "core/state.h"
 
 /* Remembers the contact's paths, and takes the first that has a route. A peer that is known from
  * its packets stays on their rail. Returns 0 or an errno value: EINPROGRESS, with nothing changed,
@@ -17,20 +15,32 @@ void rdmud_path_follow(rdmud_peer_t *peer, rdmud_rail_t *rail, const rdmud_route
 /* What a peer may send to us, whichever of our paths to it it answers on. */
 uint16_t rdmud_path_safe_mtu(const rdmud_peer_t *peer);
 
-/* A probe is due, after `flow->silence`. Sends a round of pings, or acts on the earlier ones. */
-void rdmud_path_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+/* Takes such a peer's first word, off the wire, for the size of packet that reaches it. */
+void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu);
 
-/* For a peer that `is_away`: now and then pings the paths that it would rather be on. */
-void rdmud_path_review(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
+/* A path, ready to send on. */
+typedef struct rdmud_way {
+    rdmud_rail_t *rail;
+    rdmud_route_t route;
+    uint16_t mtu;
+    uint8_t path;
+} rdmud_way_t;
 
-/* `peer` is NULL for a sender that is unknown. */
-void rdmud_path_take_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
-                          const rdmud_arrival_t *arrival, const rdmud_header_t *header,
-                          const rdmud_payload_t *payload, rdmud_time_t now);
-void rdmud_path_take_pong(rdmud_engine_t *engine, rdmud_peer_t *peer,
-                          const rdmud_payload_t *payload, rdmud_time_t now);
+static inline rdmud_way_t rdmud_present_way(const rdmud_peer_t *peer)
+{
+    return (rdmud_way_t){peer->rail, peer->route, peer->mtu, peer->path};
+}
 
-/* Packets are going missing: lets the link look at its device, unless it has just done so. */
-void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
+static inline int rdmud_path_count(const rdmud_peer_t *peer)
+{
+    return NULL == peer->main->paths ? 0 : peer->main->paths->count;
+}
+
+/* Finds the route of one of the peer's paths. Returns 0 or an errno value, as a link's
+ * `route_to`. */
+int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdmud_way_t *way);
+
+/* Makes the peer's new packets go this way. */
+void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way);
 
 #endif

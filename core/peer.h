@@ -3,7 +3,6 @@
 #define RDMUD_PEER_H
 
 #include "core/congestion.h"
-#include "core/engine.h"
 #include "core/wire.h"
 
 typedef struct rdmud_path_entry {
@@ -106,16 +105,5 @@ static inline rdmud_peer_t *rdmud_peer_strand(const rdmud_peer_table_t *table,
 {
     return rdmud_peer_table_find(table, main->name | (rdmud_name_t) index << RDMUD_STRAND_SHIFT);
 }
-
-/* It has no path yet. NULL when out of memory. */
-rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index);
-
-/* Adds a peer or strand that is known only from its packet. NULL if there is no route or no memory.
- */
-rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, struct rdmud_rail *rail,
-                                      const rdmud_arrival_t *arrival, rdmud_name_t name);
-
-/* Takes such a peer's first word, off the wire, for the size of packet that reaches it. */
-void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu);
 
 #endif

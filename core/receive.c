@@ -2,11 +2,13 @@
 
 #include "core/ack.h"
 #include "core/connection.h"
-#include "core/control.h"
+#include "core/contact.h"
 #include "core/departure.h"
 #include "core/early.h"
-#include "core/path.h"
-#include "core/promotion.h"
+#include "core/failover.h"
+#include "core/heat.h"
+#include "core/rail.h"
+#include "core/reassembly.h"
 #include "core/recovery.h"
 #include "core/shard.h"
 
@@ -87,7 +89,7 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
 {
     rdmud_verdict_t verdict = RDMUD_PACKET_WHOLE == payload->kind
                                   ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
-                                  : rdmud_accept_fragment(engine, flow, payload);
+                                  : rdmud_reassembly_add(engine, flow, payload);
     if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
         flow->peer->expected++;
     }
@@ -126,7 +128,7 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
     case RDMUD_ACCEPTED:
         rdmud_ack_owe(engine, flow, header->stamp, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
-            rdmud_promotion_count_loss(flow, 1);
+            rdmud_heat_count_loss(flow, 1);
         }
         break;
     case RDMUD_DUPLICATE:
@@ -174,7 +176,7 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return;
     }
     peer->data_at = now;
-    rdmud_promotion_count(engine, flow, 1);
+    rdmud_heat_count(engine, flow, 1);
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);
         rdmud_ack_soon(engine, flow);
@@ -207,9 +209,9 @@ static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_
     }
     engine->counters.received_packets++;
     if (RDMUD_PACKET_PING == header->kind) {
-        rdmud_path_take_ping(engine, peer, rail, arrival, header, payload, now);
+        rdmud_failover_take_ping(engine, peer, rail, arrival, header, payload, now);
     } else if (NULL != peer) {
-        rdmud_path_take_pong(engine, peer, payload, now);
+        rdmud_failover_take_pong(engine, peer, payload, now);
     }
 }
 

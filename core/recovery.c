@@ -1,9 +1,7 @@
 #include "core/recovery.h"
 
-#include "core/inbox.h"
-#include "core/path.h"
-#include "core/promotion.h"
-#include "core/send.h"
+#include "core/heat.h"
+#include "core/send_queue.h"
 #include "core/span.h"
 
 #include <string.h>
@@ -51,7 +49,7 @@ static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
         span->count = (uint16_t) (span->count - count);
     }
     send->unacked -= count;
-    if (0 == send->unacked && !send->queued) {
+    if (rdmud_send_is_finished(send)) {
         rdmud_send_finish(engine, flow, send);
     }
 }
@@ -244,7 +242,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
         return;
     }
     rdmud_cwnd_shrink(&peer->cwnd, lost);
-    rdmud_promotion_count_loss(flow, lost);
+    rdmud_heat_count_loss(flow, lost);
     if (0 != flow->reordering && ++flow->losses_since_needless >= LOSSES_TO_FORGET) {
         flow->reordering--;
         flow->losses_since_needless = 0;
@@ -277,51 +275,27 @@ void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     rdmud_recovery_probe_after(engine, flow, timeout, now);
 }
 
-static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
+void rdmud_recovery_forget_silence(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    const rdmud_engine_config_t *config = &engine->config;
-    rdmud_peer_t *peer = flow->peer;
-    if (!peer->has_answered && peer->always_answers && 0 != config->contact_timeout) {
-        if (!peer->reported_unreachable && flow->silence >= config->contact_timeout) {
-            peer->reported_unreachable =
-                rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
-        }
-    } else if (!peer->main->reported_silent && 0 != config->silence_warning
-               && flow->silence >= config->silence_warning) {
-        peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
-    }
+    flow->silence = 0;
+    flow->backoff = 0;
+    rdmud_recovery_arm_probe(engine, flow, now);
 }
 
-/* The silence after which a closing engine gives up on a peer. */
-static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
+bool rdmud_recovery_count_silence(rdmud_flow_t *flow)
 {
-    const rdmud_engine_config_t *config = &engine->config;
-    if (!engine->is_patient) {
-        return config->finalize_timeout;
+    if (NULL == flow->spans && !rdmud_flow_has_unsent(flow)) {
+        flow->probe_at = RDMUD_NEVER;
+        return false;
     }
-    return 0 == config->contact_timeout
-               ? RDMUD_NEVER
-               : RDMUD_MAX(config->contact_timeout, config->finalize_timeout);
+    /* Time that this process spent stopped or away from the engine is not the peer's silence. */
+    flow->silence += flow->probe_interval;
+    return true;
 }
 
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_span_t *oldest = flow->spans;
-    if (NULL == oldest && !rdmud_flow_has_unsent(flow)) {
-        flow->probe_at = RDMUD_NEVER;
-        return;
-    }
-    if (0 == flow->silence) {
-        flow->search = (rdmud_search_t){.round = flow->search.round};
-    }
-    /* Time that this process spent stopped or away from the engine is not the peer's silence. */
-    flow->silence += flow->probe_interval;
-    if (engine->closing && flow->silence >= closing_patience(engine)) {
-        rdmud_flow_abandon(engine, flow);
-        return;
-    }
-    report_silence(engine, flow);
-    rdmud_path_search(engine, flow, now);
     if (NULL != oldest && RDMUD_SPAN_IN_FLIGHT == oldest->state
         && rdmud_span_split(engine, flow, oldest, 1)) {
         rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);

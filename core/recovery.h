@@ -43,7 +43,14 @@ static inline void rdmud_recovery_probe_after(rdmud_engine_t *engine, rdmud_flow
     rdmud_flow_wake_by(engine, flow, flow->probe_at);
 }
 
-/* The wait has run out: resends one packet, whose ack will tell the fate of all the others. */
+/* Starts the wait for an ack as if the peer had just answered. */
+void rdmud_recovery_forget_silence(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* The probe timeout has expired. Adds it to `flow->silence`, or stops the timer and returns false
+ * if nothing waits for the peer. */
+bool rdmud_recovery_count_silence(rdmud_flow_t *flow);
+
+/* After that, resends one packet, whose ack will tell the fate of all the others. */
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Sends all that is in flight again, without counting it as lost to congestion. */

@@ -1,6 +1,6 @@
 #include "core/shard.h"
 
-#include "core/send.h"
+#include "core/send_queue.h"
 #include "core/span.h"
 #include "link/datagram.h"
 

@@ -3,7 +3,8 @@
 #ifndef RDMUD_SHARD_H
 #define RDMUD_SHARD_H
 
-#include "core/inbox.h"
+#include "core/flow.h"
+#include "core/packet.h"
 
 /* As a link's `send`, on the peer's path, for datagrams that may be too large for it. */
 uint32_t rdmud_shards_send(rdmud_flow_t *flow, const rdmud_datagram_t *datagrams, uint32_t count);

@@ -7,7 +7,6 @@
 #include "core/queue.h"
 #include "core/region.h"
 #include "core/timers.h"
-#include "core/wire.h"
 
 /* A link, as the engine uses it. The connections of a port are a rail of their own. */
 typedef struct rdmud_rail {
@@ -119,11 +118,5 @@ struct rdmud_engine {
     rdmud_arrival_t *arrivals[RDMUD_MAX_POLL]; /* of one poll of a link */
     rdmud_batch_t batch;
 };
-
-/* NULL for a link that was never added. */
-const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link_t *link);
-
-/* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
-void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);
 
 #endif

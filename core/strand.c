@@ -1,5 +1,7 @@
 #include "core/strand.h"
 
+#include "core/contact.h"
+#include "core/failover.h"
 #include "core/path.h"
 
 /* A new one starts on the peer's path, and moves to its own once that has answered. */
@@ -27,7 +29,7 @@ int rdmud_strands_list(rdmud_engine_t *engine, rdmud_flow_t *own,
         }
         if (index != strand->path) {
             strand->is_away = true;
-            rdmud_path_review(engine, strand, now);
+            rdmud_failover_review(engine, strand, now);
         } else if (NULL != rdmud_flow_of(engine, strand, now)) {
             flows[count++] = strand->flow;
         }

@@ -3,7 +3,8 @@
 #ifndef RDMUD_TARGET_H
 #define RDMUD_TARGET_H
 
-#include "core/inbox.h"
+#include "core/flow.h"
+#include "core/packet.h"
 
 /* Where a put's `length` bytes go, or NULL if they may not. */
 uint8_t *rdmud_target_destination(const rdmud_engine_t *engine, const rdmud_request_t *request,
@@ -18,8 +19,5 @@ rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
 
 rdmud_verdict_t rdmud_target_update(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                     const rdmud_atomic_request_t *atomic);
-
-/* A reply that was sent from a region's memory is finished. */
-void rdmud_target_reply_sent(rdmud_engine_t *engine, rdmud_send_t *send);
 
 #endif

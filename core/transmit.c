@@ -2,9 +2,9 @@
 
 #include "core/ack.h"
 #include "core/connection.h"
-#include "core/promotion.h"
+#include "core/heat.h"
 #include "core/recovery.h"
-#include "core/send.h"
+#include "core/send_queue.h"
 #include "core/shard.h"
 #include "core/stage.h"
 
@@ -282,7 +282,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
         engine->counters.rc_packets += taken;
         rdmud_connection_note_use(engine, flow->peer);
     }
-    rdmud_promotion_count(engine, flow, taken);
+    rdmud_heat_count(engine, flow, taken);
     if (0 == flow->in_flight) {
         rdmud_recovery_arm_probe(engine, flow, now);
     }

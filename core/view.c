@@ -1,7 +1,7 @@
 #include "core/view.h"
 
 #include "core/connection.h"
-#include "core/send.h"
+#include "core/send_queue.h"
 #include "core/span.h"
 
 static void add_send(rdmud_peer_view_t *view, const rdmud_send_t *send)

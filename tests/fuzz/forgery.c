@@ -100,7 +100,7 @@ static void append_fragment(forgery_t *forgery, fuzz_input_t *input, const rdmud
 {
     rdmud_flow_t *flow = sender_of(forgery)->flow;
     const rdmud_parcel_t *parcel =
-        NULL == flow ? NULL : *rdmud_assembly_of(flow, &(rdmud_payload_t){.kind = header->kind});
+        NULL == flow ? NULL : *assembly_of(flow, &(rdmud_payload_t){.kind = header->kind});
     uint8_t *place = append_zeros(forgery, sizeof(rdmud_fragment_t));
     uint32_t start = forgery->length;
     rdmud_fragment_t fragment;

@@ -1,7 +1,9 @@
-/* For a user that counts its instructions: the steps of a round, inline. */
-#ifndef RDMUD_ROUND_H
-#define RDMUD_ROUND_H
+/* One round of progress: poll the links, hand out events, then flush. The common steps are
+ * inline, so that a component pays for no call. */
+#ifndef RDMUD_PROGRESS_H
+#define RDMUD_PROGRESS_H
 
+#include "core/lifecycle.h"
 #include "core/lone_receive.h"
 
 #define RDMUD_QUIET_AFTER (20 * RDMUD_MILLISECOND)

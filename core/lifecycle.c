@@ -1,8 +1,8 @@
-#include "core/connection.h"
+#include "core/lifecycle.h"
 
-#include "core/origin.h"
 #include "core/promotion.h"
-#include "core/send.h"
+#include "core/segment.h"
+#include "core/send_queue.h"
 
 #include <errno.h>
 
@@ -190,7 +190,7 @@ static rdmud_connection_event_t do_repeat(rdmud_engine_t *engine, rdmud_connecti
                                           rdmud_time_t now)
 {
     (void) now;
-    rdmud_origin_repeat_transfers(engine, connection->flow);
+    rdmud_segments_repeat_transfers(engine, connection->flow);
     connection->transfers = 0;
     return NO_EVENT;
 }
@@ -392,7 +392,7 @@ static int take_events(rdmud_engine_t *engine, rdmud_rc_t *rc, rdmud_time_t now)
     for (rdmud_rc_event_t event; rc->has_events && rc->ops->next_event(rc, &event); count++) {
         rdmud_connection_t *connection = event.owner;
         if (RDMUD_RC_DONE == event.kind) {
-            rdmud_origin_transfer_done(engine, connection->flow, event.cookie);
+            rdmud_segment_transfer_done(engine, connection->flow, event.cookie);
         } else {
             connection->end_lingers &= RDMUD_RC_CLOSED != event.kind;
             (void) rdmud_connection_step(engine, connection, meanings[event.kind], now);

@@ -1,0 +1,43 @@
+/* How busy each peer is, which decides who gets a connection.
+ *
+ * A peer's heat is the packets exchanged with it, halved each `rc_half_life` of the time that
+ * this engine spends communicating. Time spent computing cools nobody, so the phases of one
+ * program do not evict each other. */
+#ifndef RDMUD_HEAT_H
+#define RDMUD_HEAT_H
+
+#include "core/flow.h"
+
+enum {
+    RDMUD_MAX_HEAT = 1 << 29
+};
+
+/* Counts an RDMA transfer, and now and then tells the peer, whose processor sees none. */
+void rdmud_heat_count_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t length,
+                               rdmud_time_t now);
+
+/* Loss costs RC a timeout where it costs datagrams a round trip, so it counts against a peer. */
+void rdmud_heat_count_loss(const rdmud_flow_t *flow, uint32_t packets);
+
+static inline bool rdmud_heat_needs_review(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
+{
+    return peer->traffic >= engine->review_traffic;
+}
+
+static inline void rdmud_heat_count(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t packets)
+{
+    if (NULL != flow->peer->rail->connected) {
+        flow->peer->traffic += packets;
+        if (RDMUD_UNLIKELY(rdmud_heat_needs_review(engine, flow->peer))) {
+            rdmud_flow_make_ready(engine, flow);
+        }
+    }
+}
+
+/* Cools the peer, adds its latest traffic, and returns its heat. */
+uint32_t rdmud_heat_of(const rdmud_engine_t *engine, rdmud_peer_t *peer);
+
+/* Moves on the clock by which peers cool. */
+void rdmud_heat_advance_clock(rdmud_engine_t *engine, rdmud_time_t now);
+
+#endif

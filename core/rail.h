@@ -1,0 +1,19 @@
+/* The engine's links, as its rails. */
+#ifndef RDMUD_RAIL_H
+#define RDMUD_RAIL_H
+
+#include "core/state.h"
+
+/* NULL for a link that was never added. */
+const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link_t *link);
+
+/* Packets are going missing: lets the link look at its device, unless it has just done so. */
+void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
+
+/* See rdmud_engine_spares_link. */
+static inline bool rdmud_rail_is_spare(const rdmud_rail_t *rail)
+{
+    return !rail->is_used && NULL == rail->rc && RDMUD_FABRIC_UDP == rail->link->address.fabric;
+}
+
+#endif

@@ -1,0 +1,156 @@
+#include "core/service.h"
+
+#include "core/early.h"
+#include "core/failover.h"
+#include "core/lifecycle.h"
+#include "core/lone.h"
+#include "core/origin.h"
+#include "core/promotion.h"
+#include "core/segment.h"
+#include "core/shard.h"
+#include "core/transmit.h"
+
+void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    rdmud_recovery_abandon(engine, flow);
+    if (NULL != flow->connection) {
+        rdmud_connection_forget(engine, flow->connection);
+    }
+    rdmud_segments_abandon(engine, flow);
+}
+
+void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    rdmud_flow_abandon(engine, flow);
+    rdmud_lone_free_spare(engine, flow);
+    rdmud_early_discard(engine, flow);
+    rdmud_shards_discard(engine, flow);
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        if (NULL != flow->assemblies[lane]) {
+            rdmud_parcel_leave_account(flow->assemblies[lane]);
+            rdmud_parcel_free(engine, flow->assemblies[lane]);
+        }
+    }
+    rdmud_timers_remove(&engine->timers, &flow->timer);
+    flow->peer->flow = NULL;
+    rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
+}
+
+static bool is_idle(const rdmud_flow_t *flow)
+{
+    return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->is_choked
+           && !flow->is_in_line && NULL == flow->spans && !rdmud_flow_has_unsent(flow)
+           && NULL == flow->early && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
+           && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
+           && NULL == flow->shards && 0 == flow->segment_count && !rdmud_flow_has_operations(flow);
+}
+
+static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
+{
+    const rdmud_engine_config_t *config = &engine->config;
+    rdmud_peer_t *peer = flow->peer;
+    if (!peer->has_answered && peer->always_answers && 0 != config->contact_timeout) {
+        if (!peer->reported_unreachable && flow->silence >= config->contact_timeout) {
+            peer->reported_unreachable =
+                rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
+        }
+    } else if (!peer->main->reported_silent && 0 != config->silence_warning
+               && flow->silence >= config->silence_warning) {
+        peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
+    }
+}
+
+/* The silence after which a closing engine gives up on a peer. */
+static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
+{
+    const rdmud_engine_config_t *config = &engine->config;
+    if (!engine->is_patient) {
+        return config->finalize_timeout;
+    }
+    return 0 == config->contact_timeout
+               ? RDMUD_NEVER
+               : RDMUD_MAX(config->contact_timeout, config->finalize_timeout);
+}
+
+static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    bool had_been_silent = 0 != flow->silence;
+    if (!rdmud_recovery_count_silence(flow)) {
+        return;
+    }
+    if (!had_been_silent) {
+        rdmud_failover_forget_answers(flow);
+    }
+    if (engine->closing && flow->silence >= closing_patience(engine)) {
+        rdmud_flow_abandon(engine, flow);
+        return;
+    }
+    report_silence(engine, flow);
+    rdmud_failover_search(engine, flow, now);
+    rdmud_recovery_probe(engine, flow, now);
+}
+
+static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                           rdmud_time_t now)
+{
+    if (flow->ack_at <= now) {
+        flow->ack_at = RDMUD_NEVER;
+        rdmud_ack_soon(engine, flow);
+        if (!rdmud_early_release(engine, flow) && !flow->is_in_line) {
+            flow->ack_at = now + engine->config.min_timeout;
+        }
+    }
+    if (flow->loss_at <= now) {
+        rdmud_recovery_find_losses(engine, flow, now);
+    }
+    if (flow->probe_at <= now) {
+        on_probe_timeout(engine, flow, now);
+    }
+    if (0 != flow->segment_count && RDMUD_NEVER == flow->probe_at) {
+        rdmud_segments_keep_watch(engine, flow, now);
+    }
+    if (RDMUD_UNLIKELY(flow->peer->is_away)) {
+        rdmud_failover_review(engine, flow->peer, now);
+    }
+    rdmud_shards_tidy(engine, flow);
+    rdmud_lone_free_spare(engine, flow);
+    if (is_idle(flow)) {
+        rdmud_flow_destroy(engine, flow);
+    } else {
+        rdmud_timers_move(&engine->timers, &flow->timer, rdmud_flow_next_due(flow));
+    }
+}
+
+void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    /* However long delivery took, the user has had no chance yet to send what carries the ack. */
+    if (RDMUD_UNLIKELY(flow->ack_at <= now) && flow->owed_since + 1 == engine->flushes) {
+        flow->ack_at = now + engine->ack_delay;
+    }
+    if (!rdmud_flow_put_off(engine, flow, now)) {
+        act_on_times(engine, flow, now);
+    }
+}
+
+void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    if (rdmud_flow_has_operations(flow) && !rdmud_origin_advance(engine, flow, now)) {
+        rdmud_flow_stall(engine, flow, now);
+    }
+    if (rdmud_heat_needs_review(engine, flow->peer)) {
+        rdmud_promotion_review(engine, flow, now);
+    }
+    /* Data carries the ack, unless there are gaps to report; then the ack goes first. */
+    if (rdmud_flow_has_unsent(flow) && NULL == flow->early) {
+        rdmud_transmit(engine, flow, now);
+    }
+    if (flow->must_ack && !rdmud_ack_send(engine, flow, now)) {
+        rdmud_flow_stall(engine, flow, now);
+    }
+    if (rdmud_flow_has_unsent(flow) && NULL != flow->early) {
+        rdmud_transmit(engine, flow, now);
+    }
+    if (is_idle(flow)) {
+        rdmud_flow_wake_by(engine, flow, now + engine->config.min_timeout);
+    }
+}

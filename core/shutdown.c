@@ -1,0 +1,67 @@
+/* Closing an engine: it drains what it has sent, and then tells its peers that it is gone. */
+#include "core/ack.h"
+#include "core/lifecycle.h"
+#include "core/recovery.h"
+
+enum {
+    FAREWELLS = 3,          /* copies: a peer that gets none must wait out its finalize timeout */
+    PATIENT_FAREWELLS = 12, /* and a patient one waits far longer, and then warns */
+};
+
+void rdmud_engine_be_patient(rdmud_engine_t *engine)
+{
+    engine->is_patient = true;
+}
+
+void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->closing = true;
+    rdmud_connections_retire_all(engine, now);
+    for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
+         peer = rdmud_peer_table_next(&engine->peers, peer)) {
+        rdmud_flow_t *flow = peer->flow;
+        if (NULL != flow && RDMUD_NEVER != flow->ack_at) {
+            rdmud_ack_soon(engine, flow);
+        }
+        if (NULL != flow && RDMUD_NEVER != flow->probe_at) {
+            rdmud_recovery_forget_silence(engine, flow, now);
+        }
+    }
+}
+
+/* A link takes nothing for a stranger until it has found the way back, and that goes for a farewell
+ * too. The wait ends once no link has taken anything for `finalize_timeout`. */
+static bool has_stalled_ack(const rdmud_engine_t *engine)
+{
+    const rdmud_flow_t *flow = engine->stalled.head;
+    while (NULL != flow && !flow->must_ack) {
+        flow = flow->next;
+    }
+    return NULL != flow && engine->retry_at - engine->stuck_since < engine->config.finalize_timeout;
+}
+
+bool rdmud_engine_drained(const rdmud_engine_t *engine)
+{
+    return 0 == engine->unfinished_sends && !rdmud_connections_are_busy(engine)
+           && !has_stalled_ack(engine);
+}
+
+void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    /* A peer that still waited for an ack would have probed in this time. One that has only
+     * received may be about to offer a connection, and then wait for the ack of that. */
+    rdmud_time_t lately = 8 * engine->config.max_timeout;
+    for (int copy = 0; copy < (engine->is_patient ? PATIENT_FAREWELLS : FAREWELLS); copy++) {
+        for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
+             peer = rdmud_peer_table_next(&engine->peers, peer)) {
+            if (!rdmud_is_same_job(peer->name, engine->config.name)
+                || (0 != peer->data_at && now - peer->data_at <= lately)
+                || (NULL != peer->flow && NULL != peer->flow->connection)) {
+                if (0 == peer->rail->link->send_room) {
+                    (void) rdmud_engine_poll(engine, true, now);
+                }
+                rdmud_ack_send_farewell(engine, peer);
+            }
+        }
+    }
+}
