@@ -3,7 +3,7 @@
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/transport.h"
-#include "core/queue.h"
+#include "core/util/queue.h"
 
 #include "opal/runtime/opal_progress.h"
 

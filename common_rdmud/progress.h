@@ -4,8 +4,8 @@
 
 #include "common_rdmud/attendance.h"
 #include "common_rdmud/helper.h"
-#include "core/lone.h"
 #include "core/rma.h"
+#include "core/send/fast_send.h"
 
 /* Each returns the number of things that happened. The second is for opal_progress. */
 int rdmud_context_progress(rdmud_context_t *context);

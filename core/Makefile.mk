@@ -1,53 +1,53 @@
 core_sources = \
-    core/ack.c core/ack.h \
-    core/admission.c core/admission.h \
-    core/congestion.h \
-    core/connection.h \
-    core/contact.c core/contact.h \
     core/control.c core/control.h \
-    core/control_head.c core/control_head.h \
     core/counters.h \
     core/departure.c core/departure.h \
-    core/early.c core/early.h \
     core/engine.h \
-    core/failover.c core/failover.h \
     core/flow.c core/flow.h \
-    core/heat.c core/heat.h \
-    core/inbox.c core/inbox.h \
-    core/lifecycle.c core/lifecycle.h \
-    core/lone.c core/lone.h \
-    core/lone_receive.h \
-    core/origin.c core/origin.h \
-    core/packet.h \
-    core/path.c core/path.h \
     core/peer.c core/peer.h \
-    core/pool.c core/pool.h \
-    core/progress.c core/progress.h \
-    core/promotion.c core/promotion.h \
-    core/queue.h \
     core/rail.c core/rail.h \
-    core/reassembly.c core/reassembly.h \
-    core/receive.c core/receive.h \
-    core/recovery.c core/recovery.h \
-    core/region.c core/region.h \
-    core/reply.c core/reply.h \
     core/rma.h \
-    core/segment.c core/segment.h \
-    core/send.c core/send.h \
-    core/send_queue.c core/send_queue.h \
+    core/round.c core/round.h \
     core/service.c core/service.h \
     core/setup.c \
-    core/shard.c core/shard.h \
     core/shutdown.c \
-    core/span.c core/span.h \
-    core/stage.c core/stage.h \
     core/state.h \
-    core/strand.c core/strand.h \
-    core/target.c core/target.h \
-    core/timers.c core/timers.h \
-    core/transmit.c core/transmit.h \
     core/view.c core/view.h \
-    core/wire.h
+    core/wire.h \
+    core/path/contact.c core/path/contact.h \
+    core/path/failover.c core/path/failover.h \
+    core/path/path.c core/path/path.h \
+    core/path/shard.c core/path/shard.h \
+    core/path/subflow.c core/path/subflow.h \
+    core/rc/connection.h \
+    core/rc/heat.c core/rc/heat.h \
+    core/rc/lifecycle.c core/rc/lifecycle.h \
+    core/rc/promotion.c core/rc/promotion.h \
+    core/receive/ack.c core/receive/ack.h \
+    core/receive/control_head.c core/receive/control_head.h \
+    core/receive/fast_receive.h \
+    core/receive/inbox.c core/receive/inbox.h \
+    core/receive/incast.c core/receive/incast.h \
+    core/receive/packet.h \
+    core/receive/reassembly.c core/receive/reassembly.h \
+    core/receive/receive.c core/receive/receive.h \
+    core/receive/reorder.c core/receive/reorder.h \
+    core/rma/origin.c core/rma/origin.h \
+    core/rma/region.c core/rma/region.h \
+    core/rma/reply.c core/rma/reply.h \
+    core/rma/segment.c core/rma/segment.h \
+    core/rma/target.c core/rma/target.h \
+    core/send/congestion.h \
+    core/send/fast_send.c core/send/fast_send.h \
+    core/send/recovery.c core/send/recovery.h \
+    core/send/send.c core/send/send.h \
+    core/send/send_queue.c core/send/send_queue.h \
+    core/send/span.c core/send/span.h \
+    core/send/stage.c core/send/stage.h \
+    core/send/transmit.c core/send/transmit.h \
+    core/util/pool.c core/util/pool.h \
+    core/util/queue.h \
+    core/util/timers.c core/util/timers.h
 
 noinst_LTLIBRARIES += libcore.la
 libcore_la_SOURCES = $(core_sources)

@@ -1,12 +1,12 @@
 #include "core/control.h"
 
-#include "core/control_head.h"
-#include "core/heat.h"
-#include "core/inbox.h"
-#include "core/lifecycle.h"
-#include "core/path.h"
-#include "core/segment.h"
-#include "core/target.h"
+#include "core/path/path.h"
+#include "core/rc/heat.h"
+#include "core/rc/lifecycle.h"
+#include "core/receive/control_head.h"
+#include "core/receive/inbox.h"
+#include "core/rma/segment.h"
+#include "core/rma/target.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "core/departure.h"
 
 #include "core/control.h"
-#include "core/inbox.h"
+#include "core/receive/inbox.h"
 #include "core/service.h"
 
 void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)

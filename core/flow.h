@@ -33,7 +33,7 @@ typedef struct rdmud_flow {
     uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
     uint32_t waiting;      /* and the others, which wait to be sent or sent again */
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
-    uint32_t knock;        /* see admission.h: nothing new is sent until this packet is taken */
+    uint32_t knock;        /* see incast.h: nothing new is sent until this packet is taken */
     uint8_t knock_lane;
     bool is_knocking;
     uint8_t batches;
@@ -81,7 +81,7 @@ typedef struct rdmud_flow {
     uint32_t owed_since;    /* the engine's count of flushes when the ack became due */
     uint8_t ack_flags;      /* for the next packet that acknowledges */
     bool must_ack;          /* at the next flush */
-    uint8_t silent_reviews; /* of admission.h, in a row */
+    uint8_t silent_reviews; /* of incast.h, in a row */
     bool is_in_line;
     bool is_choked; /* its last grant was 0, because of unread messages */
 } rdmud_flow_t;

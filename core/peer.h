@@ -2,7 +2,7 @@
 #ifndef RDMUD_PEER_H
 #define RDMUD_PEER_H
 
-#include "core/congestion.h"
+#include "core/send/congestion.h"
 #include "core/wire.h"
 
 typedef struct rdmud_path_entry {
@@ -19,7 +19,7 @@ typedef struct rdmud_paths {
     rdmud_path_entry_t entries[];
 } rdmud_paths_t;
 
-/* A peer, or a further strand of one (see strand.h), whose number is then part of its name. */
+/* A peer, or a further strand of one (see subflow.h), whose number is then part of its name. */
 struct rdmud_peer {
     rdmud_name_t name;
     rdmud_peer_t *main;   /* itself, unless it is such a strand */

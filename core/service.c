@@ -1,14 +1,14 @@
 #include "core/service.h"
 
-#include "core/early.h"
-#include "core/failover.h"
-#include "core/lifecycle.h"
-#include "core/lone.h"
-#include "core/origin.h"
-#include "core/promotion.h"
-#include "core/segment.h"
-#include "core/shard.h"
-#include "core/transmit.h"
+#include "core/path/failover.h"
+#include "core/path/shard.h"
+#include "core/rc/lifecycle.h"
+#include "core/rc/promotion.h"
+#include "core/receive/reorder.h"
+#include "core/rma/origin.h"
+#include "core/rma/segment.h"
+#include "core/send/fast_send.h"
+#include "core/send/transmit.h"
 
 void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {

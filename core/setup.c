@@ -1,5 +1,5 @@
 /* Creating an engine, giving it links, and destroying it. */
-#include "core/ack.h"
+#include "core/receive/ack.h"
 #include "core/service.h"
 #include "link/datagram.h"
 

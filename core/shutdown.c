@@ -1,7 +1,7 @@
 /* Closing an engine: it drains what it has sent, and then tells its peers that it is gone. */
-#include "core/ack.h"
-#include "core/lifecycle.h"
-#include "core/recovery.h"
+#include "core/rc/lifecycle.h"
+#include "core/receive/ack.h"
+#include "core/send/recovery.h"
 
 enum {
     FAREWELLS = 3,          /* copies: a peer that gets none must wait out its finalize timeout */

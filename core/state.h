@@ -3,10 +3,10 @@
 #define RDMUD_STATE_H
 
 #include "core/peer.h"
-#include "core/pool.h"
-#include "core/queue.h"
-#include "core/region.h"
-#include "core/timers.h"
+#include "core/rma/region.h"
+#include "core/util/pool.h"
+#include "core/util/queue.h"
+#include "core/util/timers.h"
 
 /* A link, as the engine uses it. The connections of a port are a rail of their own. */
 typedef struct rdmud_rail {
@@ -35,7 +35,7 @@ typedef struct rdmud_census {
     uint16_t number;
 } rdmud_census_t;
 
-/* A flow's place in the line of admission.h, and the message that it would begin. */
+/* A flow's place in the line of incast.h, and the message that it would begin. */
 typedef struct rdmud_ticket {
     struct rdmud_ticket *next;
     uint32_t length;
@@ -84,7 +84,7 @@ struct rdmud_engine {
     rdmud_send_queue_t sent;      /* for RDMUD_EVENT_SENT */
     rdmud_rma_queue_t finished;   /* for RDMUD_EVENT_RMA */
     rdmud_parcel_queue_t control; /* messages for the engine itself */
-    rdmud_arrival_t *lone;        /* the first message to deliver, if set; see lone.h */
+    rdmud_arrival_t *lone;        /* the first message to deliver, if set; see fast_send.h */
     rdmud_peer_t *lone_sender;
     rdmud_parcel_queue_t shelf; /* messages to deliver, none in a link's buffer */
     rdmud_parcel_queue_t fresh; /* and those that came after them */

@@ -1,8 +1,8 @@
 #include "core/view.h"
 
-#include "core/connection.h"
-#include "core/send_queue.h"
-#include "core/span.h"
+#include "core/rc/connection.h"
+#include "core/send/send_queue.h"
+#include "core/send/span.h"
 
 static void add_send(rdmud_peer_view_t *view, const rdmud_send_t *send)
 {

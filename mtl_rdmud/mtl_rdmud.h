@@ -10,7 +10,7 @@
 
 #include "common_rdmud/component_params.h"
 #include "common_rdmud/progress.h"
-#include "core/queue.h"
+#include "core/util/queue.h"
 #include "mtl_rdmud/mtl_rdmud_data.h"
 #include "mtl_rdmud/mtl_rdmud_wire.h"
 

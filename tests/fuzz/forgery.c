@@ -1,7 +1,7 @@
 #include "tests/fuzz/forgery.h"
 
-#include "core/connection.h"
-#include "core/inbox.h"
+#include "core/rc/connection.h"
+#include "core/receive/inbox.h"
 
 enum {
     SHARD_UNIT = RDMUD_MIN_MTU - sizeof(rdmud_header_t) - sizeof(rdmud_shard_t),

@@ -50,4 +50,4 @@ $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
 	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
 
--include $(wildcard $(FUZZ_DIR)/*/*.d $(FUZZ_DIR)/tests/*/*.d)
+-include $(wildcard $(addprefix $(FUZZ_DIR)/,*/*.d */*/*.d */*/*/*.d))

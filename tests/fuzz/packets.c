@@ -5,7 +5,7 @@
  * arrive. After that the engines must still respect memory, windows, links and deadlines. */
 #include "tests/fuzz/forgery.h"
 
-#include "core/send_queue.h"
+#include "core/send/send_queue.h"
 #include "tests/unit/scenario.h"
 
 enum {

@@ -6,7 +6,7 @@
 #ifndef SIM_RC_H
 #define SIM_RC_H
 
-#include "core/queue.h"
+#include "core/util/queue.h"
 #include "link/rc.h"
 #include "tests/sim/link.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/connection.h"
+#include "core/rc/connection.h"
 #include "tests/sim/access.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"

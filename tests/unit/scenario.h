@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "core/lifecycle.h"
+#include "core/rc/lifecycle.h"
 #include "tests/sim/access.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"

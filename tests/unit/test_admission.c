@@ -1,5 +1,5 @@
 /* Many senders of long messages to rank 0, which has room to put only a few together at once. */
-#include "core/inbox.h"
+#include "core/receive/inbox.h"
 #include "tests/unit/scenario.h"
 
 enum {

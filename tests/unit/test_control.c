@@ -1,6 +1,6 @@
 /* Control messages that no engine would send are counted and dropped, and traffic goes on. They
  * travel like true ones, from rank 0 to rank 1. */
-#include "core/send_queue.h"
+#include "core/send/send_queue.h"
 #include "tests/unit/scenario.h"
 
 static rdmud_flow_t *sending_flow(sim_world_t *world)

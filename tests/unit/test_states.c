@@ -1,6 +1,6 @@
 /* Every cell of the connection's state table. Real traffic brings rank 0 to each state, and then
  * each event is applied to it. */
-#include "core/send_queue.h"
+#include "core/send/send_queue.h"
 #include "tests/unit/scenario.h"
 
 #define OFFER (1U << RDMUD_CONTROL_OFFER)

@@ -1,6 +1,6 @@
 /* The core's data structures and arithmetic, each alone. */
-#include "core/pool.h"
-#include "core/span.h"
+#include "core/send/span.h"
+#include "core/util/pool.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 #include "tests/sim/random.h"

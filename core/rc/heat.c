@@ -1,0 +1,59 @@
+#include "core/rc/heat.h"
+
+#include "core/rc/connection.h"
+#include "core/send/send_queue.h"
+
+enum {
+    STEPS_PER_HALF_LIFE = 4,
+    LOSS_PENALTY = 64, /* packets of heat: above 1.6% of loss a peer never warms up */
+};
+#define LONGEST_ACTIVE_GAP (10 * RDMUD_MILLISECOND) /* a longer one counts as this much */
+#define TELLING_PERIOD RDMUD_MILLISECOND
+
+uint32_t rdmud_heat_of(const rdmud_engine_t *engine, rdmud_peer_t *peer)
+{
+    static const uint64_t fractions[STEPS_PER_HALF_LIFE] = {256, 215, 181, 152};
+    uint32_t step =
+        (uint32_t) (engine->active_time * STEPS_PER_HALF_LIFE / engine->config.rc_half_life);
+    uint32_t steps = step - peer->heat_step;
+    uint64_t heat = peer->heat * fractions[steps % STEPS_PER_HALF_LIFE] / 256;
+    heat >>= RDMUD_MIN(steps / STEPS_PER_HALF_LIFE, 32);
+    peer->heat = (uint32_t) RDMUD_MIN(heat + peer->traffic, RDMUD_MAX_HEAT);
+    peer->heat_step = step;
+    peer->traffic = 0;
+    return peer->heat;
+}
+
+void rdmud_heat_count_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t length,
+                               rdmud_time_t now)
+{
+    rdmud_connection_t *connection = flow->connection;
+    uint32_t packets = 1 + length / flow->peer->mtu;
+    rdmud_heat_count(engine, flow, packets);
+    connection->untold_packets += packets;
+    if (connection->untold_packets < engine->review_traffic
+        || now - connection->told_at < TELLING_PERIOD) {
+        return;
+    }
+    uint8_t *bytes =
+        rdmud_send_reserve_control(engine, flow, RDMUD_CONTROL_TRAFFIC, sizeof(uint32_t));
+    if (NULL != bytes) {
+        memcpy(bytes, &connection->untold_packets, sizeof(uint32_t));
+        connection->untold_packets = 0;
+        connection->told_at = now;
+    }
+}
+
+void rdmud_heat_count_loss(const rdmud_flow_t *flow, uint32_t packets)
+{
+    if (NULL == flow->connection) {
+        rdmud_peer_t *peer = flow->peer;
+        peer->heat -= RDMUD_MIN(peer->heat, packets * LOSS_PENALTY);
+    }
+}
+
+void rdmud_heat_advance_clock(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->active_time += RDMUD_MIN(now - engine->reviewed_at, LONGEST_ACTIVE_GAP);
+    engine->reviewed_at = now;
+}

@@ -1,0 +1,75 @@
+/* The life of an RC connection to one peer, as one state table.
+ *
+ * A connection carries the very packets that datagrams would, with their sequence numbers and
+ * acks, so switching either way, or losing it, can neither lose, double nor reorder a message.
+ *
+ * The notes that set it up and take it down are reliable, ordered control messages. In one attempt
+ * each side sends each note at most once, and the attempt lasts until a CLOSE, or else an ABORT,
+ * has gone both ways. So no note outlives its attempt. An answer is itself an offer, so crossed
+ * offers need no tie-break, and a refusal is an ABORT.
+ *
+ * The link may take its time to make or destroy our end. An ABORT says that the sender's is gone.
+ */
+#ifndef RDMUD_LIFECYCLE_H
+#define RDMUD_LIFECYCLE_H
+
+#include "core/rc/connection.h"
+#include "core/receive/packet.h"
+
+typedef enum rdmud_connection_event {
+    RDMUD_ON_EARNED, /* by the peer's traffic */
+    RDMUD_ON_RETIRE, /* for a busier peer, or because the engine closes */
+    RDMUD_ON_GOT_OFFER,
+    RDMUD_ON_GOT_READY,
+    RDMUD_ON_GOT_CLOSE,
+    RDMUD_ON_GOT_ABORT,
+    RDMUD_ON_OPENED,
+    RDMUD_ON_UP,
+    RDMUD_ON_FAILED,
+    RDMUD_ON_DRAINED,
+    RDMUD_ON_DESTROYED,
+    RDMUD_ON_COUNT,
+} rdmud_connection_event_t;
+
+/* Applies one event, and those that follow from it. The connection may be gone afterwards.
+ * Returns false, with nothing changed, if the event cannot happen in this state. */
+bool rdmud_connection_step(rdmud_engine_t *engine, rdmud_connection_t *connection,
+                           rdmud_connection_event_t event, rdmud_time_t now);
+
+/* Starts an attempt, for a flow that has none, while there is a free place below rc_max. */
+void rdmud_connection_offer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+rdmud_verdict_t rdmud_connection_take_offer(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                            const rdmud_offer_t *offer, rdmud_time_t now);
+rdmud_verdict_t rdmud_connection_take_note(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                           rdmud_connection_event_t event, rdmud_time_t now);
+
+/* Ends the attempt without a word, because the peer has left or the engine is destroyed. */
+void rdmud_connection_forget(rdmud_engine_t *engine, rdmud_connection_t *connection);
+
+/* Applies the links' events, and notices what has drained. Returns the number of events. */
+int rdmud_connections_progress(rdmud_engine_t *engine, rdmud_time_t now);
+
+void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now);
+
+/* Whether one is draining, or has transfers that are yet to be repeated. */
+bool rdmud_connections_are_busy(const rdmud_engine_t *engine);
+
+static inline bool rdmud_connections_have_events(const rdmud_engine_t *engine)
+{
+    for (const rdmud_rail_t *rail = engine->rails + engine->rail_count - 1; rail > engine->rails;
+         rail--) {
+        if (NULL != rail->rc && rail->rc->has_events) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* False if rdmud_connections_progress would do nothing. */
+static inline bool rdmud_connections_have_work(const rdmud_engine_t *engine)
+{
+    return 0 != engine->draining_connections || rdmud_connections_have_events(engine);
+}
+
+#endif

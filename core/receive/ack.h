@@ -1,0 +1,79 @@
+/* Telling a peer what has arrived and how much more it may send. */
+#ifndef RDMUD_ACK_H
+#define RDMUD_ACK_H
+
+#include "core/flow.h"
+#include "core/receive/inbox.h"
+
+/* Sends a packet that only acknowledges. Returns false if the link did not take it. */
+bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+void rdmud_ack_send_farewell(rdmud_engine_t *engine, const rdmud_peer_t *peer);
+
+/* Notes that the peer has demanded an ack, and so competes for receive room. */
+void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer);
+
+/* Sets each rail's credit from the latest census. */
+void rdmud_credit_share(rdmud_engine_t *engine);
+
+/* Amends a header while unread messages pile up, or the senders are a crowd. */
+void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
+                         rdmud_time_t now);
+
+/* Once the unread messages have been taken, tells the senders that were told to wait. */
+void rdmud_credit_reopen(rdmud_engine_t *engine);
+
+static inline void rdmud_ack_soon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    flow->must_ack = true;
+    rdmud_flow_make_ready(engine, flow);
+}
+
+/* Owes an ack for a packet that has arrived. It waits a little for data to carry it. */
+static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t stamp,
+                                 rdmud_time_t now)
+{
+    if (0 == (flow->ack_flags & RDMUD_FLAG_ECHO)) {
+        flow->ack_flags |= RDMUD_FLAG_ECHO;
+        flow->echo = stamp;
+        flow->owed_since = engine->flushes;
+        flow->ack_at = now + engine->ack_delay;
+        rdmud_flow_wake_by(engine, flow, flow->ack_at);
+    }
+}
+
+/* Fills what can differ between two packets to one peer, but for `seq` and `kind`, and leaves the
+ * echo unflagged. */
+static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                     rdmud_header_t *header, rdmud_time_t now)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    header->key = peer->key;
+    header->ack = peer->expected;
+    header->stamp = (uint32_t) (now >> RDMUD_STAMP_SHIFT);
+    header->echo = flow->echo;
+    header->credit = peer->rail->credit;
+    header->flags = peer->wire_flags;
+    if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->admission.is_crowded)) {
+        rdmud_credit_ration(engine, flow, header, now);
+    }
+}
+
+/* The same for a new header. */
+static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                  rdmud_header_t *header, rdmud_time_t now)
+{
+    *header =
+        (rdmud_header_t){.sender = rdmud_name_on_strand(engine->config.name, flow->peer->name)};
+    rdmud_ack_refresh(engine, flow, header, now);
+}
+
+/* A packet that carried `ack_flags`, and every gap, has been sent. */
+static inline void rdmud_ack_settle(rdmud_flow_t *flow)
+{
+    flow->ack_flags = 0;
+    flow->must_ack = false;
+    flow->ack_at = RDMUD_NEVER;
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* Whole messages and notices, held until the engine's user takes them as events. */
+#ifndef RDMUD_INBOX_H
+#define RDMUD_INBOX_H
+
+#include "core/receive/packet.h"
+#include "core/state.h"
+
+#include <string.h>
+
+typedef enum rdmud_parcel_kind {
+    /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
+    RDMUD_PARCEL_MESSAGE = 16, /* one message, put together from fragments */
+    RDMUD_PARCEL_NOTICE,       /* its tag is an rdmud_event_kind_t */
+} rdmud_parcel_kind_t;
+
+typedef struct rdmud_parcel {
+    struct rdmud_parcel *next;
+    rdmud_peer_t *peer;
+    rdmud_arrival_t *arrival; /* where `data` points; NULL if into `storage` */
+    const uint8_t *data;      /* what has not been taken yet */
+    size_t *account;          /* of incast.h, that it is charged to while it is put together */
+    uint32_t length;
+    uint32_t block_size;
+    uint32_t filled;  /* while it is put together */
+    uint32_t holders; /* the inbox, and each event that points into it */
+    uint16_t tag;
+    uint8_t kind;
+    bool is_control;
+    bool was_denied; /* a control message whose data had no place to go */
+    _Alignas(16) uint8_t storage[];
+} rdmud_parcel_t;
+
+static inline rdmud_payload_t rdmud_payload_in(const rdmud_parcel_t *parcel)
+{
+    return (rdmud_payload_t){parcel->data, parcel->length, parcel->kind, parcel->is_control};
+}
+
+/* Has storage for `length` bytes. Returns NULL when out of memory. */
+rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
+                                    uint32_t length);
+
+/* Returns NULL when out of memory. */
+rdmud_parcel_t *rdmud_parcel_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                  const rdmud_payload_t *payload);
+
+/* For a parcel that has never been in the inbox. */
+static inline void rdmud_parcel_free(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+{
+    rdmud_pool_put(&engine->pool, parcel, parcel->block_size);
+}
+
+static inline void rdmud_parcel_leave_account(rdmud_parcel_t *parcel)
+{
+    if (NULL != parcel->account) {
+        *parcel->account -= parcel->block_size;
+        parcel->account = NULL;
+    }
+}
+
+/* Takes over a parcel that has its own storage. */
+void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel);
+
+/* Queues an event that only names a peer. Returns false when out of memory. */
+bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind);
+
+void rdmud_inbox_discard(rdmud_engine_t *engine);
+
+/* Queues whole messages where they lie, in the link's buffer. */
+static inline rdmud_verdict_t rdmud_inbox_add_borrowed(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                                       rdmud_arrival_t *arrival,
+                                                       const rdmud_payload_t *payload)
+{
+    rdmud_parcel_t *parcel = rdmud_pool_get(&engine->pool, sizeof(*parcel));
+    if (RDMUD_UNLIKELY(NULL == parcel)) {
+        return RDMUD_NO_ROOM;
+    }
+    parcel->peer = peer;
+    parcel->arrival = arrival;
+    parcel->data = payload->data;
+    parcel->length = payload->length;
+    parcel->holders = 1;
+    parcel->kind = RDMUD_PACKET_WHOLE;
+    parcel->is_control = payload->is_control;
+    arrival->holders++;
+    RDMUD_QUEUE_PUSH(payload->is_control ? &engine->control : &engine->fresh, parcel);
+    return RDMUD_ACCEPTED;
+}
+
+static inline void rdmud_arrival_release(rdmud_arrival_t *arrival)
+{
+    arrival->link->ops->release(arrival->link, arrival);
+}
+
+static inline void rdmud_arrival_let_go(rdmud_arrival_t *arrival)
+{
+    if (0 == --arrival->holders) {
+        rdmud_arrival_release(arrival);
+    }
+}
+
+/* For a parcel that has been in the inbox. */
+static inline void rdmud_parcel_let_go(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+{
+    if (0 != --parcel->holders) {
+        return;
+    }
+    if (RDMUD_LIKELY(NULL != parcel->arrival)) {
+        rdmud_arrival_let_go(parcel->arrival);
+        rdmud_pool_put(&engine->pool, parcel, sizeof(*parcel));
+    } else {
+        engine->unread_bytes -= parcel->is_control ? 0 : parcel->block_size;
+        rdmud_parcel_free(engine, parcel);
+    }
+}
+
+/* As rdmud_engine_next_event, if `engine->lone` is set. */
+static inline void rdmud_lone_take(rdmud_engine_t *engine, rdmud_event_t *event)
+{
+    rdmud_arrival_t *arrival = engine->lone;
+    const rdmud_lone_packet_t *packet = (const void *) arrival->data;
+    engine->lone = NULL;
+    event->kind = RDMUD_EVENT_MESSAGE;
+    event->tag = packet->record.tag;
+    event->length = arrival->length - RDMUD_LONE_HEADS;
+    event->data = arrival->data + RDMUD_LONE_HEADS;
+    event->peer = engine->lone_sender;
+    event->parcel = NULL;
+    event->arrival = arrival;
+    engine->counters.received_messages++;
+    engine->counters.received_bytes += event->length;
+}
+
+/* Whether so many messages are unread that senders get no credit. */
+static inline bool rdmud_inbox_is_backed_up(const rdmud_engine_t *engine)
+{
+    return engine->unread_bytes > engine->config.buffer_budget / 2;
+}
+
+#endif

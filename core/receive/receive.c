@@ -1,0 +1,303 @@
+#include "core/receive/receive.h"
+
+#include "core/departure.h"
+#include "core/path/contact.h"
+#include "core/path/failover.h"
+#include "core/path/shard.h"
+#include "core/rail.h"
+#include "core/rc/connection.h"
+#include "core/rc/heat.h"
+#include "core/receive/ack.h"
+#include "core/receive/reassembly.h"
+#include "core/receive/reorder.h"
+#include "core/send/recovery.h"
+
+#include <string.h>
+
+static inline bool records_fit(const rdmud_payload_t *payload)
+{
+    uint32_t end = 0;
+    do {
+        rdmud_record_t record;
+        if (end + sizeof(record) > payload->length) {
+            return false;
+        }
+        memcpy(&record, payload->data + end, sizeof(record));
+        end += (uint32_t) sizeof(record) + record.length;
+    } while (end < payload->length);
+    return end == payload->length;
+}
+
+static inline bool fragment_fits(const rdmud_payload_t *payload)
+{
+    if (payload->length < sizeof(rdmud_fragment_t)) {
+        return false;
+    }
+    rdmud_part_t part = rdmud_part_of(payload);
+    return part.total <= RDMUD_MAX_MESSAGE && part.offset + part.length <= part.total;
+}
+
+static void drop_padding(rdmud_payload_t *payload)
+{
+    if ((RDMUD_PACKET_ORDERED == payload->kind || RDMUD_PACKET_BULK == payload->kind)
+        && payload->length >= sizeof(rdmud_fragment_t)) {
+        rdmud_part_t part = rdmud_part_of(payload);
+        if (part.offset <= part.total && part.length > part.total - part.offset) {
+            payload->length -= part.length - (part.total - part.offset);
+        }
+    }
+}
+
+static inline bool is_well_formed(const rdmud_payload_t *payload)
+{
+    switch (payload->kind) {
+    case RDMUD_PACKET_WHOLE:
+        return records_fit(payload);
+    case RDMUD_PACKET_ORDERED:
+    case RDMUD_PACKET_BULK:
+        return fragment_fits(payload);
+    case RDMUD_PACKET_SHARD:
+        return rdmud_shard_fits(payload);
+    case RDMUD_PACKET_PING:
+    case RDMUD_PACKET_PONG:
+        return payload->length >= sizeof(rdmud_ping_t);
+    case RDMUD_PACKET_ACK:
+        return 0 == payload->length % sizeof(rdmud_range_t)
+               && payload->length <= RDMUD_MAX_RANGES * sizeof(rdmud_range_t);
+    case RDMUD_PACKET_FAREWELL:
+        return 0 == payload->length;
+    default:
+        return false;
+    }
+}
+
+static inline bool has_right_key(const rdmud_engine_t *engine, const rdmud_peer_t *peer,
+                                 const rdmud_header_t *header)
+{
+    if (RDMUD_LIKELY(0 == (header->flags & RDMUD_FLAG_OWN_KEY))) {
+        return header->key == engine->config.key;
+    }
+    if (NULL == peer) {
+        peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(header->sender, 0));
+    }
+    return NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && header->key == peer->key;
+}
+
+static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_arrival_t *arrival,
+                                              const rdmud_payload_t *payload)
+{
+    rdmud_verdict_t verdict = RDMUD_PACKET_WHOLE == payload->kind
+                                  ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
+                                  : rdmud_reassembly_add(engine, flow, payload);
+    if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
+        flow->peer->expected++;
+    }
+    return verdict;
+}
+
+/* A duplicate, a packet that opens or closes a gap, one that there is no room for, or one that
+ * lies in no arrival. */
+static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
+                                      rdmud_arrival_t *arrival, const rdmud_payload_t *payload)
+{
+    uint32_t expected = flow->peer->expected;
+    if (rdmud_seq_before(seq, expected)) {
+        return RDMUD_DUPLICATE;
+    }
+    if (seq - expected >= RDMUD_MAX_WINDOW) {
+        return RDMUD_MALFORMED;
+    }
+    if (flow->is_in_line
+        || (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control)) {
+        return RDMUD_NO_ROOM;
+    }
+    rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_early_is_due(flow)
+                                  ? accept_in_order(engine, flow, arrival, payload)
+                                  : rdmud_early_keep(engine, flow, seq, payload);
+    (void) rdmud_early_release(engine, flow); /* on failure, sending the ack arranges a retry */
+    return verdict;
+}
+
+/* Only a packet that is here to stay may be echoed: an echo tells the sender that whatever it sent
+ * earlier and is not acknowledged has been lost. */
+static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
+                           rdmud_verdict_t verdict, rdmud_time_t now)
+{
+    switch (verdict) {
+    case RDMUD_ACCEPTED:
+        rdmud_ack_owe(engine, flow, header->stamp, now);
+        if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
+            rdmud_heat_count_loss(flow, 1);
+        }
+        break;
+    case RDMUD_DUPLICATE:
+        engine->counters.duplicates++;
+        rdmud_rail_tend(flow->peer->rail, now); /* our acks may not be leaving */
+        rdmud_ack_owe(engine, flow, header->stamp, now);
+        if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
+            flow->ack_flags |= RDMUD_FLAG_NEEDLESS;
+        }
+        break;
+    case RDMUD_NO_ROOM:
+        engine->counters.refused_packets++;
+        break;
+    case RDMUD_MALFORMED:
+        engine->counters.malformed_packets++;
+        break;
+    }
+    rdmud_ack_soon(engine, flow);
+}
+
+static void receive_shard(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
+                          rdmud_payload_t payload, rdmud_time_t now)
+{
+    if (header->seq - flow->peer->expected >= RDMUD_MAX_WINDOW) {
+        answer_unusual(engine, flow, header,
+                       accept_unusual(engine, flow, header->seq, NULL, &payload), now);
+    } else if (rdmud_shards_add(engine, flow, header->seq, &payload)) {
+        rdmud_verdict_t verdict = is_well_formed(&payload)
+                                      ? accept_unusual(engine, flow, header->seq, NULL, &payload)
+                                      : RDMUD_MALFORMED;
+        rdmud_shards_discard(engine, flow);
+        answer_unusual(engine, flow, header, verdict, now);
+    }
+}
+
+static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                const rdmud_header_t *header, rdmud_arrival_t *arrival,
+                                const rdmud_payload_t *payload, rdmud_time_t now)
+{
+    /* After a peer has left, its name is on late duplicates, or on the first packets of a new
+     * process, which will send them again. */
+    rdmud_flow_t *flow = peer->main->has_left ? NULL : rdmud_flow_of(engine, peer, now);
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        engine->counters.refused_packets++;
+        return;
+    }
+    peer->data_at = now;
+    rdmud_heat_count(engine, flow, 1);
+    if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
+        rdmud_credit_count_sender(engine, peer);
+        rdmud_ack_soon(engine, flow);
+    }
+    if (RDMUD_UNLIKELY(RDMUD_PACKET_SHARD == payload->kind)) {
+        receive_shard(engine, flow, header, *payload, now);
+        return;
+    }
+    rdmud_verdict_t verdict = RDMUD_ACCEPTED;
+    if (RDMUD_LIKELY(header->seq == peer->expected && NULL == flow->early
+                     && engine->unread_bytes <= engine->config.buffer_budget)) {
+        verdict = accept_in_order(engine, flow, arrival, payload);
+        if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
+            rdmud_ack_owe(engine, flow, header->stamp, now);
+            return;
+        }
+    } else {
+        verdict = accept_unusual(engine, flow, header->seq, arrival, payload);
+    }
+    answer_unusual(engine, flow, header, verdict, now);
+}
+
+static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
+                         const rdmud_arrival_t *arrival, const rdmud_header_t *header,
+                         const rdmud_payload_t *payload, rdmud_time_t now)
+{
+    if (NULL != rail->rc) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    engine->counters.received_packets++;
+    if (RDMUD_PACKET_PING == header->kind) {
+        rdmud_failover_take_ping(engine, peer, rail, arrival, header, payload, now);
+    } else if (NULL != peer) {
+        rdmud_failover_take_pong(engine, peer, payload, now);
+    }
+}
+
+/* Returns NULL if the packet is to be dropped, and counts it. */
+static rdmud_peer_t *meet_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                   const rdmud_arrival_t *arrival, const rdmud_header_t *header)
+{
+    bool is_data = header->kind < RDMUD_PACKET_ACK;
+    /* Having never heard from us, a stranger can have sent nothing but its first packets, and the
+     * empty one of stage.h, whose number comes just before them. */
+    if (RDMUD_FIRST_SEQ != header->ack
+        || (is_data && header->seq - (RDMUD_FIRST_SEQ - 1) > RDMUD_MAX_WINDOW)) {
+        engine->counters.malformed_packets++;
+        return NULL;
+    }
+    if (!is_data) { /* news of credit, ahead of data that will repeat it */
+        engine->counters.received_packets++;
+        return NULL;
+    }
+    rdmud_peer_t *peer = rdmud_peer_add_stranger(engine, rail, arrival, header->sender);
+    engine->counters.refused_packets += NULL == peer ? 1 : 0;
+    return peer;
+}
+
+static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                  rdmud_arrival_t *arrival, const uint8_t *packet, uint32_t length,
+                                  rdmud_time_t now)
+{
+    rdmud_header_t header;
+    if (RDMUD_UNLIKELY(length < sizeof(header))) {
+        engine->counters.stray_packets++;
+        return;
+    }
+    memcpy(&header, packet, sizeof(header));
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, header.sender);
+    if (RDMUD_UNLIKELY(!has_right_key(engine, peer, &header))) {
+        engine->counters.stray_packets++;
+        return;
+    }
+    rdmud_payload_t payload = {packet + sizeof(header), length - (uint32_t) sizeof(header),
+                               header.kind, 0 != (header.flags & RDMUD_FLAG_CONTROL)};
+    if (0 != (header.flags & RDMUD_FLAG_PADDED)) {
+        drop_padding(&payload);
+    }
+    if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    bool is_data = header.kind < RDMUD_PACKET_ACK;
+    if (RDMUD_UNLIKELY(header.kind >= RDMUD_PACKET_PING)) {
+        receive_ping(engine, peer, rail, arrival, &header, &payload, now);
+        return;
+    }
+    if (RDMUD_UNLIKELY(NULL == peer)) {
+        peer = meet_stranger(engine, rail, arrival, &header);
+        if (NULL == peer) {
+            return;
+        }
+    }
+    if (RDMUD_UNLIKELY(!rdmud_recovery_take_ack(engine, peer, &header, payload.data,
+                                                is_data ? 0 : payload.length, now))) {
+        engine->counters.malformed_packets++;
+        return;
+    }
+    engine->counters.received_packets++;
+    if (NULL != rail->rc) {
+        rdmud_connection_note_use(engine, peer);
+    }
+    if (RDMUD_LIKELY(is_data)) {
+        receive_data(engine, peer, &header, arrival, &payload, now);
+    } else if (RDMUD_PACKET_FAREWELL == header.kind) {
+        rdmud_departure_take_farewell(engine, peer, now);
+    }
+}
+
+void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
+                   rdmud_time_t now)
+{
+    const uint8_t *packet = arrival->data;
+    uint32_t left = arrival->length;
+    arrival->holders = 1;
+    do {
+        uint32_t length = RDMUD_MIN(left, arrival->stride);
+        receive_packet(engine, rail, arrival, packet, length, now);
+        packet += length;
+        left -= length;
+    } while (0 != left);
+    rdmud_arrival_let_go(arrival);
+}

@@ -1,0 +1,35 @@
+/* Packets that came before their turn. They are copied, so that a gap holds up no link buffer,
+ * and once reported to their sender they are never dropped. */
+#ifndef RDMUD_REORDER_H
+#define RDMUD_REORDER_H
+
+#include "core/flow.h"
+#include "core/receive/packet.h"
+
+/* Packets with consecutive numbers. A flow's runs are in order and do not touch. */
+typedef struct rdmud_run {
+    struct rdmud_run *next;
+    uint32_t start;
+    uint32_t end; /* excluded */
+    rdmud_parcel_queue_t packets;
+} rdmud_run_t;
+
+/* Keeps a packet whose number is at or after the expected one. */
+rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
+                                 const rdmud_payload_t *payload);
+
+/* Moves the packets whose turn has come to the inbox. Returns false if memory ran out first,
+ * or the flow must wait in line. */
+bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Describes the lowest runs, and returns how many. */
+size_t rdmud_early_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES]);
+
+void rdmud_early_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+static inline bool rdmud_early_is_due(const rdmud_flow_t *flow)
+{
+    return NULL != flow->early && flow->early->start == flow->peer->expected;
+}
+
+#endif

@@ -1,0 +1,138 @@
+#include "core/rma/origin.h"
+
+#include "core/path/subflow.h"
+#include "core/rc/connection.h"
+#include "core/rma/segment.h"
+#include "core/send/send_queue.h"
+#include "core/send/transmit.h"
+
+#include <string.h>
+
+enum {
+    MAX_SEGMENTS = 256, /* unfinished, to one peer: this bounds the replies that it must hold */
+    MESSAGE_SEGMENT = 256 << 10, /* bytes, about */
+    STRAND_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
+};
+
+/* Whole batches of the link, so that no short train ends each segment. */
+static uint32_t message_segment(const rdmud_peer_t *peer)
+{
+    uint32_t batch = peer->rail->link->batch * (peer->mtu - (uint32_t) RDMUD_FRAGMENT_OVERHEAD);
+    return batch * RDMUD_MAX(MESSAGE_SEGMENT / batch, 1) - (uint32_t) sizeof(rdmud_request_t);
+}
+
+static bool suits_adapter(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
+{
+    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    return NULL != connection && !rdmud_rma_is_atomic(rma) && 0 != rma->length
+           && NULL != rma->local_region && connection->remote.port < RDMUD_MAX_LINKS
+           && 0 != (rma->local_region->handle.pinned >> connection->rail->port & 1)
+           && 0 != (rma->handle.pinned >> connection->remote.port & 1);
+}
+
+static bool adapter_is_busy(const rdmud_flow_t *flow)
+{
+    return flow->connection->transfers >= flow->connection->rail->rc->transfer_depth;
+}
+
+/* Starts at most `most` bytes of the first of the operations. Returns false when out of memory. */
+static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
+                          rdmud_lane_t lane, uint64_t most, rdmud_time_t now)
+{
+    bool by_adapter = suits_adapter(flow, operations->head) && !adapter_is_busy(flow);
+    uint32_t limit = RDMUD_LANE_BULK == lane ? message_segment(flow->peer) : RDMUD_MAX_MTU;
+    if (by_adapter) {
+        limit = RDMUD_MIN(flow->connection->rail->rc->max_transfer, RDMUD_MAX_SEGMENT);
+    }
+    const rdmud_rma_t *rma = operations->head;
+    uint64_t start = rma->cursor;
+    if (!rdmud_segment_start(engine, flow, operations, lane, RDMUD_MIN(most, limit), by_adapter,
+                             now)) {
+        return false;
+    }
+    if (flow->peer != flow->peer->main) {
+        engine->counters.striped_bytes += rma->cursor - start;
+        rdmud_transmit(engine, flow, now);
+    }
+    return true;
+}
+
+/* The least loaded of the flows that have room for a large segment, or NULL. */
+static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t *rma,
+                                 rdmud_flow_t **flows, int count)
+{
+    rdmud_flow_t *carrier = NULL;
+    bool is_striped = rdmud_is_striped(flows[0]->peer, rma->length);
+    for (int i = 0; i < count; i++) {
+        rdmud_flow_t *flow = flows[i];
+        bool has_room = flow->segment_count < MAX_SEGMENTS / 2
+                        && (suits_adapter(flow, rma)
+                                ? !adapter_is_busy(flow)
+                                : flow->requested_bytes < engine->config.buffer_budget / 4);
+        /* Only the end of a segment brings us here again, so sends alone must not fill a flow. */
+        has_room &= !is_striped || flow->load < STRAND_LOAD || 0 == flow->segment_count;
+        if (has_room && (NULL == carrier || flow->load < carrier->load)) {
+            carrier = flow;
+        }
+    }
+    return carrier;
+}
+
+/* Small operations wait for nothing but a free segment, so a lock never waits behind megabytes. */
+bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    rdmud_rma_queue_t *small = &flow->operations[RDMUD_LANE_ORDERED];
+    while (NULL != small->head && flow->segment_count < MAX_SEGMENTS) {
+        if (!start_segment(engine, flow, small, RDMUD_LANE_ORDERED, UINT64_MAX, now)) {
+            return false;
+        }
+    }
+    rdmud_rma_queue_t *large = &flow->operations[RDMUD_LANE_BULK];
+    while (NULL != large->head) {
+        uint64_t length = large->head->length;
+        rdmud_flow_t *flows[RDMUD_MAX_PATHS] = {flow};
+        int count =
+            rdmud_is_striped(flow->peer, length) ? rdmud_strands_list(engine, flow, flows, now) : 1;
+        rdmud_flow_t *carrier = carrier_for(engine, large->head, flows, count);
+        if (NULL == carrier) {
+            break;
+        }
+        uint64_t share = (length / (unsigned) count / RDMUD_LEAST_STRIPE + 1) * RDMUD_LEAST_STRIPE;
+        if (!start_segment(engine, carrier, large, RDMUD_LANE_BULK, share, now)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
+{
+    if (rdmud_rma_is_atomic(rma)
+        && rma->length > sizeof(uint64_t)) { /* its segments could pass for words */
+        rma->status = RDMUD_RMA_DENIED;
+        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+        return true;
+    }
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (NULL == flow) {
+        return false;
+    }
+    rma->status = RDMUD_RMA_DONE;
+    rma->queued = true;
+    rma->segments = 0;
+    rma->cursor = 0;
+    bool is_small = rdmud_fits_one_packet(peer, sizeof(rdmud_request_t) + rma->length);
+    RDMUD_QUEUE_PUSH(&flow->operations[is_small ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK], rma);
+    if (!rdmud_origin_advance(engine, flow, now)) {
+        rdmud_flow_stall(engine, flow, now);
+    }
+    if (!rdmud_flow_has_unsent(flow)) {
+        return true;
+    }
+    if (is_small && rdmud_send_continues_burst(engine, flow, now)) {
+        rdmud_flow_make_ready(engine, flow);
+    } else {
+        rdmud_transmit(engine, flow, now);
+    }
+    return true;
+}

@@ -1,0 +1,276 @@
+#include "core/rma/segment.h"
+
+#include "core/path/path.h"
+#include "core/rail.h"
+#include "core/rc/connection.h"
+#include "core/rc/heat.h"
+#include "core/send/send_queue.h"
+
+#define WATCH_PERIOD (250 * RDMUD_MILLISECOND)
+
+typedef struct rdmud_segment {
+    struct rdmud_segment *next;
+    rdmud_rma_t *rma;
+    uint8_t *local;
+    bool is_transfer;
+    union {
+        rdmud_request_t request; /* begins each of the others */
+        rdmud_get_request_t get;
+        rdmud_atomic_request_t atomic;
+    } head;
+    rdmud_send_t send;
+} rdmud_segment_t;
+
+static void describe_request(const rdmud_peer_t *peer, rdmud_segment_t *segment, rdmud_lane_t lane)
+{
+    const rdmud_rma_t *rma = segment->rma;
+    segment->send = (rdmud_send_t){.pieces = {{&segment->head, sizeof(rdmud_request_t)}},
+                                   .lane = RDMUD_LANE_ORDERED};
+    if (rdmud_rma_is_atomic(rma)) {
+        segment->head.atomic.operand = rma->operand;
+        segment->head.atomic.compare = rma->compare;
+        segment->head.atomic.kind = rma->kind;
+        segment->send.tag = RDMUD_CONTROL_ATOMIC;
+        segment->send.pieces[0].length = sizeof(segment->head.atomic);
+    } else if (RDMUD_RMA_GET == rma->kind) {
+        segment->head.get.mtu = rdmud_path_safe_mtu(peer);
+        segment->send.tag = RDMUD_CONTROL_GET;
+        segment->send.pieces[0].length = sizeof(segment->head.get);
+    } else {
+        segment->send.tag = RDMUD_CONTROL_PUT;
+        segment->send.lane = lane;
+        segment->send.pieces[1] = (rdmud_piece_t){segment->local, segment->head.request.length};
+    }
+}
+
+static bool queue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_send_t *send)
+{
+    size_t length = send->pieces[0].length + send->pieces[1].length;
+    if (!rdmud_fits_one_packet(flow->peer, length) || !rdmud_may_copy(engine, flow, length)) {
+        return false;
+    }
+    uint8_t *bytes = rdmud_send_reserve_control(engine, flow, send->tag, length);
+    if (NULL != bytes) {
+        rdmud_send_gather(send, bytes);
+    }
+    return NULL != bytes;
+}
+
+/* Never fails. A small request is copied if it can be, so that it may share a packet. */
+static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                         rdmud_lane_t lane)
+{
+    describe_request(flow->peer, segment, lane);
+    segment->is_transfer = false;
+    if (!queue_copy(engine, flow, &segment->send)) {
+        rdmud_send_queue_control(engine, flow, &segment->send);
+    }
+    flow->requested_bytes += segment->head.request.length;
+    engine->counters.sent_bytes += segment->send.pieces[1].length;
+}
+
+static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                           rdmud_time_t now)
+{
+    rdmud_connection_t *connection = flow->connection;
+    const rdmud_rma_t *rma = segment->rma;
+    rdmud_rc_t *rc = connection->rail->rc;
+    rdmud_transfer_t transfer = {.local = segment->local,
+                                 .remote = segment->head.request.address,
+                                 .length = segment->head.request.length,
+                                 .local_key = rma->local_region->local_keys[connection->rail->port],
+                                 .remote_key = rma->handle.remote_keys[connection->remote.port],
+                                 .is_write = RDMUD_RMA_PUT == rma->kind,
+                                 .is_aside = flow->peer != flow->peer->main,
+                                 .cookie = segment};
+    if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
+        return false;
+    }
+    segment->is_transfer = true;
+    connection->transfers++;
+    connection->rail->active_at = now;
+    rdmud_connection_note_use(engine, flow->peer);
+    rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD); /* to keep watch */
+    rdmud_heat_count_transfer(engine, flow, transfer.length, now);
+    return true;
+}
+
+/* Cuts the next `most` bytes, or fewer, off the first of the operations. */
+static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                    rdmud_rma_queue_t *operations, uint64_t most)
+{
+    rdmud_segment_t *segment = rdmud_pool_get(&engine->pool, sizeof(*segment));
+    if (NULL == segment) {
+        return NULL;
+    }
+    rdmud_rma_t *rma = operations->head;
+    most = RDMUD_MIN(most, engine->config.segment_size);
+    uint32_t length = (uint32_t) RDMUD_MIN(rma->length - rma->cursor, most);
+    segment->rma = rma;
+    segment->local = NULL == rma->local ? NULL : (uint8_t *) rma->local + rma->cursor;
+    segment->head.request = (rdmud_request_t){.key = rma->handle.key,
+                                              .address = rma->remote + rma->cursor,
+                                              .id = ++engine->request_id,
+                                              .length = length};
+    RDMUD_QUEUE_PUSH(&flow->segments, segment);
+    flow->segment_count++;
+    flow->load += length;
+    rma->segments++;
+    rma->cursor += length;
+    if (rma->cursor == rma->length) {
+        rma->queued = false;
+        RDMUD_QUEUE_POP(operations);
+    }
+    return segment;
+}
+
+bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
+                         rdmud_lane_t lane, uint64_t most, bool by_adapter, rdmud_time_t now)
+{
+    rdmud_segment_t *segment = cut_segment(engine, flow, operations, most);
+    if (NULL == segment) {
+        return false;
+    }
+    if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
+        send_request(engine, flow, segment, lane);
+    }
+    return true;
+}
+
+void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    flow->probe_interval = 0;
+    flow->probe_at = now + WATCH_PERIOD;
+    if (now - flow->peer->data_at < WATCH_PERIOD) {
+        return;
+    }
+    rdmud_rail_tend(flow->peer->rail, now);
+    uint8_t *packets =
+        rdmud_send_reserve_control(engine, flow, RDMUD_CONTROL_TRAFFIC, sizeof(uint32_t));
+    if (NULL != packets) {
+        memset(packets, 0, sizeof(uint32_t));
+        rdmud_flow_make_ready(engine, flow);
+    }
+}
+
+static rdmud_segment_t *awaiting_reply(const rdmud_flow_t *flow, uint32_t id)
+{
+    rdmud_segment_t *segment = NULL == flow ? NULL : flow->segments.head;
+    while (NULL != segment && id != segment->head.request.id) {
+        segment = segment->next;
+    }
+    return NULL == segment || segment->is_transfer ? NULL : segment;
+}
+
+static uint32_t reply_length(const rdmud_segment_t *segment, const rdmud_answer_t *answer)
+{
+    return RDMUD_RMA_PUT == segment->rma->kind || 0 != answer->is_denied
+               ? 0
+               : segment->head.request.length;
+}
+
+uint8_t *rdmud_segment_destination(const rdmud_peer_t *peer, const rdmud_answer_t *answer,
+                                   uint32_t length)
+{
+    rdmud_segment_t *segment = awaiting_reply(peer->flow, answer->id);
+    if (NULL == segment || length != reply_length(segment, answer)) {
+        return NULL;
+    }
+    /* An atomic's old value that nobody wants. */
+    return NULL == segment->local ? (uint8_t *) &segment->head.atomic.compare : segment->local;
+}
+
+static void finish_if_whole(rdmud_engine_t *engine, rdmud_rma_t *rma)
+{
+    if (0 == rma->segments && !rma->queued) {
+        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+    }
+}
+
+static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment)
+{
+    RDMUD_QUEUE_REMOVE(&flow->segments, segment);
+    flow->segment_count--;
+    flow->load -= segment->head.request.length;
+    if (!segment->is_transfer) {
+        flow->requested_bytes -= segment->head.request.length;
+    }
+    segment->rma->segments--;
+    finish_if_whole(engine, segment->rma);
+    rdmud_pool_put(&engine->pool, segment, sizeof(*segment));
+}
+
+/* What has not been cut off it yet is dropped. */
+static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
+{
+    rma->status = RDMUD_RMA_DENIED;
+    for (int lane = 0; lane < RDMUD_LANE_COUNT && rma->queued; lane++) {
+        if (rma == dealer->operations[lane].head) {
+            RDMUD_QUEUE_POP(&dealer->operations[lane]);
+            rma->queued = false;
+        }
+    }
+}
+
+/* Operations wait in the flow of the peer itself, whichever strand has made room. */
+static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
+{
+    rdmud_flow_t *dealer = flow->peer->main->flow;
+    if (NULL != dealer && rdmud_flow_has_operations(dealer)) {
+        rdmud_flow_make_ready(engine, dealer);
+    }
+}
+
+rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          const rdmud_answer_t *answer, uint32_t length)
+{
+    /* The packet of a true reply acknowledges the request. */
+    rdmud_segment_t *segment = awaiting_reply(flow, answer->id);
+    if (NULL == segment || !rdmud_send_is_finished(&segment->send)
+        || length != reply_length(segment, answer)) {
+        return RDMUD_MALFORMED;
+    }
+    if (0 != answer->is_denied) {
+        deny(flow->peer->main->flow, segment->rma);
+    }
+    finish_segment(engine, flow, segment);
+    offer_room(engine, flow);
+    rdmud_flow_make_ready(engine, flow);
+    return RDMUD_ACCEPTED;
+}
+
+void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie)
+{
+    rdmud_segment_t *segment = cookie;
+    flow->connection->transfers--;
+    engine->counters.rdma_bytes += segment->head.request.length;
+    finish_segment(engine, flow, segment);
+    offer_room(engine, flow);
+}
+
+void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    for (rdmud_segment_t *segment = flow->segments.head; NULL != segment; segment = segment->next) {
+        if (segment->is_transfer) {
+            send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
+        }
+    }
+    rdmud_flow_make_ready(engine, flow);
+}
+
+void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    while (NULL != flow->segments.head) {
+        flow->segments.head->rma->status = RDMUD_RMA_ABANDONED;
+        finish_segment(engine, flow, flow->segments.head);
+    }
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        while (NULL != flow->operations[lane].head) {
+            rdmud_rma_t *rma = flow->operations[lane].head;
+            RDMUD_QUEUE_POP(&flow->operations[lane]);
+            rma->status = RDMUD_RMA_ABANDONED;
+            rma->queued = false;
+            finish_if_whole(engine, rma);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+/* A segment is the part of a put, get or atomic that is one RDMA transfer, or one request and its
+ * reply. This module follows each from its start to its end. */
+#ifndef RDMUD_SEGMENT_H
+#define RDMUD_SEGMENT_H
+
+#include "core/flow.h"
+#include "core/receive/packet.h"
+
+/* Cuts at most `most` bytes off the first of the operations, and starts them as an RDMA transfer
+ * or queues their request. Returns false, with nothing changed, when out of memory. */
+bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
+                         rdmud_lane_t lane, uint64_t most, bool by_adapter, rdmud_time_t now);
+
+/* For a flow that awaits segments, but no ack. Sets `probe_at`, and if the peer has long been quiet
+ * sends it something to acknowledge: only a sender notices silence, and finds another path. */
+void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Where the `length` bytes of a reply go, or NULL if none are expected. */
+uint8_t *rdmud_segment_destination(const rdmud_peer_t *peer, const rdmud_answer_t *answer,
+                                   uint32_t length);
+
+/* Finishes the segment that a reply names, once its `length` bytes are in place. */
+rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          const rdmud_answer_t *answer, uint32_t length);
+
+/* Finishes the segment that was an RDMA transfer's cookie. */
+void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie);
+
+/* Both ends of the connection are gone: repeats its unfinished transfers as messages. Needs no
+ * memory. */
+void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Ends every operation. The flow has no sends and no connection left. */
+void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)
+{
+    return rma->kind >= RDMUD_RMA_ADD;
+}
+
+#endif

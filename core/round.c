@@ -1,0 +1,162 @@
+#include "core/round.h"
+
+#include "core/control.h"
+#include "core/rail.h"
+#include "core/receive/incast.h"
+#include "core/receive/receive.h"
+#include "core/receive/reorder.h"
+#include "core/service.h"
+
+#define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
+
+/* The latest time for the next poll of a rail. */
+static inline rdmud_time_t poll_due(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                                    bool is_quiet)
+{
+    bool is_watched = is_quiet && engine->config.watches_spare_links && rdmud_rail_is_spare(rail);
+    return is_watched ? RDMUD_NEVER : rail->polled_at + QUIET_POLL_PERIOD;
+}
+
+/* Acts on what has come for the engine itself. Returns the number of the connections' events. */
+static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    if (NULL != engine->control.head) {
+        rdmud_control_run(engine, now);
+    }
+    return NULL != engine->connections.head && rdmud_connections_have_work(engine)
+               ? rdmud_connections_progress(engine, now)
+               : 0;
+}
+
+static RDMUD_OUT_OF_LINE bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                                           rdmud_arrival_t *arrival, rdmud_time_t now)
+{
+    return rdmud_lone_receive(engine, rail, arrival, now);
+}
+
+/* The last may well be a lone message behind an ack that its sender's helper did not hold back. */
+void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now)
+{
+    for (int i = 0; i < count; i++) {
+        rdmud_arrival_t *arrival = engine->arrivals[i];
+        if (!rdmud_lone_receive_ack(engine, arrival, now)
+            && !(i + 1 == count && receive_lone(engine, rail, arrival, now))) {
+            rdmud_receive(engine, rail, arrival, now);
+        }
+    }
+}
+
+int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
+                          rdmud_time_t now)
+{
+    int total = 0;
+    rdmud_time_t due = RDMUD_NEVER;
+    const rdmud_rail_t *end = engine->rails + engine->rail_count;
+    for (rdmud_rail_t *rail = engine->rails; rail < end; rail++) {
+        if (rail == polled) {
+            continue;
+        }
+        bool is_quiet = now - rail->active_at > RDMUD_QUIET_AFTER;
+        if (!is_quiet || every_link || now >= poll_due(engine, rail, true)) {
+            int count = rdmud_round_poll_link(engine, rail, now);
+            if (0 != count) {
+                rdmud_round_receive(engine, rail, count, now);
+                engine->busy_rail = rail;
+                total += count;
+            }
+        }
+        due = RDMUD_MIN(due, poll_due(engine, rail, is_quiet));
+    }
+    engine->others_due = 0 == total ? due : 0;
+    return total + do_own_business(engine, now);
+}
+
+int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
+{
+    return every_link ? rdmud_round_poll_rest(engine, NULL, true, now)
+                      : rdmud_round_poll(engine, now);
+}
+
+/* They go first, but take turns at the front, so that none can keep a small link to itself. */
+static void retry_stalled(rdmud_engine_t *engine)
+{
+    rdmud_flow_queue_t *stalled = &engine->stalled;
+    rdmud_flow_t *first = stalled->head;
+    RDMUD_QUEUE_POP(stalled);
+    RDMUD_QUEUE_PUSH(stalled, first);
+    if (NULL != engine->ready.head) {
+        stalled->tail->next = engine->ready.head;
+        stalled->tail = engine->ready.tail;
+    }
+    engine->ready = *stalled;
+    stalled->head = NULL;
+}
+
+static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    while (NULL != engine->ready.head) {
+        rdmud_flow_t *flow = engine->ready.head;
+        RDMUD_QUEUE_POP(&engine->ready);
+        flow->is_listed = false;
+        rdmud_flow_serve(engine, flow, now);
+    }
+}
+
+/* The ack carries fresh credit, which tells the sender to go on. */
+static void invite_waiting(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    rdmud_admission_review(engine, now);
+    bool has_new_buffer = false;
+    for (rdmud_flow_t *flow; NULL != (flow = rdmud_admission_next(engine, &has_new_buffer));) {
+        if (has_new_buffer) {
+            (void) rdmud_early_release(engine, flow);
+        }
+        rdmud_ack_soon(engine, flow);
+    }
+}
+
+static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    (void) do_own_business(engine, now);
+    if (RDMUD_UNLIKELY(engine->choking)) {
+        rdmud_credit_reopen(engine);
+    }
+    if (RDMUD_UNLIKELY(NULL != engine->stalled.head)) {
+        retry_stalled(engine);
+    }
+    serve_ready(engine, now);
+    /* Only now, since a sender knows an invitation by the refusal that came before it. */
+    if (RDMUD_UNLIKELY(NULL != engine->admission.line.head)) {
+        invite_waiting(engine, now);
+        serve_ready(engine, now);
+    }
+}
+
+void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    engine->flushes++;
+    while (rdmud_timers_next_due(&engine->timers) <= now) {
+        rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
+    }
+    if (rdmud_round_has_chores(engine)) {
+        serve_all(engine, now);
+    }
+}
+
+rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
+{
+    if (RDMUD_LIKELY(!rdmud_round_has_chores(engine))) {
+        return rdmud_timers_next_due(&engine->timers);
+    }
+    if (NULL != engine->ready.head
+        || (NULL != engine->connections.head && rdmud_connections_have_events(engine))
+        || (engine->choking && engine->unread_bytes <= engine->config.buffer_budget / 4)) {
+        return 0;
+    }
+    rdmud_time_t due = rdmud_timers_next_due(&engine->timers);
+    if (NULL != engine->admission.line.head) {
+        due = RDMUD_MIN(due, rdmud_admission_due(engine));
+    }
+    bool must_retry = NULL != engine->stalled.head || NULL != engine->control.head;
+    return must_retry ? RDMUD_MIN(due, engine->retry_at) : due;
+}

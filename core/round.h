@@ -1,0 +1,75 @@
+/* One round of progress: poll the links, hand out events, then flush. The common steps are
+ * inline, so that a component pays for no call. */
+#ifndef RDMUD_ROUND_H
+#define RDMUD_ROUND_H
+
+#include "core/rc/lifecycle.h"
+#include "core/receive/fast_receive.h"
+
+#define RDMUD_QUIET_AFTER (20 * RDMUD_MILLISECOND)
+
+/* The slow parts of rdmud_round_poll. */
+void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now);
+int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
+                          rdmud_time_t now);
+
+/* Leaves the arrivals in the engine's array. */
+static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                        rdmud_time_t now)
+{
+    rail->polled_at = now;
+    int count = rail->link->ops->poll(rail->link, engine->arrivals);
+    if (0 != count) {
+        rail->active_at = now;
+    }
+    return count;
+}
+
+/* As rdmud_engine_poll without `every_link`. */
+static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    rdmud_rail_t *rail = engine->busy_rail;
+    if (RDMUD_UNLIKELY(NULL == rail || now - rail->active_at > RDMUD_QUIET_AFTER)) {
+        return rdmud_round_poll_rest(engine, NULL, false, now);
+    }
+    int count = rdmud_round_poll_link(engine, rail, now);
+    if (1 == count && rdmud_lone_receive(engine, rail, engine->arrivals[0], now)) {
+        if (now < engine->others_due) {
+            return 1;
+        }
+    } else if (0 != count) {
+        rdmud_round_receive(engine, rail, count, now);
+    }
+    return count + rdmud_round_poll_rest(engine, rail, false, now);
+}
+
+/* Whether rdmud_engine_next_event has one. */
+static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
+{
+    return 0
+           != ((uintptr_t) engine->sent.head | (uintptr_t) engine->finished.head
+               | (uintptr_t) engine->lone | (uintptr_t) engine->shelf.head
+               | (uintptr_t) engine->fresh.head);
+}
+
+/* Whether there may be work that no timer stands for. */
+static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
+{
+    return 0
+               != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
+                   | (uintptr_t) engine->control.head | (uintptr_t) engine->admission.line.head
+                   | engine->choking)
+           || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
+}
+
+/* As rdmud_engine_flush if that has nothing to send; else returns false. */
+static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    if (rdmud_timers_next_due(&engine->timers) <= now || rdmud_round_has_chores(engine)) {
+        return false;
+    }
+    engine->flushes++;
+    return true;
+}
+
+#endif

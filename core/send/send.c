@@ -1,0 +1,129 @@
+#include "core/send/send.h"
+
+#include "core/path/subflow.h"
+#include "core/send/fast_send.h"
+#include "core/send/transmit.h"
+
+#include <string.h>
+
+enum {
+    BURST_PACKETS = 16, /* are held back at most, so that they can leave in one call */
+};
+
+static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length)
+{
+    rdmud_copy_t *copy =
+        length > RDMUD_MAX_MESSAGE ? NULL : rdmud_send_enqueue_copy(engine, flow, length, false);
+    if (NULL == copy) {
+        return NULL;
+    }
+    copy->capacity = 0;
+    copy->send.kind = RDMUD_PACKET_ORDERED;
+    copy->send.tag = tag;
+    copy->send.length = (uint32_t) length;
+    copy->send.pieces[0] = (rdmud_piece_t){copy->bytes, length};
+    copy->send.pieces[1] = (rdmud_piece_t){NULL, 0};
+    /* In a burst it may wait until half a batch can leave with it. */
+    flow->burst_packets += flow->is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
+    if (2 * flow->burst_packets >= flow->peer->rail->link->batch) {
+        flow->burst_packets = 0;
+        flow->is_packing = false;
+    }
+    return copy->bytes;
+}
+
+static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length,
+                           rdmud_time_t now)
+{
+    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    rdmud_copy_t *copy = rdmud_open_packet(flow, length, false);
+    if (NULL == copy) {
+        size_t room =
+            rdmud_packet_room(flow->peer, length, flow->is_packing || NULL != queue->head);
+        if (NULL != queue->head && ++flow->burst_packets >= BURST_PACKETS) {
+            flow->burst_packets = 0;
+            rdmud_transmit(engine, flow, now);
+            flow->is_packing &= NULL == queue->head; /* or the commit reports a closed window */
+        }
+        copy = rdmud_send_enqueue_copy(engine, flow, room, false);
+    }
+    return RDMUD_LIKELY(NULL != copy) ? rdmud_append_record(copy, tag, length) : NULL;
+}
+
+void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
+                         rdmud_time_t now)
+{
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        return NULL;
+    }
+    void *place = rdmud_lone_reserve(engine, flow, tag, length, now);
+    flow->is_lone = NULL != place;
+    if (flow->is_lone) {
+        return place;
+    }
+    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
+    place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
+                ? reserve_small(engine, flow, tag, length, now)
+                : reserve_large(engine, flow, tag, length);
+    if (RDMUD_LIKELY(NULL != place)) {
+        engine->counters.sent_messages++;
+        engine->counters.sent_bytes += length;
+    }
+    return place;
+}
+
+static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                            rdmud_time_t now)
+{
+    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    rdmud_transmit(engine, flow, now);
+    return NULL == queue->head
+           || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
+}
+
+bool rdmud_send_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
+                       rdmud_time_t now)
+{
+    rdmud_send_enqueue(engine, flow, &copy->send);
+    return commit_queued(engine, flow, now);
+}
+
+static RDMUD_OUT_OF_LINE bool commit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_time_t now)
+{
+    return rdmud_lone_commit(engine, flow, now);
+}
+
+bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = peer->flow;
+    if (flow->is_lone) {
+        return commit_lone(engine, flow, now);
+    }
+    if (flow->is_packing) {
+        rdmud_flow_make_ready(engine, flow);
+        return true;
+    }
+    return commit_queued(engine, flow, now);
+}
+
+bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *send,
+                     rdmud_time_t now)
+{
+    rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
+    if (RDMUD_UNLIKELY(NULL == flow)) {
+        return false;
+    }
+    if (send->may_stripe) {
+        size_t length = send->pieces[0].length + send->pieces[1].length;
+        flow = rdmud_is_striped(peer, length) ? rdmud_strands_choose(engine, flow, now) : flow;
+        flow->load += length;
+        engine->counters.striped_bytes += peer == flow->peer ? 0 : length;
+    }
+    rdmud_send_enqueue_posted(engine, flow, send, false);
+    engine->counters.sent_messages++;
+    engine->counters.sent_bytes += send->length;
+    rdmud_transmit(engine, flow, now);
+    return true;
+}

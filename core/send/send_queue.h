@@ -1,0 +1,166 @@
+/* A flow's messages from the moment that they are accepted until they are acknowledged, and the
+ * copies that the engine keeps of them. */
+#ifndef RDMUD_SEND_QUEUE_H
+#define RDMUD_SEND_QUEUE_H
+
+#include "core/flow.h"
+#include "core/rma/reply.h"
+
+enum {
+    RDMUD_LONE_MESSAGES = 2 /* of a burst leave at once */
+};
+#define RDMUD_BURST_TIME (200 * RDMUD_MICROSECOND)
+
+/* A send whose bytes the engine holds: one large message, or records that fill one packet. */
+typedef struct rdmud_copy {
+    rdmud_send_t send;
+    uint32_t block_size;
+    uint32_t capacity;     /* of `bytes`, for more records; 0 for a large message */
+    rdmud_header_t header; /* here, so that records and header go out as one piece */
+    uint8_t bytes[];
+} rdmud_copy_t;
+
+enum {
+    RDMUD_LONE_ROOM = 256 - sizeof(rdmud_copy_t), /* of the smallest copy */
+    RDMUD_LONE_LENGTH = RDMUD_LONE_ROOM - sizeof(rdmud_record_t),
+};
+
+/* A copy with `room` bytes for records, and none yet. NULL if memory has run out, or the budget,
+ * which does not apply to control messages. */
+rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
+                                    bool is_control);
+
+/* Counts a small message towards the flow's burst, and tells whether it may wait to share a packet.
+ * A burst is sends to one peer with no flush between them. It also ends by age, so that a program
+ * which computes between its sends sees each leave at once. */
+static inline bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_time_t now)
+{
+    if (flow->burst_flushes != engine->flushes || now - flow->burst_began > RDMUD_BURST_TIME) {
+        flow->burst_flushes = engine->flushes;
+        flow->burst_began = now;
+        flow->burst_messages = 0;
+        flow->burst_packets = 0;
+    }
+    return ++flow->burst_messages > RDMUD_LONE_MESSAGES && engine->config.pack_bursts;
+}
+
+/* The next functions queue control messages, and leave transmitting them to the caller. */
+
+/* Returns where the bytes of a message that fits one packet go, or NULL when out of memory. The
+ * budget does not apply: a peer may need this message before it can acknowledge any other. */
+uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
+                                    size_t length);
+
+/* Queues a message that stays in the caller's memory. A reply is freed once it is acknowledged. For
+ * a request, the caller asks rdmud_send_is_finished. */
+void rdmud_send_queue_control(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send);
+
+/* A note is memory set aside for a message no larger than an offer. NULL when out of memory. */
+rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine);
+void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note);
+void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
+                     rdmud_piece_t text);
+
+/* Of the engine's user. */
+uint64_t rdmud_send_count_messages(const rdmud_send_t *send);
+
+static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length)
+{
+    return length <= peer->mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t);
+}
+
+/* A flow may add to its copies only while it holds no more than is left of the budget, so that
+ * peers which do not acknowledge leave room for those that do. */
+static inline bool rdmud_may_copy(const rdmud_engine_t *engine, const rdmud_flow_t *flow,
+                                  size_t size)
+{
+    return engine->copied_bytes + RDMUD_MAX(size, flow->copied_bytes)
+           <= engine->config.buffer_budget;
+}
+
+static inline void rdmud_send_free_copy(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                        rdmud_copy_t *copy)
+{
+    engine->copied_bytes -= copy->block_size;
+    flow->copied_bytes -= copy->block_size;
+    rdmud_pool_put(&engine->pool, copy, copy->block_size);
+}
+
+/* For a send that is neither queued nor in any span. */
+static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
+{
+    engine->unfinished_sends--;
+    if (send->copied) {
+        rdmud_send_free_copy(engine, flow, RDMUD_CONTAINER_OF(send, rdmud_copy_t, send));
+    } else if (send->is_control) {
+        if (RDMUD_CONTROL_REPLY == send->tag) {
+            rdmud_reply_free(engine, send);
+        }
+    } else {
+        flow->load -= send->may_stripe ? send->length : 0;
+        RDMUD_QUEUE_PUSH(&engine->sent, send);
+    }
+}
+
+static inline void rdmud_send_enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                      rdmud_send_t *send)
+{
+    send->queued = true;
+    send->cursor = 0;
+    send->unacked = 0;
+    RDMUD_QUEUE_PUSH(&flow->queues[send->lane], send);
+    engine->unfinished_sends++;
+}
+
+/* Returns where the message's bytes go. */
+static inline uint8_t *rdmud_append_record(rdmud_copy_t *copy, uint16_t tag, size_t length)
+{
+    rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
+    uint8_t *place = copy->bytes + copy->send.length;
+    memcpy(place, &record, sizeof(record));
+    copy->send.length += (uint32_t) (sizeof(record) + length);
+    return place + sizeof(record);
+}
+
+/* The last queued packet, if another record of this sort fits it. */
+static inline rdmud_copy_t *rdmud_open_packet(const rdmud_flow_t *flow, size_t length,
+                                              bool is_control)
+{
+    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    if (NULL == queue->head || !queue->tail->copied || is_control != queue->tail->is_control) {
+        return NULL;
+    }
+    rdmud_copy_t *last = RDMUD_CONTAINER_OF(queue->tail, rdmud_copy_t, send);
+    return last->send.length + sizeof(rdmud_record_t) + length <= last->capacity ? last : NULL;
+}
+
+/* The room for records in a new packet that begins with a message of `length` bytes. */
+static inline size_t rdmud_packet_room(const rdmud_peer_t *peer, size_t length,
+                                       bool more_may_follow)
+{
+    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, RDMUD_LONE_LENGTH);
+    size_t most = peer->mtu - sizeof(rdmud_header_t);
+    return more_may_follow && 2 * needed <= most ? most : needed;
+}
+
+static inline rdmud_copy_t *rdmud_send_enqueue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                    size_t room, bool is_control)
+{
+    rdmud_copy_t *copy = rdmud_send_new_packet(engine, flow, room, is_control);
+    if (RDMUD_LIKELY(NULL != copy)) {
+        rdmud_send_enqueue(engine, flow, &copy->send);
+    }
+    return copy;
+}
+
+/* Queues a message that stays in the caller's memory. */
+void rdmud_send_enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send,
+                               bool is_control);
+
+static inline bool rdmud_send_is_finished(const rdmud_send_t *send)
+{
+    return !send->queued && 0 == send->unacked;
+}
+
+#endif

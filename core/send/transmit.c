@@ -1,0 +1,332 @@
+#include "core/send/transmit.h"
+
+#include "core/path/shard.h"
+#include "core/rc/connection.h"
+#include "core/rc/heat.h"
+#include "core/receive/ack.h"
+#include "core/send/recovery.h"
+#include "core/send/send_queue.h"
+#include "core/send/stage.h"
+
+enum {
+    SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
+    BULK_TURN = 8,     /* bulk goes first in one batch of this many, so it cannot starve */
+    KNOCK_BYTES = 64,
+    GAP_WINDOWS = 3, /* credits by which sending may run ahead of a gap */
+};
+
+static inline uint32_t room_below(uint32_t limit, uint32_t used)
+{
+    return limit > used ? limit - used : 0;
+}
+
+/* Never 0: the one packet sent against no credit finds out when there is some again. */
+static inline uint32_t window_of(const rdmud_peer_t *peer)
+{
+    uint32_t window = RDMUD_MIN(peer->cwnd.packets, peer->credit);
+    return RDMUD_MAX(window, 1);
+}
+
+static inline rdmud_header_t *header_of(rdmud_datagram_t *datagram)
+{
+    return (rdmud_header_t *) datagram->pieces[0].base;
+}
+
+static inline void add_piece(rdmud_datagram_t *datagram, const void *base, size_t length)
+{
+    datagram->pieces[datagram->piece_count++] = (rdmud_piece_t){base, length};
+    datagram->length += (uint32_t) length;
+}
+
+static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
+{
+    const rdmud_send_t *send = span->send;
+    uint32_t boundary = (uint32_t) send->pieces[0].length;
+    uint32_t offset = span->offset;
+    for (uint32_t i = 0; i < span->count; i++, offset += span->stride) {
+        rdmud_fragment_header_t *head = &batch->headers[batch->count];
+        head->header = batch->header;
+        head->header.seq = span->seq + i;
+        head->header.kind = send->kind;
+        head->header.flags |= send->is_control ? RDMUD_FLAG_CONTROL : 0;
+        head->fragment = rdmud_fragment(offset, send->length, send->tag);
+
+        rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
+        datagram->length = datagram->piece_count = 0;
+        add_piece(datagram, head, sizeof(*head));
+        uint32_t end = RDMUD_MIN(offset + span->stride, send->length);
+        if (offset < boundary) {
+            add_piece(datagram, (const char *) send->pieces[0].base + offset,
+                      RDMUD_MIN(end, boundary) - offset);
+        }
+        if (end > boundary) {
+            uint32_t start = RDMUD_MAX(offset, boundary);
+            add_piece(datagram, (const char *) send->pieces[1].base + (start - boundary),
+                      end - start);
+        }
+        datagram->may_pad = end == send->length;
+        if (datagram->may_pad) { /* the owner of one that is not a copy waits for its memory */
+            head->header.flags |= RDMUD_FLAG_PADDED | (send->copied ? 0 : RDMUD_FLAG_ACK_NOW);
+        }
+    }
+}
+
+static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
+{
+    batch->spans[batch->span_count++] = span;
+    if (RDMUD_PACKET_WHOLE != span->send->kind) {
+        add_fragments(batch, span);
+        return;
+    }
+    rdmud_copy_t *copy = RDMUD_CONTAINER_OF(span->send, rdmud_copy_t, send);
+    copy->header = batch->header;
+    copy->header.seq = span->seq;
+    copy->header.kind = RDMUD_PACKET_WHOLE;
+    copy->header.flags |= copy->send.is_control ? RDMUD_FLAG_CONTROL : 0;
+    rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
+    datagram->length = datagram->piece_count = 0;
+    datagram->may_pad = false;
+    add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
+}
+
+/* Each of the next three adds packets to the batch until it holds `most`, and returns false if
+ * memory ran out first. */
+
+static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t most, rdmud_time_t now)
+{
+    rdmud_batch_t *batch = &engine->batch;
+    for (rdmud_span_t *span = flow->spans;
+         NULL != span && batch->count < RDMUD_MIN(most, flow->waiting); span = span->next) {
+        if (RDMUD_SPAN_IN_FLIGHT == span->state) {
+            continue;
+        }
+        if (rdmud_stage_is_full(batch)) {
+            break;
+        }
+        bool is_staged = rdmud_stage_prepare(engine, flow, span);
+        uint32_t room = is_staged ? rdmud_stage_room(batch, span) : most;
+        if (!rdmud_span_split(engine, flow, span, RDMUD_MIN(room, most - batch->count))) {
+            return false;
+        }
+        uint32_t first = batch->count;
+        add_span(batch, span);
+        if (is_staged) {
+            rdmud_stage(engine, flow, span, now);
+        }
+        if (RDMUD_SPAN_UNSENT != span->state) {
+            header_of(&batch->datagrams[first])->flags |=
+                RDMUD_FLAG_ACK_NOW | (RDMUD_SPAN_LOST == span->state ? RDMUD_FLAG_REPAIR : 0);
+        }
+    }
+    return true;
+}
+
+static inline bool needs_a_place(const rdmud_send_t *send)
+{
+    return NULL != send && send->length > RDMUD_SMALL_MESSAGE && !send->is_control
+           && RDMUD_PACKET_WHOLE != send->kind;
+}
+
+/* A place in one lane earns one in the other, so lanes that overlapped would seldom go back in
+ * line. In a crowd they take turns instead. */
+static bool must_yield_to_other_lane(const rdmud_flow_t *flow, rdmud_lane_t lane)
+{
+    const rdmud_send_t *other = flow->queues[rdmud_other_lane(lane)].head;
+    return needs_a_place(other) && (0 != other->cursor || lane == flow->knock_lane);
+}
+
+/* With nothing unacknowledged, only one more packet could make up for a lost invitation. */
+static inline bool awaits_answer(const rdmud_flow_t *flow)
+{
+    return flow->is_knocking && NULL != flow->spans;
+}
+
+static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
+                           uint32_t most)
+{
+    rdmud_peer_t *peer = flow->peer;
+    rdmud_send_queue_t *queue = &flow->queues[lane];
+    while (NULL != queue->head && engine->batch.count < most && !awaits_answer(flow)) {
+        rdmud_send_t *send = queue->head;
+        bool knocks = RDMUD_UNLIKELY(peer->is_crowded) && 0 == send->cursor && needs_a_place(send);
+        if (knocks && must_yield_to_other_lane(flow, lane)) {
+            break;
+        }
+        rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
+        if (RDMUD_UNLIKELY(NULL == span)) {
+            return false;
+        }
+        uint32_t count = 1;
+        uint32_t stride = knocks ? KNOCK_BYTES : send->length;
+        if (RDMUD_PACKET_WHOLE != send->kind && !knocks) {
+            stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
+            uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
+            count = RDMUD_MIN(left, most - engine->batch.count);
+        }
+        *span = (rdmud_span_t){.send = send,
+                               .seq = peer->next_seq,
+                               .offset = send->cursor,
+                               .count = (uint16_t) count,
+                               .stride = (uint16_t) stride,
+                               .state = RDMUD_SPAN_UNSENT};
+        *flow->spans_end = span;
+        flow->spans_end = &span->next;
+        flow->waiting += count;
+        peer->next_seq += count;
+        send->unacked += count;
+        send->cursor += count * stride;
+        if (send->cursor >= send->length) {
+            send->queued = false;
+            RDMUD_QUEUE_POP(queue);
+        }
+        add_span(&engine->batch, span);
+        if (knocks) {
+            flow->is_knocking = true;
+            flow->knock = span->seq;
+            flow->knock_lane = lane;
+            header_of(&engine->batch.datagrams[engine->batch.count - 1])->flags |=
+                RDMUD_FLAG_ACK_NOW;
+        }
+    }
+    return true;
+}
+
+static bool add_bulk(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window, uint32_t most)
+{
+    uint32_t room = room_below(window - RDMUD_MIN(window / 16, SMALL_RESERVE), flow->in_flight);
+    uint32_t train = flow->peer->rail->link->batch;
+    /* While plenty is in flight, a full train soon is worth more than a short one now. */
+    if (room < train && flow->in_flight >= 2 * train) {
+        return true;
+    }
+    return add_new(engine, flow, RDMUD_LANE_BULK, RDMUD_MIN(most, room));
+}
+
+/* Fills the batch with at most `most` packets. Returns false if memory ran out first. */
+static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window,
+                              uint32_t most, rdmud_time_t now)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    if (RDMUD_UNLIKELY(0 != flow->waiting)) {
+        uint32_t room = RDMUD_MAX(room_below(window, flow->in_flight), flow->must_probe ? 1 : 0);
+        if (!add_waiting(engine, flow, RDMUD_MIN(most, room), now)) {
+            return false;
+        }
+        if (rdmud_stage_is_full(&engine->batch)) {
+            return true; /* the other repairs come before anything new */
+        }
+    }
+    /* The receiver has to keep all that follows a gap. With nothing unacknowledged there is no gap,
+     * only an ack gone missing, which one more packet will replace. */
+    uint32_t reach = RDMUD_MIN(GAP_WINDOWS * (uint32_t) peer->credit, RDMUD_MAX_WINDOW);
+    uint32_t numbers = room_below(reach, peer->next_seq - peer->acked);
+    if (RDMUD_UNLIKELY(0 == numbers && NULL == flow->spans)) {
+        numbers = 1;
+    }
+    most = RDMUD_MIN(most, engine->batch.count + numbers);
+    most = RDMUD_MIN(most, room_below(window, flow->in_flight));
+
+    if (RDMUD_LIKELY(NULL == flow->queues[RDMUD_LANE_BULK].head)) {
+        return add_new(engine, flow, RDMUD_LANE_ORDERED, most);
+    }
+    if (engine->batch.count < most && 0 == ++flow->batches % BULK_TURN
+        && !add_new(engine, flow, RDMUD_LANE_BULK, engine->batch.count + 1)) {
+        return false;
+    }
+    return add_new(engine, flow, RDMUD_LANE_ORDERED, most) && add_bulk(engine, flow, window, most);
+}
+
+static inline void mark_sent(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t *span,
+                             rdmud_time_t now)
+{
+    if (RDMUD_UNLIKELY(RDMUD_SPAN_UNSENT != span->state)) {
+        engine->counters.retransmits += span->count;
+        engine->counters.probes += RDMUD_SPAN_PROBE == span->state ? span->count : 0;
+        span->was_resent = true;
+    }
+    span->state = RDMUD_SPAN_IN_FLIGHT;
+    span->sent_at = now;
+    flow->waiting -= span->count;
+    flow->in_flight += span->count;
+}
+
+/* Returns false if the link did not take all of the batch. */
+static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
+                              const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
+{
+    rdmud_batch_t *batch = &engine->batch;
+    bool acknowledges = NULL == flow->early;
+    if (RDMUD_LIKELY(acknowledges)) {
+        header_of(&batch->datagrams[0])->flags |= flow->ack_flags;
+    }
+    /* About four acks a window keep it open; a trickle of packets needs to demand none. */
+    flow->since_demand += batch->count;
+    if (4 * (flow->in_flight + batch->count) > window && 4 * flow->since_demand >= window) {
+        header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;
+        flow->since_demand = 0;
+    }
+
+    uint32_t taken = RDMUD_UNLIKELY(flow->has_oversized)
+                         ? rdmud_shards_send(flow, batch->datagrams, batch->count)
+                         : (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams,
+                                                            (int) batch->count);
+    if (RDMUD_UNLIKELY(0 == taken)) {
+        return false;
+    }
+    if (RDMUD_LIKELY(acknowledges)) {
+        rdmud_ack_settle(flow);
+    }
+    flow->must_probe = false;
+    engine->counters.sent_packets += taken;
+    if (NULL != rail->rc) {
+        engine->counters.rc_packets += taken;
+        rdmud_connection_note_use(engine, flow->peer);
+    }
+    rdmud_heat_count(engine, flow, taken);
+    if (0 == flow->in_flight) {
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+    /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
+    for (uint32_t i = 0, left = taken; 0 != left; i++) {
+        rdmud_span_t *span = batch->spans[i];
+        if (RDMUD_UNLIKELY(left < span->count) && !rdmud_span_split(engine, flow, span, left)) {
+            break;
+        }
+        left -= span->count;
+        mark_sent(engine, flow, span, now);
+    }
+    return taken == batch->count;
+}
+
+void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    rdmud_batch_t *batch = &engine->batch;
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    uint32_t window = window_of(flow->peer);
+    if (NULL != connection) {
+        window = RDMUD_MIN(window, connection->rail->rc->window);
+    }
+    rdmud_ack_fill(engine, flow, &batch->header, now);
+    do {
+        /* Repairs, and what the connection did not take, go as datagrams: it may be what failed. */
+        bool is_connected = NULL != connection && 0 == flow->waiting;
+        rdmud_rail_t *rail = is_connected ? connection->rail : flow->peer->rail;
+        const rdmud_route_t *route = is_connected ? &connection->route : &flow->peer->route;
+        uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
+        rail->active_at = now;
+        batch->count = batch->span_count = 0;
+        bool all_well =
+            0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
+        if (0 != batch->count) {
+            all_well &= send_batch(engine, flow, rail, route, window, now) || is_connected;
+        }
+        rdmud_stage_discard(batch);
+        if (RDMUD_UNLIKELY(!all_well)) {
+            rdmud_flow_stall(engine, flow, now);
+            if (RDMUD_NEVER == flow->probe_at) {
+                rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
+            }
+            return;
+        }
+    } while (0 != batch->count && rdmud_flow_has_unsent(flow));
+}
