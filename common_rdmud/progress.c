@@ -70,10 +70,10 @@ static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
     return count;
 }
 
-static RDMUD_IN_LINE void deliver_lone(rdmud_context_t *context, rdmud_engine_t *engine)
+static RDMUD_IN_LINE void deliver_fast(rdmud_context_t *context, rdmud_engine_t *engine)
 {
     rdmud_event_t event;
-    rdmud_lone_take(engine, &event);
+    rdmud_inbox_take_fast(engine, &event);
     rdmud_arrival_t *arrival = event.arrival;
     rdmud_unlock(&context->lock);
     rdmud_client_for(event.tag)->on_message(context, &event);
@@ -86,8 +86,8 @@ static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engin
 {
     context->delivery_depth++;
     context->deliverer = pthread_self();
-    if (NULL != engine->lone) {
-        deliver_lone(context, engine);
+    if (NULL != engine->fast_message) {
+        deliver_fast(context, engine);
     }
     int count = rdmud_round_has_events(engine) ? deliver_all(context) : 0;
     context->delivery_depth--;

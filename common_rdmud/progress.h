@@ -40,7 +40,7 @@ static RDMUD_IN_LINE bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_
     draft->context = context;
     draft->peer = peer;
     draft->now = rdmud_now();
-    draft->bytes = rdmud_lone_reserve(context->engine, peer->flow, tag, length, draft->now);
+    draft->bytes = rdmud_fast_reserve(context->engine, peer->flow, tag, length, draft->now);
     draft->is_lone = NULL != draft->bytes;
     if (!draft->is_lone) {
         rdmud_helper_expect_work(context);
@@ -59,7 +59,7 @@ static RDMUD_IN_LINE void rdmud_draft_send(const rdmud_draft_t *draft)
     rdmud_context_t *context = draft->context;
     rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, draft->lap);
     bool has_room = RDMUD_LIKELY(draft->is_lone)
-                        ? rdmud_lone_commit(context->engine, draft->peer->flow, draft->now)
+                        ? rdmud_fast_commit(context->engine, draft->peer->flow, draft->now)
                         : rdmud_send_commit(context->engine, draft->peer, draft->now);
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_transmit, lap);
     if (RDMUD_UNLIKELY(!has_room)) {

@@ -45,33 +45,33 @@ static rdmud_verdict_t act(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t 
 }
 
 /* Acts on the first message of a parcel and, unless memory ran out, removes it. */
-static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_parcel_t *parcel, rdmud_time_t now)
+static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_buffer_t *buffer, rdmud_time_t now)
 {
-    if (RDMUD_PARCEL_MESSAGE == parcel->kind) {
+    if (RDMUD_BUFFER_MESSAGE == buffer->kind) {
         rdmud_verdict_t verdict =
-            act(engine, parcel->peer, parcel->tag, (const rdmud_control_head_t *) parcel->storage,
-                parcel->length - rdmud_control_head_sizes[parcel->tag], parcel->was_denied, now);
+            act(engine, buffer->peer, buffer->tag, (const rdmud_control_head_t *) buffer->storage,
+                buffer->length - rdmud_control_head_sizes[buffer->tag], buffer->was_denied, now);
         if (RDMUD_NO_ROOM != verdict) {
-            parcel->length = 0;
+            buffer->length = 0;
         }
         return verdict;
     }
     rdmud_record_t record;
-    memcpy(&record, parcel->data, sizeof(record));
+    memcpy(&record, buffer->data, sizeof(record));
     rdmud_verdict_t verdict = RDMUD_MALFORMED;
     if (rdmud_control_has_possible_length(record.tag, record.length)) {
         rdmud_control_head_t head;
         uint32_t head_size = rdmud_control_head_sizes[record.tag];
-        memcpy(&head, parcel->data + sizeof(record), head_size);
-        rdmud_piece_t data = {parcel->data + sizeof(record) + head_size, record.length - head_size};
-        bool is_placed = rdmud_control_place(engine, parcel->peer, record.tag, &head,
+        memcpy(&head, buffer->data + sizeof(record), head_size);
+        rdmud_piece_t data = {buffer->data + sizeof(record) + head_size, record.length - head_size};
+        bool is_placed = rdmud_control_place(engine, buffer->peer, record.tag, &head,
                                              (uint32_t) data.length, 0, data);
         verdict =
-            act(engine, parcel->peer, record.tag, &head, (uint32_t) data.length, !is_placed, now);
+            act(engine, buffer->peer, record.tag, &head, (uint32_t) data.length, !is_placed, now);
     }
     if (RDMUD_NO_ROOM != verdict) {
-        parcel->data += sizeof(record) + record.length;
-        parcel->length -= (uint32_t) sizeof(record) + record.length;
+        buffer->data += sizeof(record) + record.length;
+        buffer->length -= (uint32_t) sizeof(record) + record.length;
     }
     return verdict;
 }
@@ -79,16 +79,16 @@ static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_parcel_t *parcel,
 void rdmud_control_run(rdmud_engine_t *engine, rdmud_time_t now)
 {
     while (NULL != engine->control.head) {
-        rdmud_parcel_t *parcel = engine->control.head;
-        rdmud_verdict_t verdict = run_first(engine, parcel, now);
+        rdmud_buffer_t *buffer = engine->control.head;
+        rdmud_verdict_t verdict = run_first(engine, buffer, now);
         if (RDMUD_NO_ROOM == verdict) {
             rdmud_engine_plan_retry(engine, now);
             return;
         }
         engine->counters.malformed_packets += RDMUD_MALFORMED == verdict ? 1 : 0;
-        if (0 == parcel->length) {
+        if (0 == buffer->length) {
             RDMUD_QUEUE_POP(&engine->control);
-            rdmud_parcel_let_go(engine, parcel);
+            rdmud_buffer_let_go(engine, buffer);
         }
     }
 }

@@ -4,7 +4,7 @@
 #include "core/receive/inbox.h"
 #include "core/service.h"
 
-void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_control_run(engine, now); /* its last replies may still be waiting */
     peer->rc_after = RDMUD_NEVER;
@@ -18,20 +18,20 @@ void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, r
     }
 }
 
-static bool holds_parcel_of(const rdmud_parcel_queue_t *queue, const rdmud_peer_t *peer)
+static bool holds_buffer_of(const rdmud_buffer_queue_t *queue, const rdmud_peer_t *peer)
 {
-    const rdmud_parcel_t *parcel = queue->head;
-    while (NULL != parcel && peer != parcel->peer->main) {
-        parcel = parcel->next;
+    const rdmud_buffer_t *buffer = queue->head;
+    while (NULL != buffer && peer != buffer->peer->main) {
+        buffer = buffer->next;
     }
-    return NULL != parcel;
+    return NULL != buffer;
 }
 
 /* What has only partly arrived does not count, since the rest will never come. */
 static bool is_busy(const rdmud_flow_t *flow)
 {
     return NULL != flow
-           && (flow->is_listed || flow->is_in_line || NULL != flow->spans
+           && (flow->is_listed || flow->awaits_grant || NULL != flow->spans
                || rdmud_flow_has_unsent(flow) || NULL != flow->connection
                || 0 != flow->segment_count || rdmud_flow_has_operations(flow));
 }
@@ -43,15 +43,15 @@ bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name)
         return true;
     }
     for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
-        const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
-        if (NULL != strand && is_busy(strand->flow)) {
+        const rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        if (NULL != subflow && is_busy(subflow->flow)) {
             return false;
         }
     }
     return NULL == engine->sent.head && NULL == engine->finished.head
-           && (NULL == engine->lone || peer != engine->lone_sender)
-           && !holds_parcel_of(&engine->control, peer) && !holds_parcel_of(&engine->shelf, peer)
-           && !holds_parcel_of(&engine->fresh, peer);
+           && (NULL == engine->fast_message || peer != engine->fast_sender)
+           && !holds_buffer_of(&engine->control, peer) && !holds_buffer_of(&engine->shelf, peer)
+           && !holds_buffer_of(&engine->fresh, peer);
 }
 
 void rdmud_engine_remove(rdmud_engine_t *engine, rdmud_name_t name)
@@ -59,14 +59,14 @@ void rdmud_engine_remove(rdmud_engine_t *engine, rdmud_name_t name)
     const rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
     /* The peer itself is strand 0, and so goes last. */
     for (int index = RDMUD_MAX_PATHS - 1; NULL != peer && index >= 0; index--) {
-        rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
-        if (NULL == strand) {
+        rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        if (NULL == subflow) {
             continue;
         }
-        if (NULL != strand->flow) {
-            rdmud_flow_destroy(engine, strand->flow);
+        if (NULL != subflow->flow) {
+            rdmud_flow_destroy(engine, subflow->flow);
         }
-        rdmud_peer_table_remove(&engine->peers, strand);
+        rdmud_peer_table_remove(&engine->peers, subflow);
     }
 }
 

@@ -6,6 +6,6 @@
 #include "core/state.h"
 
 /* The peer has said that it will not answer again. */
-void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
+void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
 
 #endif

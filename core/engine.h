@@ -125,7 +125,7 @@ typedef struct rdmud_event {
     rdmud_peer_t *peer;
     rdmud_send_t *send;
     struct rdmud_rma *rma;
-    struct rdmud_parcel *parcel; /* the engine's, */
+    struct rdmud_buffer *buffer; /* the engine's, */
     rdmud_arrival_t *arrival;    /* as is this */
 } rdmud_event_t;
 

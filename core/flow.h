@@ -33,12 +33,12 @@ typedef struct rdmud_flow {
     uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
     uint32_t waiting;      /* and the others, which wait to be sent or sent again */
     uint32_t since_demand; /* packets sent since the last that demanded an ack */
-    uint32_t knock;        /* see incast.h: nothing new is sent until this packet is taken */
-    uint8_t knock_lane;
-    bool is_knocking;
+    uint32_t rts_seq;      /* see incast.h: nothing new is sent until this packet is taken */
+    uint8_t rts_lane;
+    bool awaits_cts;
     uint8_t batches;
     bool is_packing;
-    bool is_lone;             /* the reserved message lies in the spare */
+    bool is_fast;             /* the reserved message lies in the spare */
     struct rdmud_span *spare; /* with its copy, ready for the next lone message */
     uint32_t burst_flushes;   /* the engine's count when the burst began */
     uint32_t burst_messages;
@@ -56,7 +56,7 @@ typedef struct rdmud_flow {
     uint8_t backoff;
     bool must_probe;
     uint8_t reordering; /* doublings of the time that a packet may lag its successors */
-    uint8_t losses_since_needless;
+    uint8_t losses_since_spurious;
 
     /* Changing the path */
     rdmud_search_t search;
@@ -74,15 +74,15 @@ typedef struct rdmud_flow {
     struct rdmud_connection *connection;
 
     /* Receiving */
-    struct rdmud_run *early;
-    struct rdmud_parcel *assemblies[RDMUD_LANE_COUNT];
-    rdmud_ticket_t ticket; /* while `is_in_line` */
+    struct rdmud_run *out_of_order;
+    struct rdmud_buffer *assemblies[RDMUD_LANE_COUNT];
+    rdmud_waiter_t waiter; /* while `awaits_grant` */
     uint32_t echo;
     uint32_t owed_since;    /* the engine's count of flushes when the ack became due */
     uint8_t ack_flags;      /* for the next packet that acknowledges */
     bool must_ack;          /* at the next flush */
     uint8_t silent_reviews; /* of incast.h, in a row */
-    bool is_in_line;
+    bool awaits_grant;
     bool is_choked; /* its last grant was 0, because of unread messages */
 } rdmud_flow_t;
 

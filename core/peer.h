@@ -15,7 +15,7 @@ typedef struct rdmud_path_entry {
 
 typedef struct rdmud_paths {
     uint8_t count;
-    uint8_t strand_count;
+    uint8_t subflow_count;
     rdmud_path_entry_t entries[];
 } rdmud_paths_t;
 
@@ -51,7 +51,7 @@ struct rdmud_peer {
     uint8_t pongs;         /* a bit for each better path that answered the latest review */
     uint8_t earlier_pongs; /* and the one before */
     bool is_away;          /* from the path that it belongs on */
-    bool is_crowded;       /* as it last said */
+    bool has_incast;       /* as it last said */
     bool knows_mtu;
     bool is_narrowed; /* a connection would cut its packets by the ports' MTU, and lose them */
     bool has_used_rc;
@@ -100,10 +100,10 @@ static inline rdmud_peer_t *rdmud_peer_table_find(const rdmud_peer_table_t *tabl
 }
 
 /* NULL if the peer has no such strand. */
-static inline rdmud_peer_t *rdmud_peer_strand(const rdmud_peer_table_t *table,
-                                              const rdmud_peer_t *main, int index)
+static inline rdmud_peer_t *rdmud_peer_subflow(const rdmud_peer_table_t *table,
+                                               const rdmud_peer_t *main, int index)
 {
-    return rdmud_peer_table_find(table, main->name | (rdmud_name_t) index << RDMUD_STRAND_SHIFT);
+    return rdmud_peer_table_find(table, main->name | (rdmud_name_t) index << RDMUD_SUBFLOW_SHIFT);
 }
 
 #endif

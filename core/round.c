@@ -28,10 +28,10 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
                : 0;
 }
 
-static RDMUD_OUT_OF_LINE bool receive_lone(rdmud_engine_t *engine, const rdmud_rail_t *rail,
+static RDMUD_OUT_OF_LINE bool receive_fast(rdmud_engine_t *engine, const rdmud_rail_t *rail,
                                            rdmud_arrival_t *arrival, rdmud_time_t now)
 {
-    return rdmud_lone_receive(engine, rail, arrival, now);
+    return rdmud_fast_receive(engine, rail, arrival, now);
 }
 
 /* The last may well be a lone message behind an ack that its sender's helper did not hold back. */
@@ -39,8 +39,8 @@ void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, 
 {
     for (int i = 0; i < count; i++) {
         rdmud_arrival_t *arrival = engine->arrivals[i];
-        if (!rdmud_lone_receive_ack(engine, arrival, now)
-            && !(i + 1 == count && receive_lone(engine, rail, arrival, now))) {
+        if (!rdmud_fast_receive_ack(engine, arrival, now)
+            && !(i + 1 == count && receive_fast(engine, rail, arrival, now))) {
             rdmud_receive(engine, rail, arrival, now);
         }
     }
@@ -103,13 +103,13 @@ static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)
 }
 
 /* The ack carries fresh credit, which tells the sender to go on. */
-static void invite_waiting(rdmud_engine_t *engine, rdmud_time_t now)
+static void send_grants(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    rdmud_admission_review(engine, now);
+    rdmud_incast_review(engine, now);
     bool has_new_buffer = false;
-    for (rdmud_flow_t *flow; NULL != (flow = rdmud_admission_next(engine, &has_new_buffer));) {
+    for (rdmud_flow_t *flow; NULL != (flow = rdmud_incast_next(engine, &has_new_buffer));) {
         if (has_new_buffer) {
-            (void) rdmud_early_release(engine, flow);
+            (void) rdmud_reorder_release(engine, flow);
         }
         rdmud_ack_soon(engine, flow);
     }
@@ -126,8 +126,8 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
     }
     serve_ready(engine, now);
     /* Only now, since a sender knows an invitation by the refusal that came before it. */
-    if (RDMUD_UNLIKELY(NULL != engine->admission.line.head)) {
-        invite_waiting(engine, now);
+    if (RDMUD_UNLIKELY(NULL != engine->incast.waiters.head)) {
+        send_grants(engine, now);
         serve_ready(engine, now);
     }
 }
@@ -154,8 +154,8 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
         return 0;
     }
     rdmud_time_t due = rdmud_timers_next_due(&engine->timers);
-    if (NULL != engine->admission.line.head) {
-        due = RDMUD_MIN(due, rdmud_admission_due(engine));
+    if (NULL != engine->incast.waiters.head) {
+        due = RDMUD_MIN(due, rdmud_incast_due(engine));
     }
     bool must_retry = NULL != engine->stalled.head || NULL != engine->control.head;
     return must_retry ? RDMUD_MIN(due, engine->retry_at) : due;

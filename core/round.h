@@ -33,7 +33,7 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
         return rdmud_round_poll_rest(engine, NULL, false, now);
     }
     int count = rdmud_round_poll_link(engine, rail, now);
-    if (1 == count && rdmud_lone_receive(engine, rail, engine->arrivals[0], now)) {
+    if (1 == count && rdmud_fast_receive(engine, rail, engine->arrivals[0], now)) {
         if (now < engine->others_due) {
             return 1;
         }
@@ -48,7 +48,7 @@ static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
 {
     return 0
            != ((uintptr_t) engine->sent.head | (uintptr_t) engine->finished.head
-               | (uintptr_t) engine->lone | (uintptr_t) engine->shelf.head
+               | (uintptr_t) engine->fast_message | (uintptr_t) engine->shelf.head
                | (uintptr_t) engine->fresh.head);
 }
 
@@ -57,7 +57,7 @@ static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
 {
     return 0
                != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
-                   | (uintptr_t) engine->control.head | (uintptr_t) engine->admission.line.head
+                   | (uintptr_t) engine->control.head | (uintptr_t) engine->incast.waiters.head
                    | engine->choking)
            || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
 }

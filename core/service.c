@@ -22,13 +22,13 @@ void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_flow_abandon(engine, flow);
-    rdmud_lone_free_spare(engine, flow);
-    rdmud_early_discard(engine, flow);
+    rdmud_fast_free_spare(engine, flow);
+    rdmud_reorder_discard(engine, flow);
     rdmud_shards_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         if (NULL != flow->assemblies[lane]) {
-            rdmud_parcel_leave_account(flow->assemblies[lane]);
-            rdmud_parcel_free(engine, flow->assemblies[lane]);
+            rdmud_buffer_leave_account(flow->assemblies[lane]);
+            rdmud_buffer_free(engine, flow->assemblies[lane]);
         }
     }
     rdmud_timers_remove(&engine->timers, &flow->timer);
@@ -39,8 +39,8 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 static bool is_idle(const rdmud_flow_t *flow)
 {
     return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->is_choked
-           && !flow->is_in_line && NULL == flow->spans && !rdmud_flow_has_unsent(flow)
-           && NULL == flow->early && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
+           && !flow->awaits_grant && NULL == flow->spans && !rdmud_flow_has_unsent(flow)
+           && NULL == flow->out_of_order && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
            && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
            && NULL == flow->shards && 0 == flow->segment_count && !rdmud_flow_has_operations(flow);
 }
@@ -96,7 +96,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
     if (flow->ack_at <= now) {
         flow->ack_at = RDMUD_NEVER;
         rdmud_ack_soon(engine, flow);
-        if (!rdmud_early_release(engine, flow) && !flow->is_in_line) {
+        if (!rdmud_reorder_release(engine, flow) && !flow->awaits_grant) {
             flow->ack_at = now + engine->config.min_timeout;
         }
     }
@@ -113,7 +113,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
         rdmud_failover_review(engine, flow->peer, now);
     }
     rdmud_shards_tidy(engine, flow);
-    rdmud_lone_free_spare(engine, flow);
+    rdmud_fast_free_spare(engine, flow);
     if (is_idle(flow)) {
         rdmud_flow_destroy(engine, flow);
     } else {
@@ -141,13 +141,13 @@ void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t n
         rdmud_promotion_review(engine, flow, now);
     }
     /* Data carries the ack, unless there are gaps to report; then the ack goes first. */
-    if (rdmud_flow_has_unsent(flow) && NULL == flow->early) {
+    if (rdmud_flow_has_unsent(flow) && NULL == flow->out_of_order) {
         rdmud_transmit(engine, flow, now);
     }
     if (flow->must_ack && !rdmud_ack_send(engine, flow, now)) {
         rdmud_flow_stall(engine, flow, now);
     }
-    if (rdmud_flow_has_unsent(flow) && NULL != flow->early) {
+    if (rdmud_flow_has_unsent(flow) && NULL != flow->out_of_order) {
         rdmud_transmit(engine, flow, now);
     }
     if (is_idle(flow)) {

@@ -4,8 +4,8 @@
 #include "core/send/recovery.h"
 
 enum {
-    FAREWELLS = 3,          /* copies: a peer that gets none must wait out its finalize timeout */
-    PATIENT_FAREWELLS = 12, /* and a patient one waits far longer, and then warns */
+    FIN_COPIES = 3,          /* copies: a peer that gets none must wait out its finalize timeout */
+    PATIENT_FIN_COPIES = 12, /* and a patient one waits far longer, and then warns */
 };
 
 void rdmud_engine_be_patient(rdmud_engine_t *engine)
@@ -51,7 +51,7 @@ void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
     /* A peer that still waited for an ack would have probed in this time. One that has only
      * received may be about to offer a connection, and then wait for the ack of that. */
     rdmud_time_t lately = 8 * engine->config.max_timeout;
-    for (int copy = 0; copy < (engine->is_patient ? PATIENT_FAREWELLS : FAREWELLS); copy++) {
+    for (int copy = 0; copy < (engine->is_patient ? PATIENT_FIN_COPIES : FIN_COPIES); copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
              peer = rdmud_peer_table_next(&engine->peers, peer)) {
             if (!rdmud_is_same_job(peer->name, engine->config.name)
@@ -60,7 +60,7 @@ void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
                 if (0 == peer->rail->link->send_room) {
                     (void) rdmud_engine_poll(engine, true, now);
                 }
-                rdmud_ack_send_farewell(engine, peer);
+                rdmud_ack_send_fin(engine, peer);
             }
         }
     }

@@ -26,7 +26,7 @@ typedef struct rdmud_rail {
 typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;
 typedef RDMUD_QUEUE(rdmud_rma_t) rdmud_rma_queue_t;
 typedef RDMUD_QUEUE(struct rdmud_flow) rdmud_flow_queue_t;
-typedef RDMUD_QUEUE(struct rdmud_parcel) rdmud_parcel_queue_t;
+typedef RDMUD_QUEUE(struct rdmud_buffer) rdmud_buffer_queue_t;
 
 /* Counts the peers that press against their windows, to share the receive room among them. */
 typedef struct rdmud_census {
@@ -36,20 +36,20 @@ typedef struct rdmud_census {
 } rdmud_census_t;
 
 /* A flow's place in the line of incast.h, and the message that it would begin. */
-typedef struct rdmud_ticket {
-    struct rdmud_ticket *next;
+typedef struct rdmud_waiter {
+    struct rdmud_waiter *next;
     uint32_t length;
     rdmud_lane_t lane;
-} rdmud_ticket_t;
+} rdmud_waiter_t;
 
-typedef struct rdmud_admission {
-    RDMUD_QUEUE(rdmud_ticket_t) line;
+typedef struct rdmud_incast {
+    RDMUD_QUEUE(rdmud_waiter_t) waiters;
     size_t bytes;       /* held to `buffer_budget` */
     size_t small_bytes; /* and to half of it */
     rdmud_time_t reviewed_at;
-    rdmud_time_t line_seen_at;
-    bool is_crowded; /* there is a line, or was lately */
-} rdmud_admission_t;
+    rdmud_time_t waiter_seen_at;
+    bool is_active; /* there is a line, or was lately */
+} rdmud_incast_t;
 
 typedef struct rdmud_fragment_header {
     rdmud_header_t header;
@@ -81,26 +81,26 @@ struct rdmud_engine {
     uint64_t packets_when_stuck;
     uint32_t flushes;
 
-    rdmud_send_queue_t sent;      /* for RDMUD_EVENT_SENT */
-    rdmud_rma_queue_t finished;   /* for RDMUD_EVENT_RMA */
-    rdmud_parcel_queue_t control; /* messages for the engine itself */
-    rdmud_arrival_t *lone;        /* the first message to deliver, if set; see fast_send.h */
-    rdmud_peer_t *lone_sender;
-    rdmud_parcel_queue_t shelf; /* messages to deliver, none in a link's buffer */
-    rdmud_parcel_queue_t fresh; /* and those that came after them */
+    rdmud_send_queue_t sent;       /* for RDMUD_EVENT_SENT */
+    rdmud_rma_queue_t finished;    /* for RDMUD_EVENT_RMA */
+    rdmud_buffer_queue_t control;  /* messages for the engine itself */
+    rdmud_arrival_t *fast_message; /* the first message to deliver, if set; see fast_send.h */
+    rdmud_peer_t *fast_sender;
+    rdmud_buffer_queue_t shelf; /* messages to deliver, none in a link's buffer */
+    rdmud_buffer_queue_t fresh; /* and those that came after them */
 
     size_t unfinished_sends;
     size_t copied_bytes; /* each of these three is held to `buffer_budget` */
-    size_t early_bytes;
+    size_t reorder_bytes;
     size_t unread_bytes;
     bool choking; /* some flow has been granted no credit */
     bool closing;
     bool is_patient;
     rdmud_census_t census;
-    rdmud_admission_t admission;
+    rdmud_incast_t incast;
 
     RDMUD_QUEUE(struct rdmud_connection) connections;
-    uint32_t connection_ends; /* held to rc_max */
+    uint32_t qp_count; /* held to rc_max */
     int draining_connections;
     uint32_t review_traffic; /* packets of a peer between two looks at its heat */
     rdmud_time_t reviewed_at;

@@ -41,13 +41,13 @@ rdmud_peer_view_t rdmud_peer_view(const rdmud_engine_t *engine, const rdmud_peer
                               .has_carried = 0 != peer->data_at,
                               .has_used_rc = peer->has_used_rc};
     for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
-        const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
-        if (NULL == strand) {
+        const rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        if (NULL == subflow) {
             continue;
         }
-        view.rails += 0 == index || (0 != strand->data_at && peer->rail != strand->rail) ? 1 : 0;
-        if (NULL != strand->flow) {
-            add_flow(&view, strand->flow);
+        view.rails += 0 == index || (0 != subflow->data_at && peer->rail != subflow->rail) ? 1 : 0;
+        if (NULL != subflow->flow) {
+            add_flow(&view, subflow->flow);
         }
     }
     return view;

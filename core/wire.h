@@ -16,7 +16,7 @@ typedef enum rdmud_packet_kind {
     RDMUD_PACKET_BULK,      /* the same for the bulk lane */
     RDMUD_PACKET_SHARD,     /* an rdmud_shard_t and part of one of those three */
     RDMUD_PACKET_ACK,       /* up to RDMUD_MAX_RANGES of rdmud_range_t; has no sequence number */
-    RDMUD_PACKET_FAREWELL,  /* an ack from a process that will not answer again */
+    RDMUD_PACKET_FIN,       /* an ack from a process that will not answer again */
     RDMUD_PACKET_PING,      /* an rdmud_ping_t and padding; acknowledges nothing */
     RDMUD_PACKET_PONG,      /* the same rdmud_ping_t, back the way that it came */
 } rdmud_packet_kind_t;
@@ -26,10 +26,10 @@ enum {
     RDMUD_FLAG_ECHO = 1 << 1,     /* `echo` is set */
     RDMUD_FLAG_OWN_KEY = 1 << 2,  /* `key` is the sender's, which does not know the receiver's */
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
-    RDMUD_FLAG_NEEDLESS = 1 << 4, /* a repair arrived as a duplicate */
+    RDMUD_FLAG_SPURIOUS = 1 << 4, /* a repair arrived as a duplicate */
     RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
-    RDMUD_FLAG_PADDED = 1 << 6,  /* a last fragment, after whose data the link may have put zeros */
-    RDMUD_FLAG_CROWDED = 1 << 7, /* large messages to the sender of this may have to wait in line */
+    RDMUD_FLAG_PADDED = 1 << 6, /* a last fragment, after whose data the link may have put zeros */
+    RDMUD_FLAG_INCAST = 1 << 7, /* large messages to the sender of this may have to wait in line */
 };
 
 typedef struct rdmud_header {
@@ -119,7 +119,7 @@ enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
     RDMUD_SMALL_MESSAGE = 8000, /* bytes; a longer one is large */
-    RDMUD_STRAND_SHIFT = 29,    /* the three highest bits of a sender's rank number its strand */
+    RDMUD_SUBFLOW_SHIFT = 29,   /* the three highest bits of a sender's rank number its strand */
     RDMUD_STAMP_SHIFT = 6,      /* stamps count 64 ns, and wrap after 275 s */
 };
 
@@ -145,15 +145,15 @@ static inline uint16_t rdmud_fragment_tag(rdmud_fragment_t fragment)
     return (uint16_t) (fragment >> 48);
 }
 
-static inline unsigned rdmud_strand_of(rdmud_name_t name)
+static inline unsigned rdmud_subflow_of(rdmud_name_t name)
 {
-    return (uint32_t) name >> RDMUD_STRAND_SHIFT;
+    return (uint32_t) name >> RDMUD_SUBFLOW_SHIFT;
 }
 
 /* The first name, on the strand of the second. */
-static inline rdmud_name_t rdmud_name_on_strand(rdmud_name_t name, rdmud_name_t other)
+static inline rdmud_name_t rdmud_name_on_subflow(rdmud_name_t name, rdmud_name_t other)
 {
-    return name ^ ((name ^ other) & UINT32_MAX << RDMUD_STRAND_SHIFT);
+    return name ^ ((name ^ other) & UINT32_MAX << RDMUD_SUBFLOW_SHIFT);
 }
 
 static inline bool rdmud_is_same_job(rdmud_name_t a, rdmud_name_t b)

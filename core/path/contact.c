@@ -34,21 +34,21 @@ static rdmud_peer_t *add_peer(rdmud_engine_t *engine, const rdmud_peer_t *draft)
     return peer;
 }
 
-rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index)
+rdmud_peer_t *rdmud_peer_add_subflow(rdmud_engine_t *engine, rdmud_peer_t *main, int index)
 {
-    rdmud_peer_t *strand = rdmud_peer_table_add(
-        &engine->peers, main->name | (rdmud_name_t) index << RDMUD_STRAND_SHIFT);
-    if (NULL != strand) {
-        strand->main = main;
-        strand->key = main->key;
-        strand->wire_flags = main->wire_flags;
-        strand->always_answers = main->always_answers;
-        strand->has_answered = true; /* first contact is the peer's own affair */
-        begin_sequences(engine, strand, main->rail);
+    rdmud_peer_t *subflow = rdmud_peer_table_add(
+        &engine->peers, main->name | (rdmud_name_t) index << RDMUD_SUBFLOW_SHIFT);
+    if (NULL != subflow) {
+        subflow->main = main;
+        subflow->key = main->key;
+        subflow->wire_flags = main->wire_flags;
+        subflow->always_answers = main->always_answers;
+        subflow->has_answered = true; /* first contact is the peer's own affair */
+        begin_sequences(engine, subflow, main->rail);
     } else {
         rdmud_pool_note_shortage(&engine->pool);
     }
-    return strand;
+    return subflow;
 }
 
 rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
@@ -58,9 +58,9 @@ rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail
     if (NULL != rail->rc || 0 != rail->link->ops->route_back(rail->link, arrival, name, &route)) {
         return NULL;
     }
-    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(name, 0));
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_subflow(name, 0));
     if (NULL == peer) {
-        rdmud_peer_t draft = {.name = rdmud_name_on_strand(name, 0),
+        rdmud_peer_t draft = {.name = rdmud_name_on_subflow(name, 0),
                               .main = &draft,
                               .key = engine->config.key,
                               .wire_flags = RDMUD_FLAG_OWN_KEY};
@@ -68,7 +68,7 @@ rdmud_peer_t *rdmud_peer_add_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail
         peer = add_peer(engine, &draft);
     }
     if (NULL != peer && name != peer->name) {
-        peer = rdmud_peer_add_strand(engine, peer, (int) rdmud_strand_of(name));
+        peer = rdmud_peer_add_subflow(engine, peer, (int) rdmud_subflow_of(name));
         if (NULL != peer) {
             rdmud_path_follow(peer, rail, &route);
         }
@@ -104,7 +104,7 @@ static int connect_new(rdmud_engine_t *engine, const rdmud_contact_t *contact,
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected)
 {
-    if (0 != rdmud_strand_of(contact->name)) {
+    if (0 != rdmud_subflow_of(contact->name)) {
         return ERANGE;
     }
     rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, contact->name);
@@ -117,9 +117,9 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
             return error;
         }
         for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
-            rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
-            if (NULL != strand) {
-                introduce(strand, contact);
+            rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+            if (NULL != subflow) {
+                introduce(subflow, contact);
             }
         }
     }

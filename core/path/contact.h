@@ -5,7 +5,7 @@
 #include "core/state.h"
 
 /* It has no path yet. NULL when out of memory. */
-rdmud_peer_t *rdmud_peer_add_strand(rdmud_engine_t *engine, rdmud_peer_t *main, int index);
+rdmud_peer_t *rdmud_peer_add_subflow(rdmud_engine_t *engine, rdmud_peer_t *main, int index);
 
 /* Adds a peer or strand that is known only from its packet. NULL if there is no route or no memory.
  */

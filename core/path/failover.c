@@ -55,7 +55,7 @@ static void send_ping(rdmud_engine_t *engine, const rdmud_peer_t *peer, const rd
                       uint16_t size, uint8_t round, rdmud_time_t now)
 {
     rdmud_header_t header = {.key = peer->key,
-                             .sender = rdmud_name_on_strand(engine->config.name, peer->name),
+                             .sender = rdmud_name_on_subflow(engine->config.name, peer->name),
                              .kind = RDMUD_PACKET_PING,
                              .flags = peer->wire_flags};
     rdmud_ping_t ping = {.size = size,
@@ -174,9 +174,9 @@ void rdmud_failover_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_tim
 /* A path must answer twice in a row, unless it is a new strand's. That is on trial, during which
  * `pongs` counts the pings. They come sooner, since the peer cannot answer before its link has
  * found the way back. */
-static void begin_review(rdmud_peer_t *peer, bool is_strand, rdmud_time_t now)
+static void begin_review(rdmud_peer_t *peer, bool is_subflow, rdmud_time_t now)
 {
-    if (is_strand && (0 == peer->review_at || ON_TRIAL == peer->earlier_pongs)) {
+    if (is_subflow && (0 == peer->review_at || ON_TRIAL == peer->earlier_pongs)) {
         if (peer->pongs < TRIAL_PINGS) {
             peer->earlier_pongs = ON_TRIAL;
             peer->review_at = now + (FIRST_TRIAL_PERIOD << peer->pongs++);
@@ -194,11 +194,11 @@ void rdmud_failover_review(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_tim
     if (now < peer->review_at || engine->closing) {
         return;
     }
-    int strand = (int) rdmud_strand_of(peer->name);
-    int end = RDMUD_MIN(0 == strand ? peer->path : strand + 1, rdmud_path_count(peer));
+    int subflow = (int) rdmud_subflow_of(peer->name);
+    int end = RDMUD_MIN(0 == subflow ? peer->path : subflow + 1, rdmud_path_count(peer));
     bool has_pinged = false;
     bool is_pending = false;
-    for (int i = strand; i < end; i++) {
+    for (int i = subflow; i < end; i++) {
         rdmud_way_t way;
         int error = rdmud_way_of(engine, peer, i, &way);
         is_pending |= EINPROGRESS == error;
@@ -209,7 +209,7 @@ void rdmud_failover_review(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_tim
         }
     }
     if (has_pinged || !is_pending) {
-        begin_review(peer, 0 != strand, now);
+        begin_review(peer, 0 != subflow, now);
     }
 }
 
@@ -247,9 +247,9 @@ void rdmud_failover_take_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_
         follow(engine, peer, way, &ping, now);
     }
     const rdmud_peer_t *main =
-        rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(header->sender, 0));
+        rdmud_peer_table_find(&engine->peers, rdmud_name_on_subflow(header->sender, 0));
     rdmud_header_t answer = {.key = NULL == main ? engine->config.key : main->key,
-                             .sender = rdmud_name_on_strand(engine->config.name, header->sender),
+                             .sender = rdmud_name_on_subflow(engine->config.name, header->sender),
                              .kind = RDMUD_PACKET_PONG,
                              .flags = NULL == main ? RDMUD_FLAG_OWN_KEY : main->wire_flags};
     /* Both sides will take a path that passes its review, so that tests both directions. */

@@ -42,13 +42,13 @@ int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdm
 void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way)
 {
     const rdmud_paths_t *paths = peer->main->paths;
-    unsigned strand = rdmud_strand_of(peer->name);
+    unsigned subflow = rdmud_subflow_of(peer->name);
     peer->rail = way->rail;
     peer->route = way->route;
     peer->mtu = way->mtu;
     peer->path = way->path;
     peer->knows_mtu = RDMUD_UNKNOWN_PATH != way->path;
-    peer->is_away = NULL != paths && strand < paths->strand_count && strand != way->path;
+    peer->is_away = NULL != paths && subflow < paths->subflow_count && subflow != way->path;
     peer->pongs = peer->earlier_pongs = 0;
     peer->is_narrowed = false;
     way->rail->is_used = true;
@@ -103,7 +103,7 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
             return ENOMEM;
         }
         peer->paths->count = (uint8_t) count;
-        peer->paths->strand_count = (uint8_t) RDMUD_MIN(RDMUD_MAX(contact->rail_count, 1), count);
+        peer->paths->subflow_count = (uint8_t) RDMUD_MIN(RDMUD_MAX(contact->rail_count, 1), count);
         memcpy(peer->paths->entries, entries, (size_t) count * sizeof(entries[0]));
     }
     rdmud_path_take(peer, &way);

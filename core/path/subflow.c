@@ -7,41 +7,41 @@
 /* A new one starts on the peer's path, and moves to its own once that has answered. */
 static rdmud_peer_t *find_or_add(rdmud_engine_t *engine, rdmud_peer_t *main, int index)
 {
-    rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, main, index);
-    if (NULL == strand) {
-        strand = rdmud_peer_add_strand(engine, main, index);
-        if (NULL != strand) {
-            rdmud_path_follow(strand, main->rail, &main->route);
+    rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, main, index);
+    if (NULL == subflow) {
+        subflow = rdmud_peer_add_subflow(engine, main, index);
+        if (NULL != subflow) {
+            rdmud_path_follow(subflow, main->rail, &main->route);
         }
     }
-    return strand;
+    return subflow;
 }
 
-int rdmud_strands_list(rdmud_engine_t *engine, rdmud_flow_t *own,
-                       rdmud_flow_t *flows[RDMUD_MAX_PATHS], rdmud_time_t now)
+int rdmud_subflows_list(rdmud_engine_t *engine, rdmud_flow_t *own,
+                        rdmud_flow_t *flows[RDMUD_MAX_PATHS], rdmud_time_t now)
 {
     int count = 0;
     flows[count++] = own;
-    for (int index = 1; index < own->peer->paths->strand_count; index++) {
-        rdmud_peer_t *strand = find_or_add(engine, own->peer, index);
-        if (NULL == strand) {
+    for (int index = 1; index < own->peer->paths->subflow_count; index++) {
+        rdmud_peer_t *subflow = find_or_add(engine, own->peer, index);
+        if (NULL == subflow) {
             continue;
         }
-        if (index != strand->path) {
-            strand->is_away = true;
-            rdmud_failover_review(engine, strand, now);
-        } else if (NULL != rdmud_flow_of(engine, strand, now)) {
-            flows[count++] = strand->flow;
+        if (index != subflow->path) {
+            subflow->is_away = true;
+            rdmud_failover_review(engine, subflow, now);
+        } else if (NULL != rdmud_flow_of(engine, subflow, now)) {
+            flows[count++] = subflow->flow;
         }
     }
     return count;
 }
 
-rdmud_flow_t *rdmud_strands_choose(rdmud_engine_t *engine, rdmud_flow_t *own, rdmud_time_t now)
+rdmud_flow_t *rdmud_subflows_choose(rdmud_engine_t *engine, rdmud_flow_t *own, rdmud_time_t now)
 {
     rdmud_flow_t *flows[RDMUD_MAX_PATHS];
     rdmud_flow_t *lightest = own;
-    for (int i = rdmud_strands_list(engine, own, flows, now) - 1; i > 0; i--) {
+    for (int i = rdmud_subflows_list(engine, own, flows, now) - 1; i > 0; i--) {
         lightest = flows[i]->load < lightest->load ? flows[i] : lightest;
     }
     return lightest;

@@ -11,15 +11,15 @@ enum {
 };
 
 /* Lists the flows that can take large work for a peer, its own first, and returns their number. */
-int rdmud_strands_list(rdmud_engine_t *engine, rdmud_flow_t *own,
-                       rdmud_flow_t *flows[RDMUD_MAX_PATHS], rdmud_time_t now);
+int rdmud_subflows_list(rdmud_engine_t *engine, rdmud_flow_t *own,
+                        rdmud_flow_t *flows[RDMUD_MAX_PATHS], rdmud_time_t now);
 
 /* The least loaded of those. */
-rdmud_flow_t *rdmud_strands_choose(rdmud_engine_t *engine, rdmud_flow_t *own, rdmud_time_t now);
+rdmud_flow_t *rdmud_subflows_choose(rdmud_engine_t *engine, rdmud_flow_t *own, rdmud_time_t now);
 
 static inline bool rdmud_is_striped(const rdmud_peer_t *peer, uint64_t length)
 {
-    return NULL != peer->paths && peer->paths->strand_count > 1 && length >= RDMUD_LEAST_STRIPE;
+    return NULL != peer->paths && peer->paths->subflow_count > 1 && length >= RDMUD_LEAST_STRIPE;
 }
 
 #endif

@@ -33,8 +33,8 @@ typedef struct rdmud_connection {
     rdmud_rail_t *rail;            /* that has our end, or had it */
     rdmud_route_t route;
     rdmud_connection_state_t state;
-    bool has_end;            /* or it is being made; it holds one of rc_max places */
-    bool end_lingers;        /* it has been closed, and is not gone yet */
+    bool has_qp;             /* or it is being made; it holds one of rc_max places */
+    bool qp_lingers;         /* it has been closed, and is not gone yet */
     uint32_t transfers;      /* unfinished */
     uint32_t end_seq;        /* while draining: it carried no packet from here on */
     rdmud_time_t changed_at; /* when the state last did */

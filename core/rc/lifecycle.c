@@ -35,15 +35,15 @@ static void send_note(rdmud_engine_t *engine, rdmud_connection_t *connection,
 }
 
 /* Returns the event that follows. */
-static rdmud_connection_event_t close_end(rdmud_engine_t *engine, rdmud_connection_t *connection)
+static rdmud_connection_event_t destroy_qp(rdmud_engine_t *engine, rdmud_connection_t *connection)
 {
-    if (connection->has_end) {
+    if (connection->has_qp) {
         rdmud_rc_t *rc = connection->rail->rc;
-        connection->end_lingers = EINPROGRESS == rc->ops->close(rc, &connection->route);
-        connection->has_end = false;
-        engine->connection_ends--;
+        connection->qp_lingers = EINPROGRESS == rc->ops->close(rc, &connection->route);
+        connection->has_qp = false;
+        engine->qp_count--;
     }
-    return connection->end_lingers ? NO_EVENT : RDMUD_ON_DESTROYED;
+    return connection->qp_lingers ? NO_EVENT : RDMUD_ON_DESTROYED;
 }
 
 /* The actions. Each runs with the next state already set, and returns the event that follows. */
@@ -72,8 +72,8 @@ static rdmud_connection_event_t do_open(rdmud_engine_t *engine, rdmud_connection
     connection->rail = rail;
     connection->local.port = rail->port;
     connection->local.mtu = rail->link->address.mtu;
-    connection->has_end = true;
-    engine->connection_ends++;
+    connection->has_qp = true;
+    engine->qp_count++;
     return 0 == error ? RDMUD_ON_OPENED : NO_EVENT;
 }
 
@@ -150,23 +150,23 @@ static rdmud_connection_event_t do_destroy(rdmud_engine_t *engine, rdmud_connect
                                            rdmud_time_t now)
 {
     (void) now;
-    return close_end(engine, connection);
+    return destroy_qp(engine, connection);
 }
 
 static rdmud_connection_event_t do_quit(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                         rdmud_time_t now)
 {
-    if (connection->has_end) {
+    if (connection->has_qp) {
         rdmud_promotion_hold_off(connection->flow->peer, now);
     }
     /* Before our offer the peer knows of no end, and so need not wait until it is gone. */
-    return RDMUD_STATE_NONE == connection->state ? NO_EVENT : close_end(engine, connection);
+    return RDMUD_STATE_NONE == connection->state ? NO_EVENT : destroy_qp(engine, connection);
 }
 
 static rdmud_connection_event_t do_fail(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                         rdmud_time_t now)
 {
-    engine->counters.rc_failures += connection->has_end ? 1 : 0;
+    engine->counters.rc_failures += connection->has_qp ? 1 : 0;
     return do_quit(engine, connection, now);
 }
 
@@ -299,9 +299,9 @@ static void set_state(rdmud_engine_t *engine, rdmud_connection_t *connection,
 void rdmud_connection_forget(rdmud_engine_t *engine, rdmud_connection_t *connection)
 {
     set_state(engine, connection, RDMUD_STATE_NONE);
-    if (connection->has_end || connection->end_lingers) {
+    if (connection->has_qp || connection->qp_lingers) {
         connection->rail->rc->ops->forget(connection->rail->rc, &connection->route);
-        engine->connection_ends -= connection->has_end ? 1 : 0;
+        engine->qp_count -= connection->has_qp ? 1 : 0;
     }
     for (int i = 0; i < RDMUD_CONNECTION_NOTES; i++) {
         if (NULL != connection->notes[i]) {
@@ -394,7 +394,7 @@ static int take_events(rdmud_engine_t *engine, rdmud_rc_t *rc, rdmud_time_t now)
         if (RDMUD_RC_DONE == event.kind) {
             rdmud_segment_transfer_done(engine, connection->flow, event.cookie);
         } else {
-            connection->end_lingers &= RDMUD_RC_CLOSED != event.kind;
+            connection->qp_lingers &= RDMUD_RC_CLOSED != event.kind;
             (void) rdmud_connection_step(engine, connection, meanings[event.kind], now);
         }
     }
@@ -441,9 +441,9 @@ bool rdmud_connections_are_busy(const rdmud_engine_t *engine)
 uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
     uint32_t ports = 0;
-    for (int index = 0; index < (NULL == peer->paths ? 1 : peer->paths->strand_count); index++) {
-        const rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
-        const rdmud_flow_t *flow = NULL == strand ? NULL : strand->flow;
+    for (int index = 0; index < (NULL == peer->paths ? 1 : peer->paths->subflow_count); index++) {
+        const rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        const rdmud_flow_t *flow = NULL == subflow ? NULL : subflow->flow;
         if (NULL != flow && NULL != flow->connection
             && flow->connection->state <= RDMUD_STATE_OPEN) {
             ports |= 1U << flow->connection->rail->port;

@@ -18,7 +18,7 @@ static void make_room(rdmud_engine_t *engine, rdmud_peer_t *challenger, rdmud_ti
     uint64_t least = UINT32_MAX;
     for (rdmud_connection_t *connection = engine->connections.head; NULL != connection;
          connection = connection->next) {
-        if (!connection->has_end) {
+        if (!connection->has_qp) {
             continue;
         }
         if (connection->state > RDMUD_STATE_OPEN) {
@@ -43,10 +43,10 @@ bool rdmud_promotion_admits(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ti
         || peer->main->name == engine->config.name) {
         return false;
     }
-    if (engine->connection_ends >= engine->config.rc_max) {
+    if (engine->qp_count >= engine->config.rc_max) {
         make_room(engine, peer, now);
     }
-    return engine->connection_ends < engine->config.rc_max;
+    return engine->qp_count < engine->config.rc_max;
 }
 
 void rdmud_promotion_review(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)

@@ -28,7 +28,7 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
     rdmud_ack_fill(engine, flow, &packet.header, now);
     packet.header.kind = RDMUD_PACKET_ACK;
     packet.header.flags |= flow->ack_flags;
-    size_t range_count = rdmud_early_ranges(flow, packet.ranges);
+    size_t range_count = rdmud_reorder_ranges(flow, packet.ranges);
 
     flow->peer->rail->active_at = now;
     if (!send_alone(engine, flow->peer, &packet,
@@ -36,20 +36,20 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         return false;
     }
     rdmud_ack_settle(flow);
-    if (rdmud_early_is_due(flow)
-        && !flow->is_in_line) { /* memory ran out, and the ack timer retries */
+    if (rdmud_reorder_is_due(flow)
+        && !flow->awaits_grant) { /* memory ran out, and the ack timer retries */
         flow->ack_at = now + engine->config.min_timeout;
         rdmud_flow_wake_by(engine, flow, flow->ack_at);
     }
     return true;
 }
 
-void rdmud_ack_send_farewell(rdmud_engine_t *engine, const rdmud_peer_t *peer)
+void rdmud_ack_send_fin(rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
     rdmud_header_t header = {.key = peer->key,
-                             .sender = rdmud_name_on_strand(engine->config.name, peer->name),
+                             .sender = rdmud_name_on_subflow(engine->config.name, peer->name),
                              .ack = peer->expected,
-                             .kind = RDMUD_PACKET_FAREWELL,
+                             .kind = RDMUD_PACKET_FIN,
                              .flags = peer->wire_flags};
     (void) send_alone(engine, peer, &header, sizeof(header));
 }
@@ -86,8 +86,8 @@ void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_heade
         header->credit = 0;
         flow->is_choked = engine->choking = true;
     }
-    if (engine->admission.is_crowded) {
-        rdmud_admission_announce(engine, flow, header, now);
+    if (engine->incast.is_active) {
+        rdmud_incast_announce(engine, flow, header, now);
     }
 }
 

@@ -8,7 +8,7 @@
 /* Sends a packet that only acknowledges. Returns false if the link did not take it. */
 bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-void rdmud_ack_send_farewell(rdmud_engine_t *engine, const rdmud_peer_t *peer);
+void rdmud_ack_send_fin(rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 /* Notes that the peer has demanded an ack, and so competes for receive room. */
 void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer);
@@ -54,7 +54,7 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     header->echo = flow->echo;
     header->credit = peer->rail->credit;
     header->flags = peer->wire_flags;
-    if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->admission.is_crowded)) {
+    if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->incast.is_active)) {
         rdmud_credit_ration(engine, flow, header, now);
     }
 }
@@ -64,7 +64,7 @@ static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                   rdmud_header_t *header, rdmud_time_t now)
 {
     *header =
-        (rdmud_header_t){.sender = rdmud_name_on_strand(engine->config.name, flow->peer->name)};
+        (rdmud_header_t){.sender = rdmud_name_on_subflow(engine->config.name, flow->peer->name)};
     rdmud_ack_refresh(engine, flow, header, now);
 }
 

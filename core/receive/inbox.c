@@ -1,80 +1,80 @@
 #include "core/receive/inbox.h"
 
-rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
+rdmud_buffer_t *rdmud_buffer_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length)
 {
-    size_t size = sizeof(rdmud_parcel_t) + length;
-    rdmud_parcel_t *parcel = rdmud_pool_get(&engine->pool, size);
-    if (NULL != parcel) {
-        *parcel = (rdmud_parcel_t){.peer = peer,
-                                   .data = parcel->storage,
+    size_t size = sizeof(rdmud_buffer_t) + length;
+    rdmud_buffer_t *buffer = rdmud_pool_get(&engine->pool, size);
+    if (NULL != buffer) {
+        *buffer = (rdmud_buffer_t){.peer = peer,
+                                   .data = buffer->storage,
                                    .length = length,
                                    .block_size = (uint32_t) rdmud_pool_block_size(size),
                                    .holders = 1,
                                    .kind = kind};
     }
-    return parcel;
+    return buffer;
 }
 
-rdmud_parcel_t *rdmud_parcel_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
+rdmud_buffer_t *rdmud_buffer_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                   const rdmud_payload_t *payload)
 {
-    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, payload->kind, payload->length);
-    if (NULL != parcel) {
-        memcpy(parcel->storage, payload->data, payload->length);
-        parcel->is_control = payload->is_control;
+    rdmud_buffer_t *buffer = rdmud_buffer_create(engine, peer, payload->kind, payload->length);
+    if (NULL != buffer) {
+        memcpy(buffer->storage, payload->data, payload->length);
+        buffer->is_control = payload->is_control;
     }
-    return parcel;
+    return buffer;
 }
 
-void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
-    if (parcel->is_control) {
-        RDMUD_QUEUE_PUSH(&engine->control, parcel);
+    if (buffer->is_control) {
+        RDMUD_QUEUE_PUSH(&engine->control, buffer);
         return;
     }
-    engine->unread_bytes += parcel->block_size;
-    RDMUD_QUEUE_PUSH(&engine->fresh, parcel);
+    engine->unread_bytes += buffer->block_size;
+    RDMUD_QUEUE_PUSH(&engine->fresh, buffer);
 }
 
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind)
 {
-    rdmud_parcel_t *parcel = rdmud_parcel_create(engine, peer, RDMUD_PARCEL_NOTICE, 0);
-    if (NULL != parcel) {
-        parcel->tag = kind;
-        rdmud_inbox_add(engine, parcel);
+    rdmud_buffer_t *buffer = rdmud_buffer_create(engine, peer, RDMUD_BUFFER_NOTICE, 0);
+    if (NULL != buffer) {
+        buffer->tag = kind;
+        rdmud_inbox_add(engine, buffer);
     }
-    return NULL != parcel;
+    return NULL != buffer;
 }
 
-static bool shelve_lone(rdmud_engine_t *engine)
+static bool shelve_fast(rdmud_engine_t *engine)
 {
-    rdmud_arrival_t *arrival = engine->lone;
+    rdmud_arrival_t *arrival = engine->fast_message;
     rdmud_payload_t payload = {arrival->data + sizeof(rdmud_header_t),
                                arrival->length - (uint32_t) sizeof(rdmud_header_t),
                                RDMUD_PACKET_WHOLE, false};
-    rdmud_parcel_t *kept = rdmud_parcel_copy(engine, engine->lone_sender, &payload);
+    rdmud_buffer_t *kept = rdmud_buffer_copy(engine, engine->fast_sender, &payload);
     if (NULL == kept) {
         return false;
     }
     engine->unread_bytes += kept->block_size;
     RDMUD_QUEUE_PUSH(&engine->shelf, kept);
-    engine->lone = NULL;
+    engine->fast_message = NULL;
     rdmud_arrival_release(arrival);
     return true;
 }
 
 void rdmud_engine_shelve(rdmud_engine_t *engine)
 {
-    if (NULL != engine->lone && !shelve_lone(engine)) {
+    if (NULL != engine->fast_message && !shelve_fast(engine)) {
         return;
     }
     while (NULL != engine->fresh.head) {
-        rdmud_parcel_t *parcel = engine->fresh.head;
-        rdmud_parcel_t *kept = parcel;
-        if (NULL != parcel->arrival) {
-            rdmud_payload_t rest = rdmud_payload_in(parcel);
-            kept = rdmud_parcel_copy(engine, parcel->peer, &rest);
+        rdmud_buffer_t *buffer = engine->fresh.head;
+        rdmud_buffer_t *kept = buffer;
+        if (NULL != buffer->arrival) {
+            rdmud_payload_t rest = rdmud_payload_in(buffer);
+            kept = rdmud_buffer_copy(engine, buffer->peer, &rest);
             if (NULL == kept) {
                 return;
             }
@@ -82,8 +82,8 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
         }
         RDMUD_QUEUE_POP(&engine->fresh);
         RDMUD_QUEUE_PUSH(&engine->shelf, kept);
-        if (kept != parcel) {
-            rdmud_parcel_let_go(engine, parcel);
+        if (kept != buffer) {
+            rdmud_buffer_let_go(engine, buffer);
         }
     }
 }
@@ -100,40 +100,40 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
         RDMUD_QUEUE_POP(&engine->finished);
         return true;
     }
-    if (NULL != engine->lone) {
-        rdmud_lone_take(engine, event);
+    if (NULL != engine->fast_message) {
+        rdmud_inbox_take_fast(engine, event);
         return true;
     }
-    rdmud_parcel_queue_t *queue = NULL != engine->shelf.head ? &engine->shelf : &engine->fresh;
-    rdmud_parcel_t *parcel = queue->head;
-    if (NULL == parcel) {
+    rdmud_buffer_queue_t *queue = NULL != engine->shelf.head ? &engine->shelf : &engine->fresh;
+    rdmud_buffer_t *buffer = queue->head;
+    if (NULL == buffer) {
         return false;
     }
     event->kind = RDMUD_EVENT_MESSAGE;
-    event->peer = parcel->peer->main;
-    event->parcel = parcel;
-    if (RDMUD_LIKELY(RDMUD_PACKET_WHOLE == parcel->kind)) {
+    event->peer = buffer->peer->main;
+    event->buffer = buffer;
+    if (RDMUD_LIKELY(RDMUD_PACKET_WHOLE == buffer->kind)) {
         rdmud_record_t record;
-        memcpy(&record, parcel->data, sizeof(record));
+        memcpy(&record, buffer->data, sizeof(record));
         event->tag = record.tag;
         event->length = record.length;
-        event->data = parcel->data + sizeof(record);
-        parcel->data += sizeof(record) + record.length;
-        parcel->length -= (uint32_t) sizeof(record) + record.length;
-        if (0 == parcel->length) {
+        event->data = buffer->data + sizeof(record);
+        buffer->data += sizeof(record) + record.length;
+        buffer->length -= (uint32_t) sizeof(record) + record.length;
+        if (0 == buffer->length) {
             RDMUD_QUEUE_POP(queue);
         } else {
-            parcel->holders++;
+            buffer->holders++;
         }
     } else {
         RDMUD_QUEUE_POP(queue);
-        if (RDMUD_PARCEL_MESSAGE != parcel->kind) {
-            event->kind = parcel->tag;
+        if (RDMUD_BUFFER_MESSAGE != buffer->kind) {
+            event->kind = buffer->tag;
             return true;
         }
-        event->tag = parcel->tag;
-        event->length = parcel->length;
-        event->data = parcel->data;
+        event->tag = buffer->tag;
+        event->length = buffer->length;
+        event->data = buffer->data;
     }
     engine->counters.received_messages++;
     engine->counters.received_bytes += event->length;
@@ -142,26 +142,26 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
 
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event)
 {
-    if (NULL != event->parcel) {
-        rdmud_parcel_let_go(engine, event->parcel);
+    if (NULL != event->buffer) {
+        rdmud_buffer_let_go(engine, event->buffer);
     } else if (NULL != event->arrival) {
         rdmud_arrival_release(event->arrival);
     }
 }
 
-static void discard_queue(rdmud_engine_t *engine, rdmud_parcel_queue_t *queue)
+static void discard_queue(rdmud_engine_t *engine, rdmud_buffer_queue_t *queue)
 {
     while (NULL != queue->head) {
-        rdmud_parcel_t *parcel = queue->head;
+        rdmud_buffer_t *buffer = queue->head;
         RDMUD_QUEUE_POP(queue);
-        rdmud_parcel_let_go(engine, parcel);
+        rdmud_buffer_let_go(engine, buffer);
     }
 }
 
 void rdmud_inbox_discard(rdmud_engine_t *engine)
 {
-    if (NULL != engine->lone) {
-        rdmud_arrival_release(engine->lone);
+    if (NULL != engine->fast_message) {
+        rdmud_arrival_release(engine->fast_message);
     }
     discard_queue(engine, &engine->control);
     discard_queue(engine, &engine->shelf);

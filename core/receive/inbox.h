@@ -7,14 +7,14 @@
 
 #include <string.h>
 
-typedef enum rdmud_parcel_kind {
+typedef enum rdmud_buffer_kind {
     /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
-    RDMUD_PARCEL_MESSAGE = 16, /* one message, put together from fragments */
-    RDMUD_PARCEL_NOTICE,       /* its tag is an rdmud_event_kind_t */
-} rdmud_parcel_kind_t;
+    RDMUD_BUFFER_MESSAGE = 16, /* one message, put together from fragments */
+    RDMUD_BUFFER_NOTICE,       /* its tag is an rdmud_event_kind_t */
+} rdmud_buffer_kind_t;
 
-typedef struct rdmud_parcel {
-    struct rdmud_parcel *next;
+typedef struct rdmud_buffer {
+    struct rdmud_buffer *next;
     rdmud_peer_t *peer;
     rdmud_arrival_t *arrival; /* where `data` points; NULL if into `storage` */
     const uint8_t *data;      /* what has not been taken yet */
@@ -28,37 +28,37 @@ typedef struct rdmud_parcel {
     bool is_control;
     bool was_denied; /* a control message whose data had no place to go */
     _Alignas(16) uint8_t storage[];
-} rdmud_parcel_t;
+} rdmud_buffer_t;
 
-static inline rdmud_payload_t rdmud_payload_in(const rdmud_parcel_t *parcel)
+static inline rdmud_payload_t rdmud_payload_in(const rdmud_buffer_t *buffer)
 {
-    return (rdmud_payload_t){parcel->data, parcel->length, parcel->kind, parcel->is_control};
+    return (rdmud_payload_t){buffer->data, buffer->length, buffer->kind, buffer->is_control};
 }
 
 /* Has storage for `length` bytes. Returns NULL when out of memory. */
-rdmud_parcel_t *rdmud_parcel_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
+rdmud_buffer_t *rdmud_buffer_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length);
 
 /* Returns NULL when out of memory. */
-rdmud_parcel_t *rdmud_parcel_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
+rdmud_buffer_t *rdmud_buffer_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                   const rdmud_payload_t *payload);
 
 /* For a parcel that has never been in the inbox. */
-static inline void rdmud_parcel_free(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+static inline void rdmud_buffer_free(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
-    rdmud_pool_put(&engine->pool, parcel, parcel->block_size);
+    rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
 }
 
-static inline void rdmud_parcel_leave_account(rdmud_parcel_t *parcel)
+static inline void rdmud_buffer_leave_account(rdmud_buffer_t *buffer)
 {
-    if (NULL != parcel->account) {
-        *parcel->account -= parcel->block_size;
-        parcel->account = NULL;
+    if (NULL != buffer->account) {
+        *buffer->account -= buffer->block_size;
+        buffer->account = NULL;
     }
 }
 
 /* Takes over a parcel that has its own storage. */
-void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_parcel_t *parcel);
+void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer);
 
 /* Queues an event that only names a peer. Returns false when out of memory. */
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind);
@@ -70,19 +70,19 @@ static inline rdmud_verdict_t rdmud_inbox_add_borrowed(rdmud_engine_t *engine, r
                                                        rdmud_arrival_t *arrival,
                                                        const rdmud_payload_t *payload)
 {
-    rdmud_parcel_t *parcel = rdmud_pool_get(&engine->pool, sizeof(*parcel));
-    if (RDMUD_UNLIKELY(NULL == parcel)) {
+    rdmud_buffer_t *buffer = rdmud_pool_get(&engine->pool, sizeof(*buffer));
+    if (RDMUD_UNLIKELY(NULL == buffer)) {
         return RDMUD_NO_ROOM;
     }
-    parcel->peer = peer;
-    parcel->arrival = arrival;
-    parcel->data = payload->data;
-    parcel->length = payload->length;
-    parcel->holders = 1;
-    parcel->kind = RDMUD_PACKET_WHOLE;
-    parcel->is_control = payload->is_control;
+    buffer->peer = peer;
+    buffer->arrival = arrival;
+    buffer->data = payload->data;
+    buffer->length = payload->length;
+    buffer->holders = 1;
+    buffer->kind = RDMUD_PACKET_WHOLE;
+    buffer->is_control = payload->is_control;
     arrival->holders++;
-    RDMUD_QUEUE_PUSH(payload->is_control ? &engine->control : &engine->fresh, parcel);
+    RDMUD_QUEUE_PUSH(payload->is_control ? &engine->control : &engine->fresh, buffer);
     return RDMUD_ACCEPTED;
 }
 
@@ -99,32 +99,32 @@ static inline void rdmud_arrival_let_go(rdmud_arrival_t *arrival)
 }
 
 /* For a parcel that has been in the inbox. */
-static inline void rdmud_parcel_let_go(rdmud_engine_t *engine, rdmud_parcel_t *parcel)
+static inline void rdmud_buffer_let_go(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
-    if (0 != --parcel->holders) {
+    if (0 != --buffer->holders) {
         return;
     }
-    if (RDMUD_LIKELY(NULL != parcel->arrival)) {
-        rdmud_arrival_let_go(parcel->arrival);
-        rdmud_pool_put(&engine->pool, parcel, sizeof(*parcel));
+    if (RDMUD_LIKELY(NULL != buffer->arrival)) {
+        rdmud_arrival_let_go(buffer->arrival);
+        rdmud_pool_put(&engine->pool, buffer, sizeof(*buffer));
     } else {
-        engine->unread_bytes -= parcel->is_control ? 0 : parcel->block_size;
-        rdmud_parcel_free(engine, parcel);
+        engine->unread_bytes -= buffer->is_control ? 0 : buffer->block_size;
+        rdmud_buffer_free(engine, buffer);
     }
 }
 
-/* As rdmud_engine_next_event, if `engine->lone` is set. */
-static inline void rdmud_lone_take(rdmud_engine_t *engine, rdmud_event_t *event)
+/* As rdmud_engine_next_event, if `engine->fast_message` is set. */
+static inline void rdmud_inbox_take_fast(rdmud_engine_t *engine, rdmud_event_t *event)
 {
-    rdmud_arrival_t *arrival = engine->lone;
-    const rdmud_lone_packet_t *packet = (const void *) arrival->data;
-    engine->lone = NULL;
+    rdmud_arrival_t *arrival = engine->fast_message;
+    const rdmud_small_packet_t *packet = (const void *) arrival->data;
+    engine->fast_message = NULL;
     event->kind = RDMUD_EVENT_MESSAGE;
     event->tag = packet->record.tag;
-    event->length = arrival->length - RDMUD_LONE_HEADS;
-    event->data = arrival->data + RDMUD_LONE_HEADS;
-    event->peer = engine->lone_sender;
-    event->parcel = NULL;
+    event->length = arrival->length - RDMUD_FAST_HEADS;
+    event->data = arrival->data + RDMUD_FAST_HEADS;
+    event->peer = engine->fast_sender;
+    event->buffer = NULL;
     event->arrival = arrival;
     engine->counters.received_messages++;
     engine->counters.received_bytes += event->length;

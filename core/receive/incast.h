@@ -13,21 +13,21 @@
 
 /* Makes the flow's assembly for a message of the user's. Returns false if the flow must wait, or
  * memory has run out. */
-bool rdmud_admission_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
-                             uint32_t length);
+bool rdmud_incast_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
+                          uint32_t length);
 
-/* While `is_crowded`, which only this ends: tells the flow's peer so in a header. */
-void rdmud_admission_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow,
-                              rdmud_header_t *header, rdmud_time_t now);
+/* While `is_active`, which only this ends: tells the flow's peer so in a header. */
+void rdmud_incast_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_header_t *header,
+                           rdmud_time_t now);
 
 /* While flows wait: the time at which one of the next two functions has work. */
-rdmud_time_t rdmud_admission_due(const rdmud_engine_t *engine);
+rdmud_time_t rdmud_incast_due(const rdmud_engine_t *engine);
 
 /* Takes the budget back from senders that have stopped in mid-message. */
-void rdmud_admission_review(rdmud_engine_t *engine, rdmud_time_t now);
+void rdmud_incast_review(rdmud_engine_t *engine, rdmud_time_t now);
 
 /* Takes the first flow out of the line if there is room for its message, or else returns NULL. If
  * memory runs out, the flow asks again, at its sender's next packet or by its ack timer. */
-rdmud_flow_t *rdmud_admission_next(rdmud_engine_t *engine, bool *has_new_buffer);
+rdmud_flow_t *rdmud_incast_next(rdmud_engine_t *engine, bool *has_new_buffer);
 
 #endif

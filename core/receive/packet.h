@@ -45,13 +45,13 @@ static inline rdmud_lane_t rdmud_lane_of(const rdmud_payload_t *fragment)
     return (rdmud_lane_t) (fragment->kind - RDMUD_PACKET_ORDERED);
 }
 
-typedef struct rdmud_lone_packet {
+typedef struct rdmud_small_packet {
     rdmud_header_t header;
     rdmud_record_t record;
-} rdmud_lone_packet_t;
+} rdmud_small_packet_t;
 
 enum {
-    RDMUD_LONE_HEADS = sizeof(rdmud_header_t) + sizeof(rdmud_record_t)
+    RDMUD_FAST_HEADS = sizeof(rdmud_header_t) + sizeof(rdmud_record_t)
 };
 
 #endif

@@ -5,21 +5,21 @@
 #include "core/receive/incast.h"
 
 /* Where the message that a fragment belongs to is put together. */
-static inline rdmud_parcel_t **assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
+static inline rdmud_buffer_t **assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
 {
     return &flow->assemblies[rdmud_lane_of(payload)];
 }
 
 /* Counts `length` more bytes of it, and passes it on if that makes it whole. */
-static inline void advance_assembly(rdmud_engine_t *engine, rdmud_parcel_t **assembly,
+static inline void advance_assembly(rdmud_engine_t *engine, rdmud_buffer_t **assembly,
                                     uint32_t length)
 {
-    rdmud_parcel_t *parcel = *assembly;
-    parcel->filled += length;
-    if (parcel->filled == parcel->length) {
+    rdmud_buffer_t *buffer = *assembly;
+    buffer->filled += length;
+    if (buffer->filled == buffer->length) {
         *assembly = NULL;
-        rdmud_parcel_leave_account(parcel);
-        rdmud_inbox_add(engine, parcel);
+        rdmud_buffer_leave_account(buffer);
+        rdmud_inbox_add(engine, buffer);
     }
 }
 
@@ -27,22 +27,22 @@ rdmud_verdict_t rdmud_reassembly_add_message(rdmud_engine_t *engine, rdmud_flow_
                                              const rdmud_payload_t *payload)
 {
     rdmud_part_t part = rdmud_part_of(payload);
-    rdmud_parcel_t **assembly = assembly_of(flow, payload);
+    rdmud_buffer_t **assembly = assembly_of(flow, payload);
     if (NULL == *assembly) {
         if (0 != part.offset) {
             return RDMUD_MALFORMED;
         }
-        if (!rdmud_admission_request(engine, flow, rdmud_lane_of(payload), part.total)) {
+        if (!rdmud_incast_request(engine, flow, rdmud_lane_of(payload), part.total)) {
             return RDMUD_NO_ROOM;
         }
     }
-    rdmud_parcel_t *parcel = *assembly;
-    if (RDMUD_UNLIKELY(parcel->is_control || part.offset != parcel->filled
-                       || part.total != parcel->length)) {
+    rdmud_buffer_t *buffer = *assembly;
+    if (RDMUD_UNLIKELY(buffer->is_control || part.offset != buffer->filled
+                       || part.total != buffer->length)) {
         return RDMUD_MALFORMED;
     }
-    parcel->tag = part.tag;
-    memcpy(parcel->storage + part.offset, part.data, part.length);
+    buffer->tag = part.tag;
+    memcpy(buffer->storage + part.offset, part.data, part.length);
     advance_assembly(engine, assembly, part.length);
     return RDMUD_ACCEPTED;
 }
@@ -51,13 +51,13 @@ rdmud_verdict_t rdmud_reassembly_add_control(rdmud_engine_t *engine, rdmud_flow_
                                              const rdmud_payload_t *payload)
 {
     rdmud_part_t part = rdmud_part_of(payload);
-    rdmud_parcel_t **assembly = assembly_of(flow, payload);
+    rdmud_buffer_t **assembly = assembly_of(flow, payload);
     if (NULL == *assembly) {
         if (0 != part.offset || !rdmud_control_has_possible_length(part.tag, part.total)
             || part.length < rdmud_control_head_sizes[part.tag]) {
             return RDMUD_MALFORMED;
         }
-        *assembly = rdmud_parcel_create(engine, flow->peer, RDMUD_PARCEL_MESSAGE,
+        *assembly = rdmud_buffer_create(engine, flow->peer, RDMUD_BUFFER_MESSAGE,
                                         sizeof(rdmud_control_head_t));
         if (NULL == *assembly) {
             return RDMUD_NO_ROOM;
@@ -71,13 +71,13 @@ rdmud_verdict_t rdmud_reassembly_add_control(rdmud_engine_t *engine, rdmud_flow_
         part.data += head_size;
         part.length -= head_size;
     }
-    rdmud_parcel_t *parcel = *assembly;
-    if (!parcel->is_control || part.offset != parcel->filled || part.total != parcel->length) {
+    rdmud_buffer_t *buffer = *assembly;
+    if (!buffer->is_control || part.offset != buffer->filled || part.total != buffer->length) {
         return RDMUD_MALFORMED;
     }
-    uint32_t head_size = rdmud_control_head_sizes[parcel->tag];
-    parcel->was_denied |= !rdmud_control_place(
-        engine, flow->peer, parcel->tag, (const rdmud_control_head_t *) parcel->storage,
+    uint32_t head_size = rdmud_control_head_sizes[buffer->tag];
+    buffer->was_denied |= !rdmud_control_place(
+        engine, flow->peer, buffer->tag, (const rdmud_control_head_t *) buffer->storage,
         part.total - head_size, part.offset - head_size, (rdmud_piece_t){part.data, part.length});
     advance_assembly(engine, assembly, part.length);
     return RDMUD_ACCEPTED;

@@ -64,7 +64,7 @@ static inline bool is_well_formed(const rdmud_payload_t *payload)
     case RDMUD_PACKET_ACK:
         return 0 == payload->length % sizeof(rdmud_range_t)
                && payload->length <= RDMUD_MAX_RANGES * sizeof(rdmud_range_t);
-    case RDMUD_PACKET_FAREWELL:
+    case RDMUD_PACKET_FIN:
         return 0 == payload->length;
     default:
         return false;
@@ -78,7 +78,7 @@ static inline bool has_right_key(const rdmud_engine_t *engine, const rdmud_peer_
         return header->key == engine->config.key;
     }
     if (NULL == peer) {
-        peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_strand(header->sender, 0));
+        peer = rdmud_peer_table_find(&engine->peers, rdmud_name_on_subflow(header->sender, 0));
     }
     return NULL != peer && 0 == (peer->wire_flags & RDMUD_FLAG_OWN_KEY) && header->key == peer->key;
 }
@@ -108,14 +108,14 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (seq - expected >= RDMUD_MAX_WINDOW) {
         return RDMUD_MALFORMED;
     }
-    if (flow->is_in_line
+    if (flow->awaits_grant
         || (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control)) {
         return RDMUD_NO_ROOM;
     }
-    rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_early_is_due(flow)
+    rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_reorder_is_due(flow)
                                   ? accept_in_order(engine, flow, arrival, payload)
-                                  : rdmud_early_keep(engine, flow, seq, payload);
-    (void) rdmud_early_release(engine, flow); /* on failure, sending the ack arranges a retry */
+                                  : rdmud_reorder_keep(engine, flow, seq, payload);
+    (void) rdmud_reorder_release(engine, flow); /* on failure, sending the ack arranges a retry */
     return verdict;
 }
 
@@ -136,7 +136,7 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
         rdmud_rail_tend(flow->peer->rail, now); /* our acks may not be leaving */
         rdmud_ack_owe(engine, flow, header->stamp, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
-            flow->ack_flags |= RDMUD_FLAG_NEEDLESS;
+            flow->ack_flags |= RDMUD_FLAG_SPURIOUS;
         }
         break;
     case RDMUD_NO_ROOM:
@@ -186,7 +186,7 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return;
     }
     rdmud_verdict_t verdict = RDMUD_ACCEPTED;
-    if (RDMUD_LIKELY(header->seq == peer->expected && NULL == flow->early
+    if (RDMUD_LIKELY(header->seq == peer->expected && NULL == flow->out_of_order
                      && engine->unread_bytes <= engine->config.buffer_budget)) {
         verdict = accept_in_order(engine, flow, arrival, payload);
         if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
@@ -282,8 +282,8 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     }
     if (RDMUD_LIKELY(is_data)) {
         receive_data(engine, peer, &header, arrival, &payload, now);
-    } else if (RDMUD_PACKET_FAREWELL == header.kind) {
-        rdmud_departure_take_farewell(engine, peer, now);
+    } else if (RDMUD_PACKET_FIN == header.kind) {
+        rdmud_departure_take_fin(engine, peer, now);
     }
 }
 

@@ -15,10 +15,10 @@ static void join_if_touching(rdmud_engine_t *engine, rdmud_run_t *run)
     }
 }
 
-rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
-                                 const rdmud_payload_t *payload)
+rdmud_verdict_t rdmud_reorder_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
+                                   const rdmud_payload_t *payload)
 {
-    rdmud_run_t **place = &flow->early;
+    rdmud_run_t **place = &flow->out_of_order;
     while (NULL != *place && rdmud_seq_before((*place)->end, seq)) {
         place = &(*place)->next;
     }
@@ -27,47 +27,47 @@ rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
         return RDMUD_DUPLICATE;
     }
     /* A packet from shards passes through here even when it is the one that frees the others. */
-    if (engine->early_bytes > engine->config.buffer_budget && seq != flow->peer->expected) {
+    if (engine->reorder_bytes > engine->config.buffer_budget && seq != flow->peer->expected) {
         return RDMUD_NO_ROOM;
     }
-    rdmud_parcel_t *parcel = rdmud_parcel_copy(engine, flow->peer, payload);
-    if (NULL == parcel) {
+    rdmud_buffer_t *buffer = rdmud_buffer_copy(engine, flow->peer, payload);
+    if (NULL == buffer) {
         return RDMUD_NO_ROOM;
     }
     if (NULL == run || seq != run->end) {
         run = rdmud_pool_get(&engine->pool, sizeof(*run));
         if (NULL == run) {
-            rdmud_parcel_free(engine, parcel);
+            rdmud_buffer_free(engine, buffer);
             return RDMUD_NO_ROOM;
         }
         *run = (rdmud_run_t){.next = *place, .start = seq, .end = seq};
         *place = run;
     }
-    RDMUD_QUEUE_PUSH(&run->packets, parcel);
+    RDMUD_QUEUE_PUSH(&run->packets, buffer);
     run->end++;
     join_if_touching(engine, run);
-    engine->early_bytes += parcel->block_size;
+    engine->reorder_bytes += buffer->block_size;
     engine->counters.early_packets++;
     return RDMUD_ACCEPTED;
 }
 
-static rdmud_parcel_t *take_first(rdmud_engine_t *engine, rdmud_flow_t *flow)
+static rdmud_buffer_t *take_first(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    rdmud_run_t *run = flow->early;
-    rdmud_parcel_t *parcel = run->packets.head;
+    rdmud_run_t *run = flow->out_of_order;
+    rdmud_buffer_t *buffer = run->packets.head;
     RDMUD_QUEUE_POP(&run->packets);
     if (++run->start == run->end) {
-        flow->early = run->next;
+        flow->out_of_order = run->next;
         rdmud_pool_put(&engine->pool, run, sizeof(*run));
     }
-    engine->early_bytes -= parcel->block_size;
-    return parcel;
+    engine->reorder_bytes -= buffer->block_size;
+    return buffer;
 }
 
-bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
+bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    while (rdmud_early_is_due(flow)) {
-        const rdmud_parcel_t *first = flow->early->packets.head;
+    while (rdmud_reorder_is_due(flow)) {
+        const rdmud_buffer_t *first = flow->out_of_order->packets.head;
         if (RDMUD_PACKET_WHOLE == first->kind) {
             rdmud_inbox_add(engine, take_first(engine, flow));
             flow->peer->expected++;
@@ -78,7 +78,7 @@ bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
         if (RDMUD_NO_ROOM == verdict) {
             return false;
         }
-        rdmud_parcel_free(engine, take_first(engine, flow));
+        rdmud_buffer_free(engine, take_first(engine, flow));
         if (RDMUD_ACCEPTED == verdict) {
             flow->peer->expected++;
         } else {
@@ -88,11 +88,11 @@ bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
     return true;
 }
 
-size_t rdmud_early_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES])
+size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES])
 {
     uint32_t base = flow->peer->expected;
     size_t count = 0;
-    for (const rdmud_run_t *run = flow->early; NULL != run && count < RDMUD_MAX_RANGES;
+    for (const rdmud_run_t *run = flow->out_of_order; NULL != run && count < RDMUD_MAX_RANGES;
          run = run->next) {
         ranges[count++] =
             (rdmud_range_t){(uint16_t) (run->start - base), (uint16_t) (run->end - base)};
@@ -100,9 +100,9 @@ size_t rdmud_early_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_M
     return count;
 }
 
-void rdmud_early_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)
+void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    while (NULL != flow->early) {
-        rdmud_parcel_free(engine, take_first(engine, flow));
+    while (NULL != flow->out_of_order) {
+        rdmud_buffer_free(engine, take_first(engine, flow));
     }
 }

@@ -11,25 +11,25 @@ typedef struct rdmud_run {
     struct rdmud_run *next;
     uint32_t start;
     uint32_t end; /* excluded */
-    rdmud_parcel_queue_t packets;
+    rdmud_buffer_queue_t packets;
 } rdmud_run_t;
 
 /* Keeps a packet whose number is at or after the expected one. */
-rdmud_verdict_t rdmud_early_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
-                                 const rdmud_payload_t *payload);
+rdmud_verdict_t rdmud_reorder_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
+                                   const rdmud_payload_t *payload);
 
 /* Moves the packets whose turn has come to the inbox. Returns false if memory ran out first,
  * or the flow must wait in line. */
-bool rdmud_early_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
+bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Describes the lowest runs, and returns how many. */
-size_t rdmud_early_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES]);
+size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES]);
 
-void rdmud_early_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
+void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-static inline bool rdmud_early_is_due(const rdmud_flow_t *flow)
+static inline bool rdmud_reorder_is_due(const rdmud_flow_t *flow)
 {
-    return NULL != flow->early && flow->early->start == flow->peer->expected;
+    return NULL != flow->out_of_order && flow->out_of_order->start == flow->peer->expected;
 }
 
 #endif

@@ -11,7 +11,7 @@
 enum {
     MAX_SEGMENTS = 256, /* unfinished, to one peer: this bounds the replies that it must hold */
     MESSAGE_SEGMENT = 256 << 10, /* bytes, about */
-    STRAND_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
+    SUBFLOW_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
 };
 
 /* Whole batches of the link, so that no short train ends each segment. */
@@ -70,7 +70,7 @@ static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t
                                 ? !adapter_is_busy(flow)
                                 : flow->requested_bytes < engine->config.buffer_budget / 4);
         /* Only the end of a segment brings us here again, so sends alone must not fill a flow. */
-        has_room &= !is_striped || flow->load < STRAND_LOAD || 0 == flow->segment_count;
+        has_room &= !is_striped || flow->load < SUBFLOW_LOAD || 0 == flow->segment_count;
         if (has_room && (NULL == carrier || flow->load < carrier->load)) {
             carrier = flow;
         }
@@ -91,8 +91,9 @@ bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     while (NULL != large->head) {
         uint64_t length = large->head->length;
         rdmud_flow_t *flows[RDMUD_MAX_PATHS] = {flow};
-        int count =
-            rdmud_is_striped(flow->peer, length) ? rdmud_strands_list(engine, flow, flows, now) : 1;
+        int count = rdmud_is_striped(flow->peer, length)
+                        ? rdmud_subflows_list(engine, flow, flows, now)
+                        : 1;
         rdmud_flow_t *carrier = carrier_for(engine, large->head, flows, count);
         if (NULL == carrier) {
             break;

@@ -12,40 +12,40 @@
 #include "core/send/send_queue.h"
 #include "core/send/span.h"
 
-static inline rdmud_copy_t *rdmud_lone_copy(const rdmud_span_t *span)
+static inline rdmud_copy_t *rdmud_fast_copy(const rdmud_span_t *span)
 {
     return RDMUD_CONTAINER_OF(span->send, rdmud_copy_t, send);
 }
 
 /* Gives the flow a spare, unless memory or the budget has run out. */
-bool rdmud_lone_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
-void rdmud_lone_free_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
+bool rdmud_fast_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
+void rdmud_fast_free_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Queues the reserved message after all, and does as rdmud_send_commit. */
-bool rdmud_lone_give_up(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+bool rdmud_fast_give_up(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Of every sort. A union of words costs one branch. */
-static inline bool rdmud_lone_has_obstacles(const rdmud_flow_t *flow)
+static inline bool rdmud_fast_has_obstacles(const rdmud_flow_t *flow)
 {
     return 0
            != ((uintptr_t) flow->queues[RDMUD_LANE_ORDERED].head
-               | (uintptr_t) flow->queues[RDMUD_LANE_BULK].head | (uintptr_t) flow->early
+               | (uintptr_t) flow->queues[RDMUD_LANE_BULK].head | (uintptr_t) flow->out_of_order
                | flow->waiting);
 }
 
-/* As rdmud_send_reserve, but to be followed by rdmud_lone_commit. NULL if it declines. */
-static RDMUD_IN_LINE uint8_t *rdmud_lone_reserve(rdmud_engine_t *engine, rdmud_flow_t *flow,
+/* As rdmud_send_reserve, but to be followed by rdmud_fast_commit. NULL if it declines. */
+static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                  uint16_t tag, size_t length, rdmud_time_t now)
 {
-    if (RDMUD_UNLIKELY(length > RDMUD_LONE_LENGTH || NULL == flow || rdmud_lone_has_obstacles(flow)
-                       || (NULL == flow->spare && !rdmud_lone_make_spare(engine, flow)))) {
+    if (RDMUD_UNLIKELY(length > RDMUD_FAST_LENGTH || NULL == flow || rdmud_fast_has_obstacles(flow)
+                       || (NULL == flow->spare && !rdmud_fast_make_spare(engine, flow)))) {
         return NULL;
     }
     if (RDMUD_UNLIKELY(rdmud_send_continues_burst(engine, flow, now))) {
         flow->burst_messages--;
         return NULL;
     }
-    rdmud_copy_t *copy = rdmud_lone_copy(flow->spare);
+    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
     rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
     memcpy(copy->bytes, &record, sizeof(record));
     copy->send.length = (uint32_t) (sizeof(record) + length);
@@ -54,7 +54,7 @@ static RDMUD_IN_LINE uint8_t *rdmud_lone_reserve(rdmud_engine_t *engine, rdmud_f
     return copy->bytes + sizeof(record);
 }
 
-static RDMUD_IN_LINE void rdmud_lone_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow,
+static RDMUD_IN_LINE void rdmud_fast_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                rdmud_time_t now)
 {
     rdmud_time_t timeout = rdmud_rtt_timeout(&flow->peer->rtt, engine->config.min_timeout);
@@ -65,7 +65,7 @@ static RDMUD_IN_LINE void rdmud_lone_arm_probe(rdmud_engine_t *engine, rdmud_flo
     }
 }
 
-static RDMUD_IN_LINE void rdmud_lone_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
+static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                rdmud_time_t now)
 {
     rdmud_span_t *span = flow->spare;
@@ -80,19 +80,19 @@ static RDMUD_IN_LINE void rdmud_lone_note_sent(rdmud_engine_t *engine, rdmud_flo
     rdmud_ack_settle(flow);
     rdmud_heat_count(engine, flow, 1);
     if (0 == flow->in_flight++) {
-        rdmud_lone_arm_probe(engine, flow, now);
+        rdmud_fast_arm_probe(engine, flow, now);
     }
 }
 
 /* As rdmud_send_commit. Only a trickle, which need demand no ack, is sent from here. */
-static RDMUD_IN_LINE bool rdmud_lone_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
+static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                             rdmud_time_t now)
 {
     const rdmud_peer_t *peer = flow->peer;
-    rdmud_copy_t *copy = rdmud_lone_copy(flow->spare);
+    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
     uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
     if (RDMUD_UNLIKELY(outstanding > peer->cwnd.packets || outstanding > peer->credit)) {
-        return rdmud_lone_give_up(engine, flow, now);
+        return rdmud_fast_give_up(engine, flow, now);
     }
     rdmud_ack_refresh(engine, flow, &copy->header, now);
     copy->header.seq = peer->next_seq;
@@ -104,16 +104,16 @@ static RDMUD_IN_LINE bool rdmud_lone_commit(rdmud_engine_t *engine, rdmud_flow_t
     rail->active_at = now;
     if (NULL == connection) {
         if (RDMUD_UNLIKELY(!rail->send_one(rail->link, &peer->route, &copy->header, length))) {
-            return rdmud_lone_give_up(engine, flow, now);
+            return rdmud_fast_give_up(engine, flow, now);
         }
     } else if (RDMUD_LIKELY(
                    outstanding <= rail->rc->window && peer->has_used_rc
                    && rail->send_one(rail->link, &connection->route, &copy->header, length))) {
         engine->counters.rc_packets++;
     } else {
-        return rdmud_lone_give_up(engine, flow, now);
+        return rdmud_fast_give_up(engine, flow, now);
     }
-    rdmud_lone_note_sent(engine, flow, now);
+    rdmud_fast_note_sent(engine, flow, now);
     return true;
 }
 

@@ -128,9 +128,9 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
         rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
     }
     note_arrival(flow, sent_at, header->ack, now);
-    if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_NEEDLESS))) {
+    if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_SPURIOUS))) {
         flow->reordering = (uint8_t) RDMUD_MIN(flow->reordering + 1, MAX_REORDERING);
-        flow->losses_since_needless = 0;
+        flow->losses_since_spurious = 0;
     }
 }
 
@@ -160,13 +160,13 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     bool reopened = 0 == peer->credit && 0 != header->credit;
     peer->acked = header->ack;
     peer->credit = header->credit;
-    peer->is_crowded = 0 != (header->flags & RDMUD_FLAG_CROWDED);
+    peer->has_incast = 0 != (header->flags & RDMUD_FLAG_INCAST);
     rdmud_flow_t *flow = peer->flow;
     if (NULL == flow) {
         return true;
     }
 
-    flow->is_knocking &= !reopened && !rdmud_seq_before(flow->knock, header->ack);
+    flow->awaits_cts &= !reopened && !rdmud_seq_before(flow->rts_seq, header->ack);
     bool was_pressing = 2 * flow->in_flight >= peer->cwnd.packets;
     bool has_echo = 0 != (header->flags & RDMUD_FLAG_ECHO);
     uint32_t acked = acknowledge(engine, flow, &flow->spans, header->ack, now);
@@ -243,9 +243,9 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     }
     rdmud_cwnd_shrink(&peer->cwnd, lost);
     rdmud_heat_count_loss(flow, lost);
-    if (0 != flow->reordering && ++flow->losses_since_needless >= LOSSES_TO_FORGET) {
+    if (0 != flow->reordering && ++flow->losses_since_spurious >= LOSSES_TO_FORGET) {
         flow->reordering--;
-        flow->losses_since_needless = 0;
+        flow->losses_since_spurious = 0;
     }
     flow->must_probe = true; /* the first repair does not wait for the smaller window */
     rdmud_flow_make_ready(engine, flow);

@@ -57,9 +57,9 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     if (RDMUD_UNLIKELY(NULL == flow)) {
         return NULL;
     }
-    void *place = rdmud_lone_reserve(engine, flow, tag, length, now);
-    flow->is_lone = NULL != place;
-    if (flow->is_lone) {
+    void *place = rdmud_fast_reserve(engine, flow, tag, length, now);
+    flow->is_fast = NULL != place;
+    if (flow->is_fast) {
         return place;
     }
     flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
@@ -89,17 +89,17 @@ bool rdmud_send_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t 
     return commit_queued(engine, flow, now);
 }
 
-static RDMUD_OUT_OF_LINE bool commit_lone(rdmud_engine_t *engine, rdmud_flow_t *flow,
+static RDMUD_OUT_OF_LINE bool commit_fast(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                           rdmud_time_t now)
 {
-    return rdmud_lone_commit(engine, flow, now);
+    return rdmud_fast_commit(engine, flow, now);
 }
 
 bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_flow_t *flow = peer->flow;
-    if (flow->is_lone) {
-        return commit_lone(engine, flow, now);
+    if (flow->is_fast) {
+        return commit_fast(engine, flow, now);
     }
     if (flow->is_packing) {
         rdmud_flow_make_ready(engine, flow);
@@ -117,7 +117,7 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
     }
     if (send->may_stripe) {
         size_t length = send->pieces[0].length + send->pieces[1].length;
-        flow = rdmud_is_striped(peer, length) ? rdmud_strands_choose(engine, flow, now) : flow;
+        flow = rdmud_is_striped(peer, length) ? rdmud_subflows_choose(engine, flow, now) : flow;
         flow->load += length;
         engine->counters.striped_bytes += peer == flow->peer ? 0 : length;
     }

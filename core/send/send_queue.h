@@ -7,7 +7,7 @@
 #include "core/rma/reply.h"
 
 enum {
-    RDMUD_LONE_MESSAGES = 2 /* of a burst leave at once */
+    RDMUD_UNPACKED_MESSAGES = 2 /* of a burst leave at once */
 };
 #define RDMUD_BURST_TIME (200 * RDMUD_MICROSECOND)
 
@@ -21,8 +21,8 @@ typedef struct rdmud_copy {
 } rdmud_copy_t;
 
 enum {
-    RDMUD_LONE_ROOM = 256 - sizeof(rdmud_copy_t), /* of the smallest copy */
-    RDMUD_LONE_LENGTH = RDMUD_LONE_ROOM - sizeof(rdmud_record_t),
+    RDMUD_FAST_ROOM = 256 - sizeof(rdmud_copy_t), /* of the smallest copy */
+    RDMUD_FAST_LENGTH = RDMUD_FAST_ROOM - sizeof(rdmud_record_t),
 };
 
 /* A copy with `room` bytes for records, and none yet. NULL if memory has run out, or the budget,
@@ -42,7 +42,7 @@ static inline bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmu
         flow->burst_messages = 0;
         flow->burst_packets = 0;
     }
-    return ++flow->burst_messages > RDMUD_LONE_MESSAGES && engine->config.pack_bursts;
+    return ++flow->burst_messages > RDMUD_UNPACKED_MESSAGES && engine->config.pack_bursts;
 }
 
 /* The next functions queue control messages, and leave transmitting them to the caller. */
@@ -139,7 +139,7 @@ static inline rdmud_copy_t *rdmud_open_packet(const rdmud_flow_t *flow, size_t l
 static inline size_t rdmud_packet_room(const rdmud_peer_t *peer, size_t length,
                                        bool more_may_follow)
 {
-    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, RDMUD_LONE_LENGTH);
+    size_t needed = sizeof(rdmud_record_t) + RDMUD_MAX(length, RDMUD_FAST_LENGTH);
     size_t most = peer->mtu - sizeof(rdmud_header_t);
     return more_may_follow && 2 * needed <= most ? most : needed;
 }

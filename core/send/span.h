@@ -24,7 +24,7 @@ typedef struct rdmud_span {
     uint16_t stride; /* bytes of the send in each packet */
     uint8_t state;
     bool was_resent; /* so an ack does not tell which copy arrived */
-    bool is_lone;    /* made for fast_send.h, and in flight ever since it was sent */
+    bool is_fast;    /* made for fast_send.h, and in flight ever since it was sent */
 } rdmud_span_t;
 
 /* Leaves `count` packets in the span and puts the rest in a new one after it, if there is a rest.
@@ -37,7 +37,7 @@ static inline void rdmud_span_recall(rdmud_flow_t *flow, rdmud_span_t *span,
                                      rdmud_span_state_t state)
 {
     span->state = state;
-    span->is_lone = false;
+    span->is_fast = false;
     flow->in_flight -= span->count;
     flow->waiting += span->count;
 }

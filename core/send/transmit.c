@@ -11,7 +11,7 @@
 enum {
     SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
     BULK_TURN = 8,     /* bulk goes first in one batch of this many, so it cannot starve */
-    KNOCK_BYTES = 64,
+    RTS_BYTES = 64,
     GAP_WINDOWS = 3, /* credits by which sending may run ahead of a gap */
 };
 
@@ -132,13 +132,13 @@ static inline bool needs_a_place(const rdmud_send_t *send)
 static bool must_yield_to_other_lane(const rdmud_flow_t *flow, rdmud_lane_t lane)
 {
     const rdmud_send_t *other = flow->queues[rdmud_other_lane(lane)].head;
-    return needs_a_place(other) && (0 != other->cursor || lane == flow->knock_lane);
+    return needs_a_place(other) && (0 != other->cursor || lane == flow->rts_lane);
 }
 
 /* With nothing unacknowledged, only one more packet could make up for a lost invitation. */
 static inline bool awaits_answer(const rdmud_flow_t *flow)
 {
-    return flow->is_knocking && NULL != flow->spans;
+    return flow->awaits_cts && NULL != flow->spans;
 }
 
 static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
@@ -148,8 +148,9 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
     rdmud_send_queue_t *queue = &flow->queues[lane];
     while (NULL != queue->head && engine->batch.count < most && !awaits_answer(flow)) {
         rdmud_send_t *send = queue->head;
-        bool knocks = RDMUD_UNLIKELY(peer->is_crowded) && 0 == send->cursor && needs_a_place(send);
-        if (knocks && must_yield_to_other_lane(flow, lane)) {
+        bool sends_rts =
+            RDMUD_UNLIKELY(peer->has_incast) && 0 == send->cursor && needs_a_place(send);
+        if (sends_rts && must_yield_to_other_lane(flow, lane)) {
             break;
         }
         rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
@@ -157,8 +158,8 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
             return false;
         }
         uint32_t count = 1;
-        uint32_t stride = knocks ? KNOCK_BYTES : send->length;
-        if (RDMUD_PACKET_WHOLE != send->kind && !knocks) {
+        uint32_t stride = sends_rts ? RTS_BYTES : send->length;
+        if (RDMUD_PACKET_WHOLE != send->kind && !sends_rts) {
             stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
             uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
             count = RDMUD_MIN(left, most - engine->batch.count);
@@ -180,10 +181,10 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
             RDMUD_QUEUE_POP(queue);
         }
         add_span(&engine->batch, span);
-        if (knocks) {
-            flow->is_knocking = true;
-            flow->knock = span->seq;
-            flow->knock_lane = lane;
+        if (sends_rts) {
+            flow->awaits_cts = true;
+            flow->rts_seq = span->seq;
+            flow->rts_lane = lane;
             header_of(&engine->batch.datagrams[engine->batch.count - 1])->flags |=
                 RDMUD_FLAG_ACK_NOW;
         }
@@ -255,7 +256,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
                               const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    bool acknowledges = NULL == flow->early;
+    bool acknowledges = NULL == flow->out_of_order;
     if (RDMUD_LIKELY(acknowledges)) {
         header_of(&batch->datagrams[0])->flags |= flow->ack_flags;
     }

@@ -99,15 +99,15 @@ static void append_records(forgery_t *forgery, fuzz_input_t *input, uint8_t flag
 static void append_fragment(forgery_t *forgery, fuzz_input_t *input, const rdmud_header_t *header)
 {
     rdmud_flow_t *flow = sender_of(forgery)->flow;
-    const rdmud_parcel_t *parcel =
+    const rdmud_buffer_t *buffer =
         NULL == flow ? NULL : *assembly_of(flow, &(rdmud_payload_t){.kind = header->kind});
     uint8_t *place = append_zeros(forgery, sizeof(rdmud_fragment_t));
     uint32_t start = forgery->length;
     rdmud_fragment_t fragment;
-    if (NULL != parcel) {
+    if (NULL != buffer) {
         uint32_t most = fuzz_scaled(input, LENGTH_BITS + 1);
-        append_zeros(forgery, RDMUD_MIN(parcel->length - parcel->filled, most));
-        fragment = rdmud_fragment(parcel->filled, parcel->length, parcel->tag);
+        append_zeros(forgery, RDMUD_MIN(buffer->length - buffer->filled, most));
+        fragment = rdmud_fragment(buffer->filled, buffer->length, buffer->tag);
     } else {
         uint16_t tag = append_message(forgery, input, header->flags);
         uint32_t total = forgery->length - start;

@@ -140,7 +140,7 @@ static void begin_forgery(scene_t *scene, forgery_t *forgery)
     forgery->victim = scene->to;
     forgery->window = scene->windows[scene->to->rank][0 == bits % 4];
     forgery->length = 0;
-    forgery->sender |= (rdmud_name_t) (bits >= 192) << RDMUD_STRAND_SHIFT;
+    forgery->sender |= (rdmud_name_t) (bits >= 192) << RDMUD_SUBFLOW_SHIFT;
 }
 
 static void inject_from_peer(scene_t *scene, forgery_t *forgery)

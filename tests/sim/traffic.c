@@ -458,9 +458,9 @@ static void check_idle_node(sim_node_t *node)
     }
     assert_true(rdmud_engine_drained(node->engine));
     assert_int_equal(0, node->engine->copied_bytes);
-    assert_int_equal(0, node->engine->early_bytes);
+    assert_int_equal(0, node->engine->reorder_bytes);
     assert_int_equal(0, node->engine->unread_bytes);
-    assert_int_equal(0, node->engine->admission.bytes + node->engine->admission.small_bytes);
+    assert_int_equal(0, node->engine->incast.bytes + node->engine->incast.small_bytes);
     assert_int_equal(SIM_SUM(node, rcs, open_ends),
                      node->engine->timers.count); /* one for each flow */
     for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;

@@ -48,8 +48,8 @@ static size_t bytes_in_assembly(const rdmud_engine_t *engine)
     size_t bytes = 0;
     for (uint32_t i = 0; i < engine->timers.count; i++) {
         for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-            const rdmud_parcel_t *parcel = rdmud_flow_at(engine, i)->assemblies[lane];
-            bytes += NULL == parcel ? 0 : parcel->block_size;
+            const rdmud_buffer_t *buffer = rdmud_flow_at(engine, i)->assemblies[lane];
+            bytes += NULL == buffer ? 0 : buffer->block_size;
         }
     }
     return bytes;

@@ -98,17 +98,17 @@ static void receive__wrong_key(void)
 {
     sim_world_t *world = create_victim(IN_FLIGHT);
     for (int bit = 0; bit < 32; bit++) {
-        forgery_t packet = forge(world, RDMUD_PACKET_WHOLE + bit % RDMUD_PACKET_FAREWELL);
+        forgery_t packet = forge(world, RDMUD_PACKET_WHOLE + bit % RDMUD_PACKET_FIN);
         packet.header.key ^= 1U << bit;
         packet.header.sender += bit % 2 * 1000;
         expect(world, &packet, 8, STRAY);
     }
-    forgery_t packet = forge(world, RDMUD_PACKET_FAREWELL);
+    forgery_t packet = forge(world, RDMUD_PACKET_FIN);
     packet.header.flags = RDMUD_FLAG_OWN_KEY; /* yet the key is the receiver's */
     expect(world, &packet, 0, STRAY);
     packet.header.sender += 1000;
     expect(world, &packet, 0, STRAY);
-    packet = forge(world, RDMUD_PACKET_FAREWELL);
+    packet = forge(world, RDMUD_PACKET_FIN);
     packet.header.key = world->nodes[0]->config.engine.key; /* and here the flag is missing */
     expect(world, &packet, 0, STRAY);
     finish_victim(world);
@@ -158,7 +158,7 @@ static void receive__impossible_kind_or_length(void)
     for (size_t spare = 1; spare < sizeof(packet.record); spare++) {
         expect(world, &packet, sizeof(packet.record) + 8 + spare, MALFORMED);
     }
-    packet = forge(world, RDMUD_PACKET_FAREWELL);
+    packet = forge(world, RDMUD_PACKET_FIN);
     expect(world, &packet, sizeof(rdmud_range_t), MALFORMED);
     finish_victim(world);
 }
@@ -212,7 +212,7 @@ static void receive__ack_of_what_was_never_sent(void)
     sim_world_t *world = create_victim(IN_FLIGHT);
     const uint32_t distances[] = {IN_FLIGHT + 1, RDMUD_MAX_WINDOW, INT32_MAX};
     for (size_t i = 0; i < SIM_COUNT(distances); i++) {
-        for (int kind = RDMUD_PACKET_WHOLE; kind <= RDMUD_PACKET_FAREWELL; kind++) {
+        for (int kind = RDMUD_PACKET_WHOLE; kind <= RDMUD_PACKET_FIN; kind++) {
             forgery_t packet = forge(world, kind);
             packet.header.ack += distances[i];
             expect(world, &packet, kind < RDMUD_PACKET_ACK ? 8 : 0, MALFORMED);

@@ -101,7 +101,7 @@ static rdmud_time_t lose_last_words(sim_world_t *world, sim_trap_t *trap)
 static void leave__makes_up_for_a_lost_last_ack(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
-    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FAREWELLS, .drop = 1 + sim_seed() % 3};
+    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FINS, .drop = 1 + sim_seed() % 3};
     assert_in_range(lose_last_words(world, &trap), 0, ROUND_TRIP);
     assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
     sim_traffic_finish(world, SECOND);
@@ -111,7 +111,7 @@ static void leave__insists_where_its_peers_would_wait_long(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
     rdmud_engine_be_patient(world->nodes[1]->engine);
-    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FAREWELLS, .drop = 12};
+    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FINS, .drop = 12};
     assert_in_range(lose_last_words(world, &trap), 0, ROUND_TRIP);
     assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
     sim_traffic_finish(world, SECOND);
@@ -120,7 +120,7 @@ static void leave__insists_where_its_peers_would_wait_long(void)
 static void close__ends_though_every_goodbye_is_lost(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
-    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FAREWELLS, .drop = SIM_ALL};
+    sim_trap_t trap = {.from = 1, .kinds = SIM_ACKS | SIM_FINS, .drop = SIM_ALL};
     assert_in_range(lose_last_words(world, &trap), FINALIZE_TIMEOUT, FINALIZE_TIMEOUT + SECOND);
     assert_int_equal(1, COUNTER(world, 0, abandoned_messages));
     assert_in_range(COUNTER(world, 0, probes), 60, 120); /* enough to be sure, at any loss rate */
@@ -155,7 +155,7 @@ static void queue_undeliverable_messages(sim_flow_t *flow)
     sim_send(flow, SIM_POSTED, 1 << 20);
 }
 
-static void farewell__returns_what_was_posted(void)
+static void fin__returns_what_was_posted(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
     sim_flow_t *flow = sim_flow(world, 0, 1);
@@ -243,7 +243,7 @@ int main(void)
         SIM_TEST(leave__insists_where_its_peers_would_wait_long, 1),
         SIM_TEST(close__ends_though_every_goodbye_is_lost, 2),
         SIM_TEST(leave__reaches_more_peers_than_the_link_has_room_for, 1),
-        SIM_TEST(farewell__returns_what_was_posted, 1),
+        SIM_TEST(fin__returns_what_was_posted, 1),
         SIM_TEST(close__gives_up_on_a_dead_peer, 1),
         SIM_TEST(be_patient__waits_longer_for_any_peer, 1),
         SIM_TEST(be_patient__waits_for_ever_without_a_contact_timeout, 1),

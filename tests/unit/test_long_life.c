@@ -37,7 +37,7 @@ static void skip_ahead(life_t *life, const sim_node_t *node, rdmud_peer_t *peer)
     sim_random_t *random = &life->world->random;
     rdmud_peer_t *other_end =
         rdmud_peer_table_find(&sim_node_of_peer(life->world, peer->main)->engine->peers,
-                              rdmud_name_on_strand(node->config.engine.name, peer->name));
+                              rdmud_name_on_subflow(node->config.engine.name, peer->name));
     if (peer->next_seq % HALF_WAY > HALF_WAY / 2 || NULL != peer->flow || NULL != other_end->flow) {
         return;
     }

@@ -278,7 +278,7 @@ static void shards__fill_a_gap_behind_a_full_store(void)
     world->network.filter_context = world->nodes[0];
     assert_true(sim_send(sim_flow(world, 0, 1), SIM_BULK, MIB));
     sim_world_run(world, MS);
-    assert_true(world->nodes[1]->engine->early_bytes > config.engine.buffer_budget);
+    assert_true(world->nodes[1]->engine->reorder_bytes > config.engine.buffer_budget);
     set_cut(world, 0, true);
     sim_traffic_finish(world, SECOND);
 }

@@ -329,7 +329,7 @@ static void withdraw__does_without_memory_that_has_arrived_and_gone(void)
     sim_traffic_finish(world, SECOND);
 }
 
-static void farewell__abandons_operations(void)
+static void fin__abandons_operations(void)
 {
     sim_world_t *world = create_pair(sim_seed() % PATH_COUNT);
     sim_window_t *window = sim_window_create(world->nodes[1], 4 << 20, SIM_ALL_RIGHTS);
@@ -385,7 +385,7 @@ int main(void)
         SIM_TEST(withdraw__stops_a_put_in_mid_message, 1),
         SIM_TEST(withdraw__does_without_memory_that_has_arrived_and_gone, 1),
         SIM_TEST(withdraw__lets_lost_replies_be_repeated_from_copies, 3),
-        SIM_TEST(farewell__abandons_operations, 2),
+        SIM_TEST(fin__abandons_operations, 2),
     };
     return sim_run_tests("rma", tests, SIM_COUNT(tests));
 }
