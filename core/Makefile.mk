@@ -24,6 +24,7 @@ core_sources = \
     core/rc/lifecycle.c core/rc/lifecycle.h \
     core/rc/promotion.c core/rc/promotion.h \
     core/receive/ack.c core/receive/ack.h \
+    core/receive/assembly.h \
     core/receive/control_head.c core/receive/control_head.h \
     core/receive/fast_receive.h \
     core/receive/inbox.c core/receive/inbox.h \
@@ -37,9 +38,11 @@ core_sources = \
     core/rma/reply.c core/rma/reply.h \
     core/rma/segment.c core/rma/segment.h \
     core/rma/target.c core/rma/target.h \
+    core/send/burst.h \
     core/send/congestion.h \
     core/send/fast_send.c core/send/fast_send.h \
     core/send/recovery.c core/send/recovery.h \
+    core/send/rts.h \
     core/send/send.c core/send/send.h \
     core/send/send_queue.c core/send/send_queue.h \
     core/send/span.c core/send/span.h \

@@ -87,8 +87,7 @@ void rdmud_control_run(rdmud_engine_t *engine, rdmud_time_t now)
         }
         engine->counters.malformed_packets += RDMUD_MALFORMED == verdict ? 1 : 0;
         if (0 == buffer->length) {
-            RDMUD_QUEUE_POP(&engine->control);
-            rdmud_buffer_let_go(engine, buffer);
+            rdmud_inbox_drop_control(engine);
         }
     }
 }

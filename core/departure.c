@@ -1,13 +1,14 @@
 #include "core/departure.h"
 
 #include "core/control.h"
+#include "core/rc/promotion.h"
 #include "core/receive/inbox.h"
 #include "core/service.h"
 
 void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_control_run(engine, now); /* its last replies may still be waiting */
-    peer->rc_after = RDMUD_NEVER;
+    rdmud_promotion_rule_out(peer);
     if (NULL != peer->flow) {
         rdmud_flow_abandon(engine, peer->flow);
         rdmud_flow_wake_by(engine, peer->flow, now);
@@ -31,9 +32,9 @@ static bool holds_buffer_of(const rdmud_buffer_queue_t *queue, const rdmud_peer_
 static bool is_busy(const rdmud_flow_t *flow)
 {
     return NULL != flow
-           && (flow->is_listed || flow->awaits_grant || NULL != flow->spans
+           && (flow->is_listed || flow->incast.awaits_grant || NULL != flow->sent.spans
                || rdmud_flow_has_unsent(flow) || NULL != flow->connection
-               || 0 != flow->segment_count || rdmud_flow_has_operations(flow));
+               || 0 != flow->rma.segment_count || rdmud_flow_has_operations(flow));
 }
 
 bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name)

@@ -7,10 +7,9 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
         return NULL;
     }
     *flow = (rdmud_flow_t){.peer = peer,
-                           .ack_at = RDMUD_NEVER,
-                           .probe_at = RDMUD_NEVER,
-                           .loss_at = RDMUD_NEVER,
-                           .spans_end = &flow->spans};
+                           .sent.spans_end = &flow->sent.spans,
+                           .recovery = {.probe_at = RDMUD_NEVER, .loss_at = RDMUD_NEVER},
+                           .ack.due_at = RDMUD_NEVER};
     if (!rdmud_timers_add(&engine->timers, &flow->timer, now + engine->config.min_timeout)) {
         rdmud_pool_note_shortage(&engine->pool);
         rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
@@ -18,6 +17,13 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
     }
     peer->flow = flow;
     return flow;
+}
+
+void rdmud_flow_free(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    rdmud_timers_remove(&engine->timers, &flow->timer);
+    flow->peer->flow = NULL;
+    rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
 }
 
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now)
@@ -29,4 +35,18 @@ void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now)
     }
     rdmud_time_t delay = engine->ack_delay + (now - engine->stuck_since) / 4;
     engine->retry_at = now + RDMUD_MIN(delay, engine->config.max_timeout);
+}
+
+void rdmud_flows_retry_stalled(rdmud_engine_t *engine)
+{
+    rdmud_flow_queue_t *stalled = &engine->stalled;
+    rdmud_flow_t *first = stalled->head;
+    RDMUD_QUEUE_POP(stalled);
+    RDMUD_QUEUE_PUSH(stalled, first);
+    if (NULL != engine->ready.head) {
+        stalled->tail->next = engine->ready.head;
+        stalled->tail = engine->ready.tail;
+    }
+    engine->ready = *stalled;
+    stalled->head = NULL;
 }

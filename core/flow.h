@@ -1,92 +1,156 @@
-/* What a peer needs only while traffic moves. It is borrowed from the pool at the first packet
- * either way, and returned when a timer finds nothing left to do. */
+/* A flow is the state that a peer needs only while traffic moves. It is taken from the pool at
+ * the first packet in either direction, and returned when a timer finds nothing left to do.
+ *
+ * Each part of a flow has one owner, which is named beside it. Any module may read a part, but
+ * only its owner writes it. This module owns the flow's timer and its place in the engine's
+ * queues. */
 #ifndef RDMUD_FLOW_H
 #define RDMUD_FLOW_H
 
 #include "core/state.h"
 
-/* What the pings of a silent flow have found. The last entry is for RDMUD_UNKNOWN_PATH. */
+/* Messages that have been accepted, and whose last packet has no sequence number yet. */
+typedef struct rdmud_send_state {
+    rdmud_send_queue_t queues[RDMUD_LANE_COUNT];
+    size_t copied_bytes; /* this flow's share of the engine's `copied_bytes` */
+    size_t load;         /* bytes of the unfinished sends that may be striped */
+} rdmud_send_state_t;
+
+/* The current burst of small messages. */
+typedef struct rdmud_burst {
+    rdmud_time_t began;
+    uint32_t flushes; /* the engine's count of flushes when the burst began */
+    uint32_t messages;
+    uint32_t packets; /* that are being held back to leave together */
+} rdmud_burst_t;
+
+/* What rdmud_send_reserve has decided for rdmud_send_commit. */
+typedef struct rdmud_reservation {
+    bool is_packing; /* the message waits to share a packet */
+    bool is_fast;    /* the message is in the flow's spare packet */
+} rdmud_reservation_t;
+
+/* Packets that have a sequence number and are not acknowledged yet. */
+typedef struct rdmud_sent {
+    struct rdmud_span *spans; /* in the order of their sequence numbers */
+    struct rdmud_span **spans_end;
+    uint32_t in_flight; /* packets that are thought to be on their way */
+    uint32_t waiting;   /* the other packets, which wait to be sent or sent again */
+} rdmud_sent_t;
+
+typedef struct rdmud_transmit_state {
+    uint32_t since_demand; /* packets sent since the last one that demanded an ack */
+    uint8_t batches;       /* counts batches, to give the bulk lane its turn */
+} rdmud_transmit_state_t;
+
+/* The latest RTS that this flow has sent. */
+typedef struct rdmud_rts {
+    uint32_t seq;
+    uint8_t lane;
+    bool awaits_cts;
+} rdmud_rts_t;
+
+/* Loss detection by RACK, and the probe timeout (PTO). */
+typedef struct rdmud_recovery {
+    rdmud_time_t probe_at; /* when the PTO expires */
+    rdmud_time_t loss_at;  /* when an overtaken packet will be old enough to count as lost */
+    /* These three describe the most recently sent packet that is known to have arrived. */
+    rdmud_time_t newest_sent_at;
+    rdmud_time_t newest_rtt;
+    uint32_t newest_seq;
+    uint32_t reported_end;       /* the latest ack told the fate of every packet below this */
+    rdmud_time_t outlier_at;     /* when an RTT sample last was too long to be the network's */
+    rdmud_time_t probe_interval; /* the length of the PTO that is running */
+    rdmud_time_t silence;        /* the sum of the PTOs that have expired since the last answer */
+    uint8_t backoff;             /* probes since an ack last made progress */
+    bool must_probe;             /* one waiting packet may leave even if the window is full */
+    uint8_t reordering;          /* how often RACK's reordering window has been doubled */
+    uint8_t losses_since_spurious;
+} rdmud_recovery_t;
+
+/* What the pings of a silent flow have found. The arrays have an entry for each path, and a last
+ * one for RDMUD_UNKNOWN_PATH. */
 typedef struct rdmud_search {
     uint8_t small[RDMUD_MAX_PATHS + 1]; /* rounds in which a small ping was answered */
-    uint8_t full[RDMUD_MAX_PATHS + 1];  /* and one of the path's MTU */
-    uint16_t heard_small;               /* a bit for each path, in this round */
+    uint8_t full[RDMUD_MAX_PATHS + 1];  /* rounds in which a ping of the PMTU was answered */
+    uint16_t heard_small;               /* a bit for each path that has answered in this round */
     uint16_t heard_full;
-    uint16_t widest; /* the largest ping that the present path has carried */
+    uint16_t widest; /* the largest ping that the current path has carried */
     uint8_t round;
 } rdmud_search_t;
+
+/* Packets that no longer fit the PMTU, and so travel in shards. */
+typedef struct rdmud_shard_state {
+    struct rdmud_shards *partial; /* the peer's packet that is being reassembled */
+    uint32_t seq;                 /* our packet that was last sent in shards */
+    uint16_t offset;              /* how much of that packet the link has taken */
+    bool has_oversized;           /* some of our packets were cut for a larger PMTU */
+} rdmud_shard_state_t;
+
+/* Our puts, gets and atomics on the peer. */
+typedef struct rdmud_rma_state {
+    /* Operations with bytes that are in no segment yet: small ones, then large ones. */
+    rdmud_rma_queue_t operations[RDMUD_LANE_COUNT];
+    RDMUD_QUEUE(struct rdmud_segment) segments;
+    uint32_t segment_count;
+    size_t requested_bytes; /* in the segments that go by messages */
+    size_t load;            /* bytes in all of the segments */
+} rdmud_rma_state_t;
+
+/* The ack that we owe the peer. */
+typedef struct rdmud_ack_state {
+    rdmud_time_t due_at; /* when it leaves by itself, unless data has carried it */
+    uint32_t echo;       /* the peer's timestamp that it will echo */
+    uint32_t owed_since; /* the engine's count of flushes when it became owed */
+    uint8_t flags;       /* for the header of the next packet that acknowledges */
+    bool is_urgent;      /* it leaves at the next flush */
+    bool is_choked;      /* the peer was last given no credit, because messages lie unread */
+} rdmud_ack_state_t;
+
+/* The peer's standing among the senders that compete for reassembly buffers. */
+typedef struct rdmud_incast_state {
+    rdmud_waiter_t waiter;  /* valid while `awaits_grant` */
+    uint8_t silent_reviews; /* reviews in a row that found nothing new from the peer */
+    bool awaits_grant;
+} rdmud_incast_state_t;
 
 typedef struct rdmud_flow {
     rdmud_peer_t *peer;
     struct rdmud_flow *next; /* in the engine's ready or stalled queue */
-    bool is_listed;          /* in one of the two */
-    /* Due no later than any time below. Putting one of those off leaves the heap alone. */
+    bool is_listed;          /* it is in one of those two queues */
+    /* The timer is due no later than the ack, the PTO and the loss time. It may be due earlier,
+     * because postponing one of those does not touch the heap. */
     rdmud_timer_t timer;
-    rdmud_time_t ack_at;
-    rdmud_time_t probe_at;
-    rdmud_time_t loss_at;
 
-    /* Sending */
-    rdmud_send_queue_t queues[RDMUD_LANE_COUNT]; /* not yet fully numbered */
-    struct rdmud_span *spans;                    /* numbered and unacknowledged, in order */
-    struct rdmud_span **spans_end;
-    size_t copied_bytes;   /* its part of the engine's */
-    uint32_t in_flight;    /* packets of those spans that are thought to be on their way */
-    uint32_t waiting;      /* and the others, which wait to be sent or sent again */
-    uint32_t since_demand; /* packets sent since the last that demanded an ack */
-    uint32_t rts_seq;      /* see incast.h: nothing new is sent until this packet is taken */
-    uint8_t rts_lane;
-    bool awaits_cts;
-    uint8_t batches;
-    bool is_packing;
-    bool is_fast;             /* the reserved message lies in the spare */
-    struct rdmud_span *spare; /* with its copy, ready for the next lone message */
-    uint32_t burst_flushes;   /* the engine's count when the burst began */
-    uint32_t burst_messages;
-    uint32_t burst_packets; /* held back */
-    rdmud_time_t burst_began;
+    rdmud_send_state_t send;         /* send/send_queue */
+    rdmud_burst_t burst;             /* send/burst */
+    rdmud_reservation_t reserved;    /* send/send */
+    struct rdmud_span *spare;        /* send/fast_send */
+    rdmud_sent_t sent;               /* send/span */
+    rdmud_transmit_state_t transmit; /* send/transmit */
+    rdmud_rts_t rts;                 /* send/rts */
+    rdmud_recovery_t recovery;       /* send/recovery */
 
-    /* Finding losses */
-    rdmud_time_t newest_sent_at; /* of the most recently sent packet known to have arrived */
-    rdmud_time_t newest_rtt;
-    rdmud_time_t outlier_at; /* when a round trip was last beyond any network's */
-    uint32_t newest_seq;
-    uint32_t reported_end; /* the latest ack told the fate of every packet below this */
-    rdmud_time_t probe_interval;
-    rdmud_time_t silence; /* the sum of the intervals that have passed without an answer */
-    uint8_t backoff;
-    bool must_probe;
-    uint8_t reordering; /* doublings of the time that a packet may lag its successors */
-    uint8_t losses_since_spurious;
+    rdmud_ack_state_t ack;                             /* receive/ack */
+    struct rdmud_run *out_of_order;                    /* receive/reorder */
+    struct rdmud_buffer *assemblies[RDMUD_LANE_COUNT]; /* receive/assembly */
+    rdmud_incast_state_t incast;                       /* receive/incast */
 
-    /* Changing the path */
-    rdmud_search_t search;
-    bool has_oversized;    /* packets that were cut for a wider one */
-    uint16_t shard_offset; /* where the link stopped taking the packet `shard_seq` */
-    uint32_t shard_seq;
-    struct rdmud_shards *shards; /* of a packet from the peer */
-
-    /* One-sided operations, and the connection */
-    rdmud_rma_queue_t operations[RDMUD_LANE_COUNT]; /* small and large ones, not yet fully cut up */
-    RDMUD_QUEUE(struct rdmud_segment) segments;
-    uint32_t segment_count;
-    size_t requested_bytes; /* of the segments that go by messages */
-    size_t load;            /* bytes of all its segments, and of its sends that may be striped */
-    struct rdmud_connection *connection;
-
-    /* Receiving */
-    struct rdmud_run *out_of_order;
-    struct rdmud_buffer *assemblies[RDMUD_LANE_COUNT];
-    rdmud_waiter_t waiter; /* while `awaits_grant` */
-    uint32_t echo;
-    uint32_t owed_since;    /* the engine's count of flushes when the ack became due */
-    uint8_t ack_flags;      /* for the next packet that acknowledges */
-    bool must_ack;          /* at the next flush */
-    uint8_t silent_reviews; /* of incast.h, in a row */
-    bool awaits_grant;
-    bool is_choked; /* its last grant was 0, because of unread messages */
+    rdmud_search_t search;               /* path/failover */
+    rdmud_shard_state_t shard;           /* path/shard */
+    rdmud_rma_state_t rma;               /* rma/segment */
+    struct rdmud_connection *connection; /* rc/lifecycle */
 } rdmud_flow_t;
+_Static_assert(sizeof(rdmud_flow_t) <= 512, "a larger flow takes a block of twice the size");
 
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
+
+/* Frees a flow whose parts hold nothing any more. */
+void rdmud_flow_free(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Moves the stalled flows, of which there must be one, to the front of the ready queue. They take
+ * turns at being first, so that none can keep a link with little room to itself. */
+void rdmud_flows_retry_stalled(rdmud_engine_t *engine);
 
 /* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);
@@ -114,16 +178,17 @@ static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow
 
 static inline rdmud_time_t rdmud_flow_next_due(const rdmud_flow_t *flow)
 {
-    rdmud_time_t sending = RDMUD_MIN(flow->probe_at, flow->loss_at);
-    return RDMUD_MIN(flow->ack_at, sending);
+    rdmud_time_t sending = RDMUD_MIN(flow->recovery.probe_at, flow->recovery.loss_at);
+    return RDMUD_MIN(flow->ack.due_at, sending);
 }
 
 /* Sets a timer that has run out again, if the times that it stood for were only put off. */
 static inline bool rdmud_flow_put_off(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_time_t due = rdmud_flow_next_due(flow);
-    if (due <= now || RDMUD_NEVER == due || flow->peer->is_away || flow->has_oversized
-        || NULL != flow->shards || (0 != flow->segment_count && RDMUD_NEVER == flow->probe_at)) {
+    if (due <= now || RDMUD_NEVER == due || flow->peer->is_away || flow->shard.has_oversized
+        || NULL != flow->shard.partial
+        || (0 != flow->rma.segment_count && RDMUD_NEVER == flow->recovery.probe_at)) {
         return false;
     }
     rdmud_timers_move(&engine->timers, &flow->timer, due);
@@ -138,6 +203,16 @@ static inline void rdmud_flow_make_ready(rdmud_engine_t *engine, rdmud_flow_t *f
     }
 }
 
+/* Takes the first flow off the ready queue, which must not be empty. */
+static inline rdmud_flow_t *rdmud_flow_take_ready(rdmud_engine_t *engine)
+{
+    rdmud_flow_t *flow = engine->ready.head;
+    RDMUD_QUEUE_POP(&engine->ready);
+    flow->is_listed = false;
+    return flow;
+}
+
+/* Has the flow served again later, because its link is full or memory has run out. */
 static inline void rdmud_flow_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     if (!flow->is_listed) {
@@ -156,15 +231,21 @@ static inline rdmud_lane_t rdmud_other_lane(rdmud_lane_t lane)
 
 static inline bool rdmud_flow_has_unsent(const rdmud_flow_t *flow)
 {
-    return NULL != flow->queues[RDMUD_LANE_ORDERED].head
-           || NULL != flow->queues[RDMUD_LANE_BULK].head || 0 != flow->waiting;
+    return NULL != flow->send.queues[RDMUD_LANE_ORDERED].head
+           || NULL != flow->send.queues[RDMUD_LANE_BULK].head || 0 != flow->sent.waiting;
 }
 
 /* Whether a put, get or atomic still has bytes that are in no segment. */
 static inline bool rdmud_flow_has_operations(const rdmud_flow_t *flow)
 {
-    return NULL != flow->operations[RDMUD_LANE_ORDERED].head
-           || NULL != flow->operations[RDMUD_LANE_BULK].head;
+    return NULL != flow->rma.operations[RDMUD_LANE_ORDERED].head
+           || NULL != flow->rma.operations[RDMUD_LANE_BULK].head;
+}
+
+/* The unfinished bytes by which large work is balanced between subflows. */
+static inline size_t rdmud_flow_load(const rdmud_flow_t *flow)
+{
+    return flow->send.load + flow->rma.load;
 }
 
 #endif

@@ -106,4 +106,10 @@ static inline rdmud_peer_t *rdmud_peer_subflow(const rdmud_peer_table_t *table,
     return rdmud_peer_table_find(table, main->name | (rdmud_name_t) index << RDMUD_SUBFLOW_SHIFT);
 }
 
+/* Records that data has come from the peer, or that it has acknowledged some. */
+static inline void rdmud_peer_note_data(rdmud_peer_t *peer, rdmud_time_t now)
+{
+    peer->data_at = now;
+}
+
 #endif

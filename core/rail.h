@@ -16,4 +16,10 @@ static inline bool rdmud_rail_is_spare(const rdmud_rail_t *rail)
     return !rail->is_used && NULL == rail->rc && RDMUD_FABRIC_UDP == rail->link->address.fabric;
 }
 
+/* Records a send or an arrival. A rail that has been active lately is polled in every round. */
+static inline void rdmud_rail_note_activity(rdmud_rail_t *rail, rdmud_time_t now)
+{
+    rail->active_at = now;
+}
+
 #endif

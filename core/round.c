@@ -77,28 +77,10 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
                       : rdmud_round_poll(engine, now);
 }
 
-/* They go first, but take turns at the front, so that none can keep a small link to itself. */
-static void retry_stalled(rdmud_engine_t *engine)
-{
-    rdmud_flow_queue_t *stalled = &engine->stalled;
-    rdmud_flow_t *first = stalled->head;
-    RDMUD_QUEUE_POP(stalled);
-    RDMUD_QUEUE_PUSH(stalled, first);
-    if (NULL != engine->ready.head) {
-        stalled->tail->next = engine->ready.head;
-        stalled->tail = engine->ready.tail;
-    }
-    engine->ready = *stalled;
-    stalled->head = NULL;
-}
-
 static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)
 {
     while (NULL != engine->ready.head) {
-        rdmud_flow_t *flow = engine->ready.head;
-        RDMUD_QUEUE_POP(&engine->ready);
-        flow->is_listed = false;
-        rdmud_flow_serve(engine, flow, now);
+        rdmud_flow_serve(engine, rdmud_flow_take_ready(engine), now);
     }
 }
 
@@ -122,7 +104,7 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
         rdmud_credit_reopen(engine);
     }
     if (RDMUD_UNLIKELY(NULL != engine->stalled.head)) {
-        retry_stalled(engine);
+        rdmud_flows_retry_stalled(engine);
     }
     serve_ready(engine, now);
     /* Only now, since a sender knows an invitation by the refusal that came before it. */

@@ -20,7 +20,7 @@ static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *ra
     rail->polled_at = now;
     int count = rail->link->ops->poll(rail->link, engine->arrivals);
     if (0 != count) {
-        rail->active_at = now;
+        rdmud_rail_note_activity(rail, now);
     }
     return count;
 }

@@ -4,6 +4,7 @@
 #include "core/path/shard.h"
 #include "core/rc/lifecycle.h"
 #include "core/rc/promotion.h"
+#include "core/receive/assembly.h"
 #include "core/receive/reorder.h"
 #include "core/rma/origin.h"
 #include "core/rma/segment.h"
@@ -27,22 +28,20 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_shards_discard(engine, flow);
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
         if (NULL != flow->assemblies[lane]) {
-            rdmud_buffer_leave_account(flow->assemblies[lane]);
-            rdmud_buffer_free(engine, flow->assemblies[lane]);
+            rdmud_buffer_free(engine, rdmud_assembly_take(flow, lane));
         }
     }
-    rdmud_timers_remove(&engine->timers, &flow->timer);
-    flow->peer->flow = NULL;
-    rdmud_pool_put(&engine->pool, flow, sizeof(*flow));
+    rdmud_flow_free(engine, flow);
 }
 
 static bool is_idle(const rdmud_flow_t *flow)
 {
-    return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->is_choked
-           && !flow->awaits_grant && NULL == flow->spans && !rdmud_flow_has_unsent(flow)
+    return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->ack.is_choked
+           && !flow->incast.awaits_grant && NULL == flow->sent.spans && !rdmud_flow_has_unsent(flow)
            && NULL == flow->out_of_order && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
            && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
-           && NULL == flow->shards && 0 == flow->segment_count && !rdmud_flow_has_operations(flow);
+           && NULL == flow->shard.partial && 0 == flow->rma.segment_count
+           && !rdmud_flow_has_operations(flow);
 }
 
 static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
@@ -50,12 +49,12 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
     const rdmud_engine_config_t *config = &engine->config;
     rdmud_peer_t *peer = flow->peer;
     if (!peer->has_answered && peer->always_answers && 0 != config->contact_timeout) {
-        if (!peer->reported_unreachable && flow->silence >= config->contact_timeout) {
+        if (!peer->reported_unreachable && flow->recovery.silence >= config->contact_timeout) {
             peer->reported_unreachable =
                 rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
         }
     } else if (!peer->main->reported_silent && 0 != config->silence_warning
-               && flow->silence >= config->silence_warning) {
+               && flow->recovery.silence >= config->silence_warning) {
         peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
     }
 }
@@ -74,14 +73,14 @@ static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
 
 static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    bool had_been_silent = 0 != flow->silence;
+    bool had_been_silent = 0 != flow->recovery.silence;
     if (!rdmud_recovery_count_silence(flow)) {
         return;
     }
     if (!had_been_silent) {
         rdmud_failover_forget_answers(flow);
     }
-    if (engine->closing && flow->silence >= closing_patience(engine)) {
+    if (engine->closing && flow->recovery.silence >= closing_patience(engine)) {
         rdmud_flow_abandon(engine, flow);
         return;
     }
@@ -93,20 +92,16 @@ static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_t
 static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                            rdmud_time_t now)
 {
-    if (flow->ack_at <= now) {
-        flow->ack_at = RDMUD_NEVER;
-        rdmud_ack_soon(engine, flow);
-        if (!rdmud_reorder_release(engine, flow) && !flow->awaits_grant) {
-            flow->ack_at = now + engine->config.min_timeout;
-        }
+    if (flow->ack.due_at <= now) {
+        rdmud_ack_expire(engine, flow, now);
     }
-    if (flow->loss_at <= now) {
+    if (flow->recovery.loss_at <= now) {
         rdmud_recovery_find_losses(engine, flow, now);
     }
-    if (flow->probe_at <= now) {
+    if (flow->recovery.probe_at <= now) {
         on_probe_timeout(engine, flow, now);
     }
-    if (0 != flow->segment_count && RDMUD_NEVER == flow->probe_at) {
+    if (0 != flow->rma.segment_count && RDMUD_NEVER == flow->recovery.probe_at) {
         rdmud_segments_keep_watch(engine, flow, now);
     }
     if (RDMUD_UNLIKELY(flow->peer->is_away)) {
@@ -123,10 +118,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
 
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    /* However long delivery took, the user has had no chance yet to send what carries the ack. */
-    if (RDMUD_UNLIKELY(flow->ack_at <= now) && flow->owed_since + 1 == engine->flushes) {
-        flow->ack_at = now + engine->ack_delay;
-    }
+    rdmud_ack_allow_for_delivery(engine, flow, now);
     if (!rdmud_flow_put_off(engine, flow, now)) {
         act_on_times(engine, flow, now);
     }
@@ -144,7 +136,7 @@ void rdmud_flow_serve(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t n
     if (rdmud_flow_has_unsent(flow) && NULL == flow->out_of_order) {
         rdmud_transmit(engine, flow, now);
     }
-    if (flow->must_ack && !rdmud_ack_send(engine, flow, now)) {
+    if (flow->ack.is_urgent && !rdmud_ack_send(engine, flow, now)) {
         rdmud_flow_stall(engine, flow, now);
     }
     if (rdmud_flow_has_unsent(flow) && NULL != flow->out_of_order) {

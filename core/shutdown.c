@@ -20,10 +20,10 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
     for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;
          peer = rdmud_peer_table_next(&engine->peers, peer)) {
         rdmud_flow_t *flow = peer->flow;
-        if (NULL != flow && RDMUD_NEVER != flow->ack_at) {
+        if (NULL != flow && RDMUD_NEVER != flow->ack.due_at) {
             rdmud_ack_soon(engine, flow);
         }
-        if (NULL != flow && RDMUD_NEVER != flow->probe_at) {
+        if (NULL != flow && RDMUD_NEVER != flow->recovery.probe_at) {
             rdmud_recovery_forget_silence(engine, flow, now);
         }
     }
@@ -34,7 +34,7 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
 static bool has_stalled_ack(const rdmud_engine_t *engine)
 {
     const rdmud_flow_t *flow = engine->stalled.head;
-    while (NULL != flow && !flow->must_ack) {
+    while (NULL != flow && !flow->ack.is_urgent) {
         flow = flow->next;
     }
     return NULL != flow && engine->retry_at - engine->stuck_since < engine->config.finalize_timeout;

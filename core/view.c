@@ -14,17 +14,18 @@ static void add_send(rdmud_peer_view_t *view, const rdmud_send_t *send)
 static void add_flow(rdmud_peer_view_t *view, const rdmud_flow_t *flow)
 {
     const rdmud_send_t *latest[RDMUD_LANE_COUNT] = {NULL};
-    for (const rdmud_span_t *span = flow->spans; NULL != span; span = span->next) {
+    for (const rdmud_span_t *span = flow->sent.spans; NULL != span; span = span->next) {
         if (!span->send->queued && span->send != latest[span->send->lane]) {
             add_send(view, latest[span->send->lane] = span->send);
         }
     }
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        for (const rdmud_send_t *send = flow->queues[lane].head; NULL != send; send = send->next) {
+        for (const rdmud_send_t *send = flow->send.queues[lane].head; NULL != send;
+             send = send->next) {
             add_send(view, send);
         }
     }
-    view->waiting_accesses += flow->segment_count;
+    view->waiting_accesses += flow->rma.segment_count;
 }
 
 rdmud_peer_way_t rdmud_peer_way(const rdmud_peer_t *peer)

@@ -1,8 +1,10 @@
 #include "core/path/failover.h"
 
 #include "core/path/path.h"
+#include "core/path/shard.h"
 #include "core/rail.h"
 #include "core/rc/lifecycle.h"
+#include "core/rc/promotion.h"
 #include "core/receive/inbox.h"
 #include "core/send/recovery.h"
 
@@ -45,7 +47,7 @@ static void send_packet(rdmud_engine_t *engine, const rdmud_way_t *way,
         .piece_count = SMALL_PING == size ? 2 : 3,
         .pieces = {{header, sizeof(*header)}, {ping, sizeof(*ping)}, {padding, size - SMALL_PING}}};
     rdmud_link_t *link = way->rail->link;
-    way->rail->active_at = now;
+    rdmud_rail_note_activity(way->rail, now);
     if (0 != link->send_room && 1 == link->ops->send(link, &way->route, &datagram, 1)) {
         engine->counters.pings++;
     }
@@ -72,7 +74,7 @@ static void move(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_way_t *
 {
     rdmud_flow_t *flow = peer->flow;
     if (NULL != flow) {
-        flow->has_oversized |= way->mtu < peer->mtu;
+        rdmud_shards_note_pmtu(flow, way->mtu);
         rdmud_failover_forget_answers(flow);
         if (NULL != flow->connection) {
             (void) rdmud_connection_step(engine, flow->connection, RDMUD_ON_FAILED, now);
@@ -85,7 +87,8 @@ static void move(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_way_t *
         engine->counters.path_changes++;
         (void) rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_MOVED);
     }
-    peer->rc_failures = 0;
+    rdmud_promotion_forget_failures(peer);
+    peer->pongs = peer->earlier_pongs = 0;
     rdmud_path_take(peer, way);
 }
 
@@ -104,12 +107,8 @@ static void narrow(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
     rdmud_peer_t *peer = flow->peer;
     rdmud_way_t way = rdmud_present_way(peer);
     way.mtu = RDMUD_MAX(flow->search.widest, RDMUD_MIN_MTU);
-    if (way.path < rdmud_path_count(peer)) {
-        peer->main->paths->entries[way.path].address.mtu = way.mtu;
-    }
     move(engine, peer, &way, true, now);
-    peer->knows_mtu = true;
-    peer->is_narrowed = true;
+    rdmud_path_note_narrowed(peer);
     engine->counters.mtu_reductions++;
     (void) rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_NARROWED);
 }
@@ -121,7 +120,7 @@ static int first_with(const rdmud_flow_t *flow, const uint8_t *answers, unsigned
     for (int i = 0; i < rdmud_path_count(peer); i++) {
         if (i != peer->path && answers[i] >= least
             && (!peer->main->paths->entries[i].is_last_resort
-                || flow->silence >= LAST_RESORT_AFTER)) {
+                || flow->recovery.silence >= LAST_RESORT_AFTER)) {
             return i;
         }
     }
@@ -141,7 +140,7 @@ static bool act_on_answers(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_tim
         lead(engine, peer, better, true, now);
         return better == peer->path;
     }
-    if (own_answers >= ROUNDS_TO_NARROW && flow->silence >= NARROW_AFTER
+    if (own_answers >= ROUNDS_TO_NARROW && flow->recovery.silence >= NARROW_AFTER
         && peer->mtu > RDMUD_MIN_MTU) {
         narrow(engine, flow, now);
         return true;
@@ -153,7 +152,8 @@ void rdmud_failover_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_tim
 {
     rdmud_peer_t *peer = flow->peer;
     rdmud_search_t *search = &flow->search;
-    bool is_due = flow->silence >= SEARCH_AFTER && flow->backoff >= SEARCH_BACKOFF;
+    bool is_due =
+        flow->recovery.silence >= SEARCH_AFTER && flow->recovery.backoff >= SEARCH_BACKOFF;
     if (!is_due || 0 != search->full[peer->path]) {
         rdmud_failover_forget_answers(flow);
     }
@@ -227,8 +227,8 @@ static void follow(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_way_t way,
                     && ((RDMUD_UNKNOWN_PATH != way.path && way.path == peer->path)
                         || 0 == memcmp(&way.route, &peer->route, sizeof(way.route)));
     if (!is_there) {
-        move(engine, peer, &way, NULL != peer->flow && 0 != peer->flow->backoff, now);
-        peer->knows_mtu = true;
+        move(engine, peer, &way, NULL != peer->flow && 0 != peer->flow->recovery.backoff, now);
+        rdmud_path_trust_mtu(peer);
     }
 }
 
@@ -306,7 +306,7 @@ void rdmud_failover_take_pong(rdmud_engine_t *engine, rdmud_peer_t *peer,
     rdmud_ping_t ping;
     memcpy(&ping, payload->data, sizeof(ping));
     if (REVIEW_ROUND != ping.round) {
-        if (NULL != peer->flow && 0 != peer->flow->silence) {
+        if (NULL != peer->flow && 0 != peer->flow->recovery.silence) {
             take_answer(engine, peer->flow, &ping, now);
         }
     } else if (peer->is_away && SMALL_PING != ping.size && ping.path < rdmud_path_count(peer)) {

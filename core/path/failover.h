@@ -7,7 +7,8 @@
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* A probe is due, after `flow->silence`. Sends a round of pings, or acts on the earlier ones. */
+/* A probe is due, after `flow->recovery.silence`. Sends a round of pings, or acts on the earlier
+ * ones. */
 void rdmud_failover_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* For a peer that `is_away`: now and then pings the paths that it would rather be on. */

@@ -49,7 +49,6 @@ void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way)
     peer->path = way->path;
     peer->knows_mtu = RDMUD_UNKNOWN_PATH != way->path;
     peer->is_away = NULL != paths && subflow < paths->subflow_count && subflow != way->path;
-    peer->pongs = peer->earlier_pongs = 0;
     peer->is_narrowed = false;
     way->rail->is_used = true;
 }

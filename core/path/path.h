@@ -43,4 +43,26 @@ int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdm
 /* Makes the peer's new packets go this way. */
 void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way);
 
+/* Records that the peer's `mtu` is the PMTU, and no longer a safe guess. */
+static inline void rdmud_path_trust_mtu(rdmud_peer_t *peer)
+{
+    peer->knows_mtu = true;
+}
+
+/* Records that the peer's `mtu` has been lowered because its path drops larger packets. */
+static inline void rdmud_path_note_narrowed(rdmud_peer_t *peer)
+{
+    if (peer->path < rdmud_path_count(peer)) {
+        peer->main->paths->entries[peer->path].address.mtu = peer->mtu;
+    }
+    rdmud_path_trust_mtu(peer);
+    peer->is_narrowed = true;
+}
+
+/* Records that a subflow is not on its own path. */
+static inline void rdmud_path_note_away(rdmud_peer_t *subflow)
+{
+    subflow->is_away = true;
+}
+
 #endif

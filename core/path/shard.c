@@ -28,8 +28,8 @@ static uint32_t count_units(uint32_t bytes)
  * shards every time. */
 static uint32_t first_unit(const rdmud_flow_t *flow, uint32_t units)
 {
-    uint64_t noise = flow->probe_at * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    return 0 == flow->backoff ? 0 : (uint32_t) noise % units;
+    uint64_t noise = flow->recovery.probe_at * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    return 0 == flow->recovery.backoff ? 0 : (uint32_t) noise % units;
 }
 
 /* Returns false if the link has not taken them all; the next call goes on from there. */
@@ -46,8 +46,8 @@ static bool send_in_shards(rdmud_flow_t *flow, const rdmud_datagram_t *packet)
     header.kind = RDMUD_PACKET_SHARD;
     header.flags &= (uint8_t) ~RDMUD_FLAG_ACK_NOW; /* a completed packet is acknowledged at once */
     uint32_t units = count_units(shard.total);
-    uint32_t taken = header.seq == flow->shard_seq ? flow->shard_offset / UNIT : 0;
-    flow->shard_seq = header.seq;
+    uint32_t taken = header.seq == flow->shard.seq ? flow->shard.offset / UNIT : 0;
+    flow->shard.seq = header.seq;
     while (taken < units) {
         shard.offset = (uint16_t) ((first_unit(flow, units) + taken) % units * UNIT);
         uint32_t most = RDMUD_MIN((uint32_t) (peer->mtu - OVERHEAD) / UNIT, units - taken) * UNIT;
@@ -58,12 +58,12 @@ static bool send_in_shards(rdmud_flow_t *flow, const rdmud_datagram_t *packet)
                                                 {&shard, sizeof(shard)},
                                                 {bytes + sizeof(header) + shard.offset, length}}};
         if (0 == link->send_room || 1 != link->ops->send(link, &peer->route, &datagram, 1)) {
-            flow->shard_offset = (uint16_t) (taken * UNIT);
+            flow->shard.offset = (uint16_t) (taken * UNIT);
             return false;
         }
         taken += count_units(length);
     }
-    flow->shard_offset = 0;
+    flow->shard.offset = 0;
     return true;
 }
 
@@ -98,15 +98,16 @@ bool rdmud_shard_fits(const rdmud_payload_t *payload)
 
 void rdmud_shards_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    if (NULL != flow->shards) {
-        rdmud_pool_put(&engine->pool, flow->shards, sizeof(rdmud_shards_t) + flow->shards->total);
-        flow->shards = NULL;
+    if (NULL != flow->shard.partial) {
+        rdmud_pool_put(&engine->pool, flow->shard.partial,
+                       sizeof(rdmud_shards_t) + flow->shard.partial->total);
+        flow->shard.partial = NULL;
     }
 }
 
 static bool is_stale(const rdmud_flow_t *flow)
 {
-    return rdmud_seq_before(flow->shards->seq, flow->peer->expected);
+    return rdmud_seq_before(flow->shard.partial->seq, flow->peer->expected);
 }
 
 bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
@@ -115,12 +116,13 @@ bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
     rdmud_shard_t shard;
     memcpy(&shard, payload->data, sizeof(shard));
     /* The oldest packet has the place, since it is the one that probes repeat. */
-    if (NULL != flow->shards && (is_stale(flow) || rdmud_seq_before(seq, flow->shards->seq))) {
+    if (NULL != flow->shard.partial
+        && (is_stale(flow) || rdmud_seq_before(seq, flow->shard.partial->seq))) {
         rdmud_shards_discard(engine, flow);
     }
-    rdmud_shards_t *shards = flow->shards;
+    rdmud_shards_t *shards = flow->shard.partial;
     if (NULL == shards) {
-        shards = flow->shards = rdmud_pool_get(&engine->pool, sizeof(*shards) + shard.total);
+        shards = flow->shard.partial = rdmud_pool_get(&engine->pool, sizeof(*shards) + shard.total);
         if (NULL == shards) {
             return false;
         }
@@ -147,13 +149,13 @@ bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
 static bool holds_oversized(const rdmud_flow_t *flow)
 {
     uint32_t room = flow->peer->mtu - (uint32_t) sizeof(rdmud_header_t);
-    for (const rdmud_span_t *span = flow->spans; NULL != span; span = span->next) {
+    for (const rdmud_span_t *span = flow->sent.spans; NULL != span; span = span->next) {
         bool is_whole = RDMUD_PACKET_WHOLE == span->send->kind;
         if (span->stride + (is_whole ? 0 : sizeof(rdmud_fragment_t)) > room) {
             return true;
         }
     }
-    for (const rdmud_send_t *send = flow->queues[RDMUD_LANE_ORDERED].head; NULL != send;
+    for (const rdmud_send_t *send = flow->send.queues[RDMUD_LANE_ORDERED].head; NULL != send;
          send = send->next) {
         if (send->copied && RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->capacity > room) {
             return true;
@@ -164,8 +166,8 @@ static bool holds_oversized(const rdmud_flow_t *flow)
 
 void rdmud_shards_tidy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    flow->has_oversized = flow->has_oversized && holds_oversized(flow);
-    if (NULL != flow->shards && is_stale(flow)) {
+    flow->shard.has_oversized = flow->shard.has_oversized && holds_oversized(flow);
+    if (NULL != flow->shard.partial && is_stale(flow)) {
         rdmud_shards_discard(engine, flow);
     }
 }

@@ -20,4 +20,10 @@ void rdmud_shards_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 /* Clears `has_oversized` and `shards`, once they have served. */
 void rdmud_shards_tidy(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
+/* Call this before the peer's PMTU becomes `mtu`. */
+static inline void rdmud_shards_note_pmtu(rdmud_flow_t *flow, uint16_t mtu)
+{
+    flow->shard.has_oversized |= mtu < flow->peer->mtu;
+}
+
 #endif

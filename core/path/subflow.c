@@ -28,7 +28,7 @@ int rdmud_subflows_list(rdmud_engine_t *engine, rdmud_flow_t *own,
             continue;
         }
         if (index != subflow->path) {
-            subflow->is_away = true;
+            rdmud_path_note_away(subflow);
             rdmud_failover_review(engine, subflow, now);
         } else if (NULL != rdmud_flow_of(engine, subflow, now)) {
             flows[count++] = subflow->flow;
@@ -42,7 +42,7 @@ rdmud_flow_t *rdmud_subflows_choose(rdmud_engine_t *engine, rdmud_flow_t *own, r
     rdmud_flow_t *flows[RDMUD_MAX_PATHS];
     rdmud_flow_t *lightest = own;
     for (int i = rdmud_subflows_list(engine, own, flows, now) - 1; i > 0; i--) {
-        lightest = flows[i]->load < lightest->load ? flows[i] : lightest;
+        lightest = rdmud_flow_load(flows[i]) < rdmud_flow_load(lightest) ? flows[i] : lightest;
     }
     return lightest;
 }

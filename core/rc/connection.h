@@ -56,7 +56,8 @@ static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *f
 static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud_flow_t *flow)
 {
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
-    return NULL == connection || flow->has_oversized || flow->peer->mtu > connection->remote.mtu
+    return NULL == connection || flow->shard.has_oversized
+                   || flow->peer->mtu > connection->remote.mtu
                ? NULL
                : connection;
 }

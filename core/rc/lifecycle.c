@@ -17,7 +17,8 @@ static bool has_drained(const rdmud_connection_t *connection)
 {
     const rdmud_flow_t *flow = connection->flow;
     return 0 == connection->transfers
-           && (NULL == flow->spans || !rdmud_seq_before(flow->peer->acked, connection->end_seq));
+           && (NULL == flow->sent.spans
+               || !rdmud_seq_before(flow->peer->acked, connection->end_seq));
 }
 
 static void send_note(rdmud_engine_t *engine, rdmud_connection_t *connection,
@@ -140,7 +141,7 @@ static rdmud_connection_event_t do_close(rdmud_engine_t *engine, rdmud_connectio
                                          rdmud_time_t now)
 {
     engine->counters.rc_closed++;
-    connection->flow->peer->rc_failures = 0;
+    rdmud_promotion_forget_failures(connection->flow->peer);
     rdmud_promotion_hold_off(connection->flow->peer, now);
     send_note(engine, connection, RDMUD_CONTROL_CLOSE);
     return NO_EVENT;
@@ -191,7 +192,6 @@ static rdmud_connection_event_t do_repeat(rdmud_engine_t *engine, rdmud_connecti
 {
     (void) now;
     rdmud_segments_repeat_transfers(engine, connection->flow);
-    connection->transfers = 0;
     return NO_EVENT;
 }
 

@@ -15,4 +15,16 @@ bool rdmud_promotion_admits(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ti
 /* An attempt has ended. The wait before we start another doubles each time. */
 void rdmud_promotion_hold_off(rdmud_peer_t *peer, rdmud_time_t now);
 
+/* Makes the next hold-off the shortest one again. */
+static inline void rdmud_promotion_forget_failures(rdmud_peer_t *peer)
+{
+    peer->rc_failures = 0;
+}
+
+/* Stops offering connections to a peer that has left. */
+static inline void rdmud_promotion_rule_out(rdmud_peer_t *peer)
+{
+    peer->rc_after = RDMUD_NEVER;
+}
+
 #endif

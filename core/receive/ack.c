@@ -27,21 +27,30 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
     } packet;
     rdmud_ack_fill(engine, flow, &packet.header, now);
     packet.header.kind = RDMUD_PACKET_ACK;
-    packet.header.flags |= flow->ack_flags;
+    packet.header.flags |= flow->ack.flags;
     size_t range_count = rdmud_reorder_ranges(flow, packet.ranges);
 
-    flow->peer->rail->active_at = now;
+    rdmud_rail_note_activity(flow->peer->rail, now);
     if (!send_alone(engine, flow->peer, &packet,
                     sizeof(packet.header) + range_count * sizeof(rdmud_range_t))) {
         return false;
     }
     rdmud_ack_settle(flow);
     if (rdmud_reorder_is_due(flow)
-        && !flow->awaits_grant) { /* memory ran out, and the ack timer retries */
-        flow->ack_at = now + engine->config.min_timeout;
-        rdmud_flow_wake_by(engine, flow, flow->ack_at);
+        && !flow->incast.awaits_grant) { /* memory ran out, and the ack timer retries */
+        flow->ack.due_at = now + engine->config.min_timeout;
+        rdmud_flow_wake_by(engine, flow, flow->ack.due_at);
     }
     return true;
+}
+
+void rdmud_ack_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    flow->ack.due_at = RDMUD_NEVER;
+    rdmud_ack_soon(engine, flow);
+    if (!rdmud_reorder_release(engine, flow) && !flow->incast.awaits_grant) {
+        flow->ack.due_at = now + engine->config.min_timeout;
+    }
 }
 
 void rdmud_ack_send_fin(rdmud_engine_t *engine, const rdmud_peer_t *peer)
@@ -84,7 +93,7 @@ void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_heade
 {
     if (rdmud_inbox_is_backed_up(engine)) {
         header->credit = 0;
-        flow->is_choked = engine->choking = true;
+        flow->ack.is_choked = engine->choking = true;
     }
     if (engine->incast.is_active) {
         rdmud_incast_announce(engine, flow, header, now);
@@ -99,8 +108,8 @@ void rdmud_credit_reopen(rdmud_engine_t *engine)
     engine->choking = false;
     for (uint32_t i = 0; i < engine->timers.count; i++) {
         rdmud_flow_t *flow = rdmud_flow_at(engine, i);
-        if (flow->is_choked) {
-            flow->is_choked = false;
+        if (flow->ack.is_choked) {
+            flow->ack.is_choked = false;
             rdmud_ack_soon(engine, flow);
         }
     }

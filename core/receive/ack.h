@@ -3,11 +3,17 @@
 #define RDMUD_ACK_H
 
 #include "core/flow.h"
+#include "core/rail.h"
 #include "core/receive/inbox.h"
 
 /* Sends a packet that only acknowledges. Returns false if the link did not take it. */
 bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
+/* Acts on the ack timer. The ack leaves at this flush, and packets that were left in the reorder
+ * buffer for lack of memory are tried again. */
+void rdmud_ack_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Sends one FIN, unless the link has no room for it. */
 void rdmud_ack_send_fin(rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 /* Notes that the peer has demanded an ack, and so competes for receive room. */
@@ -25,7 +31,7 @@ void rdmud_credit_reopen(rdmud_engine_t *engine);
 
 static inline void rdmud_ack_soon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    flow->must_ack = true;
+    flow->ack.is_urgent = true;
     rdmud_flow_make_ready(engine, flow);
 }
 
@@ -33,12 +39,12 @@ static inline void rdmud_ack_soon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t stamp,
                                  rdmud_time_t now)
 {
-    if (0 == (flow->ack_flags & RDMUD_FLAG_ECHO)) {
-        flow->ack_flags |= RDMUD_FLAG_ECHO;
-        flow->echo = stamp;
-        flow->owed_since = engine->flushes;
-        flow->ack_at = now + engine->ack_delay;
-        rdmud_flow_wake_by(engine, flow, flow->ack_at);
+    if (0 == (flow->ack.flags & RDMUD_FLAG_ECHO)) {
+        flow->ack.flags |= RDMUD_FLAG_ECHO;
+        flow->ack.echo = stamp;
+        flow->ack.owed_since = engine->flushes;
+        flow->ack.due_at = now + engine->ack_delay;
+        rdmud_flow_wake_by(engine, flow, flow->ack.due_at);
     }
 }
 
@@ -51,7 +57,7 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     header->key = peer->key;
     header->ack = peer->expected;
     header->stamp = (uint32_t) (now >> RDMUD_STAMP_SHIFT);
-    header->echo = flow->echo;
+    header->echo = flow->ack.echo;
     header->credit = peer->rail->credit;
     header->flags = peer->wire_flags;
     if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->incast.is_active)) {
@@ -71,9 +77,25 @@ static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
 /* A packet that carried `ack_flags`, and every gap, has been sent. */
 static inline void rdmud_ack_settle(rdmud_flow_t *flow)
 {
-    flow->ack_flags = 0;
-    flow->must_ack = false;
-    flow->ack_at = RDMUD_NEVER;
+    flow->ack.flags = 0;
+    flow->ack.is_urgent = false;
+    flow->ack.due_at = RDMUD_NEVER;
+}
+
+/* Restarts the ack's delay if it ran out before the first flush. However long delivery took, the
+ * user has had no chance yet to send the data that would carry the ack. */
+static inline void rdmud_ack_allow_for_delivery(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                rdmud_time_t now)
+{
+    if (RDMUD_UNLIKELY(flow->ack.due_at <= now) && flow->ack.owed_since + 1 == engine->flushes) {
+        flow->ack.due_at = now + engine->ack_delay;
+    }
+}
+
+/* Has the next ack report that a retransmission was spurious. */
+static inline void rdmud_ack_note_spurious(rdmud_flow_t *flow)
+{
+    flow->ack.flags |= RDMUD_FLAG_SPURIOUS;
 }
 
 #endif

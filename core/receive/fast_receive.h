@@ -3,46 +3,18 @@
 #ifndef RDMUD_FAST_RECEIVE_H
 #define RDMUD_FAST_RECEIVE_H
 
+#include "core/receive/reorder.h"
 #include "core/send/fast_send.h"
 
-enum {
-    RDMUD_FAST_SAMPLING = 4, /* round trips of a conversation for each that is measured */
-};
-
-/* For a header that acknowledges just one more packet, echoes a stamp and leaves the credit alone.
- * Returns false, with nothing changed, unless that is all there is to it. */
+/* Takes the next ack, and keeps the packet that it acknowledges as the flow's spare. */
 static RDMUD_IN_LINE bool rdmud_fast_take_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                               const rdmud_header_t *header, rdmud_time_t now)
 {
-    rdmud_peer_t *peer = flow->peer;
-    rdmud_span_t *span = flow->spans;
-    /* With one more in flight at most, and that sent later, nothing can have been overtaken. */
-    if (RDMUD_UNLIKELY(NULL == span || !span->is_fast || span->seq != peer->acked
-                       || header->ack != span->seq + 1 || peer->next_seq - header->ack > 1
-                       || (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) != header->echo
-                       || 0 != flow->backoff || RDMUD_NEVER != flow->loss_at
-                       || peer->cwnd.packets <= 4)) {
+    rdmud_span_t *span = flow->sent.spans;
+    if (!rdmud_recovery_take_next_ack(engine, flow, header, now)) {
         return false;
     }
-    peer->acked = header->ack;
-    peer->has_answered = true;
-    if (0 == header->ack % RDMUD_FAST_SAMPLING || 0 == peer->rtt.mean) {
-        rdmud_rtt_sample(&peer->rtt, now - span->sent_at, engine->config.min_timeout);
-    }
-    flow->silence = 0;
-    flow->in_flight--;
-    engine->unfinished_sends--;
-    flow->spans = span->next;
-    if (NULL == flow->spans) {
-        flow->spans_end = &flow->spans;
-        flow->probe_at = RDMUD_NEVER;
-    } else {
-        rdmud_fast_arm_probe(engine, flow, now);
-    }
-    if (RDMUD_UNLIKELY(NULL != flow->spare)) {
-        rdmud_fast_free_spare(engine, flow);
-    }
-    flow->spare = span;
+    rdmud_fast_keep_spare(engine, flow, span);
     return true;
 }
 
@@ -79,10 +51,9 @@ static RDMUD_IN_LINE bool rdmud_fast_receive(rdmud_engine_t *engine, const rdmud
                                          : 0 != header->flags || header->ack != peer->acked) {
         return false;
     }
-    engine->fast_message = arrival;
-    engine->fast_sender = peer->main;
-    peer->expected++;
-    peer->data_at = now;
+    rdmud_inbox_add_fast(engine, peer, arrival);
+    rdmud_reorder_advance(peer);
+    rdmud_peer_note_data(peer, now);
     engine->counters.received_packets++;
     rdmud_heat_count(engine, flow, 1);
     rdmud_ack_owe(engine, flow, header->stamp, now);
@@ -109,7 +80,7 @@ static inline bool rdmud_fast_receive_ack(rdmud_engine_t *engine, rdmud_arrival_
         || !rdmud_fast_take_ack(engine, flow, header, now)) {
         return false;
     }
-    peer->data_at = now;
+    rdmud_peer_note_data(peer, now);
     engine->counters.received_packets++;
     rdmud_arrival_release(arrival);
     return true;

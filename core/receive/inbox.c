@@ -149,12 +149,22 @@ void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *even
     }
 }
 
+static void drop_first(rdmud_engine_t *engine, rdmud_buffer_queue_t *queue)
+{
+    rdmud_buffer_t *buffer = queue->head;
+    RDMUD_QUEUE_POP(queue);
+    rdmud_buffer_let_go(engine, buffer);
+}
+
+void rdmud_inbox_drop_control(rdmud_engine_t *engine)
+{
+    drop_first(engine, &engine->control);
+}
+
 static void discard_queue(rdmud_engine_t *engine, rdmud_buffer_queue_t *queue)
 {
     while (NULL != queue->head) {
-        rdmud_buffer_t *buffer = queue->head;
-        RDMUD_QUEUE_POP(queue);
-        rdmud_buffer_let_go(engine, buffer);
+        drop_first(engine, queue);
     }
 }
 

@@ -49,20 +49,36 @@ static inline void rdmud_buffer_free(rdmud_engine_t *engine, rdmud_buffer_t *buf
     rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
 }
 
-static inline void rdmud_buffer_leave_account(rdmud_buffer_t *buffer)
-{
-    if (NULL != buffer->account) {
-        *buffer->account -= buffer->block_size;
-        buffer->account = NULL;
-    }
-}
-
 /* Takes over a parcel that has its own storage. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer);
 
 /* Queues an event that only names a peer. Returns false when out of memory. */
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind);
 
+/* Queues an RDMUD_EVENT_SENT. */
+static inline void rdmud_inbox_add_sent(rdmud_engine_t *engine, rdmud_send_t *send)
+{
+    RDMUD_QUEUE_PUSH(&engine->sent, send);
+}
+
+/* Queues an RDMUD_EVENT_RMA. */
+static inline void rdmud_inbox_add_finished(rdmud_engine_t *engine, rdmud_rma_t *rma)
+{
+    RDMUD_QUEUE_PUSH(&engine->finished, rma);
+}
+
+/* Takes over an arrival that holds exactly one message. No other message may be waiting. */
+static inline void rdmud_inbox_add_fast(rdmud_engine_t *engine, const rdmud_peer_t *peer,
+                                        rdmud_arrival_t *arrival)
+{
+    engine->fast_message = arrival;
+    engine->fast_sender = peer->main;
+}
+
+/* Removes the first buffer of control messages, once all of them have been acted on. */
+void rdmud_inbox_drop_control(rdmud_engine_t *engine);
+
+/* Frees every message that is still waiting. */
 void rdmud_inbox_discard(rdmud_engine_t *engine);
 
 /* Queues whole messages where they lie, in the link's buffer. */

@@ -1,25 +1,12 @@
 #include "core/receive/incast.h"
 
-#include "core/receive/inbox.h"
+#include "core/receive/assembly.h"
 
 enum {
     REVIEWS_PER_TIMEOUT = 4
 };
 /* A line that has just emptied will likely form again. */
 #define INCAST_MEMORY (20 * RDMUD_MILLISECOND)
-
-static bool open_assembly(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
-                          uint32_t length, size_t *account)
-{
-    rdmud_buffer_t *buffer = rdmud_buffer_create(engine, flow->peer, RDMUD_BUFFER_MESSAGE, length);
-    if (NULL == buffer) {
-        return false;
-    }
-    buffer->account = account;
-    *account += buffer->block_size;
-    flow->assemblies[lane] = buffer;
-    return true;
-}
 
 static bool holds_a_place(const rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_lane_t lane)
 {
@@ -35,10 +22,10 @@ static bool has_room(const rdmud_engine_t *engine)
 static void join_waiters(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
                          uint32_t length)
 {
-    flow->awaits_grant = true;
-    flow->waiter.lane = lane;
-    flow->waiter.length = length;
-    RDMUD_QUEUE_PUSH(&engine->incast.waiters, &flow->waiter);
+    flow->incast.awaits_grant = true;
+    flow->incast.waiter.lane = lane;
+    flow->incast.waiter.length = length;
+    RDMUD_QUEUE_PUSH(&engine->incast.waiters, &flow->incast.waiter);
     engine->incast.is_active = true;
     engine->counters.deferred_messages++;
 }
@@ -47,16 +34,16 @@ bool rdmud_incast_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane
                           uint32_t length)
 {
     rdmud_incast_t *incast = &engine->incast;
-    if (flow->awaits_grant) {
+    if (flow->incast.awaits_grant) {
         return false;
     }
     if (length <= RDMUD_SMALL_MESSAGE && incast->small_bytes < engine->config.buffer_budget / 2) {
-        return open_assembly(engine, flow, lane, length, &incast->small_bytes);
+        return rdmud_assembly_open(engine, flow, lane, length, &incast->small_bytes);
     }
     /* The lanes share a sequence, so a flow that waited with a place would never give it up. */
     if ((NULL == incast->waiters.head && has_room(engine))
         || holds_a_place(engine, flow, rdmud_other_lane(lane))) {
-        return open_assembly(engine, flow, lane, length, &incast->bytes);
+        return rdmud_assembly_open(engine, flow, lane, length, &incast->bytes);
     }
     join_waiters(engine, flow, lane, length);
     return false;
@@ -71,7 +58,7 @@ void rdmud_incast_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow, rdm
     }
     incast->is_active = now - incast->waiter_seen_at < INCAST_MEMORY;
     header->flags |= incast->is_active ? RDMUD_FLAG_INCAST : 0;
-    header->credit = flow->awaits_grant ? 0 : header->credit;
+    header->credit = flow->incast.awaits_grant ? 0 : header->credit;
 }
 
 /* What it has begun stays, outside the budget, and an unused invitation lapses. */
@@ -82,10 +69,9 @@ static void take_places_from(rdmud_engine_t *engine, rdmud_flow_t *flow)
             continue;
         }
         rdmud_buffer_t *buffer = flow->assemblies[lane];
-        rdmud_buffer_leave_account(buffer);
+        rdmud_assembly_uncharge(buffer);
         if (0 == buffer->filled) {
-            flow->assemblies[lane] = NULL;
-            rdmud_buffer_free(engine, buffer);
+            rdmud_buffer_free(engine, rdmud_assembly_take(flow, lane));
             rdmud_flow_make_ready(engine, flow); /* it may be idle now */
         }
     }
@@ -98,8 +84,8 @@ static void review_holders(rdmud_engine_t *engine, rdmud_time_t now)
     for (uint32_t i = 0; i < engine->timers.count; i++) {
         rdmud_flow_t *flow = rdmud_flow_at(engine, i);
         if (flow->peer->data_at >= engine->incast.reviewed_at) {
-            flow->silent_reviews = 0;
-        } else if (++flow->silent_reviews > REVIEWS_PER_TIMEOUT) {
+            flow->incast.silent_reviews = 0;
+        } else if (++flow->incast.silent_reviews > REVIEWS_PER_TIMEOUT) {
             take_places_from(engine, flow);
         }
     }
@@ -133,11 +119,12 @@ rdmud_flow_t *rdmud_incast_next(rdmud_engine_t *engine, bool *has_new_buffer)
     if (NULL == waiter || !may_grant(engine)) {
         return NULL;
     }
-    rdmud_flow_t *flow = RDMUD_CONTAINER_OF(waiter, rdmud_flow_t, waiter);
+    rdmud_flow_t *flow = RDMUD_CONTAINER_OF(waiter, rdmud_flow_t, incast.waiter);
     RDMUD_QUEUE_POP(&incast->waiters);
-    flow->awaits_grant = false;
-    flow->silent_reviews = 0;
-    *has_new_buffer = NULL == flow->assemblies[waiter->lane]
-                      && open_assembly(engine, flow, waiter->lane, waiter->length, &incast->bytes);
+    flow->incast.awaits_grant = false;
+    flow->incast.silent_reviews = 0;
+    *has_new_buffer =
+        NULL == flow->assemblies[waiter->lane]
+        && rdmud_assembly_open(engine, flow, waiter->lane, waiter->length, &incast->bytes);
     return flow;
 }

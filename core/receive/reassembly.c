@@ -1,25 +1,17 @@
 #include "core/receive/reassembly.h"
 
+#include "core/receive/assembly.h"
 #include "core/receive/control_head.h"
-#include "core/receive/inbox.h"
 #include "core/receive/incast.h"
 
-/* Where the message that a fragment belongs to is put together. */
-static inline rdmud_buffer_t **assembly_of(rdmud_flow_t *flow, const rdmud_payload_t *payload)
+/* Counts `length` more bytes of the lane's message, and passes it to the inbox once it is whole. */
+static inline void advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
+                           uint32_t length)
 {
-    return &flow->assemblies[rdmud_lane_of(payload)];
-}
-
-/* Counts `length` more bytes of it, and passes it on if that makes it whole. */
-static inline void advance_assembly(rdmud_engine_t *engine, rdmud_buffer_t **assembly,
-                                    uint32_t length)
-{
-    rdmud_buffer_t *buffer = *assembly;
+    rdmud_buffer_t *buffer = flow->assemblies[lane];
     buffer->filled += length;
     if (buffer->filled == buffer->length) {
-        *assembly = NULL;
-        rdmud_buffer_leave_account(buffer);
-        rdmud_inbox_add(engine, buffer);
+        rdmud_inbox_add(engine, rdmud_assembly_take(flow, lane));
     }
 }
 
@@ -27,23 +19,23 @@ rdmud_verdict_t rdmud_reassembly_add_message(rdmud_engine_t *engine, rdmud_flow_
                                              const rdmud_payload_t *payload)
 {
     rdmud_part_t part = rdmud_part_of(payload);
-    rdmud_buffer_t **assembly = assembly_of(flow, payload);
-    if (NULL == *assembly) {
+    rdmud_lane_t lane = rdmud_lane_of(payload);
+    if (NULL == flow->assemblies[lane]) {
         if (0 != part.offset) {
             return RDMUD_MALFORMED;
         }
-        if (!rdmud_incast_request(engine, flow, rdmud_lane_of(payload), part.total)) {
+        if (!rdmud_incast_request(engine, flow, lane, part.total)) {
             return RDMUD_NO_ROOM;
         }
     }
-    rdmud_buffer_t *buffer = *assembly;
+    rdmud_buffer_t *buffer = flow->assemblies[lane];
     if (RDMUD_UNLIKELY(buffer->is_control || part.offset != buffer->filled
                        || part.total != buffer->length)) {
         return RDMUD_MALFORMED;
     }
     buffer->tag = part.tag;
     memcpy(buffer->storage + part.offset, part.data, part.length);
-    advance_assembly(engine, assembly, part.length);
+    advance(engine, flow, lane, part.length);
     return RDMUD_ACCEPTED;
 }
 
@@ -51,27 +43,26 @@ rdmud_verdict_t rdmud_reassembly_add_control(rdmud_engine_t *engine, rdmud_flow_
                                              const rdmud_payload_t *payload)
 {
     rdmud_part_t part = rdmud_part_of(payload);
-    rdmud_buffer_t **assembly = assembly_of(flow, payload);
-    if (NULL == *assembly) {
+    rdmud_lane_t lane = rdmud_lane_of(payload);
+    if (NULL == flow->assemblies[lane]) {
         if (0 != part.offset || !rdmud_control_has_possible_length(part.tag, part.total)
             || part.length < rdmud_control_head_sizes[part.tag]) {
             return RDMUD_MALFORMED;
         }
-        *assembly = rdmud_buffer_create(engine, flow->peer, RDMUD_BUFFER_MESSAGE,
-                                        sizeof(rdmud_control_head_t));
-        if (NULL == *assembly) {
+        if (!rdmud_assembly_open(engine, flow, lane, sizeof(rdmud_control_head_t), NULL)) {
             return RDMUD_NO_ROOM;
         }
         uint32_t head_size = rdmud_control_head_sizes[part.tag];
-        memcpy((*assembly)->storage, part.data, head_size);
-        (*assembly)->is_control = true;
-        (*assembly)->tag = part.tag;
-        (*assembly)->length = part.total;
-        (*assembly)->filled = part.offset = head_size;
+        rdmud_buffer_t *opened = flow->assemblies[lane];
+        memcpy(opened->storage, part.data, head_size);
+        opened->is_control = true;
+        opened->tag = part.tag;
+        opened->length = part.total;
+        opened->filled = part.offset = head_size;
         part.data += head_size;
         part.length -= head_size;
     }
-    rdmud_buffer_t *buffer = *assembly;
+    rdmud_buffer_t *buffer = flow->assemblies[lane];
     if (!buffer->is_control || part.offset != buffer->filled || part.total != buffer->length) {
         return RDMUD_MALFORMED;
     }
@@ -79,6 +70,6 @@ rdmud_verdict_t rdmud_reassembly_add_control(rdmud_engine_t *engine, rdmud_flow_
     buffer->was_denied |= !rdmud_control_place(
         engine, flow->peer, buffer->tag, (const rdmud_control_head_t *) buffer->storage,
         part.total - head_size, part.offset - head_size, (rdmud_piece_t){part.data, part.length});
-    advance_assembly(engine, assembly, part.length);
+    advance(engine, flow, lane, part.length);
     return RDMUD_ACCEPTED;
 }

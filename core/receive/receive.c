@@ -91,7 +91,7 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
                                   ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
                                   : rdmud_reassembly_add(engine, flow, payload);
     if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
-        flow->peer->expected++;
+        rdmud_reorder_advance(flow->peer);
     }
     return verdict;
 }
@@ -108,7 +108,7 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     if (seq - expected >= RDMUD_MAX_WINDOW) {
         return RDMUD_MALFORMED;
     }
-    if (flow->awaits_grant
+    if (flow->incast.awaits_grant
         || (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control)) {
         return RDMUD_NO_ROOM;
     }
@@ -136,7 +136,7 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
         rdmud_rail_tend(flow->peer->rail, now); /* our acks may not be leaving */
         rdmud_ack_owe(engine, flow, header->stamp, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
-            flow->ack_flags |= RDMUD_FLAG_SPURIOUS;
+            rdmud_ack_note_spurious(flow);
         }
         break;
     case RDMUD_NO_ROOM:
@@ -175,7 +175,7 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         engine->counters.refused_packets++;
         return;
     }
-    peer->data_at = now;
+    rdmud_peer_note_data(peer, now);
     rdmud_heat_count(engine, flow, 1);
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);

@@ -70,7 +70,7 @@ bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
         const rdmud_buffer_t *first = flow->out_of_order->packets.head;
         if (RDMUD_PACKET_WHOLE == first->kind) {
             rdmud_inbox_add(engine, take_first(engine, flow));
-            flow->peer->expected++;
+            rdmud_reorder_advance(flow->peer);
             continue;
         }
         rdmud_payload_t payload = rdmud_payload_in(first);
@@ -80,7 +80,7 @@ bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
         }
         rdmud_buffer_free(engine, take_first(engine, flow));
         if (RDMUD_ACCEPTED == verdict) {
-            flow->peer->expected++;
+            rdmud_reorder_advance(flow->peer);
         } else {
             engine->counters.malformed_packets++;
         }

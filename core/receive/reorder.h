@@ -32,4 +32,10 @@ static inline bool rdmud_reorder_is_due(const rdmud_flow_t *flow)
     return NULL != flow->out_of_order && flow->out_of_order->start == flow->peer->expected;
 }
 
+/* Records that the expected packet has been accepted. */
+static inline void rdmud_reorder_advance(rdmud_peer_t *peer)
+{
+    peer->expected++;
+}
+
 #endif

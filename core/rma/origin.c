@@ -3,6 +3,7 @@
 #include "core/path/subflow.h"
 #include "core/rc/connection.h"
 #include "core/rma/segment.h"
+#include "core/send/burst.h"
 #include "core/send/send_queue.h"
 #include "core/send/transmit.h"
 
@@ -65,13 +66,14 @@ static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t
     bool is_striped = rdmud_is_striped(flows[0]->peer, rma->length);
     for (int i = 0; i < count; i++) {
         rdmud_flow_t *flow = flows[i];
-        bool has_room = flow->segment_count < MAX_SEGMENTS / 2
+        bool has_room = flow->rma.segment_count < MAX_SEGMENTS / 2
                         && (suits_adapter(flow, rma)
                                 ? !adapter_is_busy(flow)
-                                : flow->requested_bytes < engine->config.buffer_budget / 4);
+                                : flow->rma.requested_bytes < engine->config.buffer_budget / 4);
         /* Only the end of a segment brings us here again, so sends alone must not fill a flow. */
-        has_room &= !is_striped || flow->load < SUBFLOW_LOAD || 0 == flow->segment_count;
-        if (has_room && (NULL == carrier || flow->load < carrier->load)) {
+        has_room &=
+            !is_striped || rdmud_flow_load(flow) < SUBFLOW_LOAD || 0 == flow->rma.segment_count;
+        if (has_room && (NULL == carrier || rdmud_flow_load(flow) < rdmud_flow_load(carrier))) {
             carrier = flow;
         }
     }
@@ -81,13 +83,13 @@ static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t
 /* Small operations wait for nothing but a free segment, so a lock never waits behind megabytes. */
 bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    rdmud_rma_queue_t *small = &flow->operations[RDMUD_LANE_ORDERED];
-    while (NULL != small->head && flow->segment_count < MAX_SEGMENTS) {
+    rdmud_rma_queue_t *small = &flow->rma.operations[RDMUD_LANE_ORDERED];
+    while (NULL != small->head && flow->rma.segment_count < MAX_SEGMENTS) {
         if (!start_segment(engine, flow, small, RDMUD_LANE_ORDERED, UINT64_MAX, now)) {
             return false;
         }
     }
-    rdmud_rma_queue_t *large = &flow->operations[RDMUD_LANE_BULK];
+    rdmud_rma_queue_t *large = &flow->rma.operations[RDMUD_LANE_BULK];
     while (NULL != large->head) {
         uint64_t length = large->head->length;
         rdmud_flow_t *flows[RDMUD_MAX_PATHS] = {flow};
@@ -111,26 +113,22 @@ bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rm
     if (rdmud_rma_is_atomic(rma)
         && rma->length > sizeof(uint64_t)) { /* its segments could pass for words */
         rma->status = RDMUD_RMA_DENIED;
-        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+        rdmud_inbox_add_finished(engine, rma);
         return true;
     }
     rdmud_flow_t *flow = rdmud_flow_of(engine, peer, now);
     if (NULL == flow) {
         return false;
     }
-    rma->status = RDMUD_RMA_DONE;
-    rma->queued = true;
-    rma->segments = 0;
-    rma->cursor = 0;
     bool is_small = rdmud_fits_one_packet(peer, sizeof(rdmud_request_t) + rma->length);
-    RDMUD_QUEUE_PUSH(&flow->operations[is_small ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK], rma);
+    rdmud_segments_enqueue(flow, rma, is_small ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK);
     if (!rdmud_origin_advance(engine, flow, now)) {
         rdmud_flow_stall(engine, flow, now);
     }
     if (!rdmud_flow_has_unsent(flow)) {
         return true;
     }
-    if (is_small && rdmud_send_continues_burst(engine, flow, now)) {
+    if (is_small && rdmud_burst_add_message(engine, flow, now)) {
         rdmud_flow_make_ready(engine, flow);
     } else {
         rdmud_transmit(engine, flow, now);

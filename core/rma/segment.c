@@ -4,6 +4,7 @@
 #include "core/rail.h"
 #include "core/rc/connection.h"
 #include "core/rc/heat.h"
+#include "core/send/recovery.h"
 #include "core/send/send_queue.h"
 
 #define WATCH_PERIOD (250 * RDMUD_MILLISECOND)
@@ -63,9 +64,9 @@ static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segme
     describe_request(flow->peer, segment, lane);
     segment->is_transfer = false;
     if (!queue_copy(engine, flow, &segment->send)) {
-        rdmud_send_queue_control(engine, flow, &segment->send);
+        rdmud_send_enqueue_posted(engine, flow, &segment->send, true);
     }
-    flow->requested_bytes += segment->head.request.length;
+    flow->rma.requested_bytes += segment->head.request.length;
     engine->counters.sent_bytes += segment->send.pieces[1].length;
 }
 
@@ -88,7 +89,7 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     }
     segment->is_transfer = true;
     connection->transfers++;
-    connection->rail->active_at = now;
+    rdmud_rail_note_activity(connection->rail, now);
     rdmud_connection_note_use(engine, flow->peer);
     rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD); /* to keep watch */
     rdmud_heat_count_transfer(engine, flow, transfer.length, now);
@@ -112,9 +113,9 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                               .address = rma->remote + rma->cursor,
                                               .id = ++engine->request_id,
                                               .length = length};
-    RDMUD_QUEUE_PUSH(&flow->segments, segment);
-    flow->segment_count++;
-    flow->load += length;
+    RDMUD_QUEUE_PUSH(&flow->rma.segments, segment);
+    flow->rma.segment_count++;
+    flow->rma.load += length;
     rma->segments++;
     rma->cursor += length;
     if (rma->cursor == rma->length) {
@@ -139,8 +140,7 @@ bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_q
 
 void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    flow->probe_interval = 0;
-    flow->probe_at = now + WATCH_PERIOD;
+    rdmud_recovery_idle_until(flow, now + WATCH_PERIOD);
     if (now - flow->peer->data_at < WATCH_PERIOD) {
         return;
     }
@@ -155,7 +155,7 @@ void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud
 
 static rdmud_segment_t *awaiting_reply(const rdmud_flow_t *flow, uint32_t id)
 {
-    rdmud_segment_t *segment = NULL == flow ? NULL : flow->segments.head;
+    rdmud_segment_t *segment = NULL == flow ? NULL : flow->rma.segments.head;
     while (NULL != segment && id != segment->head.request.id) {
         segment = segment->next;
     }
@@ -183,17 +183,17 @@ uint8_t *rdmud_segment_destination(const rdmud_peer_t *peer, const rdmud_answer_
 static void finish_if_whole(rdmud_engine_t *engine, rdmud_rma_t *rma)
 {
     if (0 == rma->segments && !rma->queued) {
-        RDMUD_QUEUE_PUSH(&engine->finished, rma);
+        rdmud_inbox_add_finished(engine, rma);
     }
 }
 
 static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment)
 {
-    RDMUD_QUEUE_REMOVE(&flow->segments, segment);
-    flow->segment_count--;
-    flow->load -= segment->head.request.length;
+    RDMUD_QUEUE_REMOVE(&flow->rma.segments, segment);
+    flow->rma.segment_count--;
+    flow->rma.load -= segment->head.request.length;
     if (!segment->is_transfer) {
-        flow->requested_bytes -= segment->head.request.length;
+        flow->rma.requested_bytes -= segment->head.request.length;
     }
     segment->rma->segments--;
     finish_if_whole(engine, segment->rma);
@@ -205,8 +205,8 @@ static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
 {
     rma->status = RDMUD_RMA_DENIED;
     for (int lane = 0; lane < RDMUD_LANE_COUNT && rma->queued; lane++) {
-        if (rma == dealer->operations[lane].head) {
-            RDMUD_QUEUE_POP(&dealer->operations[lane]);
+        if (rma == dealer->rma.operations[lane].head) {
+            RDMUD_QUEUE_POP(&dealer->rma.operations[lane]);
             rma->queued = false;
         }
     }
@@ -250,24 +250,26 @@ void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, voi
 
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    for (rdmud_segment_t *segment = flow->segments.head; NULL != segment; segment = segment->next) {
+    for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment;
+         segment = segment->next) {
         if (segment->is_transfer) {
             send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
         }
     }
+    flow->connection->transfers = 0;
     rdmud_flow_make_ready(engine, flow);
 }
 
 void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    while (NULL != flow->segments.head) {
-        flow->segments.head->rma->status = RDMUD_RMA_ABANDONED;
-        finish_segment(engine, flow, flow->segments.head);
+    while (NULL != flow->rma.segments.head) {
+        flow->rma.segments.head->rma->status = RDMUD_RMA_ABANDONED;
+        finish_segment(engine, flow, flow->rma.segments.head);
     }
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        while (NULL != flow->operations[lane].head) {
-            rdmud_rma_t *rma = flow->operations[lane].head;
-            RDMUD_QUEUE_POP(&flow->operations[lane]);
+        while (NULL != flow->rma.operations[lane].head) {
+            rdmud_rma_t *rma = flow->rma.operations[lane].head;
+            RDMUD_QUEUE_POP(&flow->rma.operations[lane]);
             rma->status = RDMUD_RMA_ABANDONED;
             rma->queued = false;
             finish_if_whole(engine, rma);

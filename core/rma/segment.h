@@ -38,4 +38,14 @@ static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)
     return rma->kind >= RDMUD_RMA_ADD;
 }
 
+/* Queues a new operation, from which rdmud_segment_start will cut segments. */
+static inline void rdmud_segments_enqueue(rdmud_flow_t *flow, rdmud_rma_t *rma, rdmud_lane_t lane)
+{
+    rma->status = RDMUD_RMA_DONE;
+    rma->queued = true;
+    rma->segments = 0;
+    rma->cursor = 0;
+    RDMUD_QUEUE_PUSH(&flow->rma.operations[lane], rma);
+}
+
 #endif

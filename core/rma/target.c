@@ -62,7 +62,7 @@ rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return RDMUD_NO_ROOM;
     }
     engine->counters.sent_bytes += request->length;
-    rdmud_send_queue_control(engine, flow, reply);
+    rdmud_send_enqueue_posted(engine, flow, reply, true);
     rdmud_flow_make_ready(engine, flow);
     return RDMUD_ACCEPTED;
 }

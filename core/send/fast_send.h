@@ -8,6 +8,7 @@
 #include "core/rc/connection.h"
 #include "core/rc/heat.h"
 #include "core/receive/ack.h"
+#include "core/send/burst.h"
 #include "core/send/recovery.h"
 #include "core/send/send_queue.h"
 #include "core/send/span.h"
@@ -28,9 +29,9 @@ bool rdmud_fast_give_up(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t
 static inline bool rdmud_fast_has_obstacles(const rdmud_flow_t *flow)
 {
     return 0
-           != ((uintptr_t) flow->queues[RDMUD_LANE_ORDERED].head
-               | (uintptr_t) flow->queues[RDMUD_LANE_BULK].head | (uintptr_t) flow->out_of_order
-               | flow->waiting);
+           != ((uintptr_t) flow->send.queues[RDMUD_LANE_ORDERED].head
+               | (uintptr_t) flow->send.queues[RDMUD_LANE_BULK].head
+               | (uintptr_t) flow->out_of_order | flow->sent.waiting);
 }
 
 /* As rdmud_send_reserve, but to be followed by rdmud_fast_commit. NULL if it declines. */
@@ -41,10 +42,10 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
                        || (NULL == flow->spare && !rdmud_fast_make_spare(engine, flow)))) {
         return NULL;
     }
-    if (RDMUD_UNLIKELY(rdmud_send_continues_burst(engine, flow, now))) {
-        flow->burst_messages--;
+    if (RDMUD_UNLIKELY(rdmud_burst_may_pack(engine, flow, now))) {
         return NULL;
     }
+    rdmud_burst_count_message(flow);
     rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
     rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
     memcpy(copy->bytes, &record, sizeof(record));
@@ -54,34 +55,20 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
     return copy->bytes + sizeof(record);
 }
 
-static RDMUD_IN_LINE void rdmud_fast_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                               rdmud_time_t now)
-{
-    rdmud_time_t timeout = rdmud_rtt_timeout(&flow->peer->rtt, engine->config.min_timeout);
-    if (RDMUD_UNLIKELY(rdmud_recovery_must_back_off(engine, flow, timeout))) {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    } else {
-        rdmud_recovery_probe_after(engine, flow, timeout, now);
-    }
-}
-
 static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                rdmud_time_t now)
 {
     rdmud_span_t *span = flow->spare;
     flow->spare = NULL;
-    span->next = NULL;
     span->sent_at = now;
-    span->seq = flow->peer->next_seq++;
-    *flow->spans_end = span;
-    flow->spans_end = &span->next;
-    engine->unfinished_sends++;
+    rdmud_send_begin_unqueued(engine);
     engine->counters.sent_packets++;
     rdmud_ack_settle(flow);
     rdmud_heat_count(engine, flow, 1);
-    if (0 == flow->in_flight++) {
-        rdmud_fast_arm_probe(engine, flow, now);
+    if (0 == flow->sent.in_flight) {
+        rdmud_recovery_arm_probe(engine, flow, now);
     }
+    rdmud_span_append(flow, span, 1, RDMUD_SPAN_IN_FLIGHT);
 }
 
 /* As rdmud_send_commit. Only a trickle, which need demand no ack, is sent from here. */
@@ -96,12 +83,12 @@ static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t
     }
     rdmud_ack_refresh(engine, flow, &copy->header, now);
     copy->header.seq = peer->next_seq;
-    copy->header.flags |= flow->ack_flags;
+    copy->header.flags |= flow->ack.flags;
 
     uint32_t length = (uint32_t) sizeof(copy->header) + copy->send.length;
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
     rdmud_rail_t *rail = NULL == connection ? peer->rail : connection->rail;
-    rail->active_at = now;
+    rdmud_rail_note_activity(rail, now);
     if (NULL == connection) {
         if (RDMUD_UNLIKELY(!rail->send_one(rail->link, &peer->route, &copy->header, length))) {
             return rdmud_fast_give_up(engine, flow, now);
@@ -115,6 +102,17 @@ static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t
     }
     rdmud_fast_note_sent(engine, flow, now);
     return true;
+}
+
+/* Keeps an acknowledged packet of the fast path as the spare for the next message. */
+static RDMUD_IN_LINE void rdmud_fast_keep_spare(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                rdmud_span_t *span)
+{
+    rdmud_send_end_unqueued(engine);
+    if (RDMUD_UNLIKELY(NULL != flow->spare)) {
+        rdmud_fast_free_spare(engine, flow);
+    }
+    flow->spare = span;
 }
 
 #endif

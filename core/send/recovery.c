@@ -1,6 +1,7 @@
 #include "core/send/recovery.h"
 
 #include "core/rc/heat.h"
+#include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/span.h"
 
@@ -22,11 +23,12 @@ enum {
 static inline void note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at, uint32_t seq,
                                 rdmud_time_t now)
 {
-    if (sent_at > flow->newest_sent_at
-        || (sent_at == flow->newest_sent_at && rdmud_seq_before(flow->newest_seq, seq))) {
-        flow->newest_sent_at = sent_at;
-        flow->newest_seq = seq;
-        flow->newest_rtt = now - sent_at;
+    if (sent_at > flow->recovery.newest_sent_at
+        || (sent_at == flow->recovery.newest_sent_at
+            && rdmud_seq_before(flow->recovery.newest_seq, seq))) {
+        flow->recovery.newest_sent_at = sent_at;
+        flow->recovery.newest_seq = seq;
+        flow->recovery.newest_rtt = now - sent_at;
     }
 }
 
@@ -36,22 +38,13 @@ static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
 {
     rdmud_span_t *span = *place;
     rdmud_send_t *send = span->send;
-    *(RDMUD_SPAN_IN_FLIGHT == span->state ? &flow->in_flight : &flow->waiting) -= count;
     if (count == span->count) {
-        *place = span->next;
-        if (NULL == span->next) {
-            flow->spans_end = place;
-        }
+        rdmud_span_unlink(flow, place, count, span->state);
         rdmud_pool_put(&engine->pool, span, sizeof(*span));
     } else {
-        span->seq += count;
-        span->offset += count * span->stride;
-        span->count = (uint16_t) (span->count - count);
+        rdmud_span_trim(flow, span, count);
     }
-    send->unacked -= count;
-    if (rdmud_send_is_finished(send)) {
-        rdmud_send_finish(engine, flow, send);
-    }
+    rdmud_send_acknowledge(engine, flow, send, count);
 }
 
 /* Retires the packets from the span at `place` up to `end`, and returns how many there were. */
@@ -96,7 +89,7 @@ static uint32_t acknowledge_ranges(rdmud_engine_t *engine, rdmud_flow_t *flow,
 {
     uint32_t base = flow->peer->acked;
     uint32_t total = 0;
-    rdmud_span_t **place = &flow->spans;
+    rdmud_span_t **place = &flow->sent.spans;
     for (size_t offset = 0; offset < size; offset += sizeof(rdmud_range_t)) {
         rdmud_range_t range = range_at(ranges, offset);
         uint32_t start = base + range.start;
@@ -106,7 +99,7 @@ static uint32_t acknowledge_ranges(rdmud_engine_t *engine, rdmud_flow_t *flow,
         }
         total += acknowledge(engine, flow, place, base + range.end, now);
         if (offset == (RDMUD_MAX_RANGES - 1) * sizeof(range)) {
-            flow->reported_end = base + range.end; /* there may be more than would fit */
+            flow->recovery.reported_end = base + range.end; /* there may be more than would fit */
         }
     }
     return total;
@@ -123,14 +116,15 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     rdmud_time_t sent_at = (ticks - age) << RDMUD_STAMP_SHIFT;
     /* All that waited through one pause of the peer tells of that one pause. */
     bool is_outlier = now - sent_at > LONGEST_USUAL_RTT;
-    if (RDMUD_LIKELY(!is_outlier) || sent_at >= flow->outlier_at) {
-        flow->outlier_at = is_outlier ? now : flow->outlier_at;
+    if (RDMUD_LIKELY(!is_outlier) || sent_at >= flow->recovery.outlier_at) {
+        flow->recovery.outlier_at = is_outlier ? now : flow->recovery.outlier_at;
         rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
     }
     note_arrival(flow, sent_at, header->ack, now);
     if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_SPURIOUS))) {
-        flow->reordering = (uint8_t) RDMUD_MIN(flow->reordering + 1, MAX_REORDERING);
-        flow->losses_since_spurious = 0;
+        flow->recovery.reordering =
+            (uint8_t) RDMUD_MIN(flow->recovery.reordering + 1, MAX_REORDERING);
+        flow->recovery.losses_since_spurious = 0;
     }
 }
 
@@ -140,8 +134,8 @@ static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t 
 {
     if (0 != header->credit) {
         rdmud_recovery_restart(engine, flow, now);
-    } else if (flow->backoff < REFUSED_BACKOFF) {
-        flow->backoff = REFUSED_BACKOFF;
+    } else if (flow->recovery.backoff < REFUSED_BACKOFF) {
+        flow->recovery.backoff = REFUSED_BACKOFF;
         rdmud_recovery_arm_probe(engine, flow, now);
     }
 }
@@ -166,12 +160,12 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return true;
     }
 
-    flow->awaits_cts &= !reopened && !rdmud_seq_before(flow->rts_seq, header->ack);
-    bool was_pressing = 2 * flow->in_flight >= peer->cwnd.packets;
+    rdmud_rts_take_ack(flow, header->ack, reopened);
+    bool was_pressing = 2 * flow->sent.in_flight >= peer->cwnd.packets;
     bool has_echo = 0 != (header->flags & RDMUD_FLAG_ECHO);
-    uint32_t acked = acknowledge(engine, flow, &flow->spans, header->ack, now);
+    uint32_t acked = acknowledge(engine, flow, &flow->sent.spans, header->ack, now);
     if (has_echo) {
-        flow->reported_end = peer->next_seq;
+        flow->recovery.reported_end = peer->next_seq;
         take_echo(engine, flow, header, now);
     }
     if (0 != ranges_size) {
@@ -179,26 +173,26 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     }
     if (has_echo || 0 != acked || 0 == header->credit) {
         peer->has_answered = true;
-        flow->silence = 0;
+        flow->recovery.silence = 0;
     }
     if (0 != acked) {
-        peer->data_at = now;
+        rdmud_peer_note_data(peer, now);
     }
     if (0 != acked && was_pressing) {
         rdmud_cwnd_grow(&peer->cwnd, acked, engine->config.window);
     }
 
     if (0 != acked || reopened) {
-        flow->backoff = 0;
-        flow->probe_at = flow->loss_at = RDMUD_NEVER;
-        if (NULL != flow->spans) {
+        flow->recovery.backoff = 0;
+        flow->recovery.probe_at = flow->recovery.loss_at = RDMUD_NEVER;
+        if (NULL != flow->sent.spans) {
             rdmud_recovery_arm_probe(engine, flow, now);
         }
     }
-    if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && NULL != flow->spans) {
+    if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && NULL != flow->sent.spans) {
         heed_refusal(engine, flow, header, now);
     }
-    if (NULL != flow->spans) {
+    if (NULL != flow->sent.spans) {
         rdmud_recovery_find_losses(engine, flow, now);
     }
     if (rdmud_flow_has_unsent(flow)) {
@@ -209,20 +203,21 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
 
 static bool was_overtaken(const rdmud_flow_t *flow, const rdmud_span_t *span)
 {
-    return span->sent_at < flow->newest_sent_at
-           || (span->sent_at == flow->newest_sent_at
-               && rdmud_seq_before(span->seq, flow->newest_seq));
+    return span->sent_at < flow->recovery.newest_sent_at
+           || (span->sent_at == flow->recovery.newest_sent_at
+               && rdmud_seq_before(span->seq, flow->recovery.newest_seq));
 }
 
 void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
-    rdmud_time_t patience =
-        flow->newest_rtt + ((rdmud_time_t) peer->rtt.mean << flow->reordering) / 4;
+    rdmud_time_t patience = flow->recovery.newest_rtt
+                            + ((rdmud_time_t) peer->rtt.mean << flow->recovery.reordering) / 4;
     uint32_t lost = 0;
-    flow->loss_at = RDMUD_NEVER;
-    for (rdmud_span_t *span = flow->spans;
-         NULL != span && rdmud_seq_before(span->seq, flow->reported_end); span = span->next) {
+    flow->recovery.loss_at = RDMUD_NEVER;
+    for (rdmud_span_t *span = flow->sent.spans;
+         NULL != span && rdmud_seq_before(span->seq, flow->recovery.reported_end);
+         span = span->next) {
         if (RDMUD_SPAN_IN_FLIGHT != span->state) {
             continue;
         }
@@ -231,109 +226,93 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
                 break; /* all that follow were sent later still */
             }
         } else if (span->sent_at + patience > now) {
-            flow->loss_at = RDMUD_MIN(flow->loss_at, span->sent_at + patience);
+            flow->recovery.loss_at = RDMUD_MIN(flow->recovery.loss_at, span->sent_at + patience);
         } else {
             lost += span->count;
             rdmud_span_recall(flow, span, RDMUD_SPAN_LOST);
         }
     }
-    rdmud_flow_wake_by(engine, flow, flow->loss_at);
+    rdmud_flow_wake_by(engine, flow, flow->recovery.loss_at);
     if (0 == lost) {
         return;
     }
     rdmud_cwnd_shrink(&peer->cwnd, lost);
     rdmud_heat_count_loss(flow, lost);
-    if (0 != flow->reordering && ++flow->losses_since_spurious >= LOSSES_TO_FORGET) {
-        flow->reordering--;
-        flow->losses_since_spurious = 0;
+    if (0 != flow->recovery.reordering
+        && ++flow->recovery.losses_since_spurious >= LOSSES_TO_FORGET) {
+        flow->recovery.reordering--;
+        flow->recovery.losses_since_spurious = 0;
     }
-    flow->must_probe = true; /* the first repair does not wait for the smaller window */
+    flow->recovery.must_probe = true; /* the first repair does not wait for the smaller window */
     rdmud_flow_make_ready(engine, flow);
 }
 
-static RDMUD_OUT_OF_LINE rdmud_time_t backed_off(const rdmud_engine_t *engine,
-                                                 const rdmud_flow_t *flow, rdmud_time_t timeout,
-                                                 rdmud_time_t now)
+rdmud_time_t rdmud_recovery_back_off(const rdmud_engine_t *engine, const rdmud_flow_t *flow,
+                                     rdmud_time_t timeout, rdmud_time_t now)
 {
     rdmud_time_t longest = engine->config.max_timeout;
     if (engine->closing) {
         longest = RDMUD_MIN(longest, engine->config.finalize_timeout / CLOSING_PROBES);
     }
     longest = RDMUD_MAX(longest, engine->config.min_timeout);
-    timeout = RDMUD_MIN(timeout << (flow->backoff / PROBES_PER_DOUBLING), longest);
+    timeout = RDMUD_MIN(timeout << (flow->recovery.backoff / PROBES_PER_DOUBLING), longest);
     /* Senders that lost packets in one queue at one moment must not all return together. */
     uint64_t noise = (now ^ engine->config.key) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
     return timeout - timeout / 4 * noise / 256;
 }
 
-void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
-{
-    rdmud_time_t timeout = rdmud_rtt_timeout(&flow->peer->rtt, engine->config.min_timeout);
-    if (rdmud_recovery_must_back_off(engine, flow, timeout)) {
-        timeout = backed_off(engine, flow, timeout, now);
-    }
-    rdmud_recovery_probe_after(engine, flow, timeout, now);
-}
-
 void rdmud_recovery_forget_silence(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    flow->silence = 0;
-    flow->backoff = 0;
+    flow->recovery.silence = 0;
+    flow->recovery.backoff = 0;
     rdmud_recovery_arm_probe(engine, flow, now);
 }
 
 bool rdmud_recovery_count_silence(rdmud_flow_t *flow)
 {
-    if (NULL == flow->spans && !rdmud_flow_has_unsent(flow)) {
-        flow->probe_at = RDMUD_NEVER;
+    if (NULL == flow->sent.spans && !rdmud_flow_has_unsent(flow)) {
+        flow->recovery.probe_at = RDMUD_NEVER;
         return false;
     }
     /* Time that this process spent stopped or away from the engine is not the peer's silence. */
-    flow->silence += flow->probe_interval;
+    flow->recovery.silence += flow->recovery.probe_interval;
     return true;
 }
 
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    rdmud_span_t *oldest = flow->spans;
+    rdmud_span_t *oldest = flow->sent.spans;
     if (NULL != oldest && RDMUD_SPAN_IN_FLIGHT == oldest->state
         && rdmud_span_split(engine, flow, oldest, 1)) {
         rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);
     }
-    flow->must_probe = 0 != flow->waiting;
+    flow->recovery.must_probe = 0 != flow->sent.waiting;
     rdmud_flow_make_ready(engine, flow);
-    flow->backoff = (uint8_t) RDMUD_MIN(flow->backoff + 1, MAX_BACKOFF);
+    flow->recovery.backoff = (uint8_t) RDMUD_MIN(flow->recovery.backoff + 1, MAX_BACKOFF);
     rdmud_recovery_arm_probe(engine, flow, now);
 }
 
 void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    for (rdmud_span_t *span = flow->spans; NULL != span; span = span->next) {
+    for (rdmud_span_t *span = flow->sent.spans; NULL != span; span = span->next) {
         if (RDMUD_SPAN_IN_FLIGHT == span->state) {
             rdmud_span_recall(flow, span, RDMUD_SPAN_PROBE);
         }
     }
-    flow->backoff = 0;
+    flow->recovery.backoff = 0;
     rdmud_recovery_arm_probe(engine, flow, now);
     rdmud_flow_make_ready(engine, flow);
 }
 
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    while (NULL != flow->spans) {
-        const rdmud_span_t *span = flow->spans;
+    while (NULL != flow->sent.spans) {
+        const rdmud_span_t *span = flow->sent.spans;
         if (span->count == span->send->unacked && !span->send->queued) {
             engine->counters.abandoned_messages += rdmud_send_count_messages(span->send);
         }
-        retire(engine, flow, &flow->spans, span->count);
+        retire(engine, flow, &flow->sent.spans, span->count);
     }
-    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        while (NULL != flow->queues[lane].head) {
-            rdmud_send_t *send = flow->queues[lane].head;
-            RDMUD_QUEUE_POP(&flow->queues[lane]);
-            engine->counters.abandoned_messages += rdmud_send_count_messages(send);
-            rdmud_send_finish(engine, flow, send);
-        }
-    }
-    flow->probe_at = flow->loss_at = RDMUD_NEVER;
+    rdmud_send_abandon_queued(engine, flow);
+    flow->recovery.probe_at = flow->recovery.loss_at = RDMUD_NEVER;
 }

@@ -24,10 +24,9 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     copy->send.pieces[0] = (rdmud_piece_t){copy->bytes, length};
     copy->send.pieces[1] = (rdmud_piece_t){NULL, 0};
     /* In a burst it may wait until half a batch can leave with it. */
-    flow->burst_packets += flow->is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
-    if (2 * flow->burst_packets >= flow->peer->rail->link->batch) {
-        flow->burst_packets = 0;
-        flow->is_packing = false;
+    uint32_t held = flow->reserved.is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
+    if (rdmud_burst_fills(flow, held, (flow->peer->rail->link->batch + 1) / 2)) {
+        flow->reserved.is_packing = false;
     }
     return copy->bytes;
 }
@@ -35,15 +34,15 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
 static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length,
                            rdmud_time_t now)
 {
-    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    const rdmud_send_queue_t *queue = &flow->send.queues[RDMUD_LANE_ORDERED];
     rdmud_copy_t *copy = rdmud_open_packet(flow, length, false);
     if (NULL == copy) {
         size_t room =
-            rdmud_packet_room(flow->peer, length, flow->is_packing || NULL != queue->head);
-        if (NULL != queue->head && ++flow->burst_packets >= BURST_PACKETS) {
-            flow->burst_packets = 0;
+            rdmud_packet_room(flow->peer, length, flow->reserved.is_packing || NULL != queue->head);
+        if (NULL != queue->head && rdmud_burst_fills(flow, 1, BURST_PACKETS)) {
             rdmud_transmit(engine, flow, now);
-            flow->is_packing &= NULL == queue->head; /* or the commit reports a closed window */
+            flow->reserved.is_packing &=
+                NULL == queue->head; /* or the commit reports a closed window */
         }
         copy = rdmud_send_enqueue_copy(engine, flow, room, false);
     }
@@ -58,11 +57,11 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
         return NULL;
     }
     void *place = rdmud_fast_reserve(engine, flow, tag, length, now);
-    flow->is_fast = NULL != place;
-    if (flow->is_fast) {
+    flow->reserved.is_fast = NULL != place;
+    if (flow->reserved.is_fast) {
         return place;
     }
-    flow->is_packing = rdmud_send_continues_burst(engine, flow, now);
+    flow->reserved.is_packing = rdmud_burst_add_message(engine, flow, now);
     place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
                 ? reserve_small(engine, flow, tag, length, now)
                 : reserve_large(engine, flow, tag, length);
@@ -76,7 +75,7 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
 static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                             rdmud_time_t now)
 {
-    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    const rdmud_send_queue_t *queue = &flow->send.queues[RDMUD_LANE_ORDERED];
     rdmud_transmit(engine, flow, now);
     return NULL == queue->head
            || (queue->head == queue->tail && RDMUD_PACKET_WHOLE == queue->head->kind);
@@ -98,10 +97,10 @@ static RDMUD_OUT_OF_LINE bool commit_fast(rdmud_engine_t *engine, rdmud_flow_t *
 bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_flow_t *flow = peer->flow;
-    if (flow->is_fast) {
+    if (flow->reserved.is_fast) {
         return commit_fast(engine, flow, now);
     }
-    if (flow->is_packing) {
+    if (flow->reserved.is_packing) {
         rdmud_flow_make_ready(engine, flow);
         return true;
     }
@@ -118,7 +117,6 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
     if (send->may_stripe) {
         size_t length = send->pieces[0].length + send->pieces[1].length;
         flow = rdmud_is_striped(peer, length) ? rdmud_subflows_choose(engine, flow, now) : flow;
-        flow->load += length;
         engine->counters.striped_bytes += peer == flow->peer ? 0 : length;
     }
     rdmud_send_enqueue_posted(engine, flow, send, false);

@@ -19,7 +19,7 @@ static inline void begin_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     copy->send.kind = RDMUD_PACKET_WHOLE;
     copy->send.length = 0;
     engine->copied_bytes += copy->block_size;
-    flow->copied_bytes += copy->block_size;
+    flow->send.copied_bytes += copy->block_size;
 }
 
 rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
@@ -42,6 +42,7 @@ void rdmud_send_enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud
     send->copied = false;
     send->is_control = is_control;
     send->length = (uint32_t) (send->pieces[0].length + send->pieces[1].length);
+    flow->send.load += send->may_stripe ? send->length : 0;
     rdmud_send_enqueue(engine, flow, send);
 }
 
@@ -50,16 +51,11 @@ uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, 
 {
     rdmud_copy_t *copy = rdmud_open_packet(flow, length, true);
     if (NULL == copy) {
-        bool more_may_follow = NULL != flow->queues[RDMUD_LANE_ORDERED].head;
+        bool more_may_follow = NULL != flow->send.queues[RDMUD_LANE_ORDERED].head;
         copy = rdmud_send_enqueue_copy(
             engine, flow, rdmud_packet_room(flow->peer, length, more_may_follow), true);
     }
     return NULL == copy ? NULL : rdmud_append_record(copy, tag, length);
-}
-
-void rdmud_send_queue_control(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
-{
-    rdmud_send_enqueue_posted(engine, flow, send, true);
 }
 
 uint64_t rdmud_send_count_messages(const rdmud_send_t *send)
@@ -96,4 +92,16 @@ void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *n
     begin_packet(engine, flow, note, NOTE_ROOM, true);
     rdmud_send_enqueue(engine, flow, &note->send);
     memcpy(rdmud_append_record(note, tag, text.length), text.base, text.length);
+}
+
+void rdmud_send_abandon_queued(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
+        while (NULL != flow->send.queues[lane].head) {
+            rdmud_send_t *send = flow->send.queues[lane].head;
+            RDMUD_QUEUE_POP(&flow->send.queues[lane]);
+            engine->counters.abandoned_messages += rdmud_send_count_messages(send);
+            rdmud_send_finish(engine, flow, send);
+        }
+    }
 }

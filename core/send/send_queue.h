@@ -4,12 +4,8 @@
 #define RDMUD_SEND_QUEUE_H
 
 #include "core/flow.h"
+#include "core/receive/inbox.h"
 #include "core/rma/reply.h"
-
-enum {
-    RDMUD_UNPACKED_MESSAGES = 2 /* of a burst leave at once */
-};
-#define RDMUD_BURST_TIME (200 * RDMUD_MICROSECOND)
 
 /* A send whose bytes the engine holds: one large message, or records that fill one packet. */
 typedef struct rdmud_copy {
@@ -30,31 +26,12 @@ enum {
 rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
                                     bool is_control);
 
-/* Counts a small message towards the flow's burst, and tells whether it may wait to share a packet.
- * A burst is sends to one peer with no flush between them. It also ends by age, so that a program
- * which computes between its sends sees each leave at once. */
-static inline bool rdmud_send_continues_burst(const rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                              rdmud_time_t now)
-{
-    if (flow->burst_flushes != engine->flushes || now - flow->burst_began > RDMUD_BURST_TIME) {
-        flow->burst_flushes = engine->flushes;
-        flow->burst_began = now;
-        flow->burst_messages = 0;
-        flow->burst_packets = 0;
-    }
-    return ++flow->burst_messages > RDMUD_UNPACKED_MESSAGES && engine->config.pack_bursts;
-}
-
 /* The next functions queue control messages, and leave transmitting them to the caller. */
 
 /* Returns where the bytes of a message that fits one packet go, or NULL when out of memory. The
  * budget does not apply: a peer may need this message before it can acknowledge any other. */
 uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
                                     size_t length);
-
-/* Queues a message that stays in the caller's memory. A reply is freed once it is acknowledged. For
- * a request, the caller asks rdmud_send_is_finished. */
-void rdmud_send_queue_control(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send);
 
 /* A note is memory set aside for a message no larger than an offer. NULL when out of memory. */
 rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine);
@@ -75,7 +52,7 @@ static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length
 static inline bool rdmud_may_copy(const rdmud_engine_t *engine, const rdmud_flow_t *flow,
                                   size_t size)
 {
-    return engine->copied_bytes + RDMUD_MAX(size, flow->copied_bytes)
+    return engine->copied_bytes + RDMUD_MAX(size, flow->send.copied_bytes)
            <= engine->config.buffer_budget;
 }
 
@@ -83,7 +60,7 @@ static inline void rdmud_send_free_copy(rdmud_engine_t *engine, rdmud_flow_t *fl
                                         rdmud_copy_t *copy)
 {
     engine->copied_bytes -= copy->block_size;
-    flow->copied_bytes -= copy->block_size;
+    flow->send.copied_bytes -= copy->block_size;
     rdmud_pool_put(&engine->pool, copy, copy->block_size);
 }
 
@@ -98,8 +75,8 @@ static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow,
             rdmud_reply_free(engine, send);
         }
     } else {
-        flow->load -= send->may_stripe ? send->length : 0;
-        RDMUD_QUEUE_PUSH(&engine->sent, send);
+        flow->send.load -= send->may_stripe ? send->length : 0;
+        rdmud_inbox_add_sent(engine, send);
     }
 }
 
@@ -109,7 +86,7 @@ static inline void rdmud_send_enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow
     send->queued = true;
     send->cursor = 0;
     send->unacked = 0;
-    RDMUD_QUEUE_PUSH(&flow->queues[send->lane], send);
+    RDMUD_QUEUE_PUSH(&flow->send.queues[send->lane], send);
     engine->unfinished_sends++;
 }
 
@@ -127,7 +104,7 @@ static inline uint8_t *rdmud_append_record(rdmud_copy_t *copy, uint16_t tag, siz
 static inline rdmud_copy_t *rdmud_open_packet(const rdmud_flow_t *flow, size_t length,
                                               bool is_control)
 {
-    const rdmud_send_queue_t *queue = &flow->queues[RDMUD_LANE_ORDERED];
+    const rdmud_send_queue_t *queue = &flow->send.queues[RDMUD_LANE_ORDERED];
     if (NULL == queue->head || !queue->tail->copied || is_control != queue->tail->is_control) {
         return NULL;
     }
@@ -162,5 +139,43 @@ static inline bool rdmud_send_is_finished(const rdmud_send_t *send)
 {
     return !send->queued && 0 == send->unacked;
 }
+
+/* Records that `count` more packets of `stride` bytes have been cut from the send at the head of
+ * its queue. The send leaves the queue with its last byte. */
+static inline void rdmud_send_advance(rdmud_flow_t *flow, rdmud_send_t *send, uint32_t count,
+                                      uint32_t stride)
+{
+    send->unacked += count;
+    send->cursor += count * stride;
+    if (send->cursor >= send->length) {
+        send->queued = false;
+        RDMUD_QUEUE_POP(&flow->send.queues[send->lane]);
+    }
+}
+
+/* Records that `count` of the send's packets are acknowledged, and finishes it after the last. */
+static inline void rdmud_send_acknowledge(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_send_t *send, uint32_t count)
+{
+    send->unacked -= count;
+    if (rdmud_send_is_finished(send)) {
+        rdmud_send_finish(engine, flow, send);
+    }
+}
+
+/* The fast path keeps one packet for reuse, which never enters a queue. These two count it among
+ * the unfinished sends for as long as it is in flight. */
+static inline void rdmud_send_begin_unqueued(rdmud_engine_t *engine)
+{
+    engine->unfinished_sends++;
+}
+
+static inline void rdmud_send_end_unqueued(rdmud_engine_t *engine)
+{
+    engine->unfinished_sends--;
+}
+
+/* Finishes every queued send, because the peer has left. The flow must have no spans. */
+void rdmud_send_abandon_queued(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 #endif

@@ -17,7 +17,7 @@ bool rdmud_span_split(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t *
     span->count = (uint16_t) count;
     span->next = rest;
     if (NULL == rest->next) {
-        flow->spans_end = &rest->next;
+        flow->sent.spans_end = &rest->next;
     }
     return true;
 }

@@ -38,8 +38,63 @@ static inline void rdmud_span_recall(rdmud_flow_t *flow, rdmud_span_t *span,
 {
     span->state = state;
     span->is_fast = false;
-    flow->in_flight -= span->count;
-    flow->waiting += span->count;
+    flow->sent.in_flight -= span->count;
+    flow->sent.waiting += span->count;
+}
+
+/* The flow's count of packets that a span in this state belongs to. */
+static inline uint32_t *rdmud_span_tally(rdmud_flow_t *flow, rdmud_span_state_t state)
+{
+    return RDMUD_SPAN_IN_FLIGHT == state ? &flow->sent.in_flight : &flow->sent.waiting;
+}
+
+/* Gives a span the next sequence numbers and adds it to the flow. The caller passes the span's
+ * `count` and `state`, here and below, so that they are constants on the fast path. */
+static inline void rdmud_span_append(rdmud_flow_t *flow, rdmud_span_t *span, uint32_t count,
+                                     rdmud_span_state_t state)
+{
+    span->next = NULL;
+    span->state = state;
+    span->seq = flow->peer->next_seq;
+    flow->peer->next_seq += count;
+    *flow->sent.spans_end = span;
+    flow->sent.spans_end = &span->next;
+    *rdmud_span_tally(flow, state) += count;
+}
+
+/* Takes the span that `place` points to out of the flow. The caller then owns it. */
+static inline void rdmud_span_unlink(rdmud_flow_t *flow, rdmud_span_t **place, uint32_t count,
+                                     rdmud_span_state_t state)
+{
+    *rdmud_span_tally(flow, state) -= count;
+    *place = (*place)->next;
+    if (NULL == *place) {
+        flow->sent.spans_end = place;
+    }
+}
+
+/* Removes the first `count` packets of a span that has more than that. */
+static inline void rdmud_span_trim(rdmud_flow_t *flow, rdmud_span_t *span, uint32_t count)
+{
+    *rdmud_span_tally(flow, span->state) -= count;
+    span->seq += count;
+    span->offset += count * span->stride;
+    span->count = (uint16_t) (span->count - count);
+}
+
+/* Records that the link has taken all packets of a waiting span. */
+static inline void rdmud_span_mark_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                        rdmud_span_t *span, rdmud_time_t now)
+{
+    if (RDMUD_UNLIKELY(RDMUD_SPAN_UNSENT != span->state)) {
+        engine->counters.retransmits += span->count;
+        engine->counters.probes += RDMUD_SPAN_PROBE == span->state ? span->count : 0;
+        span->was_resent = true;
+    }
+    span->state = RDMUD_SPAN_IN_FLIGHT;
+    span->sent_at = now;
+    flow->sent.waiting -= span->count;
+    flow->sent.in_flight += span->count;
 }
 
 #endif

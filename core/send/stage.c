@@ -4,7 +4,7 @@
  * of a kind that only the processor can read, or the program is wrong. It is read as usual. */
 static bool is_still_missed(const rdmud_flow_t *flow, const rdmud_span_t *span)
 {
-    return 0 != span->unreadable_at && flow->newest_sent_at > span->unreadable_at;
+    return 0 != span->unreadable_at && flow->recovery.newest_sent_at > span->unreadable_at;
 }
 
 bool rdmud_stage_prepare(rdmud_engine_t *engine, const rdmud_flow_t *flow, const rdmud_span_t *span)

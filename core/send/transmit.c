@@ -5,14 +5,14 @@
 #include "core/rc/heat.h"
 #include "core/receive/ack.h"
 #include "core/send/recovery.h"
+#include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/stage.h"
 
 enum {
     SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
     BULK_TURN = 8,     /* bulk goes first in one batch of this many, so it cannot starve */
-    RTS_BYTES = 64,
-    GAP_WINDOWS = 3, /* credits by which sending may run ahead of a gap */
+    GAP_WINDOWS = 3,   /* credits by which sending may run ahead of a gap */
 };
 
 static inline uint32_t room_below(uint32_t limit, uint32_t used)
@@ -95,8 +95,8 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
 static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t most, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    for (rdmud_span_t *span = flow->spans;
-         NULL != span && batch->count < RDMUD_MIN(most, flow->waiting); span = span->next) {
+    for (rdmud_span_t *span = flow->sent.spans;
+         NULL != span && batch->count < RDMUD_MIN(most, flow->sent.waiting); span = span->next) {
         if (RDMUD_SPAN_IN_FLIGHT == span->state) {
             continue;
         }
@@ -121,36 +121,15 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
     return true;
 }
 
-static inline bool needs_a_place(const rdmud_send_t *send)
-{
-    return NULL != send && send->length > RDMUD_SMALL_MESSAGE && !send->is_control
-           && RDMUD_PACKET_WHOLE != send->kind;
-}
-
-/* A place in one lane earns one in the other, so lanes that overlapped would seldom go back in
- * line. In a crowd they take turns instead. */
-static bool must_yield_to_other_lane(const rdmud_flow_t *flow, rdmud_lane_t lane)
-{
-    const rdmud_send_t *other = flow->queues[rdmud_other_lane(lane)].head;
-    return needs_a_place(other) && (0 != other->cursor || lane == flow->rts_lane);
-}
-
-/* With nothing unacknowledged, only one more packet could make up for a lost invitation. */
-static inline bool awaits_answer(const rdmud_flow_t *flow)
-{
-    return flow->awaits_cts && NULL != flow->spans;
-}
-
 static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane_t lane,
                            uint32_t most)
 {
     rdmud_peer_t *peer = flow->peer;
-    rdmud_send_queue_t *queue = &flow->queues[lane];
-    while (NULL != queue->head && engine->batch.count < most && !awaits_answer(flow)) {
+    rdmud_send_queue_t *queue = &flow->send.queues[lane];
+    while (NULL != queue->head && engine->batch.count < most && !rdmud_rts_blocks(flow)) {
         rdmud_send_t *send = queue->head;
-        bool sends_rts =
-            RDMUD_UNLIKELY(peer->has_incast) && 0 == send->cursor && needs_a_place(send);
-        if (sends_rts && must_yield_to_other_lane(flow, lane)) {
+        bool sends_rts = rdmud_rts_is_needed(peer, send);
+        if (sends_rts && rdmud_rts_must_yield(flow, lane)) {
             break;
         }
         rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
@@ -158,33 +137,21 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
             return false;
         }
         uint32_t count = 1;
-        uint32_t stride = sends_rts ? RTS_BYTES : send->length;
+        uint32_t stride = sends_rts ? RDMUD_RTS_BYTES : send->length;
         if (RDMUD_PACKET_WHOLE != send->kind && !sends_rts) {
             stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
             uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
             count = RDMUD_MIN(left, most - engine->batch.count);
         }
         *span = (rdmud_span_t){.send = send,
-                               .seq = peer->next_seq,
                                .offset = send->cursor,
                                .count = (uint16_t) count,
-                               .stride = (uint16_t) stride,
-                               .state = RDMUD_SPAN_UNSENT};
-        *flow->spans_end = span;
-        flow->spans_end = &span->next;
-        flow->waiting += count;
-        peer->next_seq += count;
-        send->unacked += count;
-        send->cursor += count * stride;
-        if (send->cursor >= send->length) {
-            send->queued = false;
-            RDMUD_QUEUE_POP(queue);
-        }
+                               .stride = (uint16_t) stride};
+        rdmud_span_append(flow, span, count, RDMUD_SPAN_UNSENT);
+        rdmud_send_advance(flow, send, count, stride);
         add_span(&engine->batch, span);
         if (sends_rts) {
-            flow->awaits_cts = true;
-            flow->rts_seq = span->seq;
-            flow->rts_lane = lane;
+            rdmud_rts_note_sent(flow, span->seq, lane);
             header_of(&engine->batch.datagrams[engine->batch.count - 1])->flags |=
                 RDMUD_FLAG_ACK_NOW;
         }
@@ -194,10 +161,11 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
 
 static bool add_bulk(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window, uint32_t most)
 {
-    uint32_t room = room_below(window - RDMUD_MIN(window / 16, SMALL_RESERVE), flow->in_flight);
+    uint32_t room =
+        room_below(window - RDMUD_MIN(window / 16, SMALL_RESERVE), flow->sent.in_flight);
     uint32_t train = flow->peer->rail->link->batch;
     /* While plenty is in flight, a full train soon is worth more than a short one now. */
-    if (room < train && flow->in_flight >= 2 * train) {
+    if (room < train && flow->sent.in_flight >= 2 * train) {
         return true;
     }
     return add_new(engine, flow, RDMUD_LANE_BULK, RDMUD_MIN(most, room));
@@ -208,8 +176,9 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
                               uint32_t most, rdmud_time_t now)
 {
     const rdmud_peer_t *peer = flow->peer;
-    if (RDMUD_UNLIKELY(0 != flow->waiting)) {
-        uint32_t room = RDMUD_MAX(room_below(window, flow->in_flight), flow->must_probe ? 1 : 0);
+    if (RDMUD_UNLIKELY(0 != flow->sent.waiting)) {
+        uint32_t room =
+            RDMUD_MAX(room_below(window, flow->sent.in_flight), flow->recovery.must_probe ? 1 : 0);
         if (!add_waiting(engine, flow, RDMUD_MIN(most, room), now)) {
             return false;
         }
@@ -221,34 +190,20 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
      * only an ack gone missing, which one more packet will replace. */
     uint32_t reach = RDMUD_MIN(GAP_WINDOWS * (uint32_t) peer->credit, RDMUD_MAX_WINDOW);
     uint32_t numbers = room_below(reach, peer->next_seq - peer->acked);
-    if (RDMUD_UNLIKELY(0 == numbers && NULL == flow->spans)) {
+    if (RDMUD_UNLIKELY(0 == numbers && NULL == flow->sent.spans)) {
         numbers = 1;
     }
     most = RDMUD_MIN(most, engine->batch.count + numbers);
-    most = RDMUD_MIN(most, room_below(window, flow->in_flight));
+    most = RDMUD_MIN(most, room_below(window, flow->sent.in_flight));
 
-    if (RDMUD_LIKELY(NULL == flow->queues[RDMUD_LANE_BULK].head)) {
+    if (RDMUD_LIKELY(NULL == flow->send.queues[RDMUD_LANE_BULK].head)) {
         return add_new(engine, flow, RDMUD_LANE_ORDERED, most);
     }
-    if (engine->batch.count < most && 0 == ++flow->batches % BULK_TURN
+    if (engine->batch.count < most && 0 == ++flow->transmit.batches % BULK_TURN
         && !add_new(engine, flow, RDMUD_LANE_BULK, engine->batch.count + 1)) {
         return false;
     }
     return add_new(engine, flow, RDMUD_LANE_ORDERED, most) && add_bulk(engine, flow, window, most);
-}
-
-static inline void mark_sent(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t *span,
-                             rdmud_time_t now)
-{
-    if (RDMUD_UNLIKELY(RDMUD_SPAN_UNSENT != span->state)) {
-        engine->counters.retransmits += span->count;
-        engine->counters.probes += RDMUD_SPAN_PROBE == span->state ? span->count : 0;
-        span->was_resent = true;
-    }
-    span->state = RDMUD_SPAN_IN_FLIGHT;
-    span->sent_at = now;
-    flow->waiting -= span->count;
-    flow->in_flight += span->count;
 }
 
 /* Returns false if the link did not take all of the batch. */
@@ -258,16 +213,17 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     rdmud_batch_t *batch = &engine->batch;
     bool acknowledges = NULL == flow->out_of_order;
     if (RDMUD_LIKELY(acknowledges)) {
-        header_of(&batch->datagrams[0])->flags |= flow->ack_flags;
+        header_of(&batch->datagrams[0])->flags |= flow->ack.flags;
     }
     /* About four acks a window keep it open; a trickle of packets needs to demand none. */
-    flow->since_demand += batch->count;
-    if (4 * (flow->in_flight + batch->count) > window && 4 * flow->since_demand >= window) {
+    flow->transmit.since_demand += batch->count;
+    if (4 * (flow->sent.in_flight + batch->count) > window
+        && 4 * flow->transmit.since_demand >= window) {
         header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;
-        flow->since_demand = 0;
+        flow->transmit.since_demand = 0;
     }
 
-    uint32_t taken = RDMUD_UNLIKELY(flow->has_oversized)
+    uint32_t taken = RDMUD_UNLIKELY(flow->shard.has_oversized)
                          ? rdmud_shards_send(flow, batch->datagrams, batch->count)
                          : (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams,
                                                             (int) batch->count);
@@ -277,16 +233,13 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     if (RDMUD_LIKELY(acknowledges)) {
         rdmud_ack_settle(flow);
     }
-    flow->must_probe = false;
     engine->counters.sent_packets += taken;
     if (NULL != rail->rc) {
         engine->counters.rc_packets += taken;
         rdmud_connection_note_use(engine, flow->peer);
     }
     rdmud_heat_count(engine, flow, taken);
-    if (0 == flow->in_flight) {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    }
+    rdmud_recovery_note_sent(engine, flow, now);
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];
@@ -294,7 +247,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
             break;
         }
         left -= span->count;
-        mark_sent(engine, flow, span, now);
+        rdmud_span_mark_sent(engine, flow, span, now);
     }
     return taken == batch->count;
 }
@@ -310,11 +263,11 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
     rdmud_ack_fill(engine, flow, &batch->header, now);
     do {
         /* Repairs, and what the connection did not take, go as datagrams: it may be what failed. */
-        bool is_connected = NULL != connection && 0 == flow->waiting;
+        bool is_connected = NULL != connection && 0 == flow->sent.waiting;
         rdmud_rail_t *rail = is_connected ? connection->rail : flow->peer->rail;
         const rdmud_route_t *route = is_connected ? &connection->route : &flow->peer->route;
         uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
-        rail->active_at = now;
+        rdmud_rail_note_activity(rail, now);
         batch->count = batch->span_count = 0;
         bool all_well =
             0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
@@ -324,7 +277,7 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         rdmud_stage_discard(batch);
         if (RDMUD_UNLIKELY(!all_well)) {
             rdmud_flow_stall(engine, flow, now);
-            if (RDMUD_NEVER == flow->probe_at) {
+            if (RDMUD_NEVER == flow->recovery.probe_at) {
                 rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
             }
             return;

@@ -118,7 +118,7 @@ static void offer__with_a_bad_token_is_given_up(void)
     sim_world_t *world = acquainted_pair(&config);
     rdmud_flow_t *flow = sending_flow(world);
     rdmud_connection_offer(world->nodes[0]->engine, flow, world->clock.now);
-    rdmud_copy_t *note = RDMUD_CONTAINER_OF(flow->queues[0].head, rdmud_copy_t, send);
+    rdmud_copy_t *note = RDMUD_CONTAINER_OF(flow->send.queues[0].head, rdmud_copy_t, send);
     memset(note->bytes + sizeof(rdmud_record_t), 0xff, sizeof(rdmud_offer_t));
     sim_node_reschedule(world->nodes[0]);
     sim_world_settle(world, SECOND);

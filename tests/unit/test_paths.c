@@ -161,7 +161,7 @@ static void failure__during_a_get_from_a_stranger(void)
         sim_access_create(world->nodes[0], window, RDMUD_RMA_GET, 0, MIB / 2, false);
     sim_access_start(get);
     sim_world_run(world, 150 * US);
-    assert_null(rdmud_peer_table_next(&world->nodes[0]->engine->peers, NULL)->flow->spans);
+    assert_null(rdmud_peer_table_next(&world->nodes[0]->engine->peers, NULL)->flow->sent.spans);
     set_cut(world, 0, true);
     sim_world_run(world, SECOND);
     assert_false(get->is_running);

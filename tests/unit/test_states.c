@@ -127,8 +127,8 @@ static sim_world_t *world_in_state(rdmud_connection_state_t state)
 static unsigned notes_after(const rdmud_flow_t *flow, const rdmud_send_t *last)
 {
     unsigned notes = 0;
-    for (const rdmud_send_t *send = NULL == last ? flow->queues[0].head : last->next; NULL != send;
-         send = send->next) {
+    for (const rdmud_send_t *send = NULL == last ? flow->send.queues[0].head : last->next;
+         NULL != send; send = send->next) {
         if (send->copied && send->is_control) {
             rdmud_record_t record;
             memcpy(&record, RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes, sizeof(record));
@@ -177,7 +177,7 @@ static void check_cell(rdmud_connection_state_t state, rdmud_connection_event_t 
     sim_node_t *node = world->nodes[0];
     rdmud_flow_t *flow =
         rdmud_peer_table_find(&node->engine->peers, world->nodes[1]->config.engine.name)->flow;
-    const rdmud_send_t *last = NULL == flow->queues[0].head ? NULL : flow->queues[0].tail;
+    const rdmud_send_t *last = NULL == flow->send.queues[0].head ? NULL : flow->send.queues[0].tail;
     outcome_t expected = outcomes[state][event];
     if (!expected.is_possible) {
         expected = (outcome_t){.state = state, .ends = node->rc.open_ends};

@@ -110,7 +110,7 @@ static void span_split__divides_numbers_and_bytes(void)
 {
     static rdmud_engine_t engine;
     rdmud_span_t span = {.seq = UINT32_MAX, .offset = 7, .count = 5, .stride = 100};
-    rdmud_flow_t flow = {.spans = &span, .spans_end = &span.next};
+    rdmud_flow_t flow = {.sent = {.spans = &span, .spans_end = &span.next}};
     assert_true(rdmud_span_split(&engine, &flow, &span, 5));
     sim_heap = (sim_heap_t){.fail_from = 1, .fail_count = 1};
     assert_false(rdmud_span_split(&engine, &flow, &span, 2));
@@ -122,7 +122,7 @@ static void span_split__divides_numbers_and_bytes(void)
     assert_int_equal(3, span.next->count);
     assert_int_equal(1, span.next->seq);
     assert_int_equal(207, span.next->offset);
-    assert_ptr_equal(&span.next->next, flow.spans_end);
+    assert_ptr_equal(&span.next->next, flow.sent.spans_end);
     rdmud_pool_put(&engine.pool, span.next, sizeof(span));
 }
 
