@@ -26,7 +26,6 @@ core_sources = \
     core/receive/ack.c core/receive/ack.h \
     core/receive/assembly.h \
     core/receive/control_head.c core/receive/control_head.h \
-    core/receive/fast_receive.h \
     core/receive/inbox.c core/receive/inbox.h \
     core/receive/incast.c core/receive/incast.h \
     core/receive/packet.h \

@@ -56,8 +56,7 @@ static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_buffer_t *buffer,
         }
         return verdict;
     }
-    rdmud_record_t record;
-    memcpy(&record, buffer->data, sizeof(record));
+    rdmud_record_t record = rdmud_record_at(buffer->data);
     rdmud_verdict_t verdict = RDMUD_MALFORMED;
     if (rdmud_control_has_possible_length(record.tag, record.length)) {
         rdmud_control_head_t head;
@@ -70,8 +69,7 @@ static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_buffer_t *buffer,
             act(engine, buffer->peer, record.tag, &head, (uint32_t) data.length, !is_placed, now);
     }
     if (RDMUD_NO_ROOM != verdict) {
-        buffer->data += sizeof(record) + record.length;
-        buffer->length -= (uint32_t) sizeof(record) + record.length;
+        rdmud_buffer_skip_record(buffer, record);
     }
     return verdict;
 }

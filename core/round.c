@@ -3,7 +3,6 @@
 #include "core/control.h"
 #include "core/rail.h"
 #include "core/receive/incast.h"
-#include "core/receive/receive.h"
 #include "core/receive/reorder.h"
 #include "core/service.h"
 
@@ -28,24 +27,6 @@ static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
                : 0;
 }
 
-static RDMUD_OUT_OF_LINE bool receive_fast(rdmud_engine_t *engine, const rdmud_rail_t *rail,
-                                           rdmud_arrival_t *arrival, rdmud_time_t now)
-{
-    return rdmud_fast_receive(engine, rail, arrival, now);
-}
-
-/* The last may well be a lone message behind an ack that its sender's helper did not hold back. */
-void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now)
-{
-    for (int i = 0; i < count; i++) {
-        rdmud_arrival_t *arrival = engine->arrivals[i];
-        if (!rdmud_fast_receive_ack(engine, arrival, now)
-            && !(i + 1 == count && receive_fast(engine, rail, arrival, now))) {
-            rdmud_receive(engine, rail, arrival, now);
-        }
-    }
-}
-
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now)
 {
@@ -60,7 +41,7 @@ int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bo
         if (!is_quiet || every_link || now >= poll_due(engine, rail, true)) {
             int count = rdmud_round_poll_link(engine, rail, now);
             if (0 != count) {
-                rdmud_round_receive(engine, rail, count, now);
+                rdmud_receive(engine, rail, count, now);
                 engine->busy_rail = rail;
                 total += count;
             }

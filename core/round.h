@@ -4,12 +4,11 @@
 #define RDMUD_ROUND_H
 
 #include "core/rc/lifecycle.h"
-#include "core/receive/fast_receive.h"
+#include "core/receive/receive.h"
 
 #define RDMUD_QUIET_AFTER (20 * RDMUD_MILLISECOND)
 
 /* The slow parts of rdmud_round_poll. */
-void rdmud_round_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now);
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now);
 
@@ -33,12 +32,13 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
         return rdmud_round_poll_rest(engine, NULL, false, now);
     }
     int count = rdmud_round_poll_link(engine, rail, now);
-    if (1 == count && rdmud_fast_receive(engine, rail, engine->arrivals[0], now)) {
+    if (1 == count
+        && rdmud_fast_receive(engine, rail, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)) {
         if (now < engine->others_due) {
             return 1;
         }
     } else if (0 != count) {
-        rdmud_round_receive(engine, rail, count, now);
+        rdmud_receive(engine, rail, count, now);
     }
     return count + rdmud_round_poll_rest(engine, rail, false, now);
 }

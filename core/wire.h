@@ -5,6 +5,8 @@
 
 #include "link/rc.h"
 
+#include <string.h>
+
 #define RDMUD_WIRE_VERSION 3
 
 /* Just below the wrap, so that every job that sends much crosses it. */
@@ -164,6 +166,14 @@ static inline bool rdmud_is_same_job(rdmud_name_t a, rdmud_name_t b)
 static inline bool rdmud_seq_before(uint32_t a, uint32_t b)
 {
     return (int32_t) (a - b) < 0;
+}
+
+/* Reads a record from a packet, where it need not be aligned. */
+static inline rdmud_record_t rdmud_record_at(const uint8_t *place)
+{
+    rdmud_record_t record;
+    memcpy(&record, place, sizeof(record));
+    return record;
 }
 
 #endif

@@ -113,13 +113,11 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     event->peer = buffer->peer->main;
     event->buffer = buffer;
     if (RDMUD_LIKELY(RDMUD_PACKET_WHOLE == buffer->kind)) {
-        rdmud_record_t record;
-        memcpy(&record, buffer->data, sizeof(record));
+        rdmud_record_t record = rdmud_record_at(buffer->data);
         event->tag = record.tag;
         event->length = record.length;
         event->data = buffer->data + sizeof(record);
-        buffer->data += sizeof(record) + record.length;
-        buffer->length -= (uint32_t) sizeof(record) + record.length;
+        rdmud_buffer_skip_record(buffer, record);
         if (0 == buffer->length) {
             RDMUD_QUEUE_POP(queue);
         } else {

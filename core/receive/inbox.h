@@ -152,4 +152,19 @@ static inline bool rdmud_inbox_is_backed_up(const rdmud_engine_t *engine)
     return engine->unread_bytes > engine->config.buffer_budget / 2;
 }
 
+/* Whether a message or a notice waits for the user. With no byte unread, the shelf is empty too. */
+static inline bool rdmud_inbox_has_messages(const rdmud_engine_t *engine)
+{
+    return 0
+           != ((uintptr_t) engine->fast_message | (uintptr_t) engine->fresh.head
+               | engine->unread_bytes);
+}
+
+/* Steps over the first record of a buffer, and its message. */
+static inline void rdmud_buffer_skip_record(rdmud_buffer_t *buffer, rdmud_record_t record)
+{
+    buffer->data += sizeof(record) + record.length;
+    buffer->length -= (uint32_t) sizeof(record) + record.length;
+}
+
 #endif

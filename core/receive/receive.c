@@ -18,12 +18,10 @@ static inline bool records_fit(const rdmud_payload_t *payload)
 {
     uint32_t end = 0;
     do {
-        rdmud_record_t record;
-        if (end + sizeof(record) > payload->length) {
+        if (end + sizeof(rdmud_record_t) > payload->length) {
             return false;
         }
-        memcpy(&record, payload->data + end, sizeof(record));
-        end += (uint32_t) sizeof(record) + record.length;
+        end += (uint32_t) sizeof(rdmud_record_t) + rdmud_record_at(payload->data + end).length;
     } while (end < payload->length);
     return end == payload->length;
 }
@@ -276,10 +274,7 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         engine->counters.malformed_packets++;
         return;
     }
-    engine->counters.received_packets++;
-    if (NULL != rail->rc) {
-        rdmud_connection_note_use(engine, peer);
-    }
+    rdmud_receive_note_packet(engine, rail, peer);
     if (RDMUD_LIKELY(is_data)) {
         receive_data(engine, peer, &header, arrival, &payload, now);
     } else if (RDMUD_PACKET_FIN == header.kind) {
@@ -287,8 +282,8 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     }
 }
 
-void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *arrival,
-                   rdmud_time_t now)
+static RDMUD_OUT_OF_LINE void receive_arrival(rdmud_engine_t *engine, rdmud_rail_t *rail,
+                                              rdmud_arrival_t *arrival, rdmud_time_t now)
 {
     const uint8_t *packet = arrival->data;
     uint32_t left = arrival->length;
@@ -300,4 +295,23 @@ void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, rdmud_arrival_t *
         left -= length;
     } while (0 != left);
     rdmud_arrival_let_go(arrival);
+}
+
+static RDMUD_OUT_OF_LINE bool receive_one_message(rdmud_engine_t *engine, const rdmud_rail_t *rail,
+                                                  rdmud_arrival_t *arrival, rdmud_time_t now)
+{
+    return rdmud_fast_receive(engine, rail, arrival, RDMUD_PACKET_WHOLE, now);
+}
+
+/* The inbox holds only one message of the fast path, so only the last arrival is tried as one. It
+ * often follows an ack that the peer's helper thread has sent by itself. */
+void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_time_t now)
+{
+    for (int i = 0; i < count; i++) {
+        rdmud_arrival_t *arrival = engine->arrivals[i];
+        if (!rdmud_fast_receive(engine, rail, arrival, RDMUD_PACKET_ACK, now)
+            && !(i + 1 == count && receive_one_message(engine, rail, arrival, now))) {
+            receive_arrival(engine, rail, arrival, now);
+        }
+    }
 }

@@ -5,13 +5,9 @@
 #ifndef RDMUD_FAST_SEND_H
 #define RDMUD_FAST_SEND_H
 
-#include "core/rc/connection.h"
-#include "core/rc/heat.h"
-#include "core/receive/ack.h"
 #include "core/send/burst.h"
-#include "core/send/recovery.h"
 #include "core/send/send_queue.h"
-#include "core/send/span.h"
+#include "core/send/transmit.h"
 
 static inline rdmud_copy_t *rdmud_fast_copy(const rdmud_span_t *span)
 {
@@ -46,29 +42,8 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
         return NULL;
     }
     rdmud_burst_count_message(flow);
-    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
-    rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
-    memcpy(copy->bytes, &record, sizeof(record));
-    copy->send.length = (uint32_t) (sizeof(record) + length);
-    engine->counters.sent_messages++;
-    engine->counters.sent_bytes += length;
-    return copy->bytes + sizeof(record);
-}
-
-static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                               rdmud_time_t now)
-{
-    rdmud_span_t *span = flow->spare;
-    flow->spare = NULL;
-    span->sent_at = now;
-    rdmud_send_begin_unqueued(engine);
-    engine->counters.sent_packets++;
-    rdmud_ack_settle(flow);
-    rdmud_heat_count(engine, flow, 1);
-    if (0 == flow->sent.in_flight) {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    }
-    rdmud_span_append(flow, span, 1, RDMUD_SPAN_IN_FLIGHT);
+    rdmud_send_note_accepted(engine, length);
+    return rdmud_first_record(rdmud_fast_copy(flow->spare), tag, length);
 }
 
 /* As rdmud_send_commit. Only a trickle, which need demand no ack, is sent from here. */
@@ -86,21 +61,21 @@ static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t
     copy->header.flags |= flow->ack.flags;
 
     uint32_t length = (uint32_t) sizeof(copy->header) + copy->send.length;
-    const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
     rdmud_rail_t *rail = NULL == connection ? peer->rail : connection->rail;
+    const rdmud_route_t *route = NULL == connection ? &peer->route : &connection->route;
     rdmud_rail_note_activity(rail, now);
-    if (NULL == connection) {
-        if (RDMUD_UNLIKELY(!rail->send_one(rail->link, &peer->route, &copy->header, length))) {
-            return rdmud_fast_give_up(engine, flow, now);
-        }
-    } else if (RDMUD_LIKELY(
-                   outstanding <= rail->rc->window && peer->has_used_rc
-                   && rail->send_one(rail->link, &connection->route, &copy->header, length))) {
-        engine->counters.rc_packets++;
-    } else {
+    if (RDMUD_UNLIKELY((NULL != connection && outstanding > rail->rc->window)
+                       || !rail->send_one(rail->link, route, &copy->header, length))) {
         return rdmud_fast_give_up(engine, flow, now);
     }
-    rdmud_fast_note_sent(engine, flow, now);
+    rdmud_span_t *span = flow->spare;
+    flow->spare = NULL;
+    span->sent_at = now;
+    rdmud_send_begin_unqueued(engine);
+    rdmud_transmit_count(flow, 1);
+    rdmud_transmit_note_sent(engine, flow, 1, NULL != connection, true, now);
+    rdmud_span_append(flow, span, 1, RDMUD_SPAN_IN_FLIGHT);
     return true;
 }
 

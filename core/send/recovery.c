@@ -18,20 +18,6 @@ enum {
     CLOSING_PROBES = 64,   /* at least, before a closing engine gives up */
 };
 
-#define LONGEST_USUAL_RTT (20 * RDMUD_MILLISECOND)
-
-static inline void note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at, uint32_t seq,
-                                rdmud_time_t now)
-{
-    if (sent_at > flow->recovery.newest_sent_at
-        || (sent_at == flow->recovery.newest_sent_at
-            && rdmud_seq_before(flow->recovery.newest_seq, seq))) {
-        flow->recovery.newest_sent_at = sent_at;
-        flow->recovery.newest_seq = seq;
-        flow->recovery.newest_rtt = now - sent_at;
-    }
-}
-
 /* Removes the first `count` packets of the span at `place`, and the span if that is all of it. */
 static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_t **place,
                                  uint32_t count)
@@ -56,7 +42,7 @@ static RDMUD_IN_LINE uint32_t acknowledge(rdmud_engine_t *engine, rdmud_flow_t *
         const rdmud_span_t *span = *place;
         uint32_t count = RDMUD_MIN(span->count, end - span->seq);
         if (!span->was_resent && RDMUD_SPAN_UNSENT != span->state) {
-            note_arrival(flow, span->sent_at, span->seq + count - 1, now);
+            rdmud_recovery_note_arrival(flow, span->sent_at, span->seq + count - 1, now);
         }
         retire(engine, flow, place, count);
         total += count;
@@ -114,13 +100,8 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return;
     }
     rdmud_time_t sent_at = (ticks - age) << RDMUD_STAMP_SHIFT;
-    /* All that waited through one pause of the peer tells of that one pause. */
-    bool is_outlier = now - sent_at > LONGEST_USUAL_RTT;
-    if (RDMUD_LIKELY(!is_outlier) || sent_at >= flow->recovery.outlier_at) {
-        flow->recovery.outlier_at = is_outlier ? now : flow->recovery.outlier_at;
-        rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
-    }
-    note_arrival(flow, sent_at, header->ack, now);
+    rdmud_recovery_sample_rtt(engine, flow, sent_at, now);
+    rdmud_recovery_note_arrival(flow, sent_at, header->ack, now);
     if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_SPURIOUS))) {
         flow->recovery.reordering =
             (uint8_t) RDMUD_MIN(flow->recovery.reordering + 1, MAX_REORDERING);
@@ -152,9 +133,7 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return false;
     }
     bool reopened = 0 == peer->credit && 0 != header->credit;
-    peer->acked = header->ack;
-    peer->credit = header->credit;
-    peer->has_incast = 0 != (header->flags & RDMUD_FLAG_INCAST);
+    rdmud_recovery_note_header(peer, header);
     rdmud_flow_t *flow = peer->flow;
     if (NULL == flow) {
         return true;
@@ -172,8 +151,7 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
         acked += acknowledge_ranges(engine, flow, ranges, ranges_size, now);
     }
     if (has_echo || 0 != acked || 0 == header->credit) {
-        peer->has_answered = true;
-        flow->recovery.silence = 0;
+        rdmud_recovery_note_answer(flow);
     }
     if (0 != acked) {
         rdmud_peer_note_data(peer, now);
@@ -183,11 +161,7 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     }
 
     if (0 != acked || reopened) {
-        flow->recovery.backoff = 0;
-        flow->recovery.probe_at = flow->recovery.loss_at = RDMUD_NEVER;
-        if (NULL != flow->sent.spans) {
-            rdmud_recovery_arm_probe(engine, flow, now);
-        }
+        rdmud_recovery_note_progress(engine, flow, now);
     }
     if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && NULL != flow->sent.spans) {
         heed_refusal(engine, flow, header, now);

@@ -4,6 +4,12 @@
 
 #include "core/send/span.h"
 
+#define RDMUD_LONGEST_USUAL_RTT (20 * RDMUD_MILLISECOND)
+
+enum {
+    RDMUD_FAST_SAMPLING = 4 /* the fast path uses one echo in this many */
+};
+
 /* `ranges` is `ranges_size` bytes of rdmud_range_t, off the wire. */
 bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
                               const rdmud_header_t *header, const uint8_t *ranges,
@@ -75,39 +81,102 @@ void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_ti
 /* Finishes every send to a peer that has left. */
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-enum {
-    RDMUD_FAST_SAMPLING = 4, /* round trips of a conversation for each that is measured */
-};
+/* The next functions are the steps of taking an ack. The fast path and the general one share them.
+ */
 
-/* For a header that acknowledges just one more packet, echoes a stamp and leaves the credit alone.
- * Returns false, with nothing changed, unless that is all there is to it. */
-static RDMUD_IN_LINE bool rdmud_recovery_take_next_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                                       const rdmud_header_t *header,
+static inline void rdmud_recovery_note_header(rdmud_peer_t *peer, const rdmud_header_t *header)
+{
+    peer->acked = header->ack;
+    peer->credit = header->credit;
+    peer->has_incast = 0 != (header->flags & RDMUD_FLAG_INCAST);
+}
+
+/* Remembers the most recently sent packet that has arrived, by which RACK judges the others. */
+static inline void rdmud_recovery_note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at,
+                                               uint32_t seq, rdmud_time_t now)
+{
+    if (sent_at > flow->recovery.newest_sent_at
+        || (sent_at == flow->recovery.newest_sent_at
+            && rdmud_seq_before(flow->recovery.newest_seq, seq))) {
+        flow->recovery.newest_sent_at = sent_at;
+        flow->recovery.newest_seq = seq;
+        flow->recovery.newest_rtt = now - sent_at;
+    }
+}
+
+/* Takes an RTT sample. Of the packets that waited through one long pause of the peer, only the
+ * first counts, because they all measure the same pause. */
+static inline void rdmud_recovery_sample_rtt(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                             rdmud_time_t sent_at, rdmud_time_t now)
+{
+    if (RDMUD_UNLIKELY(now - sent_at > RDMUD_LONGEST_USUAL_RTT)) {
+        if (sent_at < flow->recovery.outlier_at) {
+            return;
+        }
+        flow->recovery.outlier_at = now;
+    }
+    rdmud_rtt_sample(&flow->peer->rtt, now - sent_at, engine->config.min_timeout);
+}
+
+/* Records that the peer has heard from us, which ends its silence. */
+static inline void rdmud_recovery_note_answer(rdmud_flow_t *flow)
+{
+    flow->peer->has_answered = true;
+    flow->recovery.silence = 0;
+}
+
+/* Ends the back-off, and restarts the PTO for the packets that remain unacknowledged. */
+static RDMUD_IN_LINE void rdmud_recovery_note_progress(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                        rdmud_time_t now)
+{
+    flow->recovery.backoff = 0;
+    flow->recovery.probe_at = flow->recovery.loss_at = RDMUD_NEVER;
+    if (NULL != flow->sent.spans) {
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+}
+
+/* Whether a header acknowledges and echoes exactly the oldest packet, which the fast path sent,
+ * while at most one later packet is in flight and nothing is being recovered. Such an ack cannot
+ * reveal a loss or be a CTS, and so few packets do not grow a congestion window of more than
+ * four. */
+static RDMUD_IN_LINE bool rdmud_recovery_is_next_ack(const rdmud_flow_t *flow,
+                                                     const rdmud_header_t *header)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    const rdmud_span_t *span = flow->sent.spans;
+    return RDMUD_FLAG_ECHO == header->flags && NULL != span && span->is_fast
+           && span->seq == peer->acked && header->ack == span->seq + 1
+           && peer->next_seq - header->ack <= 1
+           && (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) == header->echo
+           && 0 == flow->recovery.backoff && RDMUD_NEVER == flow->recovery.loss_at
+           && peer->cwnd.packets > 4;
+}
+
+/* The fast path of rdmud_recovery_take_ack, for such a header while the credit is unchanged and
+ * nothing waits to be sent. Returns the acknowledged span, which the caller then owns.
+ *
+ * It differs from the general path in one way: it uses only every fourth echo, because using each
+ * would add over 2% to the instructions of a small message. The RTT estimate therefore adapts
+ * more slowly. RACK loses nothing, since the ack that reveals a loss takes the general path, with
+ * its own echo. */
+static RDMUD_IN_LINE rdmud_span_t *rdmud_recovery_take_next_ack(rdmud_engine_t *engine,
+                                                                rdmud_flow_t *flow,
+                                                                const rdmud_header_t *header,
+                                                                rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
     rdmud_span_t *span = flow->sent.spans;
-    /* With one more in flight at most, and that sent later, nothing can have been overtaken. */
-    if (RDMUD_UNLIKELY(NULL == span || !span->is_fast || span->seq != peer->acked
-                       || header->ack != span->seq + 1 || peer->next_seq - header->ack > 1
-                       || (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) != header->echo
-                       || 0 != flow->recovery.backoff || RDMUD_NEVER != flow->recovery.loss_at
-                       || peer->cwnd.packets <= 4)) {
-        return false;
-    }
-    peer->acked = header->ack;
-    peer->has_answered = true;
+    rdmud_recovery_note_header(peer, header);
     if (0 == header->ack % RDMUD_FAST_SAMPLING || 0 == peer->rtt.mean) {
-        rdmud_rtt_sample(&peer->rtt, now - span->sent_at, engine->config.min_timeout);
+        flow->recovery.reported_end = peer->next_seq;
+        rdmud_recovery_note_arrival(flow, span->sent_at, span->seq, now);
+        rdmud_recovery_sample_rtt(engine, flow, span->sent_at, now);
     }
-    flow->recovery.silence = 0;
     rdmud_span_unlink(flow, &flow->sent.spans, 1, RDMUD_SPAN_IN_FLIGHT);
-    if (NULL == flow->sent.spans) {
-        flow->recovery.probe_at = RDMUD_NEVER;
-    } else {
-        rdmud_recovery_arm_probe(engine, flow, now);
-    }
-    return true;
+    rdmud_recovery_note_answer(flow);
+    rdmud_recovery_note_progress(engine, flow, now);
+    return span;
 }
 
 #endif

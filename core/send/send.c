@@ -66,8 +66,7 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
                 ? reserve_small(engine, flow, tag, length, now)
                 : reserve_large(engine, flow, tag, length);
     if (RDMUD_LIKELY(NULL != place)) {
-        engine->counters.sent_messages++;
-        engine->counters.sent_bytes += length;
+        rdmud_send_note_accepted(engine, length);
     }
     return place;
 }
@@ -120,8 +119,7 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
         engine->counters.striped_bytes += peer == flow->peer ? 0 : length;
     }
     rdmud_send_enqueue_posted(engine, flow, send, false);
-    engine->counters.sent_messages++;
-    engine->counters.sent_bytes += send->length;
+    rdmud_send_note_accepted(engine, send->length);
     rdmud_transmit(engine, flow, now);
     return true;
 }

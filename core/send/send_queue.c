@@ -69,8 +69,7 @@ uint64_t rdmud_send_count_messages(const rdmud_send_t *send)
     const uint8_t *records = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes;
     uint64_t count = 0;
     for (size_t offset = 0; offset < send->length; count++) {
-        rdmud_record_t record;
-        memcpy(&record, records + offset, sizeof(record));
+        rdmud_record_t record = rdmud_record_at(records + offset);
         offset += sizeof(record) + record.length;
     }
     return count;

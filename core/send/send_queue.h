@@ -95,8 +95,8 @@ static inline uint8_t *rdmud_append_record(rdmud_copy_t *copy, uint16_t tag, siz
 {
     rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
     uint8_t *place = copy->bytes + copy->send.length;
-    memcpy(place, &record, sizeof(record));
     copy->send.length += (uint32_t) (sizeof(record) + length);
+    memcpy(place, &record, sizeof(record));
     return place + sizeof(record);
 }
 
@@ -177,5 +177,19 @@ static inline void rdmud_send_end_unqueued(rdmud_engine_t *engine)
 
 /* Finishes every queued send, because the peer has left. The flow must have no spans. */
 void rdmud_send_abandon_queued(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Empties a packet that is used again, and appends a record to it. */
+static inline uint8_t *rdmud_first_record(rdmud_copy_t *copy, uint16_t tag, size_t length)
+{
+    copy->send.length = 0;
+    return rdmud_append_record(copy, tag, length);
+}
+
+/* Counts a message that the engine has accepted from its user. */
+static inline void rdmud_send_note_accepted(rdmud_engine_t *engine, size_t length)
+{
+    engine->counters.sent_messages++;
+    engine->counters.sent_bytes += length;
+}
 
 #endif

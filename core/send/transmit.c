@@ -1,10 +1,6 @@
 #include "core/send/transmit.h"
 
 #include "core/path/shard.h"
-#include "core/rc/connection.h"
-#include "core/rc/heat.h"
-#include "core/receive/ack.h"
-#include "core/send/recovery.h"
 #include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/stage.h"
@@ -206,6 +202,19 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
     return add_new(engine, flow, RDMUD_LANE_ORDERED, most) && add_bulk(engine, flow, window, most);
 }
 
+/* About four acks for each window keep it open. While less than a quarter of the window is in use,
+ * there is no need to demand any. */
+static inline bool must_demand_ack(rdmud_flow_t *flow, uint32_t packets, uint32_t window)
+{
+    rdmud_transmit_count(flow, packets);
+    if (4 * (flow->sent.in_flight + packets) <= window
+        || 4 * flow->transmit.since_demand < window) {
+        return false;
+    }
+    flow->transmit.since_demand = 0;
+    return true;
+}
+
 /* Returns false if the link did not take all of the batch. */
 static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
                               const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
@@ -215,12 +224,8 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     if (RDMUD_LIKELY(acknowledges)) {
         header_of(&batch->datagrams[0])->flags |= flow->ack.flags;
     }
-    /* About four acks a window keep it open; a trickle of packets needs to demand none. */
-    flow->transmit.since_demand += batch->count;
-    if (4 * (flow->sent.in_flight + batch->count) > window
-        && 4 * flow->transmit.since_demand >= window) {
+    if (must_demand_ack(flow, batch->count, window)) {
         header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;
-        flow->transmit.since_demand = 0;
     }
 
     uint32_t taken = RDMUD_UNLIKELY(flow->shard.has_oversized)
@@ -230,16 +235,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
     }
-    if (RDMUD_LIKELY(acknowledges)) {
-        rdmud_ack_settle(flow);
-    }
-    engine->counters.sent_packets += taken;
-    if (NULL != rail->rc) {
-        engine->counters.rc_packets += taken;
-        rdmud_connection_note_use(engine, flow->peer);
-    }
-    rdmud_heat_count(engine, flow, taken);
-    rdmud_recovery_note_sent(engine, flow, now);
+    rdmud_transmit_note_sent(engine, flow, taken, NULL != rail->rc, acknowledges, now);
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];
