@@ -10,7 +10,8 @@
 
 #include <string.h>
 
-/* Acts on a message whose `data_length` bytes of data have been placed, or denied. */
+/* Acts on one message. Its `data_length` bytes of data have already been copied to their
+ * destination, unless that was denied. */
 static rdmud_verdict_t act(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag,
                            const rdmud_control_head_t *head, uint32_t data_length, bool was_denied,
                            rdmud_time_t now)
@@ -44,7 +45,7 @@ static rdmud_verdict_t act(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t 
     }
 }
 
-/* Acts on the first message of a parcel and, unless memory ran out, removes it. */
+/* Acts on the first message in a buffer and, unless memory ran out, removes it. */
 static rdmud_verdict_t run_first(rdmud_engine_t *engine, rdmud_buffer_t *buffer, rdmud_time_t now)
 {
     if (RDMUD_BUFFER_MESSAGE == buffer->kind) {

@@ -1,5 +1,5 @@
-/* Messages from engine to engine. They travel like the user's, in packets marked
- * RDMUD_FLAG_CONTROL, but are acted on at once by whoever polls. */
+/* Control messages go from engine to engine. They travel like the user's messages, in packets
+ * marked RDMUD_FLAG_CONTROL, but whoever polls acts on them at once. */
 #ifndef RDMUD_CONTROL_H
 #define RDMUD_CONTROL_H
 

@@ -28,7 +28,7 @@ static bool holds_buffer_of(const rdmud_buffer_queue_t *queue, const rdmud_peer_
     return NULL != buffer;
 }
 
-/* What has only partly arrived does not count, since the rest will never come. */
+/* A message that has only partly arrived does not count, since the rest will never come. */
 static bool is_busy(const rdmud_flow_t *flow)
 {
     return NULL != flow
@@ -58,7 +58,7 @@ bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name)
 void rdmud_engine_remove(rdmud_engine_t *engine, rdmud_name_t name)
 {
     const rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
-    /* The peer itself is strand 0, and so goes last. */
+    /* The peer itself is subflow 0, and so goes last. */
     for (int index = RDMUD_MAX_PATHS - 1; NULL != peer && index >= 0; index--) {
         rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
         if (NULL == subflow) {

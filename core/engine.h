@@ -1,9 +1,10 @@
-/* The engine: exactly-once, ordered messages to any number of peers, over lossy links.
+/* The engine delivers messages exactly once and in order, to any number of peers, over lossy
+ * links.
  *
- * It does no I/O but through its links, reads no clock, takes no lock and never calls upwards:
- * its user makes one call at a time, hands in the time, and pulls events. One round of progress is
- * rdmud_engine_poll, then rdmud_engine_next_event until it returns false, then rdmud_engine_flush.
- * docs/protocol.md describes what happens on the wire. */
+ * It does no I/O except through its links, reads no clock, takes no lock and never calls
+ * upwards. Its user makes one call at a time, passes in the time, and pulls events. One round of
+ * progress is rdmud_engine_poll, then rdmud_engine_next_event until it returns false, then
+ * rdmud_engine_flush. docs/protocol.md describes what happens on the wire. */
 #ifndef RDMUD_ENGINE_H
 #define RDMUD_ENGINE_H
 
@@ -25,7 +26,7 @@ enum {
     RDMUD_UNKNOWN_PATH = RDMUD_MAX_PATHS,
     RDMUD_MAX_MESSAGE = 1 << 23, /* bytes */
     RDMUD_MAX_WINDOW = 8192,     /* packets */
-    RDMUD_MAX_SEGMENT = 1 << 22, /* bytes of a put or get: each must fit a message if need be */
+    RDMUD_MAX_SEGMENT = 1 << 22, /* bytes of one part of a put or get; it must fit a message */
 };
 
 typedef struct rdmud_engine rdmud_engine_t;
@@ -33,22 +34,24 @@ typedef struct rdmud_peer rdmud_peer_t;
 
 typedef struct rdmud_engine_config {
     rdmud_name_t name;
-    uint32_t key;             /* random; peers must quote it */
-    uint32_t window;          /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
-    size_t buffer_budget;     /* bytes each for copied sends, early packets and unread messages */
-    bool pack_bursts;         /* needs a user who flushes by rdmud_engine_deadline */
-    bool watches_spare_links; /* the user sleeps on those of rdmud_engine_spares_link */
-    rdmud_time_t min_timeout; /* least slack, over the round trip, before a probe */
-    rdmud_time_t max_timeout; /* where the back-off between probes stops */
+    uint32_t key;                  /* a random number that peers must put in their packets */
+    uint32_t window;               /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
+    size_t buffer_budget;          /* bytes each for copies, reorder buffers and unread messages */
+    bool pack_bursts;              /* the user must then flush by rdmud_engine_deadline */
+    bool watches_spare_links;      /* the user waits on the links of rdmud_engine_spares_link */
+    rdmud_time_t min_timeout;      /* the least that the PTO adds to the mean RTT */
+    rdmud_time_t max_timeout;      /* the longest PTO, at which the back-off stops */
     rdmud_time_t contact_timeout;  /* silence before RDMUD_EVENT_UNREACHABLE; 0: never */
     rdmud_time_t silence_warning;  /* silence before RDMUD_EVENT_SILENT; 0: never */
     rdmud_time_t finalize_timeout; /* silence before a closing engine gives up on a peer */
     uint32_t segment_size;         /* where puts and gets are cut, 8 to RDMUD_MAX_SEGMENT bytes */
-    uint32_t rc_max; /* most connections; promotion.h explains the next two, which are not 0 */
+    uint32_t rc_max;               /* the most RC connections */
+    /* rc/heat.h and rc/promotion.h explain these two. Neither may be 0. */
     uint32_t rc_threshold;
     rdmud_time_t rc_half_life;
-    void (*on_shortage)(void); /* may be NULL; some work must wait for memory */
-    /* May be NULL. Like memcpy, but returns false if `from` cannot be read. */
+    /* Called when some work has to wait for memory. It may be NULL. */
+    void (*on_shortage)(void);
+    /* Works like memcpy, but returns false if `from` cannot be read. It may be NULL. */
     bool (*copy_safely)(void *to, const void *from, size_t length);
 } rdmud_engine_config_t;
 
@@ -59,17 +62,20 @@ typedef struct rdmud_candidate {
     bool is_last_resort; /* taken only after the others have been silent for seconds */
 } rdmud_candidate_t;
 
-/* What a peer published, and the ways to it. Both sides should list them in the same order. */
+/* What a peer has published, and the paths to it. Both sides should list the paths in the same
+ * order. */
 typedef struct rdmud_contact {
     rdmud_name_t name;
     uint32_t key;
-    bool always_answers; /* even while it computes; otherwise first contact has no deadline */
+    /* The peer answers even while it computes. Otherwise first contact has no deadline. */
+    bool always_answers;
     int path_count;
-    int rail_count; /* large messages are striped over the first so many paths */
+    int rail_count; /* large messages are striped over this many of the first paths */
     rdmud_candidate_t paths[RDMUD_MAX_PATHS]; /* best first */
 } rdmud_contact_t;
 
-/* Messages of one lane arrive in the order sent. Bulk yields to ordered, packet by packet. */
+/* The messages of one lane arrive in the order in which they were sent. The bulk lane yields to
+ * the ordered lane, packet by packet. */
 typedef enum rdmud_lane {
     RDMUD_LANE_ORDERED,
     RDMUD_LANE_BULK,
@@ -84,18 +90,18 @@ typedef struct rdmud_send {
     uint8_t lane;    /* an rdmud_lane_t */
     bool may_stripe; /* a bulk message that need not keep its order */
 
-    /* The rest is the engine's. */
+    /* The remaining fields belong to the engine. */
     uint8_t kind;
     bool copied;
     bool is_control;
     bool queued;
     uint32_t length;
     uint32_t cursor;  /* bytes that have been given sequence numbers */
-    uint32_t unacked; /* packets */
+    uint32_t unacked; /* packets that have a sequence number but no ack */
     struct rdmud_send *next;
 } rdmud_send_t;
 
-/* Copies the pieces, one after the other. */
+/* Copies the two pieces to `bytes`, one after the other. */
 static inline void rdmud_send_gather(const rdmud_send_t *send, uint8_t *bytes)
 {
     for (int i = 0; i < 2; i++) {
@@ -106,12 +112,13 @@ static inline void rdmud_send_gather(const rdmud_send_t *send, uint8_t *bytes)
     }
 }
 
+/* Each kind is followed by the fields of rdmud_event_t that it sets. */
 typedef enum rdmud_event_kind {
     RDMUD_EVENT_MESSAGE,     /* peer, tag, data, length */
     RDMUD_EVENT_SENT,        /* send: acknowledged, or the peer has finished and left */
     RDMUD_EVENT_RMA,         /* rma: finished, as its status tells */
-    RDMUD_EVENT_SILENT,      /* peer: at most once for each; the engine keeps trying */
-    RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; once, and the engine keeps trying */
+    RDMUD_EVENT_SILENT,      /* peer: it is silent; reported once, and the engine keeps trying */
+    RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; otherwise as SILENT */
     RDMUD_EVENT_MOVED,       /* peer: its traffic has taken another path */
     RDMUD_EVENT_NARROWED,    /* peer: its path drops large packets, so smaller ones are sent */
     RDMUD_EVENT_LEFT,        /* peer: it belongs to another job, and has finalized */
@@ -125,8 +132,8 @@ typedef struct rdmud_event {
     rdmud_peer_t *peer;
     rdmud_send_t *send;
     struct rdmud_rma *rma;
-    struct rdmud_buffer *buffer; /* the engine's, */
-    rdmud_arrival_t *arrival;    /* as is this */
+    struct rdmud_buffer *buffer; /* private to the engine */
+    rdmud_arrival_t *arrival;    /* private to the engine */
 } rdmud_event_t;
 
 /* Returns NULL when out of memory. */
@@ -135,38 +142,42 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config);
 /* Frees everything, in any state, and returns what it borrowed. The links stay open. */
 void rdmud_engine_destroy(rdmud_engine_t *engine);
 
-/* Adds a started link with its connections, at most RDMUD_MAX_LINKS times. The link must outlive
- * the engine. */
+/* Adds a link that has been started, together with its connections. An engine takes at most
+ * RDMUD_MAX_LINKS links, and they must outlive it. */
 void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link);
 
 /* Whether the link has ever been a peer's path. */
 bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
-/* Whether it is a UDP link that never has: polling it would cost a system call for nothing. */
+/* Whether the link is UDP and has never been a peer's path. Polling such a standby link would
+ * cost a system call for nothing. */
 bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
-/* Finds or makes the peer and sets its paths; sends nothing. A name gives the same peer,
- * also if its packets came first, until that is removed. Returns 0 or an errno value. */
+/* Finds or creates the peer and sets its paths, without sending anything. A name always gives
+ * the same peer until that is removed, even if its packets came first. Returns 0 or an errno
+ * value. */
 int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
                          rdmud_peer_t **connected);
 
 /* The peer that rdmud_engine_connect has given for this name, or NULL. */
 rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
 
-/* Whether nothing is under way with the process, and no event that is yet to be taken names it. */
+/* Whether nothing is under way with the process, and no waiting event names it. */
 bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name);
 
-/* Frees the peer, if there is one, when that allows it and every event taken has been finished.
- * The name may then belong to a new process, so a late copy of one of the old process's first
- * packets would be delivered again: wait for those to die out after RDMUD_EVENT_LEFT. */
+/* Frees the peer, if there is one. rdmud_engine_may_remove must allow it, and every event that
+ * was taken must have been finished. The name may then belong to a new process, so a late copy
+ * of one of the old process's first packets would be delivered again. After RDMUD_EVENT_LEFT,
+ * wait for such copies to die out. */
 void rdmud_engine_remove(rdmud_engine_t *engine, rdmud_name_t name);
 
-/* Has the links free what they hold only for peers that were removed. Visits every peer. */
+/* Lets the links free the routes that only removed peers used. It visits every peer. */
 void rdmud_engine_prune_routes(rdmud_engine_t *engine);
 
 rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 
-/* A pointer of the user's, NULL at first. The engine never looks at it. */
+/* Returns the place of a pointer that the user may keep with the peer. It is NULL at first, and
+ * the engine never looks at it. */
 void **rdmud_peer_user(rdmud_peer_t *peer);
 
 /* Starts a copied message in the ordered lane, and returns where its `length` bytes go. The next
@@ -184,9 +195,11 @@ bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t 
 bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *send,
                      rdmud_time_t now);
 
-/* Takes in one batch from each link, and returns how much came. A link that has been quiet
- * for long is polled only every few microseconds, or never if the user watches it, unless
- * `every_link` is set. Without that, a lone message lets the other links wait as long. */
+/* Takes in one batch from each link, and returns the number of arrivals and connection events.
+ *
+ * Unless `every_link` is set, two rules save polls. A link that has long been quiet is polled
+ * only every few microseconds, or never if the user watches it. And when the busiest link gives
+ * a message on the fast path, the other links may wait for the same few microseconds. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,
@@ -194,29 +207,32 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event);
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event);
 
-/* For a user who polls but cannot take events now: copies the waiting messages, so that the links
- * get their buffers back. Once the copies near their budget, senders are told to wait. */
+/* Copies the waiting messages, so that the links get their buffers back. This is for a user who
+ * polls but cannot take events now. Once the copies near their budget, senders are told to wait. */
 void rdmud_engine_shelve(rdmud_engine_t *engine);
 
 /* Sends what is due: packed messages, what the windows now allow, repairs, probes and acks. */
 void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now);
 
-/* No later than when rdmud_engine_flush next has work, unless a packet arrives or a message is sent
- * first: 0 if it has some now, RDMUD_NEVER if nothing is pending. */
+/* Returns a time no later than the next at which rdmud_engine_flush has work, unless a packet
+ * arrives or a message is sent first. That is 0 if it has work now, and RDMUD_NEVER if nothing
+ * is pending. */
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
 
-/* For closing without knowing that the peers close too. One may just be computing, stopped or cut
- * off, so its silence is borne for `contact_timeout` if that is longer, or for ever if 0. */
+/* Call this before closing if the peers are not known to be closing too. A silent peer may then
+ * just be computing, stopped or cut off. The engine waits for it for `contact_timeout` if that
+ * is longer than `finalize_timeout`, and for ever if it is 0. */
 void rdmud_engine_be_patient(rdmud_engine_t *engine);
 
-/* Closing: call this, make progress until rdmud_engine_drained, then call rdmud_engine_leave.
- * From here on, what waits for a peer that stays silent for `finalize_timeout` is abandoned. */
+/* To close an engine, call this, make progress until rdmud_engine_drained is true, and then call
+ * rdmud_engine_leave. From here on, whatever waits for a peer that stays silent for
+ * `finalize_timeout` is abandoned. */
 void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now);
 
 /* True when no message waits to be sent or acknowledged, and every connection has drained. */
 bool rdmud_engine_drained(const rdmud_engine_t *engine);
 
-/* Tells the peers that may still wait for an ack that this engine is gone. */
+/* Sends FIN to the peers that may still wait for an ack, and to every peer of another job. */
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now);
 
 const rdmud_counters_t *rdmud_engine_counters(const rdmud_engine_t *engine);

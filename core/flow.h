@@ -2,8 +2,7 @@
  * the first packet in either direction, and returned when a timer finds nothing left to do.
  *
  * Each part of a flow has one owner, which is named beside it. Any module may read a part, but
- * only its owner writes it. This module owns the flow's timer and its place in the engine's
- * queues. */
+ * only its owner writes it. This module owns the flow's timer, and the engine's queues of flows. */
 #ifndef RDMUD_FLOW_H
 #define RDMUD_FLOW_H
 
@@ -143,6 +142,7 @@ typedef struct rdmud_flow {
 } rdmud_flow_t;
 _Static_assert(sizeof(rdmud_flow_t) <= 512, "a larger flow takes a block of twice the size");
 
+/* Gives an idle peer a flow. Returns NULL when out of memory. */
 rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
 
 /* Frees a flow whose parts hold nothing any more. */
@@ -152,23 +152,25 @@ void rdmud_flow_free(rdmud_engine_t *engine, rdmud_flow_t *flow);
  * turns at being first, so that none can keep a link with little room to itself. */
 void rdmud_flows_retry_stalled(rdmud_engine_t *engine);
 
-/* Sets `retry_at` after a link or memory has failed. The longer nothing leaves, the later it is. */
+/* Sets the engine's `retry_at` after a link has refused packets or memory has run out. The
+ * longer no packet has left, the longer the wait. */
 void rdmud_engine_plan_retry(rdmud_engine_t *engine, rdmud_time_t now);
 
-/* Returns NULL when out of memory. */
+/* Returns the peer's flow, which is created if need be, or NULL when out of memory. */
 static inline rdmud_flow_t *rdmud_flow_of(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                           rdmud_time_t now)
 {
     return RDMUD_LIKELY(NULL != peer->flow) ? peer->flow : rdmud_flow_create(engine, peer, now);
 }
 
-/* For visiting every flow, with `index` below engine->timers.count. Moving a timer reorders them.
- */
+/* Every flow has a timer, so the indexes below engine->timers.count visit them all. Moving a
+ * timer changes their order. */
 static inline rdmud_flow_t *rdmud_flow_at(const rdmud_engine_t *engine, uint32_t index)
 {
     return RDMUD_CONTAINER_OF(engine->timers.heap[index], rdmud_flow_t, timer);
 }
 
+/* Makes sure that the flow's timer expires no later than `due`. */
 static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t due)
 {
     if (due < flow->timer.due) {
@@ -182,7 +184,8 @@ static inline rdmud_time_t rdmud_flow_next_due(const rdmud_flow_t *flow)
     return RDMUD_MIN(flow->ack.due_at, sending);
 }
 
-/* Sets a timer that has run out again, if the times that it stood for were only put off. */
+/* Rearms an expired timer and returns true, if every deadline that it stood for has been
+ * postponed and the flow has no periodic work. */
 static inline bool rdmud_flow_put_off(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_time_t due = rdmud_flow_next_due(flow);
@@ -195,6 +198,7 @@ static inline bool rdmud_flow_put_off(rdmud_engine_t *engine, rdmud_flow_t *flow
     return true;
 }
 
+/* Has the flow served at the next flush. */
 static inline void rdmud_flow_make_ready(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     if (!flow->is_listed) {

@@ -1,13 +1,13 @@
-/* The engine's links, as its rails. */
+/* Looking up the engine's rails, and keeping track of their use. */
 #ifndef RDMUD_RAIL_H
 #define RDMUD_RAIL_H
 
 #include "core/state.h"
 
-/* NULL for a link that was never added. */
+/* Returns NULL for a link that was never added. */
 const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link_t *link);
 
-/* Packets are going missing: lets the link look at its device, unless it has just done so. */
+/* Lets the link check its device, unless it has just done so. Call this when packets go missing. */
 void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
 
 /* See rdmud_engine_spares_link. */

@@ -9,8 +9,8 @@
 #include "core/engine.h"
 #include "link/rc.h"
 
-/* What a peer needs to reach a region. It travels byte for byte. Links count in the order that they
- * were added to the engine. */
+/* What a peer needs to reach a region. It is sent to the peer byte for byte. Links are numbered
+ * in the order in which they were added to the engine. */
 typedef struct rdmud_handle {
     uint64_t key;
     uint64_t pinned; /* a bit for each link whose entry in `remote_keys` is set */
@@ -25,7 +25,7 @@ typedef struct rdmud_region {
     unsigned access; /* RDMUD_ACCESS_ bits */
     void *base;
     size_t length;
-    struct rdmud_reply *replies; /* that may still be sent again from its memory */
+    struct rdmud_reply *replies; /* replies that may still be resent from its memory */
 } rdmud_region_t;
 
 /* Sets `handle.key`. Returns false when out of memory. */
@@ -67,10 +67,10 @@ typedef struct rdmud_rma {
     uint64_t operand;
     uint64_t compare;
 
-    /* The rest is the engine's. */
+    /* The remaining fields belong to the engine. */
     rdmud_rma_status_t status;
     bool queued;
-    uint32_t segments; /* unfinished */
+    uint32_t segments; /* how many of its segments are unfinished */
     uint64_t cursor;   /* bytes that have been given to segments */
     struct rdmud_rma *next;
 } rdmud_rma_t;
@@ -79,7 +79,8 @@ typedef struct rdmud_rma {
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma,
                      rdmud_time_t now);
 
-/* A bit for each link on which memory is worth pinning for an operation with this peer now. */
+/* Returns a bit for each link on which memory is worth pinning for an operation with this peer,
+ * because a connection is open or being set up there. */
 uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 #endif

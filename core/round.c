@@ -8,7 +8,7 @@
 
 #define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
 
-/* The latest time for the next poll of a rail. */
+/* Returns the time by which a rail must be polled again. */
 static inline rdmud_time_t poll_due(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
                                     bool is_quiet)
 {
@@ -16,7 +16,7 @@ static inline rdmud_time_t poll_due(const rdmud_engine_t *engine, const rdmud_ra
     return is_watched ? RDMUD_NEVER : rail->polled_at + QUIET_POLL_PERIOD;
 }
 
-/* Acts on what has come for the engine itself. Returns the number of the connections' events. */
+/* Acts on control messages and on the events of connections. Returns the number of those events. */
 static inline int do_own_business(rdmud_engine_t *engine, rdmud_time_t now)
 {
     if (NULL != engine->control.head) {
@@ -65,7 +65,7 @@ static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)
     }
 }
 
-/* The ack carries fresh credit, which tells the sender to go on. */
+/* Gives grants to the flows that wait for them. The CTS is an ack with fresh credit. */
 static void send_grants(rdmud_engine_t *engine, rdmud_time_t now)
 {
     rdmud_incast_review(engine, now);
@@ -88,7 +88,8 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
         rdmud_flows_retry_stalled(engine);
     }
     serve_ready(engine, now);
-    /* Only now, since a sender knows an invitation by the refusal that came before it. */
+    /* Grants come last, because a sender recognises a CTS by the ack without credit that came
+     * before it. */
     if (RDMUD_UNLIKELY(NULL != engine->incast.waiters.head)) {
         send_grants(engine, now);
         serve_ready(engine, now);

@@ -8,11 +8,12 @@
 
 #define RDMUD_QUIET_AFTER (20 * RDMUD_MILLISECOND)
 
-/* The slow parts of rdmud_round_poll. */
+/* Polls every rail that is due, except `polled`, and then acts on control messages and on the
+ * events of connections. */
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now);
 
-/* Leaves the arrivals in the engine's array. */
+/* Polls one link into the engine's `arrivals`, and returns their number. */
 static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                         rdmud_time_t now)
 {
@@ -24,7 +25,7 @@ static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *ra
     return count;
 }
 
-/* As rdmud_engine_poll without `every_link`. */
+/* The same as rdmud_engine_poll without `every_link`. */
 static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t now)
 {
     rdmud_rail_t *rail = engine->busy_rail;
@@ -43,7 +44,7 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
     return count + rdmud_round_poll_rest(engine, rail, false, now);
 }
 
-/* Whether rdmud_engine_next_event has one. */
+/* Whether rdmud_engine_next_event would return an event. */
 static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
 {
     return 0
@@ -52,7 +53,7 @@ static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
                | (uintptr_t) engine->fresh.head);
 }
 
-/* Whether there may be work that no timer stands for. */
+/* Whether a flush may have work even though no timer has expired. */
 static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
 {
     return 0
@@ -62,7 +63,8 @@ static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
            || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
 }
 
-/* As rdmud_engine_flush if that has nothing to send; else returns false. */
+/* Stands in for rdmud_engine_flush if that would have nothing to do. Otherwise it returns false,
+ * and the caller must flush. */
 static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
 {
     if (rdmud_timers_next_due(&engine->timers) <= now || rdmud_round_has_chores(engine)) {

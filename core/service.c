@@ -59,7 +59,7 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
     }
 }
 
-/* The silence after which a closing engine gives up on a peer. */
+/* Returns how long a peer may be silent before a closing engine gives up on it. */
 static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
 {
     const rdmud_engine_config_t *config = &engine->config;

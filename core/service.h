@@ -5,13 +5,13 @@
 
 #include "core/flow.h"
 
-/* Frees the flow with whatever it still holds. It must not be listed. */
+/* Frees the flow with whatever it still holds. It must not be in the ready or the stalled queue. */
 void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Finishes every send and operation, and the connection, with a peer that has left. */
+/* Ends every send, every one-sided operation and the connection, because the peer has left. */
 void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Acts on the times that have come, then sets the timer again or destroys the flow. */
+/* Acts on the deadlines that have passed, and then rearms the timer or destroys the idle flow. */
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Sends what a flow that was just taken off the ready queue has to send. */

@@ -4,8 +4,8 @@
 #include "core/send/recovery.h"
 
 enum {
-    FIN_COPIES = 3,          /* copies: a peer that gets none must wait out its finalize timeout */
-    PATIENT_FIN_COPIES = 12, /* and a patient one waits far longer, and then warns */
+    FIN_COPIES = 3,          /* a peer that gets none must wait out its finalize timeout */
+    PATIENT_FIN_COPIES = 12, /* a patient peer would wait far longer, and then warn */
 };
 
 void rdmud_engine_be_patient(rdmud_engine_t *engine)
@@ -29,8 +29,9 @@ void rdmud_engine_begin_close(rdmud_engine_t *engine, rdmud_time_t now)
     }
 }
 
-/* A link takes nothing for a stranger until it has found the way back, and that goes for a farewell
- * too. The wait ends once no link has taken anything for `finalize_timeout`. */
+/* A link takes no packet for a peer that is known only from its packets until it has found the
+ * route back. It would not take a FIN either, so a closing engine waits for such an ack to
+ * leave. The wait ends once no link has taken anything for `finalize_timeout`. */
 static bool has_stalled_ack(const rdmud_engine_t *engine)
 {
     const rdmud_flow_t *flow = engine->stalled.head;
@@ -48,8 +49,9 @@ bool rdmud_engine_drained(const rdmud_engine_t *engine)
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    /* A peer that still waited for an ack would have probed in this time. One that has only
-     * received may be about to offer a connection, and then wait for the ack of that. */
+    /* A peer that is still waiting for an ack will have probed within this time. A peer that has
+     * only received from us may be about to offer a connection, and would then wait for the ack
+     * of its offer. */
     rdmud_time_t lately = 8 * engine->config.max_timeout;
     for (int copy = 0; copy < (engine->is_patient ? PATIENT_FIN_COPIES : FIN_COPIES); copy++) {
         for (const rdmud_peer_t *peer = rdmud_peer_table_next(&engine->peers, NULL); NULL != peer;

@@ -10,7 +10,7 @@ static void add_send(rdmud_peer_view_t *view, const rdmud_send_t *send)
     view->waiting_bytes += send->length;
 }
 
-/* The spans of a send follow each other within its lane. */
+/* Counts each send once. Within a lane, the spans of one send follow each other. */
 static void add_flow(rdmud_peer_view_t *view, const rdmud_flow_t *flow)
 {
     const rdmud_send_t *latest[RDMUD_LANE_COUNT] = {NULL};

@@ -1,4 +1,4 @@
-/* How things stand with a peer, for telling the user. */
+/* Read-only summaries of a peer's state, for reports and error messages. */
 #ifndef RDMUD_VIEW_H
 #define RDMUD_VIEW_H
 
@@ -6,7 +6,9 @@
 
 typedef struct rdmud_peer_way {
     const rdmud_link_t *link;
-    int path; /* among its contact's; RDMUD_UNKNOWN_PATH if it is only the way its packets came */
+    /* The index among its contact's paths, or RDMUD_UNKNOWN_PATH if we only answer the way that
+     * its packets came. */
+    int path;
     uint32_t mtu;
     bool is_connected;
 } rdmud_peer_way_t;
@@ -14,7 +16,7 @@ typedef struct rdmud_peer_way {
 typedef struct rdmud_peer_view {
     rdmud_name_t name;
     rdmud_peer_way_t way;
-    int rails; /* that have carried its large messages */
+    int rails; /* how many rails have carried its large messages */
     bool has_answered;
     bool has_carried;
     bool has_used_rc;
@@ -25,10 +27,11 @@ typedef struct rdmud_peer_view {
 
 rdmud_peer_way_t rdmud_peer_way(const rdmud_peer_t *peer);
 
-/* Walks through all that waits for the peer. */
+/* This takes time in proportion to what is waiting for the peer. */
 rdmud_peer_view_t rdmud_peer_view(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
-/* The peer after `peer` in no particular order: the first for NULL, and NULL after the last. */
+/* Returns the peer after `peer`, in no particular order. NULL gives the first peer, and the last
+ * peer gives NULL. */
 const rdmud_peer_t *rdmud_engine_next_peer(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 #endif

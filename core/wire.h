@@ -9,18 +9,18 @@
 
 #define RDMUD_WIRE_VERSION 3
 
-/* Just below the wrap, so that every job that sends much crosses it. */
+/* The first sequence number is just below the wrap, so that ordinary jobs cross it. */
 #define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)
 
 typedef enum rdmud_packet_kind {
     RDMUD_PACKET_WHOLE = 1, /* one or more times: an rdmud_record_t and its message */
     RDMUD_PACKET_ORDERED,   /* an rdmud_fragment_t and part of a message of the ordered lane */
-    RDMUD_PACKET_BULK,      /* the same for the bulk lane */
+    RDMUD_PACKET_BULK,      /* the same, for the bulk lane */
     RDMUD_PACKET_SHARD,     /* an rdmud_shard_t and part of one of those three */
     RDMUD_PACKET_ACK,       /* up to RDMUD_MAX_RANGES of rdmud_range_t; has no sequence number */
     RDMUD_PACKET_FIN,       /* an ack from a process that will not answer again */
     RDMUD_PACKET_PING,      /* an rdmud_ping_t and padding; acknowledges nothing */
-    RDMUD_PACKET_PONG,      /* the same rdmud_ping_t, back the way that it came */
+    RDMUD_PACKET_PONG,      /* the rdmud_ping_t of a ping, sent back the way that it came */
 } rdmud_packet_kind_t;
 
 enum {
@@ -28,14 +28,14 @@ enum {
     RDMUD_FLAG_ECHO = 1 << 1,     /* `echo` is set */
     RDMUD_FLAG_OWN_KEY = 1 << 2,  /* `key` is the sender's, which does not know the receiver's */
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
-    RDMUD_FLAG_SPURIOUS = 1 << 4, /* a repair arrived as a duplicate */
+    RDMUD_FLAG_SPURIOUS = 1 << 4, /* a repair arrived as a duplicate, so it was not needed */
     RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
     RDMUD_FLAG_PADDED = 1 << 6, /* a last fragment, after whose data the link may have put zeros */
-    RDMUD_FLAG_INCAST = 1 << 7, /* large messages to the sender of this may have to wait in line */
+    RDMUD_FLAG_INCAST = 1 << 7, /* the sender of this is under incast; see receive/incast.h */
 };
 
 typedef struct rdmud_header {
-    uint32_t key; /* the receiver's */
+    uint32_t key; /* the receiver's key */
     uint32_t seq;
     rdmud_name_t sender;
     uint32_t ack;    /* every packet below this number has arrived */
@@ -51,7 +51,8 @@ typedef struct rdmud_record {
     uint16_t tag;
 } rdmud_record_t;
 
-/* From the low bits up: 24 of offset, 24 of the message's length, 16 of tag. */
+/* The header of a fragment. From the low bits up, it has 24 bits of offset, 24 bits of the
+ * message's length, and 16 bits of tag. */
 typedef uint64_t rdmud_fragment_t;
 
 /* Packets that have arrived beyond a gap, counted from the header's `ack`; `end` is excluded. */
@@ -61,26 +62,26 @@ typedef struct rdmud_range {
 } rdmud_range_t;
 
 typedef struct rdmud_shard {
-    uint16_t offset; /* in what follows the packet's header */
+    uint16_t offset; /* of this shard in the packet's payload */
     uint16_t total;
     uint32_t kind;
 } rdmud_shard_t;
 
 typedef struct rdmud_ping {
-    uint16_t size; /* of the whole ping */
-    uint16_t mtu;  /* of the path, as its sender knows it */
+    uint16_t size; /* bytes in the whole ping, padding included */
+    uint16_t mtu;  /* the PMTU, as the sender knows it */
     uint8_t path;
     uint8_t round;
-    uint16_t must_follow; /* its sender's packets take this path, and so must the answers */
+    uint16_t must_follow; /* the sender's packets take this path, and so must the answers */
 } rdmud_ping_t;
 
 typedef enum rdmud_control_tag {
     RDMUD_CONTROL_PUT,     /* an rdmud_request_t, then the data */
     RDMUD_CONTROL_GET,     /* an rdmud_get_request_t */
     RDMUD_CONTROL_ATOMIC,  /* an rdmud_atomic_request_t */
-    RDMUD_CONTROL_REPLY,   /* to any of those: an rdmud_answer_t, then the data or the old value */
+    RDMUD_CONTROL_REPLY,   /* an rdmud_answer_t, then the data or the old value */
     RDMUD_CONTROL_TRAFFIC, /* a uint32_t: the packets' worth of RDMA that the sender has done */
-    RDMUD_CONTROL_OFFER,   /* an rdmud_offer_t; connection.h explains this and the rest */
+    RDMUD_CONTROL_OFFER,   /* an rdmud_offer_t; rc/lifecycle.h explains this and the rest */
     RDMUD_CONTROL_READY,
     RDMUD_CONTROL_CLOSE,
     RDMUD_CONTROL_ABORT,
@@ -96,7 +97,7 @@ typedef struct rdmud_request {
 
 typedef struct rdmud_get_request {
     rdmud_request_t request;
-    uint64_t mtu; /* of the path, for a target that knows the origin only from its packets */
+    uint64_t mtu; /* the PMTU, for a target that knows the origin only from its packets */
 } rdmud_get_request_t;
 
 typedef struct rdmud_atomic_request {
@@ -114,14 +115,14 @@ typedef struct rdmud_answer {
 typedef struct rdmud_offer {
     rdmud_rc_token_t token;
     uint16_t port; /* which of a handle's remote keys is for this connection */
-    uint16_t mtu;  /* of that port */
+    uint16_t mtu;  /* the MTU of that port */
 } rdmud_offer_t;
 
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
-    RDMUD_SMALL_MESSAGE = 8000, /* bytes; a longer one is large */
-    RDMUD_SUBFLOW_SHIFT = 29,   /* the three highest bits of a sender's rank number its strand */
+    RDMUD_SMALL_MESSAGE = 8000, /* bytes; a longer message may need an RTS */
+    RDMUD_SUBFLOW_SHIFT = 29,   /* the three highest bits of a sender's rank number its subflow */
     RDMUD_STAMP_SHIFT = 6,      /* stamps count 64 ns, and wrap after 275 s */
 };
 
@@ -152,7 +153,7 @@ static inline unsigned rdmud_subflow_of(rdmud_name_t name)
     return (uint32_t) name >> RDMUD_SUBFLOW_SHIFT;
 }
 
-/* The first name, on the strand of the second. */
+/* Returns `name` with the subflow number of `other`. */
 static inline rdmud_name_t rdmud_name_on_subflow(rdmud_name_t name, rdmud_name_t other)
 {
     return name ^ ((name ^ other) & UINT32_MAX << RDMUD_SUBFLOW_SHIFT);

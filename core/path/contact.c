@@ -5,7 +5,7 @@
 #include <errno.h>
 
 enum {
-    FIRST_WINDOW = 64, /* packets: an eager message leaves without waiting for an ack */
+    FIRST_WINDOW = 64, /* packets; enough for an eager message to leave without an ack */
 };
 
 static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -43,7 +43,7 @@ rdmud_peer_t *rdmud_peer_add_subflow(rdmud_engine_t *engine, rdmud_peer_t *main,
         subflow->key = main->key;
         subflow->wire_flags = main->wire_flags;
         subflow->always_answers = main->always_answers;
-        subflow->has_answered = true; /* first contact is the peer's own affair */
+        subflow->has_answered = true; /* only the main flow reports a failed first contact */
         begin_sequences(engine, subflow, main->rail);
     } else {
         rdmud_pool_note_shortage(&engine->pool);

@@ -10,8 +10,9 @@
 
 #include <errno.h>
 
-/* Silence after which each step is allowed. A descheduled peer must start no search, and a crowded
- * queue, which also favours small packets, must not pass for a narrow path. */
+/* The first three are the silence after which each step is allowed. A peer that was merely
+ * descheduled must not start a search. A congested queue also favours small packets, and must
+ * not be mistaken for a small PMTU. */
 #define SEARCH_AFTER (20 * RDMUD_MILLISECOND)
 #define NARROW_AFTER RDMUD_SECOND
 #define LAST_RESORT_AFTER (2 * RDMUD_SECOND)
@@ -19,16 +20,16 @@
 #define FIRST_TRIAL_PERIOD RDMUD_MILLISECOND
 
 enum {
-    SEARCH_BACKOFF = 8, /* from here on, two round trips fit between probes */
-    ROUNDS_TO_MOVE = 3, /* in which another path carried a full packet, and ours none */
+    SEARCH_BACKOFF = 8, /* from this back-off on, two round trips fit between probes */
+    ROUNDS_TO_MOVE = 3, /* rounds in which another path carried a full ping, and ours none */
     ROUNDS_TO_NARROW = 8,
     REVIEW_ROUND = 0,
     TRIAL_PINGS = 8,
-    ON_TRIAL = UINT8_MAX, /* as a strand's `earlier_pongs` */
+    ON_TRIAL = UINT8_MAX, /* a value of a subflow's `earlier_pongs` */
     SMALL_PING = sizeof(rdmud_header_t) + sizeof(rdmud_ping_t),
 };
 
-/* Datagrams that fit the usual frames: RoCE's sizes, Ethernet, tunnels and the least of IPv6. */
+/* These datagrams fit the usual frames: RoCE's MTUs, Ethernet, tunnels and the minimum of IPv6. */
 static const uint16_t usual_sizes[] = {4096, 2048, 1472, 1400, 1232, 1024, 512};
 
 static bool has_way(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdmud_way_t *way)
@@ -36,7 +37,7 @@ static bool has_way(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, 
     return 0 == rdmud_way_of(engine, peer, path, way);
 }
 
-/* One that the link does not take is lost like any other. */
+/* Sends a ping or a pong. If the link does not take it, it counts as lost. */
 static void send_packet(rdmud_engine_t *engine, const rdmud_way_t *way,
                         const rdmud_header_t *header, const rdmud_ping_t *ping, uint32_t size,
                         rdmud_time_t now)
@@ -68,7 +69,8 @@ static void send_ping(rdmud_engine_t *engine, const rdmud_peer_t *peer, const rd
     send_packet(engine, way, &header, &ping, size, now);
 }
 
-/* What was sent the old way is sent again, unless that way still works. */
+/* Moves the peer to another way, and aborts its connection. With `must_resend`, the packets in
+ * flight are sent again. */
 static void move(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_way_t *way,
                  bool must_resend, rdmud_time_t now)
 {
@@ -92,6 +94,7 @@ static void move(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_way_t *
     rdmud_path_take(peer, way);
 }
 
+/* Moves the peer to one of its paths, and tells it to follow. */
 static void lead(rdmud_engine_t *engine, rdmud_peer_t *peer, int path, bool must_resend,
                  rdmud_time_t now)
 {
@@ -113,7 +116,7 @@ static void narrow(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
     (void) rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_NARROWED);
 }
 
-/* The best other path with that many answers, or -1. */
+/* Returns the best other path that has given at least `least` answers, or -1. */
 static int first_with(const rdmud_flow_t *flow, const uint8_t *answers, unsigned least)
 {
     const rdmud_peer_t *peer = flow->peer;
@@ -171,9 +174,9 @@ void rdmud_failover_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_tim
     }
 }
 
-/* A path must answer twice in a row, unless it is a new strand's. That is on trial, during which
- * `pongs` counts the pings. They come sooner, since the peer cannot answer before its link has
- * found the way back. */
+/* A path must answer two reviews in a row, unless it is that of a new subflow. Such a path is on
+ * trial: one answer is enough, and `pongs` counts the pings that were sent. They follow each
+ * other quickly, since the peer cannot answer until its link has found the route back. */
 static void begin_review(rdmud_peer_t *peer, bool is_subflow, rdmud_time_t now)
 {
     if (is_subflow && (0 == peer->review_at || ON_TRIAL == peer->earlier_pongs)) {
@@ -252,7 +255,8 @@ void rdmud_failover_take_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_
                              .sender = rdmud_name_on_subflow(engine->config.name, header->sender),
                              .kind = RDMUD_PACKET_PONG,
                              .flags = NULL == main ? RDMUD_FLAG_OWN_KEY : main->wire_flags};
-    /* Both sides will take a path that passes its review, so that tests both directions. */
+    /* Both sides will take a path that passes its review, so the pong is as large as the ping
+     * and tests the other direction. */
     uint32_t size =
         REVIEW_ROUND == ping.round ? (uint32_t) sizeof(*header) + payload->length : SMALL_PING;
     send_packet(engine, &way, &answer, &ping, RDMUD_MIN(size, rail->link->address.mtu), now);
@@ -264,7 +268,7 @@ static void count_once(uint8_t *answers, uint16_t *heard, unsigned path)
     *heard |= (uint16_t) (1U << path);
 }
 
-/* Each round begins elsewhere, in case the link takes only a few. */
+/* Each round begins with another size, in case the link takes only a few of the pings. */
 static void try_usual_sizes(rdmud_engine_t *engine, const rdmud_flow_t *flow,
                             const rdmud_way_t *way, rdmud_time_t now)
 {

@@ -1,20 +1,21 @@
-/* Changing a peer's path. When the path falls silent, pings find another that works, or a packet
- * size that passes. Later pings bring the peer back to a better path. A side that moves tells the
- * other, which follows. */
+/* Failover and PMTU discovery. When a path falls silent, a search pings every path, to find one
+ * that works or a packet size that passes. Later, reviews ping the better paths, to bring the
+ * peer back to one. A side that moves tells the other, which follows. */
 #ifndef RDMUD_FAILOVER_H
 #define RDMUD_FAILOVER_H
 
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* A probe is due, after `flow->recovery.silence`. Sends a round of pings, or acts on the earlier
- * ones. */
+/* Call this at each PTO. After enough silence it sends a round of pings, or acts on the answers
+ * to earlier rounds. */
 void rdmud_failover_search(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* For a peer that `is_away`: now and then pings the paths that it would rather be on. */
+/* Pings, now and then, the paths that a peer would rather be on. Call it while the peer
+ * `is_away`. */
 void rdmud_failover_review(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
 
-/* `peer` is NULL for a sender that is unknown. */
+/* Answers a ping. `peer` is NULL if the sender is unknown. */
 void rdmud_failover_take_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
                               const rdmud_arrival_t *arrival, const rdmud_header_t *header,
                               const rdmud_payload_t *payload, rdmud_time_t now);

@@ -8,7 +8,8 @@ enum {
     MAX_ROUTE_FAILURES = 7
 };
 
-/* Finding a route is costly, so one that failed is left alone for ever more attempts. */
+/* Resolving a route is costly, so each failure in a row doubles the number of attempts that are
+ * skipped. */
 static int find_way(rdmud_engine_t *engine, rdmud_path_entry_t *entry, int path, rdmud_way_t *way)
 {
     if (0 != entry->attempts_to_skip) {
@@ -38,7 +39,7 @@ int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdm
                : EHOSTUNREACH;
 }
 
-/* Strand N belongs on path N. */
+/* Subflow N belongs on path N. */
 void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way)
 {
     const rdmud_paths_t *paths = peer->main->paths;
@@ -92,7 +93,8 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
     if (EINPROGRESS == error || (0 != error && NULL == peer->rail)) {
         return error;
     }
-    /* Its packets may be cut to size already. */
+    /* A stranger keeps its way if the new one has a smaller PMTU, since packets may have been
+     * cut for it already. */
     if (NULL != peer->rail && (0 != error || way.mtu < peer->mtu)) {
         way = rdmud_present_way(peer);
     }

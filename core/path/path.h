@@ -4,21 +4,23 @@
 
 #include "core/state.h"
 
-/* Remembers the contact's paths, and takes the first that has a route. A peer that is known from
- * its packets stays on their rail. Returns 0 or an errno value: EINPROGRESS, with nothing changed,
- * while a link is still looking for the best. */
+/* Remembers the contact's paths, and takes the first that has a route. A peer that is already
+ * known from its packets stays on their rail. Returns 0 or an errno value. EINPROGRESS means
+ * that a link is still resolving the best route, and that nothing has changed. */
 int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_contact_t *contact);
 
-/* For a new peer or strand: takes the way that its packet came. */
+/* Gives a new peer or subflow this route, with the smallest MTU. */
 void rdmud_path_follow(rdmud_peer_t *peer, rdmud_rail_t *rail, const rdmud_route_t *route);
 
-/* What a peer may send to us, whichever of our paths to it it answers on. */
+/* Returns the size of packet that the peer may send to us, on whichever of our paths to it it
+ * answers. */
 uint16_t rdmud_path_safe_mtu(const rdmud_peer_t *peer);
 
-/* Takes such a peer's first word, off the wire, for the size of packet that reaches it. */
+/* Takes the PMTU that a stranger has stated, unless one is known already. `mtu` comes off the
+ * wire. */
 void rdmud_peer_learn_mtu(rdmud_peer_t *peer, uint64_t mtu);
 
-/* A path, ready to send on. */
+/* A way is a path whose route has been resolved, so that packets can be sent on it. */
 typedef struct rdmud_way {
     rdmud_rail_t *rail;
     rdmud_route_t route;
@@ -36,8 +38,7 @@ static inline int rdmud_path_count(const rdmud_peer_t *peer)
     return NULL == peer->main->paths ? 0 : peer->main->paths->count;
 }
 
-/* Finds the route of one of the peer's paths. Returns 0 or an errno value, as a link's
- * `route_to`. */
+/* Resolves one of the peer's paths. Returns 0 or an errno value, as a link's `route_to` does. */
 int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdmud_way_t *way);
 
 /* Makes the peer's new packets go this way. */

@@ -4,7 +4,8 @@
 #include "core/send/span.h"
 #include "link/datagram.h"
 
-/* Shards begin and end on units, so that those of two attempts complement each other. */
+/* Shards begin and end at multiples of a unit, so that those of two attempts complement each
+ * other. */
 enum {
     OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_shard_t),
     UNIT = RDMUD_MIN_MTU - OVERHEAD,
@@ -14,7 +15,7 @@ enum {
 typedef struct rdmud_shards {
     uint32_t seq;
     uint16_t total;
-    uint16_t missing; /* units */
+    uint16_t missing; /* how many units have not arrived */
     bool has[MAX_UNITS];
     uint8_t bytes[];
 } rdmud_shards_t;
@@ -24,8 +25,8 @@ static uint32_t count_units(uint32_t bytes)
     return (bytes + UNIT - 1) / UNIT;
 }
 
-/* Each probe begins elsewhere: a queue that is too short for them all would drop the same last
- * shards every time. */
+/* Each probe begins at another unit. Otherwise a queue that is too short for all the shards
+ * would drop the same last ones every time. */
 static uint32_t first_unit(const rdmud_flow_t *flow, uint32_t units)
 {
     uint64_t noise = flow->recovery.probe_at * UINT64_C(0x9e3779b97f4a7c15) >> 32;
@@ -115,7 +116,7 @@ bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
 {
     rdmud_shard_t shard;
     memcpy(&shard, payload->data, sizeof(shard));
-    /* The oldest packet has the place, since it is the one that probes repeat. */
+    /* The oldest packet takes precedence, since it is the one that probes repeat. */
     if (NULL != flow->shard.partial
         && (is_stale(flow) || rdmud_seq_before(seq, flow->shard.partial->seq))) {
         rdmud_shards_discard(engine, flow);

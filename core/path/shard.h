@@ -1,23 +1,26 @@
-/* A packet keeps its number and its bytes for life. If its path narrows meanwhile, it travels in
- * shards, and the receiver puts one such packet together at a time. */
+/* A packet keeps its sequence number and its bytes for life. If the PMTU shrinks meanwhile, the
+ * packet is split into shards, and the receiver reassembles one such packet at a time. */
 #ifndef RDMUD_SHARD_H
 #define RDMUD_SHARD_H
 
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* As a link's `send`, on the peer's path, for datagrams that may be too large for it. */
+/* Works like a link's `send` on the peer's path, but the datagrams may exceed the PMTU. */
 uint32_t rdmud_shards_send(rdmud_flow_t *flow, const rdmud_datagram_t *datagrams, uint32_t count);
 
+/* Checks a shard that came off the wire. */
 bool rdmud_shard_fits(const rdmud_payload_t *payload);
 
-/* Adds a shard that fits. Once its packet is complete, returns true and makes `payload` the
- * packet's, unchecked, until rdmud_shards_discard. */
+/* Adds a shard that has passed that check. Once its packet is complete, this returns true and
+ * points `payload` at the packet's own payload. That has not been checked yet, and stays valid
+ * until rdmud_shards_discard. */
 bool rdmud_shards_add(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
                       rdmud_payload_t *payload);
 void rdmud_shards_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Clears `has_oversized` and `shards`, once they have served. */
+/* Clears `has_oversized` once no such packet is left, and frees a partial packet that has
+ * arrived by other means. */
 void rdmud_shards_tidy(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Call this before the peer's PMTU becomes `mtu`. */

@@ -4,7 +4,7 @@
 #include "core/path/failover.h"
 #include "core/path/path.h"
 
-/* A new one starts on the peer's path, and moves to its own once that has answered. */
+/* A new subflow starts on the peer's path, and moves to its own once that has answered. */
 static rdmud_peer_t *find_or_add(rdmud_engine_t *engine, rdmud_peer_t *main, int index)
 {
     rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, main, index);

@@ -1,6 +1,7 @@
-/* Striping. For each further rail a peer has a strand: a peer of its own, with its own sequence,
- * window, path and connection, so that rails never reorder each other's packets. Only large work
- * that needs no order is dealt to them, and only while they are on their own rails. */
+/* Striping over several rails. For each further rail a peer has a subflow, which is an
+ * rdmud_peer_t with its own sequence, window, path and connection, so that rails never reorder
+ * each other's packets. Subflows get only large work that needs no order, and only while they
+ * are on their own rails. */
 #ifndef RDMUD_SUBFLOW_H
 #define RDMUD_SUBFLOW_H
 
@@ -14,7 +15,7 @@ enum {
 int rdmud_subflows_list(rdmud_engine_t *engine, rdmud_flow_t *own,
                         rdmud_flow_t *flows[RDMUD_MAX_PATHS], rdmud_time_t now);
 
-/* The least loaded of those. */
+/* Returns the least loaded of those flows. */
 rdmud_flow_t *rdmud_subflows_choose(rdmud_engine_t *engine, rdmud_flow_t *own, rdmud_time_t now);
 
 static inline bool rdmud_is_striped(const rdmud_peer_t *peer, uint64_t length)

@@ -7,18 +7,18 @@
 
 typedef enum rdmud_connection_state {
     RDMUD_STATE_NONE,
-    RDMUD_STATE_OPENING,   /* our end is being made, and the peer knows nothing yet */
+    RDMUD_STATE_OPENING,   /* our QP is being created, and the peer knows nothing yet */
     RDMUD_STATE_OFFERED,   /* our offer is sent */
-    RDMUD_STATE_ANSWERING, /* our end is being made, and the peer's offer is known */
+    RDMUD_STATE_ANSWERING, /* our QP is being created, and the peer's offer is known */
     RDMUD_STATE_JOINING,   /* both offers are known, and the link connects */
-    RDMUD_STATE_AWAITED,   /* the same, and the peer is ready */
+    RDMUD_STATE_AWAITED,   /* as JOINING, and the peer is ready */
     RDMUD_STATE_WAITING,   /* we are ready, and the peer is not */
     RDMUD_STATE_OPEN,      /* new packets and transfers use it */
-    RDMUD_STATE_DRAINING,  /* they no longer do, and the earlier ones are finishing */
-    RDMUD_STATE_FINISHING, /* the same, and the peer has closed */
+    RDMUD_STATE_DRAINING,  /* it takes nothing new, and earlier work is finishing */
+    RDMUD_STATE_FINISHING, /* as DRAINING, and the peer has sent CLOSE */
     RDMUD_STATE_CLOSING,   /* our CLOSE is sent, and the peer's is awaited */
-    RDMUD_STATE_ABORTING,  /* our end is being destroyed */
-    RDMUD_STATE_YIELDING,  /* the same, and the peer has aborted */
+    RDMUD_STATE_ABORTING,  /* our QP is being destroyed */
+    RDMUD_STATE_YIELDING,  /* as ABORTING, and the peer has sent ABORT */
     RDMUD_STATE_ABORTED,   /* our ABORT is sent, and the peer's is awaited */
     RDMUD_STATE_COUNT,
 } rdmud_connection_state_t;
@@ -29,16 +29,16 @@ enum {
 
 typedef struct rdmud_connection {
     struct rdmud_connection *next; /* in the engine's list */
-    rdmud_flow_t *flow;            /* which lasts while this does */
-    rdmud_rail_t *rail;            /* that has our end, or had it */
+    rdmud_flow_t *flow;            /* it is not freed while the connection exists */
+    rdmud_rail_t *rail;            /* the rail that has our QP, or had it */
     rdmud_route_t route;
     rdmud_connection_state_t state;
-    bool has_qp;             /* or it is being made; it holds one of rc_max places */
-    bool qp_lingers;         /* it has been closed, and is not gone yet */
-    uint32_t transfers;      /* unfinished */
+    bool has_qp;             /* our QP exists or is being created, and counts against rc_max */
+    bool qp_lingers;         /* our QP has been closed, and is not gone yet */
+    uint32_t transfers;      /* RDMA reads and writes that are unfinished */
     uint32_t end_seq;        /* while draining: it carried no packet from here on */
-    rdmud_time_t changed_at; /* when the state last did */
-    uint32_t untold_packets; /* worth of transfers, which the peer cannot see */
+    rdmud_time_t changed_at; /* when the state last changed */
+    uint32_t untold_packets; /* RDMA, in packets, that the peer has not been told of */
     rdmud_time_t told_at;
     rdmud_offer_t local;
     rdmud_offer_t remote;
@@ -52,7 +52,8 @@ static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *f
     return NULL != connection && RDMUD_STATE_OPEN == connection->state ? connection : NULL;
 }
 
-/* Packets must also fit the port at its other end, which need not be the path's. */
+/* Returns the connection that new packets may take, or NULL. They must also fit the MTU of the
+ * peer's RC port, which need not be the port of the path. */
 static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud_flow_t *flow)
 {
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);

@@ -5,9 +5,9 @@
 
 enum {
     STEPS_PER_HALF_LIFE = 4,
-    LOSS_PENALTY = 64, /* packets of heat: above 1.6% of loss a peer never warms up */
+    LOSS_PENALTY = 64, /* heat taken off for each loss, so that above 1.6% of loss none builds up */
 };
-#define LONGEST_ACTIVE_GAP (10 * RDMUD_MILLISECOND) /* a longer one counts as this much */
+#define LONGEST_ACTIVE_GAP (10 * RDMUD_MILLISECOND) /* a longer pause counts as this much */
 #define TELLING_PERIOD RDMUD_MILLISECOND
 
 uint32_t rdmud_heat_of(const rdmud_engine_t *engine, rdmud_peer_t *peer)

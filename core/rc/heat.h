@@ -1,8 +1,8 @@
-/* How busy each peer is, which decides who gets a connection.
+/* Heat measures how busy each peer is, which decides who gets a connection.
  *
- * A peer's heat is the packets exchanged with it, halved each `rc_half_life` of the time that
- * this engine spends communicating. Time spent computing cools nobody, so the phases of one
- * program do not evict each other. */
+ * A peer's heat is the number of packets exchanged with it, halved for each `rc_half_life` that
+ * this engine spends communicating. It does not decay while the program computes, so the phases
+ * of one program do not evict each other's connections. */
 #ifndef RDMUD_HEAT_H
 #define RDMUD_HEAT_H
 
@@ -34,10 +34,10 @@ static inline void rdmud_heat_count(rdmud_engine_t *engine, rdmud_flow_t *flow, 
     }
 }
 
-/* Cools the peer, adds its latest traffic, and returns its heat. */
+/* Applies the decay, adds the peer's latest traffic, and returns its heat. */
 uint32_t rdmud_heat_of(const rdmud_engine_t *engine, rdmud_peer_t *peer);
 
-/* Moves on the clock by which peers cool. */
+/* Advances the clock by which heat decays. */
 void rdmud_heat_advance_clock(rdmud_engine_t *engine, rdmud_time_t now);
 
 #endif

@@ -133,7 +133,8 @@ static rdmud_connection_event_t do_drain(rdmud_engine_t *engine, rdmud_connectio
 {
     (void) now;
     connection->end_seq = connection->flow->peer->next_seq;
-    rdmud_flow_make_ready(engine, connection->flow); /* what waited for it goes by messages */
+    /* Whatever was waiting for the connection now goes by messages. */
+    rdmud_flow_make_ready(engine, connection->flow);
     return has_drained(connection) ? RDMUD_ON_DRAINED : NO_EVENT;
 }
 
@@ -160,7 +161,8 @@ static rdmud_connection_event_t do_quit(rdmud_engine_t *engine, rdmud_connection
     if (connection->has_qp) {
         rdmud_promotion_hold_off(connection->flow->peer, now);
     }
-    /* Before our offer the peer knows of no end, and so need not wait until it is gone. */
+    /* Until we have sent our offer the peer knows of no QP, so nobody need wait until it is
+     * gone. */
     return RDMUD_STATE_NONE == connection->state ? NO_EVENT : destroy_qp(engine, connection);
 }
 
@@ -186,7 +188,7 @@ static rdmud_connection_event_t do_abort(rdmud_engine_t *engine, rdmud_connectio
     return NO_EVENT;
 }
 
-/* Both ends are gone, so no stale write or read can land after an operation is reported done. */
+/* Both QPs are gone, so no stale write or read can land after an operation is reported as done. */
 static rdmud_connection_event_t do_repeat(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                           rdmud_time_t now)
 {
@@ -207,7 +209,7 @@ typedef struct step {
     rdmud_connection_state_t next;
 } step_t;
 
-/* An empty cell cannot happen. Reaching NONE destroys our end and the record. */
+/* An empty cell cannot happen. Reaching NONE destroys our QP and frees the connection. */
 #define CELL(state, event, action, next) \
     [RDMUD_STATE_##state][RDMUD_ON_##event] = {do_##action, RDMUD_STATE_##next}
 /* clang-format off */
@@ -261,7 +263,7 @@ static const step_t steps[RDMUD_STATE_COUNT][RDMUD_ON_COUNT] = {
     CELL(FINISHING, RETIRE,    nothing,      FINISHING),
     CELL(FINISHING, FAILED,    fail,         ABORTING),
 
-    /* After a CLOSE our end stays, for the peer's last transfers. */
+    /* After a CLOSE our QP stays, for the peer's last transfers. */
     CELL(CLOSING,   GOT_CLOSE, nothing,      NONE),
     CELL(CLOSING,   GOT_ABORT, destroy,      YIELDING),
     CELL(CLOSING,   FAILED,    destroy,      CLOSING),

@@ -1,15 +1,17 @@
 /* The life of an RC connection to one peer, as one state table.
  *
  * A connection carries the very packets that datagrams would, with their sequence numbers and
- * acks, so switching either way, or losing it, can neither lose, double nor reorder a message.
+ * acks. So neither switching to it or from it, nor losing it, can lose, duplicate or reorder a
+ * message.
  *
- * The notes that set it up and take it down are reliable, ordered control messages. In one attempt
- * each side sends each note at most once, and the attempt lasts until a CLOSE, or else an ABORT,
- * has gone both ways. So no note outlives its attempt. An answer is itself an offer, so crossed
- * offers need no tie-break, and a refusal is an ABORT.
+ * It is set up and taken down by notes (OFFER, READY, CLOSE and ABORT), which are reliable,
+ * ordered control messages. In one attempt each side sends each note at most once, and the
+ * attempt lasts until a CLOSE, or else an ABORT, has gone both ways. So no note outlives its
+ * attempt. The answer to an offer is itself an offer, so crossed offers need no tie-break, and a
+ * refusal is an ABORT.
  *
- * The link may take its time to make or destroy our end. An ABORT says that the sender's is gone.
- */
+ * The link may take its time to create or destroy our QP. An ABORT says that its sender's QP is
+ * gone. */
 #ifndef RDMUD_LIFECYCLE_H
 #define RDMUD_LIFECYCLE_H
 
@@ -17,8 +19,8 @@
 #include "core/receive/packet.h"
 
 typedef enum rdmud_connection_event {
-    RDMUD_ON_EARNED, /* by the peer's traffic */
-    RDMUD_ON_RETIRE, /* for a busier peer, or because the engine closes */
+    RDMUD_ON_EARNED, /* the peer's traffic has earned it a connection */
+    RDMUD_ON_RETIRE, /* it must make way for a busier peer, or the engine is closing */
     RDMUD_ON_GOT_OFFER,
     RDMUD_ON_GOT_READY,
     RDMUD_ON_GOT_CLOSE,
@@ -36,7 +38,8 @@ typedef enum rdmud_connection_event {
 bool rdmud_connection_step(rdmud_engine_t *engine, rdmud_connection_t *connection,
                            rdmud_connection_event_t event, rdmud_time_t now);
 
-/* Starts an attempt, for a flow that has none, while there is a free place below rc_max. */
+/* Starts an attempt to connect. The flow must have none, and there must be fewer than `rc_max`
+ * QPs. */
 void rdmud_connection_offer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 rdmud_verdict_t rdmud_connection_take_offer(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -44,7 +47,8 @@ rdmud_verdict_t rdmud_connection_take_offer(rdmud_engine_t *engine, rdmud_flow_t
 rdmud_verdict_t rdmud_connection_take_note(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                            rdmud_connection_event_t event, rdmud_time_t now);
 
-/* Ends the attempt without a word, because the peer has left or the engine is destroyed. */
+/* Ends the attempt without sending a note, because the peer has left or the engine is being
+ * destroyed. */
 void rdmud_connection_forget(rdmud_engine_t *engine, rdmud_connection_t *connection);
 
 /* Applies the links' events, and notices what has drained. Returns the number of events. */
@@ -52,7 +56,7 @@ int rdmud_connections_progress(rdmud_engine_t *engine, rdmud_time_t now);
 
 void rdmud_connections_retire_all(rdmud_engine_t *engine, rdmud_time_t now);
 
-/* Whether one is draining, or has transfers that are yet to be repeated. */
+/* Whether some connection is draining, or has transfers that are unfinished. */
 bool rdmud_connections_are_busy(const rdmud_engine_t *engine);
 
 static inline bool rdmud_connections_have_events(const rdmud_engine_t *engine)
@@ -66,7 +70,7 @@ static inline bool rdmud_connections_have_events(const rdmud_engine_t *engine)
     return false;
 }
 
-/* False if rdmud_connections_progress would do nothing. */
+/* Returns false if rdmud_connections_progress would do nothing. */
 static inline bool rdmud_connections_have_work(const rdmud_engine_t *engine)
 {
     return 0 != engine->draining_connections || rdmud_connections_have_events(engine);

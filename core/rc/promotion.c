@@ -8,8 +8,8 @@ enum {
     MAX_HOLD_OFF_DOUBLINGS = 10,
 };
 #define FIRST_HOLD_OFF (100 * RDMUD_MILLISECOND)
-#define RECHECK_AFTER (20 * RDMUD_MILLISECOND)    /* when no place was free */
-#define RETIREMENT_TIME (250 * RDMUD_MILLISECOND) /* that a place is counted on to come free */
+#define RECHECK_AFTER (20 * RDMUD_MILLISECOND)    /* after a peer could not be given a connection */
+#define RETIREMENT_TIME (250 * RDMUD_MILLISECOND) /* a closing QP is expected to take this long */
 
 /* Retires the coldest connection, if the challenger is far hotter and none is on its way out. */
 static void make_room(rdmud_engine_t *engine, rdmud_peer_t *challenger, rdmud_time_t now)

@@ -1,5 +1,6 @@
-/* Which peers deserve a connection. A peer with `rc_threshold` of heat gets a free place, and
- * takes the place of the coldest connected peer only if it is several times hotter. */
+/* Which peers get a connection. A peer whose heat reaches `rc_threshold` gets one while there
+ * are fewer than `rc_max`. After that it displaces the coldest connected peer, but only if it is
+ * several times hotter. */
 #ifndef RDMUD_PROMOTION_H
 #define RDMUD_PROMOTION_H
 
@@ -8,11 +9,11 @@
 /* Adds the peer's latest traffic to its heat, and offers it a connection if it has earned one. */
 void rdmud_promotion_review(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* Whether a connection to this peer may be opened now. If not for lack of a place, and the peer is
- * hot enough, starts to free one. */
+/* Returns whether a connection to this peer may be opened now. If only `rc_max` forbids it and
+ * the peer is hot enough, this starts to retire another connection. */
 bool rdmud_promotion_admits(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now);
 
-/* An attempt has ended. The wait before we start another doubles each time. */
+/* Call this when an attempt has ended. It delays our next offer, by twice as long each time. */
 void rdmud_promotion_hold_off(rdmud_peer_t *peer, rdmud_time_t now);
 
 /* Makes the next hold-off the shortest one again. */

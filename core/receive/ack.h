@@ -1,4 +1,4 @@
-/* Telling a peer what has arrived and how much more it may send. */
+/* Acks and credit: telling a peer what has arrived and how much more it may send. */
 #ifndef RDMUD_ACK_H
 #define RDMUD_ACK_H
 
@@ -22,20 +22,21 @@ void rdmud_credit_count_sender(rdmud_engine_t *engine, rdmud_peer_t *peer);
 /* Sets each rail's credit from the latest census. */
 void rdmud_credit_share(rdmud_engine_t *engine);
 
-/* Amends a header while unread messages pile up, or the senders are a crowd. */
+/* Takes the credit out of a header while unread messages pile up, and reports incast in it. */
 void rdmud_credit_ration(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_header_t *header,
                          rdmud_time_t now);
 
-/* Once the unread messages have been taken, tells the senders that were told to wait. */
+/* Gives credit back to the senders that were told to wait, once enough messages have been read. */
 void rdmud_credit_reopen(rdmud_engine_t *engine);
 
+/* Has an ack leave at the next flush. */
 static inline void rdmud_ack_soon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     flow->ack.is_urgent = true;
     rdmud_flow_make_ready(engine, flow);
 }
 
-/* Owes an ack for a packet that has arrived. It waits a little for data to carry it. */
+/* Records that a packet must be acknowledged. The ack waits a little for data to carry it. */
 static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t stamp,
                                  rdmud_time_t now)
 {
@@ -48,8 +49,8 @@ static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     }
 }
 
-/* Fills what can differ between two packets to one peer, but for `seq` and `kind`, and leaves the
- * echo unflagged. */
+/* Fills the fields that can differ between two packets to one peer, except `seq` and `kind`. The
+ * caller adds the flow's ack flags if the packet may count as an ack. */
 static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                      rdmud_header_t *header, rdmud_time_t now)
 {
@@ -65,7 +66,7 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
 }
 
-/* The same for a new header. */
+/* Does the same for a header that is not initialised yet. */
 static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                   rdmud_header_t *header, rdmud_time_t now)
 {
@@ -74,7 +75,7 @@ static inline void rdmud_ack_fill(rdmud_engine_t *engine, rdmud_flow_t *flow,
     rdmud_ack_refresh(engine, flow, header, now);
 }
 
-/* A packet that carried `ack_flags`, and every gap, has been sent. */
+/* Records that a packet has left with the ack flags and with every gap, so that no ack is owed. */
 static inline void rdmud_ack_settle(rdmud_flow_t *flow)
 {
     flow->ack.flags = 0;

@@ -5,7 +5,8 @@
 #include "core/engine.h"
 #include "core/wire.h"
 
-/* A message is a head of its tag's size; a put and a reply go on with data. */
+/* A control message begins with a head whose size depends on its tag. In a put or a reply, data
+ * follows. */
 typedef union rdmud_control_head {
     rdmud_request_t request;
     rdmud_get_request_t get;
@@ -20,8 +21,9 @@ extern const uint8_t rdmud_control_head_sizes[RDMUD_CONTROL_COUNT];
 /* Checks a tag and a length that came off the wire. */
 bool rdmud_control_has_possible_length(uint16_t tag, uint32_t length);
 
-/* Copies part of a message's `total` bytes of data. Returns false if it may not go where the head
- * says. That is asked for every part, since a region can be withdrawn between two. */
+/* Copies one part of a message's `total` bytes of data to its destination. Returns false if it
+ * may not go where the head says. That is checked for every part, since a region can be
+ * withdrawn between two of them. */
 bool rdmud_control_place(rdmud_engine_t *engine, const rdmud_peer_t *peer, uint16_t tag,
                          const rdmud_control_head_t *head, uint32_t total, uint32_t offset,
                          rdmud_piece_t part);

@@ -1,4 +1,5 @@
-/* Whole messages and notices, held until the engine's user takes them as events. */
+/* The inbox holds whole messages, notices and completions until the engine's user takes them as
+ * events. */
 #ifndef RDMUD_INBOX_H
 #define RDMUD_INBOX_H
 
@@ -8,20 +9,20 @@
 #include <string.h>
 
 typedef enum rdmud_buffer_kind {
-    /* Below this: the rdmud_packet_kind_t of a packet whose payload the parcel holds. */
-    RDMUD_BUFFER_MESSAGE = 16, /* one message, put together from fragments */
+    /* A lower value is the rdmud_packet_kind_t of a packet whose payload the buffer holds. */
+    RDMUD_BUFFER_MESSAGE = 16, /* one message, reassembled from fragments */
     RDMUD_BUFFER_NOTICE,       /* its tag is an rdmud_event_kind_t */
 } rdmud_buffer_kind_t;
 
 typedef struct rdmud_buffer {
     struct rdmud_buffer *next;
     rdmud_peer_t *peer;
-    rdmud_arrival_t *arrival; /* where `data` points; NULL if into `storage` */
+    rdmud_arrival_t *arrival; /* holds `data`; NULL if `storage` does */
     const uint8_t *data;      /* what has not been taken yet */
-    size_t *account;          /* of incast.h, that it is charged to while it is put together */
+    size_t *account;          /* what it is charged to during reassembly, or NULL */
     uint32_t length;
     uint32_t block_size;
-    uint32_t filled;  /* while it is put together */
+    uint32_t filled;  /* bytes that have been reassembled */
     uint32_t holders; /* the inbox, and each event that points into it */
     uint16_t tag;
     uint8_t kind;
@@ -35,21 +36,21 @@ static inline rdmud_payload_t rdmud_payload_in(const rdmud_buffer_t *buffer)
     return (rdmud_payload_t){buffer->data, buffer->length, buffer->kind, buffer->is_control};
 }
 
-/* Has storage for `length` bytes. Returns NULL when out of memory. */
+/* Returns a buffer with storage for `length` bytes, or NULL when out of memory. */
 rdmud_buffer_t *rdmud_buffer_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length);
 
-/* Returns NULL when out of memory. */
+/* Returns a buffer with a copy of the payload, or NULL when out of memory. */
 rdmud_buffer_t *rdmud_buffer_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                   const rdmud_payload_t *payload);
 
-/* For a parcel that has never been in the inbox. */
+/* Frees a buffer that has never been in the inbox. */
 static inline void rdmud_buffer_free(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
     rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
 }
 
-/* Takes over a parcel that has its own storage. */
+/* Takes over a buffer that has its own storage. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer);
 
 /* Queues an event that only names a peer. Returns false when out of memory. */
@@ -114,7 +115,7 @@ static inline void rdmud_arrival_let_go(rdmud_arrival_t *arrival)
     }
 }
 
-/* For a parcel that has been in the inbox. */
+/* Drops one hold on a buffer that has been in the inbox, and frees it after the last. */
 static inline void rdmud_buffer_let_go(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
     if (0 != --buffer->holders) {
@@ -129,7 +130,7 @@ static inline void rdmud_buffer_let_go(rdmud_engine_t *engine, rdmud_buffer_t *b
     }
 }
 
-/* As rdmud_engine_next_event, if `engine->fast_message` is set. */
+/* Stands in for rdmud_engine_next_event while `engine->fast_message` is set. */
 static inline void rdmud_inbox_take_fast(rdmud_engine_t *engine, rdmud_event_t *event)
 {
     rdmud_arrival_t *arrival = engine->fast_message;

@@ -5,7 +5,8 @@
 enum {
     REVIEWS_PER_TIMEOUT = 4
 };
-/* A line that has just emptied will likely form again. */
+/* Incast is reported for this long after the queue has emptied, since it is likely to fill
+ * again. */
 #define INCAST_MEMORY (20 * RDMUD_MILLISECOND)
 
 static bool holds_a_place(const rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_lane_t lane)
@@ -40,7 +41,8 @@ bool rdmud_incast_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane
     if (length <= RDMUD_SMALL_MESSAGE && incast->small_bytes < engine->config.buffer_budget / 2) {
         return rdmud_assembly_open(engine, flow, lane, length, &incast->small_bytes);
     }
-    /* The lanes share a sequence, so a flow that waited with a place would never give it up. */
+    /* A flow with a grant in its other lane must not wait. The lanes share one sequence, so it
+     * could not finish that other message and would never give the grant up. */
     if ((NULL == incast->waiters.head && has_room(engine))
         || holds_a_place(engine, flow, rdmud_other_lane(lane))) {
         return rdmud_assembly_open(engine, flow, lane, length, &incast->bytes);
@@ -61,7 +63,8 @@ void rdmud_incast_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow, rdm
     header->credit = flow->incast.awaits_grant ? 0 : header->credit;
 }
 
-/* What it has begun stays, outside the budget, and an unused invitation lapses. */
+/* A message that has begun to arrive keeps its buffer, outside the budget. A grant that was
+ * never used lapses. */
 static void take_places_from(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
@@ -77,8 +80,9 @@ static void take_places_from(rdmud_engine_t *engine, rdmud_flow_t *flow)
     }
 }
 
-/* A sender that runs repeats itself within `max_timeout`, and one that has stopped must not keep
- * the others waiting. Counting reviews leaves out the time that this process spent away. */
+/* A sender that is running retransmits within `max_timeout`, and one that has stopped must not
+ * keep the others waiting. Silence is counted in reviews, which leaves out the time that this
+ * process spent away from the engine. */
 static void review_holders(rdmud_engine_t *engine, rdmud_time_t now)
 {
     for (uint32_t i = 0; i < engine->timers.count; i++) {

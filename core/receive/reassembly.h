@@ -1,17 +1,19 @@
-/* Putting messages together from their fragments, which come here in order. Each lane of a flow
- * has at most one message under way. */
+/* Reassembly of messages from their fragments, which come here in order. Each lane of a flow has
+ * at most one message under way. */
 #ifndef RDMUD_REASSEMBLY_H
 #define RDMUD_REASSEMBLY_H
 
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* Copies the next fragment of its lane into place. A first one that finds no room may put the flow
- * in line; otherwise nothing changes unless it is accepted. */
+/* Copies the next fragment of its lane into the reassembly buffer. A first fragment that finds
+ * no room may make the flow wait for a grant. Apart from that, nothing changes unless the
+ * fragment is accepted. */
 rdmud_verdict_t rdmud_reassembly_add_message(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                              const rdmud_payload_t *payload);
 
-/* As rdmud_reassembly_add_message. The data of a put or a reply goes straight to its place. */
+/* Does the same for a control message. Only its head is kept, and the data of a put or a reply
+ * goes straight to its destination. */
 rdmud_verdict_t rdmud_reassembly_add_control(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                              const rdmud_payload_t *payload);
 

@@ -94,8 +94,8 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
     return verdict;
 }
 
-/* A duplicate, a packet that opens or closes a gap, one that there is no room for, or one that
- * lies in no arrival. */
+/* Handles a duplicate, a packet that opens or closes a gap, a packet that there is no room for,
+ * and a packet that was reassembled from shards, for which `arrival` is NULL. */
 static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
                                       rdmud_arrival_t *arrival, const rdmud_payload_t *payload)
 {
@@ -113,12 +113,13 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_reorder_is_due(flow)
                                   ? accept_in_order(engine, flow, arrival, payload)
                                   : rdmud_reorder_keep(engine, flow, seq, payload);
-    (void) rdmud_reorder_release(engine, flow); /* on failure, sending the ack arranges a retry */
+    /* If this fails, sending the ack arranges another try. */
+    (void) rdmud_reorder_release(engine, flow);
     return verdict;
 }
 
-/* Only a packet that is here to stay may be echoed: an echo tells the sender that whatever it sent
- * earlier and is not acknowledged has been lost. */
+/* Only a packet that has been kept may be echoed, because an echo tells the sender that whatever
+ * it sent earlier and is not acknowledged has been lost. */
 static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
                            rdmud_verdict_t verdict, rdmud_time_t now)
 {
@@ -213,19 +214,21 @@ static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_
     }
 }
 
-/* Returns NULL if the packet is to be dropped, and counts it. */
+/* Handles a packet from a sender that is not in the peer table, and returns the new peer.
+ * Returns NULL, having counted the packet, if it is to be dropped. */
 static rdmud_peer_t *meet_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                    const rdmud_arrival_t *arrival, const rdmud_header_t *header)
 {
     bool is_data = header->kind < RDMUD_PACKET_ACK;
-    /* Having never heard from us, a stranger can have sent nothing but its first packets, and the
-     * empty one of stage.h, whose number comes just before them. */
+    /* A stranger has never heard from us. So it can only have sent its first packets, or the
+     * empty one of send/stage.h, whose sequence number comes just before them. */
     if (RDMUD_FIRST_SEQ != header->ack
         || (is_data && header->seq - (RDMUD_FIRST_SEQ - 1) > RDMUD_MAX_WINDOW)) {
         engine->counters.malformed_packets++;
         return NULL;
     }
-    if (!is_data) { /* news of credit, ahead of data that will repeat it */
+    /* This only tells of credit, and the data that follows will repeat it. */
+    if (!is_data) {
         engine->counters.received_packets++;
         return NULL;
     }

@@ -26,7 +26,8 @@ rdmud_verdict_t rdmud_reorder_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, u
     if (NULL != run && seq != run->end && !rdmud_seq_before(seq, run->start)) {
         return RDMUD_DUPLICATE;
     }
-    /* A packet from shards passes through here even when it is the one that frees the others. */
+    /* The expected packet is kept even beyond the budget, because it frees the others. It comes
+     * here if it was reassembled from shards. */
     if (engine->reorder_bytes > engine->config.buffer_budget && seq != flow->peer->expected) {
         return RDMUD_NO_ROOM;
     }

@@ -1,12 +1,14 @@
-/* Packets that came before their turn. They are copied, so that a gap holds up no link buffer,
- * and once reported to their sender they are never dropped. */
+/* The reorder buffer holds packets that arrived out of order. They are copied, so that a gap
+ * holds up none of the link's buffers, and once they have been reported to their sender they are
+ * never dropped. */
 #ifndef RDMUD_REORDER_H
 #define RDMUD_REORDER_H
 
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* Packets with consecutive numbers. A flow's runs are in order and do not touch. */
+/* A run is packets with consecutive sequence numbers. A flow's runs are in order, with a gap
+ * between any two. */
 typedef struct rdmud_run {
     struct rdmud_run *next;
     uint32_t start;
@@ -18,15 +20,16 @@ typedef struct rdmud_run {
 rdmud_verdict_t rdmud_reorder_keep(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t seq,
                                    const rdmud_payload_t *payload);
 
-/* Moves the packets whose turn has come to the inbox. Returns false if memory ran out first,
- * or the flow must wait in line. */
+/* Passes on the packets whose turn has come. Returns false if memory ran out first, or the flow
+ * must wait for a grant. */
 bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Describes the lowest runs, and returns how many. */
+/* Describes the lowest runs for a selective ack, and returns how many it has described. */
 size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES]);
 
 void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
+/* Whether the expected packet is in the reorder buffer. */
 static inline bool rdmud_reorder_is_due(const rdmud_flow_t *flow)
 {
     return NULL != flow->out_of_order && flow->out_of_order->start == flow->peer->expected;

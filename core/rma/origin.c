@@ -10,12 +10,15 @@
 #include <string.h>
 
 enum {
-    MAX_SEGMENTS = 256, /* unfinished, to one peer: this bounds the replies that it must hold */
-    MESSAGE_SEGMENT = 256 << 10, /* bytes, about */
-    SUBFLOW_LOAD = 4 << 20, /* bytes dealt ahead, so that the rest goes to whichever rail is free */
+    MAX_SEGMENTS = 256, /* unfinished ones to one peer; this bounds the replies that it holds */
+    MESSAGE_SEGMENT = 256 << 10, /* about this many bytes in a segment that is a message */
+    /* A subflow is given this many bytes ahead, and the rest goes to whichever rail is free
+     * first. */
+    SUBFLOW_LOAD = 4 << 20,
 };
 
-/* Whole batches of the link, so that no short train ends each segment. */
+/* Returns the size of a segment that goes as a message. It is whole batches of the link, so that
+ * no short train of packets ends each segment. */
 static uint32_t message_segment(const rdmud_peer_t *peer)
 {
     uint32_t batch = peer->rail->link->batch * (peer->mtu - (uint32_t) RDMUD_FRAGMENT_OVERHEAD);
@@ -58,7 +61,7 @@ static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_
     return true;
 }
 
-/* The least loaded of the flows that have room for a large segment, or NULL. */
+/* Returns the least loaded of the flows that have room for a large segment, or NULL. */
 static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t *rma,
                                  rdmud_flow_t **flows, int count)
 {
@@ -70,7 +73,8 @@ static rdmud_flow_t *carrier_for(const rdmud_engine_t *engine, const rdmud_rma_t
                         && (suits_adapter(flow, rma)
                                 ? !adapter_is_busy(flow)
                                 : flow->rma.requested_bytes < engine->config.buffer_budget / 4);
-        /* Only the end of a segment brings us here again, so sends alone must not fill a flow. */
+        /* This is tried again only when a segment ends, so a flow without segments always has
+         * room, however many sends it holds. */
         has_room &=
             !is_striped || rdmud_flow_load(flow) < SUBFLOW_LOAD || 0 == flow->rma.segment_count;
         if (has_room && (NULL == carrier || rdmud_flow_load(flow) < rdmud_flow_load(carrier))) {
@@ -111,7 +115,8 @@ bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
 {
     if (rdmud_rma_is_atomic(rma)
-        && rma->length > sizeof(uint64_t)) { /* its segments could pass for words */
+        /* This is too long for an atomic, and the target might take its segments for valid ones. */
+        && rma->length > sizeof(uint64_t)) {
         rma->status = RDMUD_RMA_DENIED;
         rdmud_inbox_add_finished(engine, rma);
         return true;

@@ -5,8 +5,8 @@
 
 #include "core/flow.h"
 
-/* Starts as many segments as the limits allow, but transmits no message.
- * Returns false if memory ran out first. */
+/* Starts as many segments as the limits allow. The caller must transmit the requests that this
+ * queues on `flow`. Returns false if memory ran out first. */
 bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 #endif

@@ -9,8 +9,8 @@ typedef struct rdmud_region_slot {
     uint32_t next_free;
 } rdmud_region_slot_t;
 
-/* All zero is empty. A key is a slot's index, below a serial number that tells its tenants apart.
- */
+/* A table that is all zero is empty. The low half of a key is the index of a slot. The high half
+ * is a serial number, which tells apart the regions that have used that slot. */
 typedef struct rdmud_region_table {
     rdmud_region_slot_t *slots;
     uint32_t capacity;
@@ -23,8 +23,8 @@ bool rdmud_region_table_add(rdmud_region_table_t *table, rdmud_region_t *region)
 void rdmud_region_table_remove(rdmud_region_table_t *table, const rdmud_region_t *region);
 void rdmud_region_table_destroy(rdmud_region_table_t *table);
 
-/* The region with this key if it holds the whole range and grants `access`; else NULL.
- * The arguments come off the wire. */
+/* Returns the region with this key if it holds the whole range and allows `access`, or else
+ * NULL. The arguments come off the wire. */
 static inline rdmud_region_t *rdmud_region_table_check(const rdmud_region_table_t *table,
                                                        uint64_t key, uint64_t address,
                                                        uint64_t length, unsigned access)
@@ -38,7 +38,7 @@ static inline rdmud_region_t *rdmud_region_table_check(const rdmud_region_table_
     return offset <= region->length && length <= region->length - offset ? region : NULL;
 }
 
-/* The memory at an address that the region has been checked to hold. */
+/* Returns the memory at an address that the region has been checked to hold. */
 static inline uint8_t *rdmud_region_at(const rdmud_region_t *region, uint64_t address)
 {
     return (uint8_t *) region->base + (address - (uintptr_t) region->base);

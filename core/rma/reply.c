@@ -3,7 +3,7 @@
 typedef struct rdmud_reply {
     rdmud_send_t send;
     rdmud_answer_t answer;
-    struct rdmud_reply *next;   /* of its region's */
+    struct rdmud_reply *next;   /* in its region's list */
     struct rdmud_reply **place; /* what points to it in that list; NULL once it has its own copy */
 } rdmud_reply_t;
 
@@ -44,7 +44,8 @@ static void unlink_reply(rdmud_reply_t *reply)
     reply->place = NULL;
 }
 
-/* Memory that is gone already has arrived, and a repeat of it will be dropped unread. */
+/* If the program has unmapped the memory already, the peer must have received the data. It will
+ * drop a retransmission unread, so zeros will do. */
 static void *copy_what_is_left(const rdmud_engine_t *engine, void *copy, rdmud_piece_t data)
 {
     if (NULL == engine->config.copy_safely) {
@@ -56,7 +57,8 @@ static void *copy_what_is_left(const rdmud_engine_t *engine, void *copy, rdmud_p
 
 bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region)
 {
-    /* The peer has its data, but the ack is missing, and the memory may be about to be unmapped. */
+    /* A reply that is still listed has not been acknowledged, although the peer may have its
+     * data. The memory may be about to be unmapped, so the reply gets a copy. */
     rdmud_reply_t *next = NULL;
     for (rdmud_reply_t *reply = region->replies; NULL != reply; reply = next) {
         next = reply->next;

@@ -15,7 +15,7 @@ typedef struct rdmud_segment {
     uint8_t *local;
     bool is_transfer;
     union {
-        rdmud_request_t request; /* begins each of the others */
+        rdmud_request_t request; /* each of the others begins with this */
         rdmud_get_request_t get;
         rdmud_atomic_request_t atomic;
     } head;
@@ -57,7 +57,7 @@ static bool queue_copy(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_s
     return NULL != bytes;
 }
 
-/* Never fails. A small request is copied if it can be, so that it may share a packet. */
+/* This never fails. A small request is copied if it can be, so that it may share a packet. */
 static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
                          rdmud_lane_t lane)
 {
@@ -91,7 +91,8 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     connection->transfers++;
     rdmud_rail_note_activity(connection->rail, now);
     rdmud_connection_note_use(engine, flow->peer);
-    rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD); /* to keep watch */
+    /* The timer leads to rdmud_segments_keep_watch. */
+    rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD);
     rdmud_heat_count_transfer(engine, flow, transfer.length, now);
     return true;
 }
@@ -176,7 +177,8 @@ uint8_t *rdmud_segment_destination(const rdmud_peer_t *peer, const rdmud_answer_
     if (NULL == segment || length != reply_length(segment, answer)) {
         return NULL;
     }
-    /* An atomic's old value that nobody wants. */
+    /* If the caller does not want an atomic's old value, it goes to a field that is no longer
+     * needed. */
     return NULL == segment->local ? (uint8_t *) &segment->head.atomic.compare : segment->local;
 }
 
@@ -200,7 +202,7 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     rdmud_pool_put(&engine->pool, segment, sizeof(*segment));
 }
 
-/* What has not been cut off it yet is dropped. */
+/* Marks an operation as denied, and drops the part of it that is in no segment yet. */
 static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
 {
     rma->status = RDMUD_RMA_DENIED;
@@ -212,7 +214,8 @@ static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
     }
 }
 
-/* Operations wait in the flow of the peer itself, whichever strand has made room. */
+/* Operations wait in the peer's main flow, so that is the one to serve, whichever subflow has
+ * made room. */
 static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
 {
     rdmud_flow_t *dealer = flow->peer->main->flow;
@@ -224,7 +227,7 @@ static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
 rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                           const rdmud_answer_t *answer, uint32_t length)
 {
-    /* The packet of a true reply acknowledges the request. */
+    /* The packet that carries a genuine reply also acknowledges the request. */
     rdmud_segment_t *segment = awaiting_reply(flow, answer->id);
     if (NULL == segment || !rdmud_send_is_finished(&segment->send)
         || length != reply_length(segment, answer)) {

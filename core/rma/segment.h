@@ -11,11 +11,12 @@
 bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
                          rdmud_lane_t lane, uint64_t most, bool by_adapter, rdmud_time_t now);
 
-/* For a flow that awaits segments, but no ack. Sets `probe_at`, and if the peer has long been quiet
- * sends it something to acknowledge: only a sender notices silence, and finds another path. */
+/* Call this for a flow that waits for segments but for no ack. It sets the probe timer, and
+ * sends the peer something to acknowledge if it has long been quiet. Only a sender notices
+ * silence, and so finds another path. */
 void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* Where the `length` bytes of a reply go, or NULL if none are expected. */
+/* Returns where the `length` bytes of a reply go, or NULL if no such reply is expected. */
 uint8_t *rdmud_segment_destination(const rdmud_peer_t *peer, const rdmud_answer_t *answer,
                                    uint32_t length);
 
@@ -26,11 +27,11 @@ rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *
 /* Finishes the segment that was an RDMA transfer's cookie. */
 void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie);
 
-/* Both ends of the connection are gone: repeats its unfinished transfers as messages. Needs no
- * memory. */
+/* Repeats a connection's unfinished transfers as messages, once both of its QPs are gone. This
+ * needs no memory. */
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Ends every operation. The flow has no sends and no connection left. */
+/* Ends every operation as abandoned. The flow must have no sends and no connection left. */
 void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)

@@ -6,11 +6,11 @@
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* Where a put's `length` bytes go, or NULL if they may not. */
+/* Returns where a put's `length` bytes go, or NULL if the put is denied. */
 uint8_t *rdmud_target_destination(const rdmud_engine_t *engine, const rdmud_request_t *request,
                                   uint32_t length);
 
-/* Answers a put whose data has been placed, or denied. */
+/* Answers a put whose data has been written, or denied. */
 rdmud_verdict_t rdmud_target_confirm(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                      const rdmud_request_t *request, bool was_denied);
 

@@ -1,10 +1,11 @@
-/* The round-trip estimate and the congestion window of one path. Pure arithmetic. */
+/* The RTT estimate and the congestion window of one path. This is pure arithmetic. */
 #ifndef RDMUD_CONGESTION_H
 #define RDMUD_CONGESTION_H
 
 #include "core/engine.h"
 
-/* Nanoseconds, the peer's ack delay included. All zero until the first sample. */
+/* Both are in nanoseconds and include the peer's ack delay. They are zero until the first
+ * sample. */
 typedef struct rdmud_rtt {
     uint32_t mean;
     uint32_t deviation;
@@ -27,7 +28,7 @@ static inline void rdmud_rtt_sample(rdmud_rtt_t *rtt, rdmud_time_t sample, rdmud
     rtt->deviation += ((error < 0 ? -error : error) - (int32_t) rtt->deviation) / 4;
 }
 
-/* How long an ack may take before a probe is worth sending. */
+/* Returns the PTO before any back-off. */
 static inline rdmud_time_t rdmud_rtt_timeout(const rdmud_rtt_t *rtt, rdmud_time_t slack)
 {
     rdmud_time_t mean = 0 == rtt->mean ? RDMUD_UNMEASURED_RTT : rtt->mean;
@@ -39,7 +40,8 @@ static inline rdmud_time_t rdmud_rtt_timeout(const rdmud_rtt_t *rtt, rdmud_time_
  * that share therefore leaves it open, while an overflowing queue takes back exactly the excess;
  * and flows that see the same loss rate settle on the same window. */
 typedef struct rdmud_cwnd {
-    uint32_t growth; /* towards the next packet, in units of 1/(RDMUD_LOSS_TOLERANCE * packets) */
+    /* Progress towards the next packet, in units of 1/(RDMUD_LOSS_TOLERANCE * packets). */
+    uint32_t growth;
     uint16_t packets;
     bool has_lost;
 } rdmud_cwnd_t;

@@ -1,7 +1,9 @@
-/* A tiny message with nothing before it is what latency is made of. These are short cuts for
- * sending one, and fast_receive.h has those for its receiver. They are inline so that a component
- * pays for no call. Each does just what the general function would, or else declines with nothing
- * changed. */
+/* The fast path of sending: the first branch of rdmud_send_reserve and rdmud_send_commit, for a
+ * tiny message with nothing queued before it. It is inline so that a component pays for no call.
+ *
+ * Each flow keeps one spare packet with its span, so that such a message needs no allocation and
+ * no queue. The packet becomes the spare again when it is acknowledged. Everything else is
+ * recorded by the same functions as on the general path. */
 #ifndef RDMUD_FAST_SEND_H
 #define RDMUD_FAST_SEND_H
 
@@ -14,14 +16,15 @@ static inline rdmud_copy_t *rdmud_fast_copy(const rdmud_span_t *span)
     return RDMUD_CONTAINER_OF(span->send, rdmud_copy_t, send);
 }
 
-/* Gives the flow a spare, unless memory or the budget has run out. */
+/* Gives the flow a spare packet. Returns false if memory or the budget has run out. */
 bool rdmud_fast_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
 void rdmud_fast_free_spare(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Queues the reserved message after all, and does as rdmud_send_commit. */
+/* Hands the reserved message to the general path. The result is that of rdmud_send_commit. */
 bool rdmud_fast_give_up(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* Of every sort. A union of words costs one branch. */
+/* Whether anything waits to be sent, or a gap must be reported. ORing the words costs one
+ * branch. */
 static inline bool rdmud_fast_has_obstacles(const rdmud_flow_t *flow)
 {
     return 0
@@ -30,7 +33,8 @@ static inline bool rdmud_fast_has_obstacles(const rdmud_flow_t *flow)
                | (uintptr_t) flow->out_of_order | flow->sent.waiting);
 }
 
-/* As rdmud_send_reserve, but to be followed by rdmud_fast_commit. NULL if it declines. */
+/* Works like rdmud_send_reserve, but must be followed by rdmud_fast_commit. Returns NULL if the
+ * message must take the general path. `flow` may be NULL. */
 static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                  uint16_t tag, size_t length, rdmud_time_t now)
 {
@@ -46,7 +50,8 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
     return rdmud_first_record(rdmud_fast_copy(flow->spare), tag, length);
 }
 
-/* As rdmud_send_commit. Only a trickle, which need demand no ack, is sent from here. */
+/* Works like rdmud_send_commit. The message leaves from here only while at most a quarter of the
+ * window is in use, so it never has to demand an ack. */
 static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                             rdmud_time_t now)
 {

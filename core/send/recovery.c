@@ -8,14 +8,16 @@
 #include <string.h>
 
 enum {
-    /* Doubling at every probe would let a few losses in a crowded queue bench a sender for long. */
+    /* If the PTO doubled at every probe, a few losses in a full queue would idle a sender for
+     * long. */
     PROBES_PER_DOUBLING = 4,
     MAX_BACKOFF = 20 * PROBES_PER_DOUBLING,
-    /* A receiver that refuses will invite, so then a probe only makes up for a lost invitation. */
+    /* A receiver that gives no credit will say when there is some again, so a probe then only
+     * makes up for the loss of that ack. */
     REFUSED_BACKOFF = 4 * PROBES_PER_DOUBLING,
     MAX_REORDERING = 4,
-    LOSSES_TO_FORGET = 16, /* true ones in a row, before the allowance for reordering halves */
-    CLOSING_PROBES = 64,   /* at least, before a closing engine gives up */
+    LOSSES_TO_FORGET = 16, /* real losses in a row that halve the reordering window */
+    CLOSING_PROBES = 64,   /* the fewest probes before a closing engine gives up */
 };
 
 /* Removes the first `count` packets of the span at `place`, and the span if that is all of it. */

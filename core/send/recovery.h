@@ -1,4 +1,8 @@
-/* What the sender learns from acks and from silence: which packets arrived and which were lost. */
+/* Loss recovery: what a sender learns from acks and from silence.
+ *
+ * A packet is lost if one that was sent later has been acknowledged and a reordering window has
+ * passed (RACK). It is then marked as waiting, and transmit.h sends it again. If no ack comes
+ * within the probe timeout (PTO), the oldest packet is sent again to draw one. */
 #ifndef RDMUD_RECOVERY_H
 #define RDMUD_RECOVERY_H
 
@@ -10,13 +14,14 @@ enum {
     RDMUD_FAST_SAMPLING = 4 /* the fast path uses one echo in this many */
 };
 
-/* `ranges` is `ranges_size` bytes of rdmud_range_t, off the wire. */
+/* The part of rdmud_recovery_take_ack that is out of line. */
 bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
                               const rdmud_header_t *header, const uint8_t *ranges,
                               size_t ranges_size, rdmud_time_t now);
 
-/* Takes the acknowledging part of any packet. Returns false, with nothing changed, if it
- * acknowledges what was never sent. */
+/* Takes the ack, the echo and the credit from the header of any packet. `ranges` is
+ * `ranges_size` bytes of rdmud_range_t, straight off the wire. Returns false, with nothing
+ * changed, if the packet acknowledges something that was never sent. */
 static inline bool rdmud_recovery_take_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                            const rdmud_header_t *header, const uint8_t *ranges,
                                            size_t ranges_size, rdmud_time_t now)
@@ -28,7 +33,8 @@ static inline bool rdmud_recovery_take_ack(rdmud_engine_t *engine, rdmud_peer_t 
     return rdmud_recovery_take_news(engine, peer, header, ranges, ranges_size, now);
 }
 
-/* Declares lost the packets that later ones overtook long enough ago, and sets `loss_at`. */
+/* Marks as lost the packets that later ones overtook long enough ago, and sets `loss_at` for
+ * those that are not old enough yet. */
 void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Lengthens a PTO by the flow's back-off, limits it, and adds jitter. */
@@ -65,14 +71,14 @@ static inline void rdmud_recovery_idle_until(rdmud_flow_t *flow, rdmud_time_t du
     flow->recovery.probe_at = due;
 }
 
-/* Starts the wait for an ack as if the peer had just answered. */
+/* Restarts the PTO as if the peer had just answered. */
 void rdmud_recovery_forget_silence(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* The probe timeout has expired. Adds it to `flow->recovery.silence`, or stops the timer and
+/* Call this when the PTO expires. It adds the PTO to the flow's silence, or stops the timer and
  * returns false if nothing waits for the peer. */
 bool rdmud_recovery_count_silence(rdmud_flow_t *flow);
 
-/* After that, resends one packet, whose ack will tell the fate of all the others. */
+/* Has the oldest packet sent again as a probe, whose ack will tell the fate of all the others. */
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Sends all that is in flight again, without counting it as lost to congestion. */

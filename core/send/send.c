@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    BURST_PACKETS = 16, /* are held back at most, so that they can leave in one call */
+    BURST_PACKETS = 16, /* the most that a burst holds back, to send them in one call */
 };
 
 static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length)
@@ -23,7 +23,7 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     copy->send.length = (uint32_t) length;
     copy->send.pieces[0] = (rdmud_piece_t){copy->bytes, length};
     copy->send.pieces[1] = (rdmud_piece_t){NULL, 0};
-    /* In a burst it may wait until half a batch can leave with it. */
+    /* In a burst, a large message may wait until half a batch can leave with it. */
     uint32_t held = flow->reserved.is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
     if (rdmud_burst_fills(flow, held, (flow->peer->rail->link->batch + 1) / 2)) {
         flow->reserved.is_packing = false;
@@ -42,7 +42,9 @@ static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
         if (NULL != queue->head && rdmud_burst_fills(flow, 1, BURST_PACKETS)) {
             rdmud_transmit(engine, flow, now);
             flow->reserved.is_packing &=
-                NULL == queue->head; /* or the commit reports a closed window */
+                /* If the window has held packets back, stop packing, so that the commit reports
+                 * it. */
+                NULL == queue->head;
         }
         copy = rdmud_send_enqueue_copy(engine, flow, room, false);
     }

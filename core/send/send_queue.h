@@ -11,18 +11,18 @@
 typedef struct rdmud_copy {
     rdmud_send_t send;
     uint32_t block_size;
-    uint32_t capacity;     /* of `bytes`, for more records; 0 for a large message */
-    rdmud_header_t header; /* here, so that records and header go out as one piece */
+    uint32_t capacity;     /* the size of `bytes` if it holds records; 0 for a large message */
+    rdmud_header_t header; /* next to `bytes`, so that both go out as one piece */
     uint8_t bytes[];
 } rdmud_copy_t;
 
 enum {
-    RDMUD_FAST_ROOM = 256 - sizeof(rdmud_copy_t), /* of the smallest copy */
+    RDMUD_FAST_ROOM = 256 - sizeof(rdmud_copy_t), /* bytes for records in the smallest copy */
     RDMUD_FAST_LENGTH = RDMUD_FAST_ROOM - sizeof(rdmud_record_t),
 };
 
-/* A copy with `room` bytes for records, and none yet. NULL if memory has run out, or the budget,
- * which does not apply to control messages. */
+/* Returns an empty copy with `room` bytes for records. Returns NULL if memory has run out, or if
+ * the budget has and this is not for control messages. */
 rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, size_t room,
                                     bool is_control);
 
@@ -33,13 +33,14 @@ rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, 
 uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag,
                                     size_t length);
 
-/* A note is memory set aside for a message no larger than an offer. NULL when out of memory. */
+/* A note is a control message that sets up or takes down a connection. Its memory is set aside
+ * beforehand, so that sending it cannot fail. rdmud_note_create returns NULL when out of memory. */
 rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine);
 void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note);
 void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
                      rdmud_piece_t text);
 
-/* Of the engine's user. */
+/* Returns how many of the user's messages the send holds. */
 uint64_t rdmud_send_count_messages(const rdmud_send_t *send);
 
 static inline bool rdmud_fits_one_packet(const rdmud_peer_t *peer, size_t length)
@@ -64,7 +65,7 @@ static inline void rdmud_send_free_copy(rdmud_engine_t *engine, rdmud_flow_t *fl
     rdmud_pool_put(&engine->pool, copy, copy->block_size);
 }
 
-/* For a send that is neither queued nor in any span. */
+/* Frees a send, or returns it to its owner. It must be neither queued nor in any span. */
 static inline void rdmud_send_finish(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send)
 {
     engine->unfinished_sends--;
@@ -90,7 +91,7 @@ static inline void rdmud_send_enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow
     engine->unfinished_sends++;
 }
 
-/* Returns where the message's bytes go. */
+/* Adds a record to a packet that has room for it, and returns where the message's bytes go. */
 static inline uint8_t *rdmud_append_record(rdmud_copy_t *copy, uint16_t tag, size_t length)
 {
     rdmud_record_t record = {.length = (uint16_t) length, .tag = tag};
@@ -100,7 +101,8 @@ static inline uint8_t *rdmud_append_record(rdmud_copy_t *copy, uint16_t tag, siz
     return place + sizeof(record);
 }
 
-/* The last queued packet, if another record of this sort fits it. */
+/* Returns the last queued packet if another record fits it, or else NULL. Control messages and
+ * the user's messages never share a packet. */
 static inline rdmud_copy_t *rdmud_open_packet(const rdmud_flow_t *flow, size_t length,
                                               bool is_control)
 {
@@ -112,7 +114,8 @@ static inline rdmud_copy_t *rdmud_open_packet(const rdmud_flow_t *flow, size_t l
     return last->send.length + sizeof(rdmud_record_t) + length <= last->capacity ? last : NULL;
 }
 
-/* The room for records in a new packet that begins with a message of `length` bytes. */
+/* Returns the room for records to give a new packet that begins with a message of `length`
+ * bytes. */
 static inline size_t rdmud_packet_room(const rdmud_peer_t *peer, size_t length,
                                        bool more_may_follow)
 {
@@ -131,7 +134,9 @@ static inline rdmud_copy_t *rdmud_send_enqueue_copy(rdmud_engine_t *engine, rdmu
     return copy;
 }
 
-/* Queues a message that stays in the caller's memory. */
+/* Queues a message that stays in the caller's memory. Once it is acknowledged, a user's message
+ * is returned in an event and a reply is freed. For a request, the caller asks
+ * rdmud_send_is_finished. */
 void rdmud_send_enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send,
                                bool is_control);
 

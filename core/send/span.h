@@ -1,5 +1,6 @@
-/* Unacknowledged packets. A span is consecutive packets of one send that share their history, so a
- * train of packets costs one record until an ack or a loss divides it. */
+/* The packets that are not acknowledged yet. A span is a run of consecutive packets of one send
+ * that share their history, so a train of packets costs one record until an ack or a loss
+ * divides it. */
 #ifndef RDMUD_SPAN_H
 #define RDMUD_SPAN_H
 
@@ -7,7 +8,7 @@
 
 typedef enum rdmud_span_state {
     RDMUD_SPAN_IN_FLIGHT,
-    /* These wait to be sent: */
+    /* A span in any of these states waits to be sent. */
     RDMUD_SPAN_UNSENT,
     RDMUD_SPAN_LOST,
     RDMUD_SPAN_PROBE,
@@ -16,15 +17,15 @@ typedef enum rdmud_span_state {
 typedef struct rdmud_span {
     struct rdmud_span *next;
     rdmud_send_t *send;
-    rdmud_time_t sent_at;       /* the latest time */
-    rdmud_time_t unreadable_at; /* the first time, or 0; see stage.h */
+    rdmud_time_t sent_at;       /* when it was last sent */
+    rdmud_time_t unreadable_at; /* when its memory first could not be read, or 0; see stage.h */
     uint32_t seq;
-    uint32_t offset; /* of its first byte in the send */
+    uint32_t offset; /* where its first byte is in the send */
     uint16_t count;
     uint16_t stride; /* bytes of the send in each packet */
     uint8_t state;
-    bool was_resent; /* so an ack does not tell which copy arrived */
-    bool is_fast;    /* made for fast_send.h, and in flight ever since it was sent */
+    bool was_resent; /* an ack then does not tell which transmission arrived */
+    bool is_fast;    /* the fast path sent it, and it has been in flight ever since */
 } rdmud_span_t;
 
 /* Leaves `count` packets in the span and puts the rest in a new one after it, if there is a rest.

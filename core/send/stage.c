@@ -1,7 +1,8 @@
 #include "core/send/stage.h"
 
-/* The peer lacks a span whose memory could not be read even before it said so. Then that memory is
- * of a kind that only the processor can read, or the program is wrong. It is read as usual. */
+/* Whether the peer still lacks the span although it has answered since the memory was found
+ * unreadable. Then either only the processor can read that memory, or the program is wrong, and
+ * so it is read in the usual way. */
 static bool is_still_missed(const rdmud_flow_t *flow, const rdmud_span_t *span)
 {
     return 0 != span->unreadable_at && flow->recovery.newest_sent_at > span->unreadable_at;

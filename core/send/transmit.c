@@ -8,7 +8,7 @@
 enum {
     SMALL_RESERVE = 4, /* packets of a large window that bulk leaves to the ordered lane */
     BULK_TURN = 8,     /* bulk goes first in one batch of this many, so it cannot starve */
-    GAP_WINDOWS = 3,   /* credits by which sending may run ahead of a gap */
+    GAP_WINDOWS = 3,   /* sending may run ahead of a gap by this many times the credit */
 };
 
 static inline uint32_t room_below(uint32_t limit, uint32_t used)
@@ -16,7 +16,8 @@ static inline uint32_t room_below(uint32_t limit, uint32_t used)
     return limit > used ? limit - used : 0;
 }
 
-/* Never 0: the one packet sent against no credit finds out when there is some again. */
+/* The window is never 0, because the one packet that is sent without credit finds out when there
+ * is some again. */
 static inline uint32_t window_of(const rdmud_peer_t *peer)
 {
     uint32_t window = RDMUD_MIN(peer->cwnd.packets, peer->credit);
@@ -61,7 +62,8 @@ static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
                       end - start);
         }
         datagram->may_pad = end == send->length;
-        if (datagram->may_pad) { /* the owner of one that is not a copy waits for its memory */
+        /* Unless the message is a copy, its owner is waiting for the memory, so demand an ack. */
+        if (datagram->may_pad) {
             head->header.flags |= RDMUD_FLAG_PADDED | (send->copied ? 0 : RDMUD_FLAG_ACK_NOW);
         }
     }

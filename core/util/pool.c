@@ -20,7 +20,8 @@ void rdmud_pool_empty(rdmud_pool_t *pool)
 void rdmud_pool_overflow(rdmud_pool_t *pool, void *block, size_t size)
 {
     free(block);
-    /* Sizes that were in demand earlier must not keep out for good the one in demand now. */
+    /* Blocks of sizes that were in demand earlier must not keep out for good the size that is in
+     * demand now. */
     if (NULL == pool->spare[rdmud_pool_class(size)]) {
         rdmud_pool_empty(pool);
     }

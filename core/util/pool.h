@@ -16,9 +16,9 @@ typedef struct rdmud_block {
 } rdmud_block_t;
 
 typedef struct rdmud_pool {
-    size_t room; /* more bytes that may be kept for reuse */
+    size_t room; /* how many more bytes may be kept for reuse */
     rdmud_block_t *spare[RDMUD_POOL_CLASSES];
-    void (*on_shortage)(void); /* or NULL */
+    void (*on_shortage)(void); /* may be NULL */
 } rdmud_pool_t;
 
 /* The pool keeps at most `limit` bytes of returned blocks. */
@@ -27,9 +27,11 @@ void rdmud_pool_init(rdmud_pool_t *pool, size_t limit);
 /* Gives the kept blocks back to the C library. The pool stays usable. */
 void rdmud_pool_empty(rdmud_pool_t *pool);
 
+/* Frees a block that the pool has no room to keep. */
 void rdmud_pool_overflow(rdmud_pool_t *pool, void *block, size_t size);
 
-/* For every allocation that fails and will be tried again in silence. */
+/* Tells the engine's user that an allocation has failed. Call it wherever the work will be tried
+ * again without any other report. */
 __attribute__((cold)) void rdmud_pool_note_shortage(const rdmud_pool_t *pool);
 
 static inline unsigned rdmud_pool_class(size_t size)
@@ -37,7 +39,7 @@ static inline unsigned rdmud_pool_class(size_t size)
     return 64 - (unsigned) __builtin_clzll((size - 1) | (RDMUD_POOL_SMALLEST - 1));
 }
 
-/* The real size of the block that serves `size` bytes, which must not be 0. */
+/* Returns the real size of the block that serves `size` bytes. `size` must not be 0. */
 static inline size_t rdmud_pool_block_size(size_t size)
 {
     return (size_t) 1 << rdmud_pool_class(size);

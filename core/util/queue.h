@@ -1,4 +1,5 @@
-/* A first-in, first-out list of structs that have a `next` member. All zero is empty. */
+/* A first-in, first-out list of structs that have a `next` member. A queue that is all zero is
+ * empty. */
 #ifndef RDMUD_QUEUE_H
 #define RDMUD_QUEUE_H
 

@@ -9,7 +9,7 @@ typedef struct rdmud_timer {
     uint32_t index;
 } rdmud_timer_t;
 
-/* All zero is empty. */
+/* A heap that is all zero is empty. */
 typedef struct rdmud_timers {
     rdmud_timer_t **heap;
     uint32_t count;

@@ -43,7 +43,7 @@ static sim_node_config_t draw_node(sim_random_t *random)
     config.engine.window = sim_any_scale(random, 2, RDMUD_MAX_WINDOW);
     config.engine.buffer_budget = sim_any_scale(random, 64 << 10, 4 << 20);
     if (sim_chance(random, 0.3)) {
-        config.engine.buffer_budget = 16 << 10; /* so that even two senders are a crowd */
+        config.engine.buffer_budget = 16 << 10; /* so that even two senders cause incast */
     }
     config.engine.pack_bursts = sim_chance(random, 0.8);
     config.engine.min_timeout = sim_any_scale(random, 20 * US, MS);
@@ -63,7 +63,7 @@ static sim_node_config_t draw_node(sim_random_t *random)
     return config;
 }
 
-/* Few places, earned and lost quickly. */
+/* Allows few connections, which are earned and lost quickly. */
 static void draw_connections(sim_random_t *random, sim_node_config_t *config)
 {
     config->engine.rc_max = sim_chance(random, 0.1) ? 0 : sim_between(random, 1, 3);
@@ -299,7 +299,7 @@ static void cut_a_transfer(sim_world_t *world)
             sim_rc_break(&node->rcs[node->engine->connections.head->rail->port]);
             notes_to_drop = sim_between(&world->random, 0, 10);
             for (uint32_t rank = 0; rank < world->node_count; rank++) {
-                world->nodes[rank]->rc.config.lag = 5 * MS; /* the other end notices late */
+                world->nodes[rank]->rc.config.lag = 5 * MS; /* the other side notices late */
             }
             return;
         }

@@ -1,4 +1,4 @@
-/* Many senders of long messages to rank 0, which has room to put only a few together at once. */
+/* Many senders of long messages to rank 0, which has room to reassemble only a few at once. */
 #include "core/receive/inbox.h"
 #include "tests/unit/scenario.h"
 
@@ -135,12 +135,12 @@ static void small_messages__pass_the_line(void)
     sim_start_ping_pong(flow, 4000, 10);
     sim_world_run(world, 30 * MS);
     assert_true(sim_flow_delivered(flow));
-    /* The line takes 5 ms, and the queue under 2. */
+    /* Waiting for a grant would take 5 ms, and the network's queue takes under 2. */
     assert_in_range(flow->lanes[RDMUD_LANE_ORDERED].worst_latency, 0, 2 * MS);
     finish(world);
 }
 
-/* Some stop in mid-message, and the others in line. */
+/* Some stop in the middle of a message, and the others while they wait for a grant. */
 static void stopped_senders__keep_nobody_waiting(void)
 {
     enum {
@@ -173,7 +173,7 @@ static void computing_receiver__invites_nobody_once_it_is_full(void)
     finish(world);
 }
 
-/* Every holder of a place then needs a second. */
+/* Every sender that holds a grant then needs a second one. */
 static void both_lanes__do_not_wait_for_each_other(void)
 {
     sim_world_t *world = create_crowd(2 * PLACES, 2 << 20);
@@ -230,7 +230,7 @@ static void stop_in_mid_message(sim_world_t *world, uint32_t rank)
     sim_world_run(world, MS);
 }
 
-/* The knock is kept beyond a gap, so its sender has nothing left to probe with. */
+/* The RTS is kept beyond a gap, so its sender has nothing left to probe with. */
 static void lost_invitation__after_an_acknowledged_knock(void)
 {
     sim_world_t *world = create_with_one_place(3);
@@ -238,7 +238,7 @@ static void lost_invitation__after_an_acknowledged_knock(void)
     start_senders(world, 3, 3, 1);
     sim_world_run(world, MS);
     sim_flow_t *flow = sim_flow(world, 2, 0);
-    sim_send(flow, SIM_COPIED, 8); /* its ack tells of the crowd */
+    sim_send(flow, SIM_COPIED, 8); /* its ack reports the incast */
     sim_world_run(world, MS);
     sim_port_t *port = &world->nodes[2]->link.port;
     port->mute = true;
@@ -256,7 +256,8 @@ static void lost_invitation__after_an_acknowledged_knock(void)
     finish(world);
 }
 
-/* Those in line have all of their message among their early packets, and will send no more. */
+/* The senders that wait for a grant have all of their message in the reorder buffer, and will
+ * send no more. */
 static void shortage__is_sat_out(void)
 {
     sim_world_t *world = create_with_one_place(3);

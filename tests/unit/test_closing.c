@@ -131,7 +131,7 @@ static void leave__reaches_more_peers_than_the_link_has_room_for(void)
 {
     sim_node_config_t config = sim_default_node();
     config.link.send_depth = 4;
-    config.link.gigabits = 1000; /* a goodbye is gone by the next poll */
+    config.link.gigabits = 1000; /* a FIN has left by the next poll */
     sim_world_t *world = sim_traffic_create(40, &config);
     sim_trap_t acks = {.from = 0, .kinds = SIM_ACKS, .drop = SIM_ALL};
     sim_set_trap(world, &acks);

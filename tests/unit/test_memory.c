@@ -132,8 +132,8 @@ static void early_packets__stay_within_their_budget(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
-/* Touches every allocation: strangers, copies, splits, early packets, shelves, notices, and tables
- * that grow. Returns how many requests were made to fail. */
+/* Touches every allocation: strangers, copies, splits, reorder buffers, shelves, notices, and
+ * tables that grow. Returns how many requests were made to fail. */
 static uint64_t run_with_failures(uint64_t first, uint64_t count, uint32_t node_count)
 {
     sim_heap = (sim_heap_t){.fail_from = first, .fail_count = count};

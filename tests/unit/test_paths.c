@@ -71,7 +71,7 @@ static void contact__waits_until_the_best_path_is_resolved(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
-/* Without its ack or a farewell, the sender would probe for ever. */
+/* Without its ack or a FIN, the sender would probe for ever. */
 static void close__waits_for_the_way_back_to_a_stranger(void)
 {
     sim_node_config_t config = sim_default_node();
@@ -316,7 +316,8 @@ static void striping__nearly_doubles_the_rate(void)
         assert_int_equal(2, view_from(world, 0).rails);
         assert_int_equal(1, COUNTER(world, 1, peers));
         assert_int_equal(2 == way ? 2 : 0, COUNTER(world, 0, rc_opened));
-        for (int rail = 0; 2 == way && rail < 2; rail++) { /* only the second is aside */
+        for (int rail = 0; 2 == way && rail < 2;
+             rail++) { /* only the second rail is a further subflow's */
             assert_int_not_equal(0, world->nodes[0]->rcs[rail].transfers[rail]);
             assert_int_equal(0, world->nodes[0]->rcs[rail].transfers[1 - rail]);
         }
@@ -330,7 +331,8 @@ static void striping__leaves_out_a_dead_rail_until_it_returns(void)
     config.stripes = true;
     sim_world_t *world = sim_traffic_create(2, &config);
     set_cut(world, 1, true);
-    for (int i = 0; i < 6; i++) { /* which outlasts the pings of a new strand's trial */
+    /* This outlasts the pings of a new subflow's trial. */
+    for (int i = 0; i < 6; i++) {
         sim_world_run(world, 300 * MS);
         assert_in_range(time_to_move(world, true), 1, 16 * MS);
     }

@@ -12,7 +12,7 @@ typedef struct outcome {
     bool is_possible;
     rdmud_connection_state_t state;
     unsigned notes; /* that are sent */
-    uint32_t ends;  /* that are left */
+    uint32_t ends;  /* QPs that are left */
 } outcome_t;
 
 #define CELL(state, event, next, notes, ends) \
@@ -24,7 +24,7 @@ typedef struct outcome {
     STAYS(state, GOT_OFFER, 0), STAYS(state, GOT_READY, 0), STAYS(state, GOT_CLOSE, 0), \
         STAYS(state, RETIRE, 0), STAYS(state, FAILED, 0)
 
-/* Rank 0's link takes its time over every end, so that no event follows at once from another. */
+/* Rank 0's link takes its time over every QP, so that no event follows at once from another. */
 static const outcome_t outcomes[RDMUD_STATE_COUNT][RDMUD_ON_COUNT] = {
     CELL(NONE, EARNED, OPENING, 0, 1),
     CELL(NONE, GOT_OFFER, ANSWERING, 0, 1),
@@ -138,7 +138,7 @@ static unsigned notes_after(const rdmud_flow_t *flow, const rdmud_send_t *last)
     return notes;
 }
 
-/* An offer of a spare end of rank 1's. */
+/* Returns an offer of an unused QP of rank 1. */
 static bool give_offer(sim_world_t *world, rdmud_flow_t *flow)
 {
     rdmud_rc_t *rc = &world->nodes[1]->rc.base;
