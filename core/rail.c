@@ -32,5 +32,5 @@ bool rdmud_engine_uses_link(const rdmud_engine_t *engine, const rdmud_link_t *li
 
 bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link)
 {
-    return rdmud_rail_is_spare(rdmud_rail_of(engine, link));
+    return rdmud_rail_is_standby(rdmud_rail_of(engine, link));
 }

@@ -11,7 +11,7 @@ const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link
 void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
 
 /* See rdmud_engine_spares_link. */
-static inline bool rdmud_rail_is_spare(const rdmud_rail_t *rail)
+static inline bool rdmud_rail_is_standby(const rdmud_rail_t *rail)
 {
     return !rail->is_used && NULL == rail->rc && RDMUD_FABRIC_UDP == rail->link->address.fabric;
 }

@@ -12,7 +12,7 @@
 static inline rdmud_time_t poll_due(const rdmud_engine_t *engine, const rdmud_rail_t *rail,
                                     bool is_quiet)
 {
-    bool is_watched = is_quiet && engine->config.watches_spare_links && rdmud_rail_is_spare(rail);
+    bool is_watched = is_quiet && engine->config.watches_spare_links && rdmud_rail_is_standby(rail);
     return is_watched ? RDMUD_NEVER : rail->polled_at + QUIET_POLL_PERIOD;
 }
 

@@ -108,7 +108,7 @@ static void lead(rdmud_engine_t *engine, rdmud_peer_t *peer, int path, bool must
 static void narrow(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
-    rdmud_way_t way = rdmud_present_way(peer);
+    rdmud_way_t way = rdmud_current_way(peer);
     way.mtu = RDMUD_MAX(flow->search.widest, RDMUD_MIN_MTU);
     move(engine, peer, &way, true, now);
     rdmud_path_note_narrowed(peer);

@@ -31,7 +31,7 @@ static int find_way(rdmud_engine_t *engine, rdmud_path_entry_t *entry, int path,
 int rdmud_way_of(rdmud_engine_t *engine, const rdmud_peer_t *peer, int path, rdmud_way_t *way)
 {
     if (path == peer->path) {
-        *way = rdmud_present_way(peer);
+        *way = rdmud_current_way(peer);
         return 0;
     }
     return path < rdmud_path_count(peer)
@@ -96,7 +96,7 @@ int rdmud_path_choose(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_co
     /* A stranger keeps its way if the new one has a smaller PMTU, since packets may have been
      * cut for it already. */
     if (NULL != peer->rail && (0 != error || way.mtu < peer->mtu)) {
-        way = rdmud_present_way(peer);
+        way = rdmud_current_way(peer);
     }
     if (count > 1 || 0 != way.path) {
         peer->paths = malloc(sizeof(rdmud_paths_t) + (size_t) count * sizeof(entries[0]));

@@ -28,7 +28,7 @@ typedef struct rdmud_way {
     uint8_t path;
 } rdmud_way_t;
 
-static inline rdmud_way_t rdmud_present_way(const rdmud_peer_t *peer)
+static inline rdmud_way_t rdmud_current_way(const rdmud_peer_t *peer)
 {
     return (rdmud_way_t){peer->rail, peer->route, peer->mtu, peer->path};
 }

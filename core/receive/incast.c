@@ -9,7 +9,7 @@ enum {
  * again. */
 #define INCAST_MEMORY (20 * RDMUD_MILLISECOND)
 
-static bool holds_a_place(const rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_lane_t lane)
+static bool holds_grant(const rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_lane_t lane)
 {
     const rdmud_buffer_t *buffer = flow->assemblies[lane];
     return NULL != buffer && &engine->incast.bytes == buffer->account;
@@ -44,7 +44,7 @@ bool rdmud_incast_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane
     /* A flow with a grant in its other lane must not wait. The lanes share one sequence, so it
      * could not finish that other message and would never give the grant up. */
     if ((NULL == incast->waiters.head && has_room(engine))
-        || holds_a_place(engine, flow, rdmud_other_lane(lane))) {
+        || holds_grant(engine, flow, rdmud_other_lane(lane))) {
         return rdmud_assembly_open(engine, flow, lane, length, &incast->bytes);
     }
     join_waiters(engine, flow, lane, length);
@@ -65,10 +65,10 @@ void rdmud_incast_announce(rdmud_engine_t *engine, const rdmud_flow_t *flow, rdm
 
 /* A message that has begun to arrive keeps its buffer, outside the budget. A grant that was
  * never used lapses. */
-static void take_places_from(rdmud_engine_t *engine, rdmud_flow_t *flow)
+static void revoke_grants(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        if (!holds_a_place(engine, flow, lane)) {
+        if (!holds_grant(engine, flow, lane)) {
             continue;
         }
         rdmud_buffer_t *buffer = flow->assemblies[lane];
@@ -90,7 +90,7 @@ static void review_holders(rdmud_engine_t *engine, rdmud_time_t now)
         if (flow->peer->data_at >= engine->incast.reviewed_at) {
             flow->incast.silent_reviews = 0;
         } else if (++flow->incast.silent_reviews > REVIEWS_PER_TIMEOUT) {
-            take_places_from(engine, flow);
+            revoke_grants(engine, flow);
         }
     }
     engine->incast.reviewed_at = now;

@@ -203,12 +203,12 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
 }
 
 /* Marks an operation as denied, and drops the part of it that is in no segment yet. */
-static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
+static void deny(rdmud_flow_t *main_flow, rdmud_rma_t *rma)
 {
     rma->status = RDMUD_RMA_DENIED;
     for (int lane = 0; lane < RDMUD_LANE_COUNT && rma->queued; lane++) {
-        if (rma == dealer->rma.operations[lane].head) {
-            RDMUD_QUEUE_POP(&dealer->rma.operations[lane]);
+        if (rma == main_flow->rma.operations[lane].head) {
+            RDMUD_QUEUE_POP(&main_flow->rma.operations[lane]);
             rma->queued = false;
         }
     }
@@ -218,9 +218,9 @@ static void deny(rdmud_flow_t *dealer, rdmud_rma_t *rma)
  * made room. */
 static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
 {
-    rdmud_flow_t *dealer = flow->peer->main->flow;
-    if (NULL != dealer && rdmud_flow_has_operations(dealer)) {
-        rdmud_flow_make_ready(engine, dealer);
+    rdmud_flow_t *main_flow = flow->peer->main->flow;
+    if (NULL != main_flow && rdmud_flow_has_operations(main_flow)) {
+        rdmud_flow_make_ready(engine, main_flow);
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct rdmud_block {
 
 typedef struct rdmud_pool {
     size_t room; /* how many more bytes may be kept for reuse */
-    rdmud_block_t *spare[RDMUD_POOL_CLASSES];
+    rdmud_block_t *free_lists[RDMUD_POOL_CLASSES];
     void (*on_shortage)(void); /* may be NULL */
 } rdmud_pool_t;
 
@@ -48,8 +48,8 @@ static inline size_t rdmud_pool_block_size(size_t size)
 /* Returns NULL when out of memory. */
 static inline void *rdmud_pool_get(rdmud_pool_t *pool, size_t size)
 {
-    rdmud_block_t **spare = &pool->spare[rdmud_pool_class(size)];
-    rdmud_block_t *block = *spare;
+    rdmud_block_t **list = &pool->free_lists[rdmud_pool_class(size)];
+    rdmud_block_t *block = *list;
     if (RDMUD_UNLIKELY(NULL == block)) {
         block = malloc(rdmud_pool_block_size(size));
         if (NULL == block) {
@@ -57,7 +57,7 @@ static inline void *rdmud_pool_get(rdmud_pool_t *pool, size_t size)
         }
         return block;
     }
-    *spare = block->next;
+    *list = block->next;
     pool->room += rdmud_pool_block_size(size);
     return block;
 }
@@ -69,10 +69,10 @@ static inline void rdmud_pool_put(rdmud_pool_t *pool, void *memory, size_t size)
         rdmud_pool_overflow(pool, memory, size);
         return;
     }
-    rdmud_block_t **spare = &pool->spare[rdmud_pool_class(size)];
+    rdmud_block_t **list = &pool->free_lists[rdmud_pool_class(size)];
     rdmud_block_t *block = memory;
-    block->next = *spare;
-    *spare = block;
+    block->next = *list;
+    *list = block;
     pool->room -= rdmud_pool_block_size(size);
 }
 

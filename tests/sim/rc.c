@@ -9,11 +9,11 @@
 
 #define TOKEN_MARK UINT32_C(0x70c3a11e)
 
-struct sim_end {
+struct sim_qp {
     sim_rc_t *rc;
     uint32_t index;
     void *owner;
-    sim_end_t *remote; /* once connected */
+    sim_qp_t *remote; /* once connected */
     bool leads;
     bool is_rising; /* RDMUD_RC_UP is on its way, or has been taken */
     bool is_up;
@@ -24,7 +24,7 @@ struct sim_end {
     bool is_closed;    /* it is gone */
     bool is_forgotten; /* no event names it again */
     rdmud_rc_token_t *token;
-    uint32_t datagrams; /* taken, and not yet polled at the other end */
+    uint32_t datagrams; /* taken, and not yet polled at the other QP */
     uint32_t transfers;
     rdmud_time_t last_due;
     struct sim_job *stale_writes; /* that land here at the last moment, as it closes */
@@ -48,7 +48,7 @@ typedef struct sim_pin {
 typedef struct sim_job {
     sim_alarm_t alarm;
     struct sim_job *next;
-    sim_end_t *end;
+    sim_qp_t *qp;
     rdmud_arrival_t arrival; /* of a datagram; else `link` is NULL */
     rdmud_rc_event_kind_t event;
     rdmud_transfer_t transfer;
@@ -71,30 +71,30 @@ static sim_network_t *network_of(const sim_rc_t *rc)
     return rc->link->port.network;
 }
 
-static sim_end_t *end_at(sim_rc_t *rc, const rdmud_route_t *route)
+static sim_qp_t *qp_at(sim_rc_t *rc, const rdmud_route_t *route)
 {
-    SIM_CHECK((uintptr_t) rc == route->opaque[1] && route->opaque[0] < rc->end_count,
+    SIM_CHECK((uintptr_t) rc == route->opaque[1] && route->opaque[0] < rc->qp_count,
               "a connection that this link never made");
-    return rc->ends[route->opaque[0]];
+    return rc->qps[route->opaque[0]];
 }
 
-static sim_end_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
+static sim_qp_t *follow_route(sim_rc_t *rc, const rdmud_route_t *route)
 {
-    sim_end_t *end = end_at(rc, route);
-    SIM_CHECK(!end->is_closing, "a closed connection is used");
-    return end;
+    sim_qp_t *qp = qp_at(rc, route);
+    SIM_CHECK(!qp->is_closing, "a closed connection is used");
+    return qp;
 }
 
-static sim_job_t *create_job(sim_end_t *end, size_t length, void (*ring)(sim_alarm_t *))
+static sim_job_t *create_job(sim_qp_t *qp, size_t length, void (*ring)(sim_alarm_t *))
 {
     sim_job_t *job = sim_allocate_dirty(sizeof(*job) + length);
-    *job = (sim_job_t){.alarm.ring = ring, .end = end};
+    *job = (sim_job_t){.alarm.ring = ring, .qp = qp};
     return job;
 }
 
 static void ring_after(sim_job_t *job, rdmud_time_t delay)
 {
-    sim_clock_t *clock = network_of(job->end->rc)->clock;
+    sim_clock_t *clock = network_of(job->qp->rc)->clock;
     sim_clock_set(clock, &job->alarm, clock->now + delay);
 }
 
@@ -108,73 +108,73 @@ static void complete(sim_rc_t *rc, sim_job_t *job)
 static void raise_event(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    if (job->end->is_closed || (job->end->is_dead && RDMUD_RC_BROKEN != job->event)) {
+    if (job->qp->is_closed || (job->qp->is_dead && RDMUD_RC_BROKEN != job->event)) {
         sim_free(job);
     } else {
-        complete(job->end->rc, job);
+        complete(job->qp->rc, job);
     }
 }
 
-static void announce(sim_end_t *end, rdmud_rc_event_kind_t event)
+static void announce(sim_qp_t *qp, rdmud_rc_event_kind_t event)
 {
-    sim_job_t *job = create_job(end, 0, raise_event);
+    sim_job_t *job = create_job(qp, 0, raise_event);
     job->event = event;
-    ring_after(job, sim_any_scale(network_of(end->rc)->random, 0, end->rc->config.lag));
+    ring_after(job, sim_any_scale(network_of(qp->rc)->random, 0, qp->rc->config.lag));
 }
 
-static void break_end(sim_end_t *end)
+static void break_qp(sim_qp_t *qp)
 {
-    if (end->is_dead) {
+    if (qp->is_dead) {
         return;
     }
-    end->is_dead = true;
-    announce(end, RDMUD_RC_BROKEN);
-    if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
-        break_end(end->remote);
+    qp->is_dead = true;
+    announce(qp, RDMUD_RC_BROKEN);
+    if (NULL != qp->remote && sim_chance(network_of(qp->rc)->random, 0.5)) {
+        break_qp(qp->remote);
     }
 }
 
 void sim_rc_break(sim_rc_t *rc)
 {
-    for (uint32_t i = 0; i < rc->end_count; i++) {
-        break_end(rc->ends[i]);
+    for (uint32_t i = 0; i < rc->qp_count; i++) {
+        break_qp(rc->qps[i]);
     }
 }
 
-/* Whether something that this end sent gets through now. If not, the end breaks. */
-static bool gets_through(sim_end_t *end)
+/* Whether something that this QP sent gets through now. If not, the QP breaks. */
+static bool gets_through(sim_qp_t *qp)
 {
-    sim_rc_t *rc = end->rc;
-    if (end->remote->is_dead || rc->link->port.mute || end->remote->rc->link->port.deaf
+    sim_rc_t *rc = qp->rc;
+    if (qp->remote->is_dead || rc->link->port.mute || qp->remote->rc->link->port.deaf
         || sim_chance(network_of(rc)->random, rc->config.breakage)) {
-        break_end(end);
+        break_qp(qp);
     }
-    return !end->is_dead;
+    return !qp->is_dead;
 }
 
 static void dispatch(sim_job_t *job, uint32_t length)
 {
-    sim_end_t *end = job->end;
-    sim_link_t *link = end->rc->link;
+    sim_qp_t *qp = job->qp;
+    sim_link_t *link = qp->rc->link;
     const sim_network_t *network = link->port.network;
-    SIM_CHECK(end->is_up && (end->remote->is_up || network->has_lies),
-              "traffic before both ends are up");
-    if (!end->remote->is_up) {
-        break_end(end);
+    SIM_CHECK(qp->is_up && (qp->remote->is_up || network->has_lies),
+              "traffic before both QPs are up");
+    if (!qp->remote->is_up) {
+        break_qp(qp);
     }
-    SIM_CHECK(!end->is_useless, "traffic on an end that is known to be broken");
-    end->last_due = RDMUD_MAX(end->last_due, network->clock->now + network->conditions.delay)
-                    + sim_wire_time(length, link->config.gigabits);
-    sim_clock_set(network->clock, &job->alarm, end->last_due);
+    SIM_CHECK(!qp->is_useless, "traffic on a QP that is known to be broken");
+    qp->last_due = RDMUD_MAX(qp->last_due, network->clock->now + network->conditions.delay)
+                   + sim_wire_time(length, link->config.gigabits);
+    sim_clock_set(network->clock, &job->alarm, qp->last_due);
 }
 
 static void land_datagram(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    if (gets_through(job->end)) {
-        complete(job->end->remote->rc, job);
+    if (gets_through(job->qp)) {
+        complete(job->qp->remote->rc, job);
     } else {
-        job->end->rc->lost_datagrams++;
+        job->qp->rc->lost_datagrams++;
         sim_free(job);
     }
 }
@@ -183,16 +183,16 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
                      const rdmud_datagram_t *datagrams, int count)
 {
     sim_rc_t *rc = rc_at(base);
-    sim_end_t *end = follow_route(rc, route);
-    SIM_CHECK(NULL != end->remote, "traffic before the end is connected");
-    sim_link_check_batch(rc->link, end->remote->rc->link, datagrams, count);
+    sim_qp_t *qp = follow_route(rc, route);
+    SIM_CHECK(NULL != qp->remote, "traffic before the QP is connected");
+    sim_link_check_batch(rc->link, qp->remote->rc->link, datagrams, count);
     rc->link->offers++;
     int taken = 0;
-    for (; taken < count && end->datagrams < rc->config.window; taken++, end->datagrams++) {
+    for (; taken < count && qp->datagrams < rc->config.window; taken++, qp->datagrams++) {
         uint32_t length = datagrams[taken].length;
-        sim_job_t *job = create_job(end, length, land_datagram);
+        sim_job_t *job = create_job(qp, length, land_datagram);
         rdmud_datagram_flatten(&datagrams[taken], job->data);
-        job->arrival = (rdmud_arrival_t){&end->remote->rc->base.link, job->data, length, length, 9};
+        job->arrival = (rdmud_arrival_t){&qp->remote->rc->base.link, job->data, length, length, 9};
         dispatch(job, length);
     }
     return taken;
@@ -200,13 +200,13 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
 
 bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
 {
-    for (uint32_t i = 0; i < to->end_count; i++) {
-        const sim_end_t *end = to->ends[i];
-        if (end->is_up && !end->is_dead) {
-            sim_job_t *job = create_job(end->remote, length, NULL);
+    for (uint32_t i = 0; i < to->qp_count; i++) {
+        const sim_qp_t *qp = to->qps[i];
+        if (qp->is_up && !qp->is_dead) {
+            sim_job_t *job = create_job(qp->remote, length, NULL);
             job->arrival = (rdmud_arrival_t){&to->base.link, memcpy(job->data, data, length),
                                              length, length, 9};
-            end->remote->datagrams++;
+            qp->remote->datagrams++;
             complete(to, job);
             return true;
         }
@@ -223,7 +223,7 @@ static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
         sim_job_t *job = rc->completions.head;
         RDMUD_QUEUE_POP(&rc->completions);
         if (NULL != job->arrival.link) {
-            job->end->datagrams--;
+            job->qp->datagrams--;
             rc->on_loan++;
             arrivals[count++] = &job->arrival;
         } else {
@@ -251,11 +251,11 @@ static int link_route_back(rdmud_link_t *base, const rdmud_arrival_t *arrival, r
     sim_fail(__FILE__, __LINE__, "a stranger came by a connection");
 }
 
-static void fill_token(sim_end_t *end)
+static void fill_token(sim_qp_t *qp)
 {
-    memcpy(end->token, &(token_t){TOKEN_MARK, end->rc->link->port.number, end->index},
+    memcpy(qp->token, &(token_t){TOKEN_MARK, qp->rc->link->port.number, qp->index},
            sizeof(token_t));
-    end->is_opening = false;
+    qp->is_opening = false;
 }
 
 void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route)
@@ -266,42 +266,39 @@ void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route)
 static int rc_open(rdmud_rc_t *base, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
     sim_rc_t *rc = rc_of(base);
-    SIM_CHECK(rc->open_ends < rc->most_ends, "more than %u connections", rc->most_ends);
+    SIM_CHECK(rc->open_qps < rc->most_qps, "more than %u connections", rc->most_qps);
     bool fails = sim_chance(network_of(rc)->random, rc->config.open_failure);
     bool is_deferred = sim_chance(network_of(rc)->random, rc->config.deferral);
     if (fails && !is_deferred) {
         return ENOMEM;
     }
-    sim_end_t *end = sim_allocate(sizeof(*end));
-    *end = (sim_end_t){.rc = rc,
-                       .owner = owner,
-                       .is_opening = is_deferred,
-                       .token = token,
-                       .index = rc->end_count};
-    *route = (rdmud_route_t){{rc->end_count, (uintptr_t) rc}};
-    rc->ends = sim_resize(rc->ends, (rc->end_count + 1) * sizeof(sim_end_t *));
-    rc->ends[rc->end_count++] = end;
-    rc->open_ends++;
+    sim_qp_t *qp = sim_allocate(sizeof(*qp));
+    *qp = (sim_qp_t){
+        .rc = rc, .owner = owner, .is_opening = is_deferred, .token = token, .index = rc->qp_count};
+    *route = (rdmud_route_t){{rc->qp_count, (uintptr_t) rc}};
+    rc->qps = sim_resize(rc->qps, (rc->qp_count + 1) * sizeof(sim_qp_t *));
+    rc->qps[rc->qp_count++] = qp;
+    rc->open_qps++;
     if (fails) {
-        break_end(end);
+        break_qp(qp);
     } else if (is_deferred) {
-        announce(end, RDMUD_RC_OPENED);
+        announce(qp, RDMUD_RC_OPENED);
     } else {
-        fill_token(end);
+        fill_token(qp);
     }
     return is_deferred ? EINPROGRESS : 0;
 }
 
-static void rise(sim_end_t *end)
+static void rise(sim_qp_t *qp)
 {
-    if (!end->is_rising) {
-        end->is_rising = true;
-        announce(end, RDMUD_RC_UP);
+    if (!qp->is_rising) {
+        qp->is_rising = true;
+        announce(qp, RDMUD_RC_UP);
     }
 }
 
-/* NULL if the token names no end. */
-static sim_end_t *end_named(const sim_network_t *network, const rdmud_rc_token_t *opaque)
+/* NULL if the token names no QP. */
+static sim_qp_t *qp_named(const sim_network_t *network, const rdmud_rc_token_t *opaque)
 {
     token_t token;
     memcpy(&token, opaque, sizeof(token));
@@ -309,14 +306,14 @@ static sim_end_t *end_named(const sim_network_t *network, const rdmud_rc_token_t
         return NULL;
     }
     rdmud_rc_t *base = RDMUD_CONTAINER_OF(network->ports[token.port], sim_link_t, port)->base.rc;
-    return NULL == base || token.index >= rc_of(base)->end_count ? NULL
-                                                                 : rc_of(base)->ends[token.index];
+    return NULL == base || token.index >= rc_of(base)->qp_count ? NULL
+                                                                : rc_of(base)->qps[token.index];
 }
 
-static bool can_join(const sim_end_t *end, const sim_end_t *remote, bool leads)
+static bool can_join(const sim_qp_t *qp, const sim_qp_t *remote, bool leads)
 {
-    return end != remote
-           && (NULL == remote->remote || (end == remote->remote && leads != remote->leads));
+    return qp != remote
+           && (NULL == remote->remote || (qp == remote->remote && leads != remote->leads));
 }
 
 static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_rc_token_t *opaque,
@@ -324,68 +321,68 @@ static int rc_connect(rdmud_rc_t *base, const rdmud_route_t *route, const rdmud_
 {
     sim_rc_t *rc = rc_of(base);
     sim_network_t *network = network_of(rc);
-    sim_end_t *end = follow_route(rc, route);
-    SIM_CHECK(NULL == end->remote && !end->is_useless && !end->is_opening,
-              "an end is connected twice, too late or too early");
-    sim_end_t *remote = end_named(network, opaque);
-    bool is_wrong = NULL != remote && !can_join(end, remote, leads);
-    SIM_CHECK(!is_wrong || network->has_lies, "ends of two attempts are joined, or both lead");
+    sim_qp_t *qp = follow_route(rc, route);
+    SIM_CHECK(NULL == qp->remote && !qp->is_useless && !qp->is_opening,
+              "a QP is connected twice, too late or too early");
+    sim_qp_t *remote = qp_named(network, opaque);
+    bool is_wrong = NULL != remote && !can_join(qp, remote, leads);
+    SIM_CHECK(!is_wrong || network->has_lies, "QPs of two attempts are joined, or both lead");
     if (NULL == remote || is_wrong || sim_chance(network->random, rc->config.connect_failure)) {
-        end->is_useless = true;
+        qp->is_useless = true;
         return EINVAL;
     }
-    end->remote = remote;
-    end->leads = leads;
+    qp->remote = remote;
+    qp->leads = leads;
     if (NULL != remote->remote) {
         rise(remote);
     }
-    /* Plain verbs need not wait for the other end; a connection manager does. */
+    /* Plain verbs need not wait for the other QP; a connection manager does. */
     if (NULL != remote->remote || sim_chance(network->random, 0.5)) {
-        rise(end);
+        rise(qp);
     }
     return 0;
 }
 
 static void land_stale_write(sim_alarm_t *alarm);
 
-static void destroy(sim_end_t *end)
+static void destroy(sim_qp_t *qp)
 {
-    if (end->is_closed) {
+    if (qp->is_closed) {
         return;
     }
-    for (sim_job_t *job; NULL != (job = end->stale_writes);) {
-        end->stale_writes = job->next;
+    for (sim_job_t *job; NULL != (job = qp->stale_writes);) {
+        qp->stale_writes = job->next;
         land_stale_write(&job->alarm);
     }
-    end->is_closed = end->is_dead = true;
-    if (NULL != end->remote && sim_chance(network_of(end->rc)->random, 0.5)) {
-        break_end(end->remote);
+    qp->is_closed = qp->is_dead = true;
+    if (NULL != qp->remote && sim_chance(network_of(qp->rc)->random, 0.5)) {
+        break_qp(qp->remote);
     }
 }
 
 static void destroy_late(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    destroy(job->end);
-    if (job->end->is_forgotten) {
+    destroy(job->qp);
+    if (job->qp->is_forgotten) {
         sim_free(job);
     } else {
-        complete(job->end->rc, job);
+        complete(job->qp->rc, job);
     }
 }
 
 static int rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
 {
     sim_rc_t *rc = rc_of(base);
-    sim_end_t *end = follow_route(rc, route);
-    end->is_closing = true;
-    rc->open_ends--;
+    sim_qp_t *qp = follow_route(rc, route);
+    qp->is_closing = true;
+    rc->open_qps--;
     if (!sim_chance(network_of(rc)->random, rc->config.deferral)) {
-        end->is_forgotten = true;
-        destroy(end);
+        qp->is_forgotten = true;
+        destroy(qp);
         return 0;
     }
-    sim_job_t *job = create_job(end, 0, destroy_late);
+    sim_job_t *job = create_job(qp, 0, destroy_late);
     job->event = RDMUD_RC_CLOSED;
     ring_after(job, sim_any_scale(network_of(rc)->random, 0, rc->config.lag));
     return EINPROGRESS;
@@ -393,14 +390,14 @@ static int rc_close(rdmud_rc_t *base, const rdmud_route_t *route)
 
 static void rc_forget(rdmud_rc_t *base, const rdmud_route_t *route)
 {
-    sim_end_t *end = end_at(rc_of(base), route);
-    SIM_CHECK(!end->is_forgotten, "an end that is gone is forgotten");
-    if (!end->is_closing) {
+    sim_qp_t *qp = qp_at(rc_of(base), route);
+    SIM_CHECK(!qp->is_forgotten, "a QP that is gone is forgotten");
+    if (!qp->is_closing) {
         (void) rc_close(base, route);
     }
-    end->is_forgotten = true;
-    if (0 != end->transfers) {
-        destroy(end);
+    qp->is_forgotten = true;
+    if (0 != qp->transfers) {
+        destroy(qp);
     }
 }
 
@@ -415,16 +412,16 @@ static bool is_pinned(const sim_rc_t *rc, uint32_t local_key, uintptr_t address,
            && length <= pin->length - (address - pin->base);
 }
 
-static void check_local_memory(const sim_end_t *end, const rdmud_transfer_t *transfer)
+static void check_local_memory(const sim_qp_t *qp, const rdmud_transfer_t *transfer)
 {
-    SIM_CHECK(is_pinned(end->rc, transfer->local_key, (uintptr_t) transfer->local, transfer->length,
+    SIM_CHECK(is_pinned(qp->rc, transfer->local_key, (uintptr_t) transfer->local, transfer->length,
                         transfer->is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE),
               "a transfer's own memory is not pinned for it");
 }
 
-static bool may_reach(const sim_end_t *end, const rdmud_transfer_t *transfer)
+static bool may_reach(const sim_qp_t *qp, const rdmud_transfer_t *transfer)
 {
-    return is_pinned(end->remote->rc, ~transfer->remote_key, transfer->remote, transfer->length,
+    return is_pinned(qp->remote->rc, ~transfer->remote_key, transfer->remote, transfer->length,
                      transfer->is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ);
 }
 
@@ -442,8 +439,8 @@ static void move_bytes(sim_job_t *job, uint32_t length)
 static void land_stale_write(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    if (job->transfer.is_write && !job->end->remote->is_closed
-        && may_reach(job->end, &job->transfer)) {
+    if (job->transfer.is_write && !job->qp->remote->is_closed
+        && may_reach(job->qp, &job->transfer)) {
         move_bytes(job, job->transfer.length - job->moved);
     }
     sim_free(job);
@@ -451,30 +448,30 @@ static void land_stale_write(sim_alarm_t *alarm)
 
 static void make_stale(sim_job_t *job)
 {
-    sim_end_t *remote = job->end->remote;
-    sim_random_t *random = network_of(job->end->rc)->random;
+    sim_qp_t *remote = job->qp->remote;
+    sim_random_t *random = network_of(job->qp->rc)->random;
     if (!remote->is_closed && sim_chance(random, 0.7)) {
         job->next = remote->stale_writes;
         remote->stale_writes = job;
     } else {
         job->alarm.ring = land_stale_write;
-        ring_after(job, sim_between(random, 0, 4 * job->end->rc->config.lag));
+        ring_after(job, sim_between(random, 0, 4 * job->qp->rc->config.lag));
     }
 }
 
 static void land_transfer(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
-    sim_end_t *end = job->end;
-    sim_network_t *network = network_of(end->rc);
-    if (!end->is_closed) {
-        check_local_memory(end, &job->transfer);
+    sim_qp_t *qp = job->qp;
+    sim_network_t *network = network_of(qp->rc);
+    if (!qp->is_closed) {
+        check_local_memory(qp, &job->transfer);
     }
-    if (!may_reach(end, &job->transfer)) {
-        break_end(end);
+    if (!may_reach(qp, &job->transfer)) {
+        break_qp(qp);
     }
-    if (!gets_through(end)) {
-        end->rc->cut_transfers++;
+    if (!gets_through(qp)) {
+        qp->rc->cut_transfers++;
         make_stale(job);
         return;
     }
@@ -490,21 +487,21 @@ static bool rc_transfer(rdmud_rc_t *base, const rdmud_route_t *route,
                         const rdmud_transfer_t *transfer)
 {
     sim_rc_t *rc = rc_of(base);
-    sim_end_t *end = follow_route(rc, route);
+    sim_qp_t *qp = follow_route(rc, route);
     SIM_CHECK(0 != transfer->length && transfer->length <= base->max_transfer,
               "a transfer of %u bytes", transfer->length);
-    SIM_CHECK(end->transfers < base->transfer_depth, "too many transfers");
-    check_local_memory(end, transfer);
+    SIM_CHECK(qp->transfers < base->transfer_depth, "too many transfers");
+    check_local_memory(qp, transfer);
     rc->link->offers++;
-    if (end->is_dead && sim_chance(network_of(rc)->random, 0.5)) {
+    if (qp->is_dead && sim_chance(network_of(rc)->random, 0.5)) {
         return false;
     }
     size_t written = transfer->is_write ? transfer->length : 0;
-    sim_job_t *job = create_job(end, written, land_transfer);
+    sim_job_t *job = create_job(qp, written, land_transfer);
     memcpy(job->data, transfer->local, written);
     job->transfer = *transfer;
     job->event = RDMUD_RC_DONE;
-    end->transfers++;
+    qp->transfers++;
     rc->transfers[transfer->is_aside]++;
     dispatch(job, transfer->length);
     return true;
@@ -516,18 +513,18 @@ static bool rc_next_event(rdmud_rc_t *base, rdmud_rc_event_t *event)
     bool is_found = false;
     while (!is_found && NULL != rc->events.head) {
         sim_job_t *job = rc->events.head;
-        sim_end_t *end = job->end;
+        sim_qp_t *qp = job->qp;
         RDMUD_QUEUE_POP(&rc->events);
-        is_found = RDMUD_RC_CLOSED == job->event ? !end->is_forgotten
-                                                 : !end->is_closing && !end->is_useless;
+        is_found =
+            RDMUD_RC_CLOSED == job->event ? !qp->is_forgotten : !qp->is_closing && !qp->is_useless;
         if (is_found && RDMUD_RC_OPENED == job->event) {
-            fill_token(end);
+            fill_token(qp);
         }
-        end->is_forgotten |= RDMUD_RC_CLOSED == job->event;
-        *event = (rdmud_rc_event_t){job->event, end->owner, job->transfer.cookie};
-        end->is_up |= is_found && RDMUD_RC_UP == job->event;
-        end->is_useless |= RDMUD_RC_BROKEN == job->event;
-        end->transfers -= RDMUD_RC_DONE == job->event;
+        qp->is_forgotten |= RDMUD_RC_CLOSED == job->event;
+        *event = (rdmud_rc_event_t){job->event, qp->owner, job->transfer.cookie};
+        qp->is_up |= is_found && RDMUD_RC_UP == job->event;
+        qp->is_useless |= RDMUD_RC_BROKEN == job->event;
+        qp->transfers -= RDMUD_RC_DONE == job->event;
         sim_free(job);
     }
     base->has_events = NULL != rc->events.head;
@@ -555,8 +552,7 @@ static void rc_unpin(rdmud_rc_t *base, const rdmud_pin_t *pin)
     sim_free(pin->region);
 }
 
-void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config,
-                   uint32_t most_ends)
+void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config, uint32_t most_qps)
 {
     static const rdmud_link_ops_t link_ops = {.send = link_send,
                                               .poll = link_poll,
@@ -571,7 +567,7 @@ void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config
                               .max_transfer = config->max_transfer},
                      .link = link,
                      .config = *config,
-                     .most_ends = most_ends};
+                     .most_qps = most_qps};
     rc->base.link.ops = &link_ops;
     link->base.rc = &rc->base;
 }
@@ -586,13 +582,13 @@ static void free_jobs(sim_job_t *job)
 
 void sim_rc_destroy(sim_rc_t *rc)
 {
-    SIM_CHECK(0 == rc->open_ends && 0 == rc->on_loan && NULL == rc->pins,
-              "ends, arrivals or pins were never returned");
+    SIM_CHECK(0 == rc->open_qps && 0 == rc->on_loan && NULL == rc->pins,
+              "QPs, arrivals or pins were never returned");
     free_jobs(rc->completions.head);
     free_jobs(rc->events.head);
-    for (uint32_t i = 0; i < rc->end_count; i++) {
-        free_jobs(rc->ends[i]->stale_writes);
-        sim_free(rc->ends[i]);
+    for (uint32_t i = 0; i < rc->qp_count; i++) {
+        free_jobs(rc->qps[i]->stale_writes);
+        sim_free(rc->qps[i]);
     }
-    sim_free(rc->ends);
+    sim_free(rc->qps);
 }

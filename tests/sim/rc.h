@@ -1,7 +1,7 @@
 /* The connections and RDMA of a simulated link. It fails the test when its user breaks the contract
- * of link/rc.h, and takes every liberty that the contract allows: ends are made, come up and go
- * late and apart, a break is noticed late and maybe at one end only, a transfer lands in parts, and
- * a write that was on its way when its end broke or closed lands much later, unless the other end
+ * of link/rc.h, and takes every liberty that the contract allows: QPs are made, come up and go
+ * late and apart, a break is noticed late and maybe at one QP only, a transfer lands in parts, and
+ * a write that was on its way when its QP broke or closed lands much later, unless the other QP
  * is gone too. */
 #ifndef SIM_RC_H
 #define SIM_RC_H
@@ -21,15 +21,15 @@ typedef struct sim_rc_config {
     double breakage; /* the chance for each datagram and each part of a transfer */
 } sim_rc_config_t;
 
-typedef struct sim_end sim_end_t;
+typedef struct sim_qp sim_qp_t;
 
 typedef struct sim_rc {
     rdmud_rc_t base;
     sim_link_t *link;
     sim_rc_config_t config; /* a test may change the chances and `lag` at any time */
-    uint32_t most_ends;     /* that may be open at once */
+    uint32_t most_qps;      /* that may be open at once */
 
-    uint32_t open_ends;
+    uint32_t open_qps;
     uint32_t waiting; /* datagrams and events that the next poll would find */
     uint32_t on_loan;
     uint64_t lost_datagrams;
@@ -37,8 +37,8 @@ typedef struct sim_rc {
     uint64_t transfers[2]; /* started, by `is_aside` */
     rdmud_time_t polled_at;
 
-    sim_end_t **ends; /* closed ones too */
-    uint32_t end_count;
+    sim_qp_t **qps; /* closed ones too */
+    uint32_t qp_count;
     struct sim_pin *pins;
     uint32_t pin_serial;
     RDMUD_QUEUE(struct sim_job) completions; /* for the next poll */
@@ -47,16 +47,16 @@ typedef struct sim_rc {
 
 /* Gives the link connections. They last until sim_rc_destroy, which follows every link's close. */
 void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config,
-                   uint32_t most_ends);
+                   uint32_t most_qps);
 void sim_rc_destroy(sim_rc_t *rc);
 
 /* Makes bytes of the test's own arrive by some connection. Returns false if none is up. */
 bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length);
 
-/* Lets an end that is being made be connected before its event has come. */
+/* Lets a QP that is being made be connected before its event has come. */
 void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route);
 
-/* Breaks every open end. */
+/* Breaks every open QP. */
 void sim_rc_break(sim_rc_t *rc);
 
 #endif

@@ -215,7 +215,7 @@ static rdmud_time_t send_owed(sim_flow_t *flow)
         if (!send_message(flow, SIM_COPIED, flow->reply_length, &room_for_more)) {
             return flow->owed_at = now + OUT_OF_MEMORY_PAUSE;
         }
-        flow->lone_replies[rc_packets != counters->rc_packets] +=
+        flow->single_replies[rc_packets != counters->rc_packets] +=
             packets + 1 == counters->sent_packets;
     }
     return 0 == flow->owed ? RDMUD_NEVER : flow->owed_at;
@@ -461,7 +461,7 @@ static void check_idle_node(sim_node_t *node)
     assert_int_equal(0, node->engine->reorder_bytes);
     assert_int_equal(0, node->engine->unread_bytes);
     assert_int_equal(0, node->engine->incast.bytes + node->engine->incast.small_bytes);
-    assert_int_equal(SIM_SUM(node, rcs, open_ends),
+    assert_int_equal(SIM_SUM(node, rcs, open_qps),
                      node->engine->timers.count); /* one for each flow */
     for (const rdmud_connection_t *connection = node->engine->connections.head; NULL != connection;
          connection = connection->next) {

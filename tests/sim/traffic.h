@@ -52,7 +52,7 @@ typedef struct sim_flow {
     rdmud_time_t max_thought; /* before each of those */
     uint64_t owed;            /* answers that are not sent yet */
     rdmud_time_t owed_at;
-    uint64_t lone_replies[2]; /* that left at once and alone: as datagrams, and by a connection */
+    uint64_t single_replies[2]; /* that left at once and alone: as datagrams, and by a connection */
 } sim_flow_t;
 
 /* A world of `node_count` equal nodes that run this application; NULL gives the default node. */

@@ -4,15 +4,15 @@
 
 enum {
     MESSAGE = 60000,
-    PARCEL = 64 << 10,
+    BUFFER = 64 << 10,
     BUDGET = 2 << 20,
-    PLACES = BUDGET / PARCEL,
+    GRANTS = BUDGET / BUFFER,
     ENDLESS = 1 << 30,
 };
 
 #define MAX_TIMEOUT (250 * MS)
 
-static sim_world_t *create_crowd(uint32_t senders, uint32_t queue_bytes)
+static sim_world_t *create_incast(uint32_t senders, uint32_t queue_bytes)
 {
     sim_node_config_t config = sim_default_node();
     config.engine.buffer_budget = BUDGET;
@@ -66,10 +66,10 @@ static size_t run_watching_assemblies(sim_world_t *world, rdmud_time_t duration)
     return most;
 }
 
-static void check_crowd(uint32_t senders, uint32_t queue_bytes, double loss)
+static void check_incast(uint32_t senders, uint32_t queue_bytes, double loss)
 {
     const rdmud_time_t duration = 120 * MS;
-    sim_world_t *world = create_crowd(senders, queue_bytes);
+    sim_world_t *world = create_incast(senders, queue_bytes);
     world->network.conditions.loss = loss;
     start_senders(world, 1, senders, ENDLESS);
     assert_int_equal(BUDGET, run_watching_assemblies(world, duration / 3));
@@ -94,41 +94,41 @@ static void check_crowd(uint32_t senders, uint32_t queue_bytes, double loss)
     finish(world);
 }
 
-static void crowd__through_a_shallow_queue(void)
+static void incast__through_a_shallow_queue(void)
 {
-    check_crowd(256, 64 << 10, 0);
+    check_incast(256, 64 << 10, 0);
 }
 
-static void crowd__through_a_deep_queue(void)
+static void incast__through_a_deep_queue(void)
 {
-    check_crowd(256, 2 << 20, 0);
+    check_incast(256, 2 << 20, 0);
 }
 
-static void crowd__just_too_many(void)
+static void incast__just_too_many(void)
 {
-    check_crowd(PLACES + 8, 2 << 20, 0);
+    check_incast(GRANTS + 8, 2 << 20, 0);
 }
 
-static void crowd__with_invitations_lost(void)
+static void incast__with_cts_lost(void)
 {
-    check_crowd(128, 2 << 20, 0.05);
+    check_incast(128, 2 << 20, 0.05);
 }
 
 static void few__never_wait(void)
 {
-    sim_world_t *world = create_crowd(PLACES, 2 << 20);
-    start_senders(world, 1, PLACES, 10);
+    sim_world_t *world = create_incast(GRANTS, 2 << 20);
+    start_senders(world, 1, GRANTS, 10);
     sim_deliver_all(world, SECOND);
     assert_int_equal(0, COUNTER(world, 0, deferred_messages));
     finish(world);
 }
 
-static void small_messages__pass_the_line(void)
+static void small_messages__need_no_grant(void)
 {
     enum {
         SENDERS = 128
     };
-    sim_world_t *world = create_crowd(SENDERS + 1, 2 << 20);
+    sim_world_t *world = create_incast(SENDERS + 1, 2 << 20);
     start_senders(world, 1, SENDERS, ENDLESS);
     sim_world_run(world, 30 * MS);
     sim_flow_t *flow = sim_flow(world, SENDERS + 1, 0);
@@ -144,9 +144,9 @@ static void small_messages__pass_the_line(void)
 static void stopped_senders__keep_nobody_waiting(void)
 {
     enum {
-        STOPPED = 3 * PLACES
+        STOPPED = 3 * GRANTS
     };
-    sim_world_t *world = create_crowd(STOPPED + 1, 2 << 20);
+    sim_world_t *world = create_incast(STOPPED + 1, 2 << 20);
     start_senders(world, 1, STOPPED, ENDLESS);
     sim_world_run(world, 20 * MS);
     for (uint32_t rank = 1; rank <= STOPPED; rank++) {
@@ -158,9 +158,9 @@ static void stopped_senders__keep_nobody_waiting(void)
     finish(world);
 }
 
-static void computing_receiver__invites_nobody_once_it_is_full(void)
+static void computing_receiver__grants_nothing_once_it_is_full(void)
 {
-    sim_world_t *world = create_crowd(128, 2 << 20);
+    sim_world_t *world = create_incast(128, 2 << 20);
     sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
     start_senders(world, 1, 128, 3);
     for (int i = 0; i < 100; i++) {
@@ -176,7 +176,7 @@ static void computing_receiver__invites_nobody_once_it_is_full(void)
 /* Every sender that holds a grant then needs a second one. */
 static void both_lanes__do_not_wait_for_each_other(void)
 {
-    sim_world_t *world = create_crowd(2 * PLACES, 2 << 20);
+    sim_world_t *world = create_incast(2 * GRANTS, 2 << 20);
     for (uint32_t rank = 1; rank < world->node_count; rank++) {
         sim_send(sim_flow(world, rank, 0), SIM_BULK, 2 * MESSAGE);
         sim_send(sim_flow(world, rank, 0), SIM_POSTED, MESSAGE);
@@ -186,16 +186,16 @@ static void both_lanes__do_not_wait_for_each_other(void)
     finish(world);
 }
 
-static sim_world_t *create_with_one_place(uint32_t senders)
+static sim_world_t *create_with_one_grant(uint32_t senders)
 {
-    sim_world_t *world = create_crowd(senders, 2 << 20);
-    world->nodes[0]->engine->config.buffer_budget = PARCEL;
+    sim_world_t *world = create_incast(senders, 2 << 20);
+    world->nodes[0]->engine->config.buffer_budget = BUFFER;
     return world;
 }
 
-static void both_lanes__go_back_in_line(void)
+static void both_lanes__wait_for_a_grant_again(void)
 {
-    sim_world_t *world = create_with_one_place(2);
+    sim_world_t *world = create_with_one_grant(2);
     sim_flow_t *busy = sim_flow(world, 1, 0);
     for (int i = 0; i < 50; i++) {
         sim_send(busy, SIM_POSTED, MESSAGE);
@@ -211,8 +211,8 @@ static void both_lanes__go_back_in_line(void)
 
 static void absent_receiver__does_not_blame_the_holders(void)
 {
-    sim_world_t *world = create_crowd(4 * PLACES, 2 << 20);
-    start_senders(world, 1, 4 * PLACES, ENDLESS);
+    sim_world_t *world = create_incast(4 * GRANTS, 2 << 20);
+    start_senders(world, 1, 4 * GRANTS, ENDLESS);
     for (int i = 0; i < 3; i++) {
         assert_int_equal(BUDGET, run_watching_assemblies(world, 10 * MS));
         sim_node_set_activity(world->nodes[0], SIM_STALLED);
@@ -231,9 +231,9 @@ static void stop_in_mid_message(sim_world_t *world, uint32_t rank)
 }
 
 /* The RTS is kept beyond a gap, so its sender has nothing left to probe with. */
-static void lost_invitation__after_an_acknowledged_knock(void)
+static void lost_cts__after_an_acknowledged_rts(void)
 {
-    sim_world_t *world = create_with_one_place(3);
+    sim_world_t *world = create_with_one_grant(3);
     stop_in_mid_message(world, 1);
     start_senders(world, 3, 3, 1);
     sim_world_run(world, MS);
@@ -260,7 +260,7 @@ static void lost_invitation__after_an_acknowledged_knock(void)
  * send no more. */
 static void shortage__is_sat_out(void)
 {
-    sim_world_t *world = create_with_one_place(3);
+    sim_world_t *world = create_with_one_grant(3);
     stop_in_mid_message(world, 1);
     world->network.filter = drop_first_packets;
     for (uint32_t rank = 2; rank <= 3; rank++) {
@@ -282,19 +282,19 @@ static void shortage__is_sat_out(void)
 int main(void)
 {
     static const sim_test_t tests[] = {
-        SIM_TEST(crowd__through_a_shallow_queue, 1),
-        SIM_TEST(crowd__through_a_deep_queue, 1),
-        SIM_TEST(crowd__just_too_many, 1),
-        SIM_TEST(crowd__with_invitations_lost, 1),
+        SIM_TEST(incast__through_a_shallow_queue, 1),
+        SIM_TEST(incast__through_a_deep_queue, 1),
+        SIM_TEST(incast__just_too_many, 1),
+        SIM_TEST(incast__with_cts_lost, 1),
         SIM_TEST(few__never_wait, 1),
-        SIM_TEST(small_messages__pass_the_line, 1),
+        SIM_TEST(small_messages__need_no_grant, 1),
         SIM_TEST(stopped_senders__keep_nobody_waiting, 2),
-        SIM_TEST(computing_receiver__invites_nobody_once_it_is_full, 2),
+        SIM_TEST(computing_receiver__grants_nothing_once_it_is_full, 2),
         SIM_TEST(both_lanes__do_not_wait_for_each_other, 2),
-        SIM_TEST(both_lanes__go_back_in_line, 2),
+        SIM_TEST(both_lanes__wait_for_a_grant_again, 2),
         SIM_TEST(absent_receiver__does_not_blame_the_holders, 1),
-        SIM_TEST(lost_invitation__after_an_acknowledged_knock, 2),
+        SIM_TEST(lost_cts__after_an_acknowledged_rts, 2),
         SIM_TEST(shortage__is_sat_out, 2),
     };
-    return sim_run_tests("admission", tests, SIM_COUNT(tests));
+    return sim_run_tests("grants", tests, SIM_COUNT(tests));
 }

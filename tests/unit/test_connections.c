@@ -32,7 +32,7 @@ static void promotion__is_earned_and_then_carries_the_data(void)
 {
     sim_world_t *world = create_world(2, 1);
     acquaint(world, 0, 1);
-    assert_int_equal(0, world->nodes[0]->rc.end_count + world->nodes[1]->rc.end_count);
+    assert_int_equal(0, world->nodes[0]->rc.qp_count + world->nodes[1]->rc.qp_count);
     earn_connection(world, 0, 1);
 
     sim_trap_t datagrams = {.from = 0, .kinds = SIM_DATA};
@@ -51,7 +51,7 @@ static void promotion__spares_self_and_lossy_paths(void)
     sim_world_t *world = create_world(2, 1);
     sim_start_stream(sim_flow(world, 0, 0), mixed_stream(1000));
     quieten(world);
-    assert_int_equal(0, world->nodes[0]->rc.end_count);
+    assert_int_equal(0, world->nodes[0]->rc.qp_count);
 
     world->network.conditions.loss = 0.1;
     sim_start_stream(sim_flow(world, 0, 1), bulk_stream(40, 100000));
@@ -72,7 +72,7 @@ static void offer__crossed_makes_one_connection(void)
     }
     quieten(world);
     assert_true(are_connected(world, 0, 1));
-    assert_int_equal(2, world->nodes[0]->rc.end_count + world->nodes[1]->rc.end_count);
+    assert_int_equal(2, world->nodes[0]->rc.qp_count + world->nodes[1]->rc.qp_count);
     sim_traffic_finish(world, SECOND);
 }
 
@@ -114,7 +114,7 @@ static void break__in_mid_message_loses_nothing_and_is_not_for_ever(void)
     sim_rc_break(&world->nodes[sim_seed() % 2]->rc);
     quieten(world);
     assert_true(world->nodes[0]->rc.lost_datagrams > 0);
-    assert_int_equal(0, world->nodes[0]->rc.open_ends + world->nodes[1]->rc.open_ends);
+    assert_int_equal(0, world->nodes[0]->rc.open_qps + world->nodes[1]->rc.open_qps);
 
     sim_world_run(world, SECOND);
     earn_connection(world, 0, 1);
@@ -261,7 +261,7 @@ static void close__drains_the_connection_first(void)
     assert_int_equal(4 << 20, COUNTER(world, 0, rdma_bytes));
     assert_int_equal(1, COUNTER(world, 0, rc_closed));
     assert_int_equal(0, COUNTER(world, 0, abandoned_messages) + COUNTER(world, 0, rc_failures));
-    assert_int_equal(0, flow->to->rc.open_ends);
+    assert_int_equal(0, flow->to->rc.open_qps);
     sim_traffic_finish(world, SECOND);
 }
 

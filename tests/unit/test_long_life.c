@@ -35,10 +35,11 @@ static uint64_t count_packets(const sim_world_t *world)
 static void skip_ahead(life_t *life, const sim_node_t *node, rdmud_peer_t *peer)
 {
     sim_random_t *random = &life->world->random;
-    rdmud_peer_t *other_end =
+    rdmud_peer_t *other_side =
         rdmud_peer_table_find(&sim_node_of_peer(life->world, peer->main)->engine->peers,
                               rdmud_name_on_subflow(node->config.engine.name, peer->name));
-    if (peer->next_seq % HALF_WAY > HALF_WAY / 2 || NULL != peer->flow || NULL != other_end->flow) {
+    if (peer->next_seq % HALF_WAY > HALF_WAY / 2 || NULL != peer->flow
+        || NULL != other_side->flow) {
         return;
     }
     life->crossings[peer->next_seq / HALF_WAY]++;
@@ -46,7 +47,7 @@ static void skip_ahead(life_t *life, const sim_node_t *node, rdmud_peer_t *peer)
     uint32_t distance = edge - (uint32_t) sim_between(random, 1, 1000) - peer->next_seq;
     peer->next_seq += distance;
     peer->acked += distance;
-    other_end->expected += distance;
+    other_side->expected += distance;
 }
 
 static void let_ages_pass(life_t *life)
@@ -83,13 +84,13 @@ static void print_totals(const life_t *life)
     sim_world_t *world = life->world;
     uint64_t stalls = 0;
     uint64_t cut_transfers = 0;
-    uint64_t lone_replies[2] = {0, 0};
+    uint64_t single_replies[2] = {0, 0};
     for (uint32_t from = 0; from < world->node_count; from++) {
         stalls += world->nodes[from]->stalls;
         cut_transfers += SIM_SUM(world->nodes[from], rcs, cut_transfers);
         for (uint32_t to = 0; to < world->node_count; to++) {
-            lone_replies[0] += sim_flow(world, from, to)->lone_replies[0];
-            lone_replies[1] += sim_flow(world, from, to)->lone_replies[1];
+            single_replies[0] += sim_flow(world, from, to)->single_replies[0];
+            single_replies[1] += sim_flow(world, from, to)->single_replies[1];
         }
     }
     const struct {
@@ -100,8 +101,8 @@ static void print_totals(const life_t *life)
         {"packets", count_packets(world)},
         {"packets_on_rc", SUM_OF(world, rc_packets)},
         {"messages", SUM_OF(world, received_messages)},
-        {"ping_pong_datagrams", lone_replies[0]},
-        {"ping_pong_on_rc", lone_replies[1]},
+        {"ping_pong_datagrams", single_replies[0]},
+        {"ping_pong_on_rc", single_replies[1]},
         {"atomics", SUM_OF(world, atomics)},
         {"rdma_bytes", SUM_OF(world, rdma_bytes)},
         {"striped_bytes", SUM_OF(world, striped_bytes)},

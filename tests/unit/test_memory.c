@@ -97,7 +97,7 @@ static void send_reserve__silent_peers_leave_room_for_the_others(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
-static void early_packets__one_sender_runs_only_so_far_past_a_gap(void)
+static void reorder_buffer__one_sender_runs_only_so_far_past_a_gap(void)
 {
     sim_node_config_t config = sim_default_node();
     config.link.receive_room = 128;
@@ -110,7 +110,7 @@ static void early_packets__one_sender_runs_only_so_far_past_a_gap(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
-static void early_packets__stay_within_their_budget(void)
+static void reorder_buffer__stays_within_its_budget(void)
 {
     enum {
         SENDERS = 16,
@@ -226,8 +226,8 @@ int main(void)
         SIM_TEST(ping_pong__allocates_nothing, 1),
         SIM_TEST(send_reserve__refuses_beyond_its_budget_until_acked, 1),
         SIM_TEST(send_reserve__silent_peers_leave_room_for_the_others, 1),
-        SIM_TEST(early_packets__one_sender_runs_only_so_far_past_a_gap, 2),
-        SIM_TEST(early_packets__stay_within_their_budget, 2),
+        SIM_TEST(reorder_buffer__one_sender_runs_only_so_far_past_a_gap, 2),
+        SIM_TEST(reorder_buffer__stays_within_its_budget, 2),
         SIM_TEST(allocation__each_fails_in_turn, 5),
         SIM_TEST(allocation__each_starts_a_run_of_failures, 5),
         SIM_TEST(allocation__each_fails_in_turn_among_many_peers, 1),

@@ -206,12 +206,12 @@ static void goodput__under_random_loss(void)
         world->network.conditions.loss = cases[i].loss;
         sim_start_stream(flow, bulk_stream(16, 1 << 20));
         uint64_t percent = percent_of_rate(16 << 20, sim_deliver(flow, PATIENCE), 10);
-        uint64_t needless = COUNTER(world, 1, duplicates);
+        uint64_t spurious = COUNTER(world, 1, duplicates);
         sim_report("%2.0f%% loss: %" PRIu64 "%% of the line; %" PRIu64 " resends, %" PRIu64
-                   " needless",
-                   100 * cases[i].loss, percent, COUNTER(world, 0, retransmits), needless);
+                   " spurious",
+                   100 * cases[i].loss, percent, COUNTER(world, 0, retransmits), spurious);
         assert_in_range(percent, cases[i].least_percent, 100);
-        assert_in_range(needless, 0, COUNTER(world, 0, retransmits) / 4);
+        assert_in_range(spurious, 0, COUNTER(world, 0, retransmits) / 4);
         sim_traffic_finish(world, PATIENCE);
     }
 }

@@ -110,21 +110,21 @@ static void computing_receiver__refused_senders_wait_quietly_and_resume_at_once(
     sim_traffic_finish(world, SECOND);
 }
 
-static void computing_receiver__lost_invitation_is_made_up_by_a_probe(void)
+static void computing_receiver__lost_grant_is_made_up_by_a_probe(void)
 {
     sim_world_t *world = small_world(2, true);
     sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
     flood(sim_flow(world, 1, 0));
     sim_world_run(world, 10 * SECOND);
-    sim_trap_t invitation = {.from = 0, .kinds = SIM_ACKS, .drop = 1};
-    sim_set_trap(world, &invitation);
+    sim_trap_t grant = {.from = 0, .kinds = SIM_ACKS, .drop = 1};
+    sim_set_trap(world, &grant);
     sim_node_set_activity(world->nodes[0], SIM_RUNNING);
     assert_in_range(sim_deliver_all(world, PATIENCE), 0, SECOND + 20 * MS);
-    assert_int_equal(1, invitation.dropped);
+    assert_int_equal(1, grant.dropped);
     sim_traffic_finish(world, SECOND);
 }
 
-static void computing_receiver__invitation_may_overtake_first_contact(void)
+static void computing_receiver__grant_may_overtake_first_contact(void)
 {
     sim_world_t *world = small_world(3, false);
     sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
@@ -284,8 +284,8 @@ int main(void)
         SIM_TEST(computing_receiver__takes_all_that_fits_its_budget, 1),
         SIM_TEST(computing_receiver__slows_senders_before_it_must_refuse, 1),
         SIM_TEST(computing_receiver__refused_senders_wait_quietly_and_resume_at_once, 2),
-        SIM_TEST(computing_receiver__lost_invitation_is_made_up_by_a_probe, 3),
-        SIM_TEST(computing_receiver__invitation_may_overtake_first_contact, 1),
+        SIM_TEST(computing_receiver__lost_grant_is_made_up_by_a_probe, 3),
+        SIM_TEST(computing_receiver__grant_may_overtake_first_contact, 1),
         SIM_TEST(computing_sender__completed_sends_still_arrive, 10),
         SIM_TEST(stalled_receiver__without_a_progress_thread_before_first_contact, 3),
         SIM_TEST(stalled_receiver__after_first_contact, 3),

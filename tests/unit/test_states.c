@@ -12,12 +12,12 @@ typedef struct outcome {
     bool is_possible;
     rdmud_connection_state_t state;
     unsigned notes; /* that are sent */
-    uint32_t ends;  /* QPs that are left */
+    uint32_t qps;   /* QPs that are left */
 } outcome_t;
 
-#define CELL(state, event, next, notes, ends) \
-    [RDMUD_STATE_##state][RDMUD_ON_##event] = {true, RDMUD_STATE_##next, notes, ends}
-#define STAYS(state, event, ends) CELL(state, event, state, 0, ends)
+#define CELL(state, event, next, notes, qps) \
+    [RDMUD_STATE_##state][RDMUD_ON_##event] = {true, RDMUD_STATE_##next, notes, qps}
+#define STAYS(state, event, qps) CELL(state, event, state, 0, qps)
 #define BREAKS(state) CELL(state, FAILED, ABORTING, 0, 0), CELL(state, GOT_ABORT, YIELDING, 0, 0)
 #define UNFINISHED(state) CELL(state, RETIRE, ABORTING, 0, 0), BREAKS(state)
 #define DEAF(state)                                                                     \
@@ -180,15 +180,14 @@ static void check_cell(rdmud_connection_state_t state, rdmud_connection_event_t 
     const rdmud_send_t *last = NULL == flow->send.queues[0].head ? NULL : flow->send.queues[0].tail;
     outcome_t expected = outcomes[state][event];
     if (!expected.is_possible) {
-        expected = (outcome_t){.state = state, .ends = node->rc.open_ends};
+        expected = (outcome_t){.state = state, .qps = node->rc.open_qps};
     }
 
     bool is_possible = apply(world, flow, event);
     SIM_CHECK(expected.is_possible == is_possible && expected.state == state_of(world, 0, 1)
-                  && expected.notes == notes_after(flow, last)
-                  && expected.ends == node->rc.open_ends,
-              "event %d in state %d: possible %d, state %d, notes %#x, ends %u", event, state,
-              is_possible, state_of(world, 0, 1), notes_after(flow, last), node->rc.open_ends);
+                  && expected.notes == notes_after(flow, last) && expected.qps == node->rc.open_qps,
+              "event %d in state %d: possible %d, state %d, notes %#x, QPs %u", event, state,
+              is_possible, state_of(world, 0, 1), notes_after(flow, last), node->rc.open_qps);
 
     /* The other events were lies, which the peer or the link would not bear out. */
     if (!is_possible || RDMUD_ON_RETIRE == event || RDMUD_ON_FAILED == event
@@ -216,7 +215,7 @@ static void close__in_every_state(void)
         rdmud_engine_begin_close(world->nodes[0]->engine, world->clock.now);
         sim_node_reschedule(world->nodes[0]);
         sim_world_settle(world, SECOND);
-        assert_int_equal(0, world->nodes[0]->rc.open_ends + world->nodes[1]->rc.open_ends);
+        assert_int_equal(0, world->nodes[0]->rc.open_qps + world->nodes[1]->rc.open_qps);
         sim_traffic_finish(world, SECOND);
     }
 }
