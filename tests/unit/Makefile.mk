@@ -20,38 +20,38 @@ unit_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
 
 unit_tests = \
-    tests/unit/test_admission \
-    tests/unit/test_bad_packets \
     tests/unit/test_campaign \
     tests/unit/test_closing \
-    tests/unit/test_connections \
     tests/unit/test_control \
-    tests/unit/test_delivery \
     tests/unit/test_departure \
     tests/unit/test_guard \
-    tests/unit/test_incast \
     tests/unit/test_long_life \
     tests/unit/test_match \
     tests/unit/test_memory \
-    tests/unit/test_packing \
-    tests/unit/test_paths \
-    tests/unit/test_recovery \
-    tests/unit/test_rma \
-    tests/unit/test_silence \
-    tests/unit/test_states \
-    tests/unit/test_structures
+    tests/unit/path/test_paths \
+    tests/unit/rc/test_connections \
+    tests/unit/rc/test_states \
+    tests/unit/receive/test_bad_packets \
+    tests/unit/receive/test_delivery \
+    tests/unit/receive/test_grants \
+    tests/unit/receive/test_incast \
+    tests/unit/rma/test_rma \
+    tests/unit/send/test_packing \
+    tests/unit/send/test_recovery \
+    tests/unit/send/test_silence \
+    tests/unit/util/test_structures
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 EXTRA_DIST += tests/unit/scenario.h tests/unit/planted_bugs
 
-tests_unit_test_admission_CFLAGS = $(unit_cflags)
-tests_unit_test_admission_LDFLAGS = $(unit_ldflags)
-tests_unit_test_admission_LDADD = $(unit_libs)
+tests_unit_receive_test_grants_CFLAGS = $(unit_cflags)
+tests_unit_receive_test_grants_LDFLAGS = $(unit_ldflags)
+tests_unit_receive_test_grants_LDADD = $(unit_libs)
 
-tests_unit_test_bad_packets_CFLAGS = $(unit_cflags)
-tests_unit_test_bad_packets_LDFLAGS = $(unit_ldflags)
-tests_unit_test_bad_packets_LDADD = $(unit_libs)
+tests_unit_receive_test_bad_packets_CFLAGS = $(unit_cflags)
+tests_unit_receive_test_bad_packets_LDFLAGS = $(unit_ldflags)
+tests_unit_receive_test_bad_packets_LDADD = $(unit_libs)
 
 misfortune_sources = tests/unit/misfortune.c tests/unit/misfortune.h
 tests_unit_test_campaign_SOURCES = tests/unit/test_campaign.c $(misfortune_sources)
@@ -63,9 +63,9 @@ tests_unit_test_closing_CFLAGS = $(unit_cflags)
 tests_unit_test_closing_LDFLAGS = $(unit_ldflags)
 tests_unit_test_closing_LDADD = $(unit_libs)
 
-tests_unit_test_connections_CFLAGS = $(unit_cflags)
-tests_unit_test_connections_LDFLAGS = $(unit_ldflags)
-tests_unit_test_connections_LDADD = $(unit_libs)
+tests_unit_rc_test_connections_CFLAGS = $(unit_cflags)
+tests_unit_rc_test_connections_LDFLAGS = $(unit_ldflags)
+tests_unit_rc_test_connections_LDADD = $(unit_libs)
 
 tests_unit_test_control_CFLAGS = $(unit_cflags)
 tests_unit_test_control_LDFLAGS = $(unit_ldflags)
@@ -75,18 +75,18 @@ tests_unit_test_departure_CFLAGS = $(unit_cflags)
 tests_unit_test_departure_LDFLAGS = $(unit_ldflags)
 tests_unit_test_departure_LDADD = $(unit_libs)
 
-tests_unit_test_delivery_CFLAGS = $(unit_cflags)
-tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
-tests_unit_test_delivery_LDADD = $(unit_libs)
+tests_unit_receive_test_delivery_CFLAGS = $(unit_cflags)
+tests_unit_receive_test_delivery_LDFLAGS = $(unit_ldflags)
+tests_unit_receive_test_delivery_LDADD = $(unit_libs)
 
 tests_unit_test_guard_SOURCES = tests/unit/test_guard.c mtl_rdmud/mtl_rdmud_guard.c
 tests_unit_test_guard_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 tests_unit_test_guard_CFLAGS = $(unit_cflags)
 tests_unit_test_guard_LDADD = $(CMOCKA_LIBS)
 
-tests_unit_test_incast_CFLAGS = $(unit_cflags)
-tests_unit_test_incast_LDFLAGS = $(unit_ldflags)
-tests_unit_test_incast_LDADD = $(unit_libs)
+tests_unit_receive_test_incast_CFLAGS = $(unit_cflags)
+tests_unit_receive_test_incast_LDFLAGS = $(unit_ldflags)
+tests_unit_receive_test_incast_LDADD = $(unit_libs)
 
 tests_unit_test_long_life_SOURCES = tests/unit/test_long_life.c $(misfortune_sources)
 tests_unit_test_long_life_CFLAGS = $(unit_cflags)
@@ -101,33 +101,33 @@ tests_unit_test_memory_CFLAGS = $(unit_cflags)
 tests_unit_test_memory_LDFLAGS = $(unit_ldflags)
 tests_unit_test_memory_LDADD = $(unit_libs)
 
-tests_unit_test_packing_CFLAGS = $(unit_cflags)
-tests_unit_test_packing_LDFLAGS = $(unit_ldflags)
-tests_unit_test_packing_LDADD = $(unit_libs)
+tests_unit_send_test_packing_CFLAGS = $(unit_cflags)
+tests_unit_send_test_packing_LDFLAGS = $(unit_ldflags)
+tests_unit_send_test_packing_LDADD = $(unit_libs)
 
-tests_unit_test_paths_CFLAGS = $(unit_cflags)
-tests_unit_test_paths_LDFLAGS = $(unit_ldflags)
-tests_unit_test_paths_LDADD = $(unit_libs)
+tests_unit_path_test_paths_CFLAGS = $(unit_cflags)
+tests_unit_path_test_paths_LDFLAGS = $(unit_ldflags)
+tests_unit_path_test_paths_LDADD = $(unit_libs)
 
-tests_unit_test_recovery_CFLAGS = $(unit_cflags)
-tests_unit_test_recovery_LDFLAGS = $(unit_ldflags)
-tests_unit_test_recovery_LDADD = $(unit_libs)
+tests_unit_send_test_recovery_CFLAGS = $(unit_cflags)
+tests_unit_send_test_recovery_LDFLAGS = $(unit_ldflags)
+tests_unit_send_test_recovery_LDADD = $(unit_libs)
 
-tests_unit_test_rma_CFLAGS = $(unit_cflags)
-tests_unit_test_rma_LDFLAGS = $(unit_ldflags)
-tests_unit_test_rma_LDADD = $(unit_libs)
+tests_unit_rma_test_rma_CFLAGS = $(unit_cflags)
+tests_unit_rma_test_rma_LDFLAGS = $(unit_ldflags)
+tests_unit_rma_test_rma_LDADD = $(unit_libs)
 
-tests_unit_test_silence_CFLAGS = $(unit_cflags)
-tests_unit_test_silence_LDFLAGS = $(unit_ldflags)
-tests_unit_test_silence_LDADD = $(unit_libs)
+tests_unit_send_test_silence_CFLAGS = $(unit_cflags)
+tests_unit_send_test_silence_LDFLAGS = $(unit_ldflags)
+tests_unit_send_test_silence_LDADD = $(unit_libs)
 
-tests_unit_test_states_CFLAGS = $(unit_cflags)
-tests_unit_test_states_LDFLAGS = $(unit_ldflags)
-tests_unit_test_states_LDADD = $(unit_libs)
+tests_unit_rc_test_states_CFLAGS = $(unit_cflags)
+tests_unit_rc_test_states_LDFLAGS = $(unit_ldflags)
+tests_unit_rc_test_states_LDADD = $(unit_libs)
 
-tests_unit_test_structures_CFLAGS = $(unit_cflags)
-tests_unit_test_structures_LDFLAGS = $(unit_ldflags)
-tests_unit_test_structures_LDADD = $(unit_libs)
+tests_unit_util_test_structures_CFLAGS = $(unit_cflags)
+tests_unit_util_test_structures_LDFLAGS = $(unit_ldflags)
+tests_unit_util_test_structures_LDADD = $(unit_libs)
 
 check_PROGRAMS += tests/link/test_pairing
 TESTS += tests/link/test_pairing
