@@ -25,7 +25,12 @@ AS_CASE([$host_os,$enable_shared,$enable_dlopen],
     [linux*], [rdmud_verdict=yes],
     [rdmud_verdict="no, it needs Linux"])
 AC_MSG_RESULT([$rdmud_verdict])
-AS_IF([test "$rdmud_verdict" = yes], [$1], [$2])
+AS_IF([test "$rdmud_verdict" = yes],
+    [RDMUD_REFUSE_OLD_CUDA([],
+        [Use Open MPI 5.0 or later, configure --without-cuda, or leave rdmud out with
+--enable-mca-no-build=mtl-rdmud.])
+     $1],
+    [$2])
 ])
 
 # MCA_ompi_mtl_rdmud_POST_CONFIG(IS_BUILT)

@@ -52,6 +52,7 @@ AS_IF([test -n "$with_ompi_source"], [_RDMUD_USE_OMPI_SOURCE])
 _RDMUD_CHECK_OMPI_HEADERS
 _RDMUD_ALLOW_WIDE_SWAP
 
+AM_CONDITIONAL([HAVE_OMPI_5], [test "${rdmud_ompi_version%%.*}" = 5])
 AC_SUBST([MPI_CFLAGS])
 AC_SUBST([MPI_LIBS])
 AC_SUBST([OMPI_CPPFLAGS])
@@ -107,5 +108,7 @@ AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
         [Open MPI $rdmud_ompi_version does not install all of its headers. Unpack its source
 (on Debian: apt-get source openmpi) and pass --with-ompi-source=DIR.])])
 _RDMUD_NEED_HEADER([opal/mca/btl/btl.h], [config.log shows what the compiler missed.])
+RDMUD_REFUSE_OLD_CUDA([#include <opal_config.h>],
+    [Build for Open MPI 5.0 or later, or for a 4.1 without CUDA: ./configure MPICC=/path/to/mpicc])
 CPPFLAGS=$rdmud_saved_cppflags
 ])

@@ -21,3 +21,18 @@ AC_DEFINE_UNQUOTED([RDMUD_ENABLE_TIMERS], [$rdmud_timers], [1 if rdmud's steps a
 # Open MPI loads components with RTLD_GLOBAL; calls within ours need not allow for interposition.
 AC_SUBST([RDMUD_CFLAGS], ["-std=gnu11 -pthread -fno-semantic-interposition -fno-plt"])
 ])
+
+# RDMUD_REFUSE_OLD_CUDA(INCLUDES, CURE)
+# Open MPI 4.1 has no accelerator framework, through which rdmud finds and copies a GPU's memory.
+AC_DEFUN([RDMUD_REFUSE_OLD_CUDA], [
+AC_MSG_CHECKING([whether this is a CUDA build of Open MPI 4.1])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([$1
+#if !(OPAL_MAJOR_VERSION < 5 && OPAL_CUDA_SUPPORT)
+#error it is not
+#endif])],
+    [AC_MSG_RESULT([yes])
+     AC_MSG_ERROR([rdmud does not support a CUDA build of Open MPI 4.1.
+It would take a GPU's buffers for host memory, and jobs would crash or move wrong data.
+$2])],
+    [AC_MSG_RESULT([no])])
+])

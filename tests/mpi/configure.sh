@@ -24,6 +24,15 @@ configure_without() {
     grep -qF -- "$1" "$scratch/error" || fail "the error does not name $1"
 }
 
+# Open MPI's own header, but for the one line in which a CUDA build differs.
+configure_refuses_cuda() {
+    mkdir "$scratch/include"
+    printf '%s\n' '#include_next <opal_config.h>' '#undef OPAL_CUDA_SUPPORT' '#define OPAL_CUDA_SUPPORT 1' \
+        >"$scratch/include/opal_config.h"
+    configure_names 'does not support a CUDA build of Open MPI 4.1' "CPPFLAGS=-I$scratch/include"
+    grep -qF 'Build for Open MPI 5.0' "$scratch/error" || fail "the error names no cure"
+}
+
 tarball_holds_every_file() {
     [ -e "$RDMUD_ROOT/.git" ] || cannot_run "this is not a git checkout"
     make -C "$build" distdir "distdir=$scratch/tarball"
