@@ -6,7 +6,8 @@ mca_btl_rdmud_la_SOURCES = \
     btl_rdmud/btl_rdmud_frag.c btl_rdmud/btl_rdmud_frag.h \
     btl_rdmud/btl_rdmud_module.c \
     btl_rdmud/btl_rdmud_rma.c btl_rdmud/btl_rdmud_rma.h \
-    btl_rdmud/btl_rdmud_send.c
+    btl_rdmud/btl_rdmud_send.c \
+    btl_rdmud/btl_rdmud_staging.c btl_rdmud/btl_rdmud_staging.h
 mca_btl_rdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 mca_btl_rdmud_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 mca_btl_rdmud_la_LIBADD = librdmud.la $(OMPI_LIBS)

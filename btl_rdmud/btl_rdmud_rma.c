@@ -2,6 +2,8 @@
 
 #include "btl_rdmud/btl_rdmud_deadlock.h"
 #include "btl_rdmud/btl_rdmud_frag.h"
+#include "btl_rdmud/btl_rdmud_staging.h"
+#include "common_rdmud/accelerator.h"
 #include "common_rdmud/memory.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
@@ -9,8 +11,19 @@
 
 #include <errno.h>
 
+/* osc/rdma keeps no count of its own, and starts one put or get for each contiguous piece. Refused,
+ * it makes progress and tries again. */
+enum {
+    MOST_ACCESSES = 4096 /* unfinished puts and gets, of all windows and to all peers */
+};
+static atomic_int accesses;
+
+static bool has_accelerator;
+
 struct mca_btl_base_registration_handle_t {
     rdmud_memory_t memory; /* a peer's copy ends after the rdmud_handle_t, and may be unaligned */
+    bool is_on_device;     /* then `memory` is empty */
+    bool is_for_receive;   /* of ob1 */
 };
 
 /* The caller's callback, and its arguments. */
@@ -25,9 +38,13 @@ typedef struct completion {
 
 /* Kept in the bytes of a small descriptor, so that it comes from the same free list. */
 typedef struct request {
-    rdmud_operation_t operation;
+    union {
+        rdmud_operation_t operation;
+        mca_btl_rdmud_staged_t staged; /* begins with the same */
+    };
     completion_t completion;
     bool hides_own_lock;
+    bool is_counted; /* among `accesses` */
 } request_t;
 _Static_assert(sizeof(request_t) <= MCA_BTL_RDMUD_SMALL_SIZE, "small descriptors never run out");
 
@@ -39,51 +56,77 @@ static rdmud_piece_t in_whole_words(rdmud_piece_t range)
     return (rdmud_piece_t){(const char *) range.base - before, length};
 }
 
+static bool is_on_device(const void *address, size_t size)
+{
+    return RDMUD_UNLIKELY(has_accelerator) && 0 != size && rdmud_is_on_device(address);
+}
+
+static int deregister_mem(mca_btl_base_module_t *btl, mca_btl_base_registration_handle_t *handle)
+{
+    (void) btl;
+    if (!handle->is_on_device) {
+        rdmud_memory_deregister(&handle->memory);
+    }
+    free(handle);
+    return OPAL_SUCCESS;
+}
+
 static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *btl,
                                                         struct mca_btl_base_endpoint_t *endpoint,
                                                         void *base, size_t size, uint32_t flags)
 {
-    (void) btl;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): Open MPI's constant */
-    rdmud_peer_t *peer = MCA_BTL_ENDPOINT_ANY == endpoint ? NULL : mca_btl_rdmud_peer(endpoint);
+    bool is_window = MCA_BTL_ENDPOINT_ANY == endpoint;
+    rdmud_peer_t *peer = is_window ? NULL : mca_btl_rdmud_peer(endpoint);
     unsigned access = flags & MCA_BTL_REG_FLAG_ACCESS_ANY;
     bool is_message_source = NULL != peer && RDMUD_ACCESS_REMOTE_READ == access;
-    if (NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access) {
+    bool is_for_receive =
+        NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access;
+    if (is_for_receive) {
         access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 adds the other in case we refuse its get */
+    }
+    /* Peers are served by the helper thread, which may not call the accelerator. */
+    bool on_device = is_on_device(base, size);
+    if (on_device && is_window) {
+        RDMUD_FATAL("device-window", (unsigned long) size, base);
     }
     rdmud_piece_t range = {base, size};
     if (0 != (access & RDMUD_ACCESS_REMOTE_ATOMIC) && 0 != size) {
         range = in_whole_words(range);
     }
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
-    if (NULL == handle
-        || !rdmud_memory_register(&handle->memory, rdmud_main_context(), peer, range, access)) {
+    if (NULL != handle && on_device) {
+        handle->memory = (rdmud_memory_t){0};
+    } else if (NULL == handle
+               || !rdmud_memory_register(&handle->memory, rdmud_main_context(), peer, range,
+                                         access)) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
         free(handle);
         return NULL;
     }
+    handle->is_on_device = on_device;
+    handle->is_for_receive = is_for_receive;
     /* Refused, ob1 sends the message in fragments. Where no adapter would move it, that is as good,
      * and unlike a get it respects the end of a receive buffer that is too short. */
     if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
-        rdmud_memory_deregister(&handle->memory);
-        free(handle);
+        (void) deregister_mem(btl, handle);
         return NULL;
     }
     return handle;
 }
 
-static int deregister_mem(mca_btl_base_module_t *btl, mca_btl_base_registration_handle_t *handle)
+static void count_access(const request_t *request, int change)
 {
-    (void) btl;
-    rdmud_memory_deregister(&handle->memory);
-    free(handle);
-    return OPAL_SUCCESS;
+    if (request->is_counted) {
+        atomic_fetch_add_explicit(&accesses, change, memory_order_relaxed);
+    }
 }
 
 static void on_done(rdmud_operation_t *operation)
 {
     request_t *request = RDMUD_CONTAINER_OF(operation, request_t, operation);
     const completion_t *to = &request->completion;
+    count_access(request, -1);
     if (RDMUD_UNLIKELY(request->hides_own_lock)) {
         *(uint64_t *) operation->rma.local &= ~MCA_BTL_RDMUD_EXCLUSIVE_BIT;
     }
@@ -95,10 +138,31 @@ static void on_done(rdmud_operation_t *operation)
                               &RDMUD_CONTAINER_OF(request, mca_btl_rdmud_frag_t, bytes)->base);
 }
 
+/* ob1's gets are bounded by the program's receives, and ob1 would not try one again but have the
+ * message sent in fragments. osc/rdma waits for its atomics, except for those that release a lock,
+ * which it may start from a callback. */
+static bool may_be_refused(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
+{
+    return rma->kind < RDMUD_RMA_ADD && (NULL == local || !local->is_for_receive);
+}
+
+/* The result of an atomic always goes to a host buffer of osc/rdma. */
+static bool needs_staging(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
+{
+    if (rma->kind >= RDMUD_RMA_ADD || 0 == rma->length) {
+        return false;
+    }
+    return NULL == local ? is_on_device(rma->local, rma->length) : local->is_on_device;
+}
+
 static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
 {
     if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not look */
         RDMUD_FATAL("window-unreachable");
+    }
+    bool is_counted = may_be_refused(rma, completion->local_handle);
+    if (is_counted && atomic_load_explicit(&accesses, memory_order_relaxed) >= MOST_ACCESSES) {
+        return OPAL_ERR_OUT_OF_RESOURCE;
     }
     mca_btl_base_descriptor_t *descriptor = mca_btl_rdmud_alloc(
         completion->btl, completion->endpoint, MCA_BTL_NO_ORDER, sizeof(request_t), 0);
@@ -107,17 +171,25 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     }
     request_t *request = descriptor->des_segments->seg_addr.pval;
     request->completion = *completion;
+    request->is_counted = is_counted;
+    count_access(request, 1);
     rdmud_operation_t *operation = &request->operation;
     operation->rma = *rma;
     operation->peer = mca_btl_rdmud_peer(completion->endpoint);
     operation->context = rdmud_main_context();
     operation->on_done = on_done;
     memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
+    if (RDMUD_UNLIKELY(needs_staging(rma, completion->local_handle))) {
+        request->hides_own_lock = false;
+        mca_btl_rdmud_stage(&request->staged);
+        return OPAL_SUCCESS;
+    }
     if (NULL != completion->local_handle) {
         operation->rma.local_region = &completion->local_handle->memory.region;
     }
     request->hides_own_lock = mca_btl_rdmud_waits_for_itself(operation);
     if (!rdmud_operate(operation)) {
+        count_access(request, -1);
         (void) mca_btl_rdmud_free(completion->btl, descriptor);
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
@@ -224,6 +296,7 @@ static int atomic_cswap(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
 
 void mca_btl_rdmud_rma_offer(mca_btl_base_module_t *module, const rdmud_port_t *port)
 {
+    has_accelerator = rdmud_may_meet_device_memory();
     module->btl_flags |= MCA_BTL_FLAGS_RDMA | MCA_BTL_FLAGS_ATOMIC_OPS | MCA_BTL_FLAGS_ATOMIC_FOPS
                          | RDMUD_BTL_FLAGS_REMOTE_COMPLETION;
     module->btl_atomic_flags = MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_AND
