@@ -169,9 +169,48 @@ static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int so
     return error;
 }
 
+/* The accelerator is asked last, since pml/cm will ask it again about whatever we decline. */
+static bool suits_host(const void *buffer, const ompi_datatype_t *type)
+{
+    return suits(type) && !rdmud_is_on_device(buffer);
+}
+
+/* With an accelerator these four stand before the others, and leave its memory to pml/cm. */
+
+static int checked_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+                        int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+{
+    mca_pml_base_module_send_fn_t call = suits_host(buffer, type) ? direct_send : mtl_pml.pml_send;
+    return call(buffer, count, type, destination, tag, mode, comm);
+}
+
+static int checked_isend(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+                         int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                         ompi_request_t **request)
+{
+    mca_pml_base_module_isend_fn_t call =
+        suits_host(buffer, type) ? direct_isend : mtl_pml.pml_isend;
+    return call(buffer, count, type, destination, tag, mode, comm, request);
+}
+
+static int checked_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+                        ompi_communicator_t *comm, ompi_status_public_t *status)
+{
+    mca_pml_base_module_recv_fn_t call = suits_host(buffer, type) ? direct_recv : mtl_pml.pml_recv;
+    return call(buffer, count, type, source, tag, comm, status);
+}
+
+static int checked_irecv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+                         ompi_communicator_t *comm, ompi_request_t **request)
+{
+    mca_pml_base_module_irecv_fn_t call =
+        suits_host(buffer, type) ? direct_irecv : mtl_pml.pml_irecv;
+    return call(buffer, count, type, source, tag, comm, request);
+}
+
 void mtl_direct_offer(mca_pml_base_module_t *pml)
 {
-    if (rdmud_pml_is_watched() || rdmud_may_meet_device_memory()) {
+    if (rdmud_pml_is_watched()) {
         return;
     }
     OBJ_CONSTRUCT(&receives, opal_free_list_t);
@@ -183,10 +222,11 @@ void mtl_direct_offer(mca_pml_base_module_t *pml)
         return;
     }
     has_receives = true;
-    pml->pml_send = direct_send;
-    pml->pml_isend = direct_isend;
-    pml->pml_recv = direct_recv;
-    pml->pml_irecv = direct_irecv;
+    bool must_check = rdmud_may_meet_device_memory();
+    pml->pml_send = must_check ? checked_send : direct_send;
+    pml->pml_isend = must_check ? checked_isend : direct_isend;
+    pml->pml_recv = must_check ? checked_recv : direct_recv;
+    pml->pml_irecv = must_check ? checked_irecv : direct_irecv;
 }
 
 void mtl_direct_finish(void)
