@@ -4,8 +4,8 @@
 # 7 MB if all were accepted at once.
 
 plan_accesses() {
-    group accesses/btl two-hosts udp_access_tests "${btl[@]}" via=udp
-    group accesses/mtl two-hosts udp_access_tests "${mtl[@]}" via=udp
+    group accesses/btl two-hosts udp_access_tests "${btl[@]}" via=udp mca.mpi_yield_when_idle=1
+    group accesses/mtl two-hosts udp_access_tests "${mtl[@]}" via=udp mca.mpi_yield_when_idle=1
     group accesses/btl rxe roce_access_tests "${btl[@]}" "${roce[@]}" rc_threshold=16 least.rc_peers=2
 }
 
