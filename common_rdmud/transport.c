@@ -115,6 +115,25 @@ void rdmud_transport_start(void)
     rdmud_unlock(&transport->start_lock);
 }
 
+/* A link finds a route on another thread. Meanwhile the lock is free, and other traffic moves. */
+static int connect_once(rdmud_context_t *context, const rdmud_contact_t *contact,
+                        rdmud_peer_t **peer, const rdmud_link_t **link)
+{
+    struct timespec pause = {.tv_nsec = 50 * RDMUD_MICROSECOND};
+    rdmud_lock(&context->lock);
+    int error = 0;
+    while (EINPROGRESS == (error = rdmud_engine_connect(context->engine, contact, peer))) {
+        rdmud_unlock(&context->lock);
+        (void) nanosleep(&pause, NULL);
+        pause.tv_nsec = RDMUD_MIN(pause.tv_nsec + pause.tv_nsec / 4, (long) RDMUD_MILLISECOND);
+        rdmud_lock(&context->lock);
+        (void) rdmud_progress_unseen(context);
+    }
+    *link = 0 == error ? rdmud_peer_way(*peer).link : NULL;
+    rdmud_unlock(&context->lock);
+    return error;
+}
+
 /* On RoCE there is no route while either port is down. Unasked, another BTL may have one. Once that
  * wait has been in vain, the peers that follow are not waited for. */
 static int connect_patiently(rdmud_context_t *context, const opal_proc_t *proc,
@@ -125,10 +144,8 @@ static int connect_patiently(rdmud_context_t *context, const opal_proc_t *proc,
     rdmud_time_t limit = rdmud_params.contact_timeout * RDMUD_SECOND;
     rdmud_time_t warning = rdmud_params.silence_warning * RDMUD_SECOND;
     for (rdmud_time_t start = rdmud_now();; (void) nanosleep(&pause, NULL)) {
-        rdmud_lock(&context->lock);
-        int error = rdmud_engine_connect(context->engine, contact, peer);
-        const rdmud_link_t *link = 0 == error ? rdmud_peer_way(*peer).link : NULL;
-        rdmud_unlock(&context->lock);
+        const rdmud_link_t *link = NULL;
+        int error = connect_once(context, contact, peer, &link);
         if (NULL != link && rdmud_port_is_standby(&context->open, link)) {
             rdmud_explain_standby(proc, contact, link);
         }
