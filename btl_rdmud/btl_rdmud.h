@@ -29,6 +29,11 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
 void mca_btl_rdmud_on_message(rdmud_context_t *context, const rdmud_event_t *event);
 void mca_btl_rdmud_on_sent(rdmud_send_t *send);
 
+static inline bool mca_btl_rdmud_limits_lists(void)
+{
+    return mca_btl_rdmud_params.free_list_max > 0;
+}
+
 static inline rdmud_peer_t *mca_btl_rdmud_peer(struct mca_btl_base_endpoint_t *endpoint)
 {
     return (rdmud_peer_t *) endpoint;

@@ -1,8 +1,11 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
+#include "common_rdmud/messages.h"
+
 enum {
     MOST_LISTS = 15,
     CACHE_LINE = 64,
+    RESERVE_SIZE = 120 << 10, /* its reader of help files takes 80 KiB */
 };
 _Static_assert(MCA_BTL_RDMUD_SMALL_SIZE << (MOST_LISTS - 1) >= RDMUD_MAX_MESSAGE, "too few lists");
 
@@ -13,15 +16,19 @@ static struct {
 } lists[MOST_LISTS];
 static int started_lists;
 static size_t largest;
+static void *_Atomic reserve_for_help; /* Open MPI needs memory to say that there is none */
 
 int mca_btl_rdmud_frags_start(void)
 {
     const mca_btl_rdmud_params_t *params = &mca_btl_rdmud_params;
     largest = (size_t) RDMUD_MAX(params->eager_limit, params->max_send_size);
+    if (0 == started_lists) {
+        reserve_for_help = malloc(RESERVE_SIZE);
+    }
     while (0 == started_lists || lists[started_lists - 1].capacity < largest) {
         int i = started_lists++;
-        /* ob1 retries a refused control message only when some other send completes. */
-        int most = 0 == i || params->free_list_max <= 0 ? -1 : params->free_list_max;
+        /* The smallest stand for all that waits in the program's memory. */
+        int most = 0 == i || !mca_btl_rdmud_limits_lists() ? -1 : params->free_list_max;
         int first = most < 0 ? params->free_list_num : RDMUD_MIN(params->free_list_num, most);
         lists[i].capacity = RDMUD_MIN((size_t) MCA_BTL_RDMUD_SMALL_SIZE << i, largest);
         OBJ_CONSTRUCT(&lists[i].list, opal_free_list_t);
@@ -42,6 +49,24 @@ void mca_btl_rdmud_frags_stop(void)
         started_lists--;
         OBJ_DESTRUCT(&lists[started_lists].list);
     }
+    free(atomic_exchange(&reserve_for_help, NULL));
+}
+
+void mca_btl_rdmud_out_of_memory(size_t size)
+{
+    free(atomic_exchange(&reserve_for_help, NULL));
+    RDMUD_FATAL("btl-out-of-memory", (unsigned long) size);
+}
+
+static RDMUD_OUT_OF_LINE mca_btl_rdmud_frag_t *from_heap(size_t size)
+{
+    mca_btl_rdmud_frag_t *frag = malloc(sizeof(*frag) + size);
+    if (NULL == frag) {
+        mca_btl_rdmud_out_of_memory(sizeof(*frag) + size);
+    }
+    OBJ_CONSTRUCT(&frag->base, mca_btl_base_descriptor_t);
+    frag->list = NULL;
+    return frag;
 }
 
 mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
@@ -55,12 +80,17 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
     while (i < started_lists && size > lists[i].capacity) {
         i++;
     }
-    mca_btl_rdmud_frag_t *frag =
-        started_lists == i ? NULL : (mca_btl_rdmud_frag_t *) opal_free_list_get(&lists[i].list);
-    if (RDMUD_UNLIKELY(NULL == frag)) {
+    if (RDMUD_UNLIKELY(started_lists == i)) {
+        return NULL; /* more than the module offers */
+    }
+    mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) opal_free_list_get(&lists[i].list);
+    if (RDMUD_LIKELY(NULL != frag)) {
+        frag->list = &lists[i].list;
+    } else if (0 != (flags & MCA_BTL_DES_FLAGS_PRIORITY)) {
+        frag = from_heap(size);
+    } else {
         return NULL;
     }
-    frag->list = &lists[i].list;
     frag->segments[0] = (mca_btl_base_segment_t){.seg_addr.pval = frag->bytes, .seg_len = size};
     frag->base.des_segments = frag->segments;
     frag->base.des_segment_count = 1;
@@ -105,6 +135,12 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
 int mca_btl_rdmud_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor)
 {
     (void) btl;
-    opal_free_list_return(((mca_btl_rdmud_frag_t *) descriptor)->list, &descriptor->super);
+    mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) descriptor;
+    if (RDMUD_LIKELY(NULL != frag->list)) {
+        opal_free_list_return(frag->list, &descriptor->super);
+    } else {
+        OBJ_DESTRUCT(descriptor);
+        free(frag);
+    }
     return OPAL_SUCCESS;
 }

@@ -1,4 +1,8 @@
-/* Descriptors, on OPAL free lists whose sizes double. */
+/* Descriptors, on OPAL free lists whose sizes double.
+ *
+ * One with MCA_BTL_DES_FLAGS_PRIORITY is never refused. ob1 would set its send aside and let later
+ * ones pass, and after 65,536 of those the receiver would match the wrong message. Bulk fragments
+ * carry offsets, so they can wait. */
 #ifndef BTL_RDMUD_FRAG_H
 #define BTL_RDMUD_FRAG_H
 
@@ -9,7 +13,7 @@
 typedef struct mca_btl_rdmud_frag {
     mca_btl_base_descriptor_t base;
     mca_btl_base_segment_t segments[2]; /* `bytes`, then maybe the user's own memory */
-    opal_free_list_t *list;
+    opal_free_list_t *list;             /* NULL if it came from the heap */
     mca_btl_base_module_t *btl;
     struct mca_btl_base_endpoint_t *endpoint;
     rdmud_send_t send;
@@ -19,6 +23,9 @@ typedef struct mca_btl_rdmud_frag {
 /* Makes the lists, unless that is done. Returns an OPAL code. */
 int mca_btl_rdmud_frags_start(void);
 void mca_btl_rdmud_frags_stop(void);
+
+/* Ends the job, for want of so many bytes. */
+__attribute__((noreturn)) void mca_btl_rdmud_out_of_memory(size_t size);
 
 mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,
                                                struct mca_btl_base_endpoint_t *endpoint,

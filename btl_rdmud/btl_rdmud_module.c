@@ -4,10 +4,12 @@
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/selection.h"
+#include "common_rdmud/workarounds/ob1_header.h"
 
 #include "opal/mca/btl/base/base.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum {
     UNKNOWN_MEGABITS = 1000
@@ -16,10 +18,34 @@ enum {
 mca_btl_base_module_t mca_btl_rdmud_modules[RDMUD_MAX_LINKS];
 static int live_modules;
 
+static bool is_tied_with_another_btl(const mca_btl_base_module_t *btl)
+{
+    mca_btl_base_selected_module_t *item = NULL;
+    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
+    {
+        const mca_btl_base_module_t *other = item->btl_module;
+        if (other->btl_component != btl->btl_component
+            && other->btl_exclusivity == btl->btl_exclusivity
+            && other->btl_latency == btl->btl_latency) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ob1 deals its matched fragments out among tied BTLs, of which one can fall behind by more than
+ * its sequence numbers span. It ranks the BTLs only after it has offered them a peer. */
+static void give_way_in_ties(mca_btl_base_module_t *btl)
+{
+    while (is_tied_with_another_btl(btl) && 0 == strcmp("ob1", rdmud_chosen_pml())) {
+        btl->btl_latency++;
+    }
+}
+
 static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
 {
-    (void) btl;
+    give_way_in_ties(btl);
     for (size_t i = 0; i < count; i++) {
         endpoints[i] =
             mca_btl_rdmud_endpoint(rdmud_transport_connect(rdmud_main_context(), procs[i]));
@@ -41,9 +67,12 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
                      struct mca_btl_base_endpoint_t **endpoints)
 {
     (void) btl;
-    (void) count;
     (void) procs;
-    (void) endpoints;
+    for (size_t i = 0; i < count; i++) {
+        if (NULL != endpoints[i]) {
+            rdmud_ob1_forget_peer(rdmud_peer_name(mca_btl_rdmud_peer(endpoints[i])));
+        }
+    }
     return OPAL_SUCCESS;
 }
 
@@ -53,6 +82,7 @@ static int finalize(mca_btl_base_module_t *btl)
     if (0 == --live_modules) {
         rdmud_transport_close(RDMUD_ROLE_BTL); /* first: it may still read from descriptors */
         mca_btl_rdmud_frags_stop();
+        rdmud_ob1_forget_all();
     }
     return OPAL_SUCCESS;
 }
@@ -73,7 +103,9 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
            MPI. */
         .btl_latency = rdmud_is_named_as_mtl() ? 0 : (uint32_t) params->latency,
         .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
-        .btl_flags = MCA_BTL_FLAGS_SEND,
+        /* In place, a contiguous send that has to wait needs only the smallest descriptor. */
+        .btl_flags =
+            MCA_BTL_FLAGS_SEND | (mca_btl_rdmud_limits_lists() ? MCA_BTL_FLAGS_SEND_INPLACE : 0),
         .btl_add_procs = add_procs,
         .btl_del_procs = del_procs,
         .btl_finalize = finalize,

@@ -4,6 +4,7 @@
 #include "common_rdmud/directory.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/usage.h"
+#include "common_rdmud/workarounds/ob1_header.h"
 #include "link/datagram.h"
 
 #include <string.h>
@@ -13,39 +14,41 @@ enum {
     SEND_IS_DONE = 1,
 };
 
-/* ob1's first three tags are for fragments that are matched. Their header has the communicator's id
- * in its second 16 bits. Any context would deliver any fragment, so this only spreads the work. */
-enum {
-    MATCHED_TAGS = 3,
-    COMMUNICATOR_OFFSET = 2,
-};
+#define WAIT_FOR_MEMORY RDMUD_SECOND
 
 typedef struct destination {
     rdmud_context_t *context;
     rdmud_peer_t *peer;
 } destination_t;
 
-static destination_t destination_in_context(destination_t usual, const uint8_t *header)
+/* Any context would deliver any fragment, but a peer and a communicator must stay with one. */
+static destination_t destination_in_context(destination_t usual, const void *header)
 {
-    uint16_t communicator = 0;
-    memcpy(&communicator, header + COMMUNICATOR_OFFSET, sizeof(communicator));
-    rdmud_context_t *context = rdmud_attend(communicator);
+    uint16_t communicator = rdmud_ob1_index(header);
     rdmud_name_t name = rdmud_peer_name(usual.peer);
+    rdmud_context_t *context =
+        rdmud_attend(rdmud_ob1_is_kept_on_main(name, communicator) ? 0 : communicator);
+    if (usual.context == context) {
+        return usual;
+    }
     rdmud_lock(&context->lock);
     rdmud_peer_t *peer = rdmud_engine_find(context->engine, name);
     rdmud_unlock(&context->lock);
     if (NULL == peer) {
         peer = rdmud_transport_connect(context, rdmud_proc_of(name));
     }
-    return NULL == peer ? usual : (destination_t){context, peer};
+    if (NULL == peer) {
+        rdmud_ob1_keep_on_main(name, communicator);
+        return usual;
+    }
+    return (destination_t){context, peer};
 }
 
 static inline destination_t destination_of(struct mca_btl_base_endpoint_t *endpoint,
                                            mca_btl_base_tag_t tag, const void *header)
 {
     destination_t usual = {rdmud_main_context(), mca_btl_rdmud_peer(endpoint)};
-    if (RDMUD_UNLIKELY(1 != rdmud_transport.context_count && tag > MCA_BTL_TAG_PML
-                       && tag <= MCA_BTL_TAG_PML + MATCHED_TAGS)) {
+    if (RDMUD_UNLIKELY(1 != rdmud_transport.context_count && rdmud_ob1_has_index(tag))) {
         return destination_in_context(usual, header);
     }
     return usual;
@@ -96,8 +99,10 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
 {
     const rdmud_piece_t *pieces = send->pieces;
     size_t size = pieces[0].length + pieces[1].length;
+    /* With MCA_BTL_FLAGS_SEND_INPLACE, ob1 brings here what it would else offer to btl_sendi. */
+    bool is_eager = RDMUD_OB1_MATCH == send->tag && mca_btl_rdmud_limits_lists();
     rdmud_draft_t draft;
-    if (size > MCA_BTL_RDMUD_SMALL_SIZE
+    if ((size > MCA_BTL_RDMUD_SMALL_SIZE && !is_eager)
         || !rdmud_draft_begin(&draft, to.context, to.peer, send->tag, size)) {
         return false;
     }
@@ -105,6 +110,22 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
     rdmud_draft_send(&draft);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return true;
+}
+
+/* Such a send may not be refused, for the reason that btl_rdmud_frag.h gives. Acks free memory. */
+static RDMUD_OUT_OF_LINE void post_once_memory_is_free(destination_t to, rdmud_send_t *send)
+{
+    rdmud_time_t deadline = rdmud_now() + WAIT_FOR_MEMORY;
+    for (bool is_last = false; !is_last;) {
+        is_last = rdmud_now() > deadline;
+        rdmud_lock(&to.context->lock);
+        (void) rdmud_progress_unseen(to.context);
+        rdmud_unlock(&to.context->lock);
+        if (rdmud_post(to.context, to.peer, send)) {
+            return;
+        }
+    }
+    mca_btl_rdmud_out_of_memory(send->pieces[0].length + send->pieces[1].length);
 }
 
 int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
@@ -133,7 +154,13 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
                      send->pieces[0].length + send->pieces[1].length);
     frag->btl = btl;
     frag->endpoint = endpoint;
-    return rdmud_post(to.context, to.peer, send) ? SEND_IS_QUEUED : OPAL_ERR_OUT_OF_RESOURCE;
+    if (RDMUD_UNLIKELY(!rdmud_post(to.context, to.peer, send))) {
+        if (RDMUD_LANE_BULK == send->lane) {
+            return OPAL_ERR_OUT_OF_RESOURCE;
+        }
+        post_once_memory_is_free(to, send);
+    }
+    return SEND_IS_QUEUED;
 }
 
 void mca_btl_rdmud_on_sent(rdmud_send_t *send)
@@ -154,6 +181,9 @@ void mca_btl_rdmud_on_message(rdmud_context_t *context, const rdmud_event_t *eve
     if (RDMUD_UNLIKELY(event->tag >= MCA_BTL_TAG_MAX
                        || NULL == mca_btl_base_active_message_trigger[event->tag].cbfunc)) {
         RDMUD_FATAL("unknown-tag", event->tag, (uint32_t) rdmud_peer_name(event->peer));
+    }
+    if (RDMUD_UNLIKELY(rdmud_ob1_has_cid(event->tag) && 1 != rdmud_transport.context_count)) {
+        rdmud_ob1_note_cid(rdmud_peer_name(event->peer), event->data, event->length);
     }
     mca_btl_base_segment_t segment = {.seg_addr.pval = (void *) event->data,
                                       .seg_len = event->length};

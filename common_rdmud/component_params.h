@@ -25,13 +25,15 @@ enum {
       "For each peer, the BTL with the highest value carries the messages; tcp has 100 and " \
       "shared memory 65536") \
     X(NUMBER, latency, 5, "10", (0, INT_MAX), \
-      "Rank by latency among BTLs of equal exclusivity; the lowest sends first fragments") \
+      "Rank by latency among BTLs of equal exclusivity; the lowest sends first fragments, " \
+      "and in a tie the other BTL does") \
     X(NUMBER_OR_AUTO, bandwidth, 5, "auto", (1, INT_MAX), \
       "Megabits per second, to share large messages with such BTLs. auto is the port's speed") \
     X(NUMBER, free_list_num, 6, "4", (0, 1 << 20), "Descriptors of each size to make at the start") \
     X(NUMBER, free_list_max, 6, "-1", (-1, INT_MAX), \
-      "Most descriptors of each size, but for the smallest, which are never refused. " \
-      "-1 or 0: no limit") \
+      "Most descriptors to keep of each size but the smallest. With a limit, contiguous sends " \
+      "wait in the program's buffer, large messages wait for a descriptor, and a first fragment " \
+      "that must be copied borrows memory until it is sent. -1 or 0: no limit") \
     X(NUMBER, free_list_inc, 6, "4", (1, 1 << 20), "Descriptors to add when none is free")
 /* clang-format on */
 
