@@ -1,5 +1,7 @@
 #include "btl_rdmud/btl_rdmud_deadlock.h"
 
+#include "common_rdmud/workarounds/release.h"
+
 typedef enum step {
     UNRELATED,
     LOCKED,
@@ -39,7 +41,7 @@ static bool is_next_step(const rdmud_rma_t *rma)
 
 bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation)
 {
-    if (4 != OPAL_MAJOR_VERSION || OPAL_RELEASE_VERSION >= 5) {
+    if (!rdmud_release_has_fault(RDMUD_RELEASE(4, 1, 1), RDMUD_RELEASE(4, 1, 5))) {
         return false;
     }
     const rdmud_rma_t *rma = &operation->rma;

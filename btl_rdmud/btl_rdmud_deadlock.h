@@ -1,6 +1,6 @@
-/* Gets osc/rdma out of a deadlock with itself, which until 4.1.5 hangs the first access to any
- * other process's dynamic window: it takes the lock of the list of regions exclusively, and then
- * waits to take it shared.
+/* Gets osc/rdma out of a deadlock with itself, which from 4.1.1 to 4.1.4 hangs the first access to
+ * any other process's dynamic window: it takes the lock of the list of regions exclusively, and
+ * then waits to take it shared.
  *
  * One thread then does the following in a row, and no program can make it look the same, since the
  * program's own atomics always fetch:

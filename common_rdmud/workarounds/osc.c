@@ -1,6 +1,189 @@
+#include "ompi_config.h"
+
 #include "common_rdmud/workarounds/osc.h"
+
+#include "common_rdmud/messages.h"
+#include "common_rdmud/workarounds/release.h"
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/mca/osc/base/base.h"
+#include "ompi/mca/osc/osc.h"
+#include "ompi/win/win.h"
+#include "opal/mca/base/mca_base_var.h"
+#include "opal/mca/btl/base/base.h"
+
+#if OMPI_MAJOR_VERSION >= 5
+#    include "ompi/mca/bml/base/base.h"
+#endif
+
+#include <errno.h>
+#include <string.h>
+
+#if OMPI_MAJOR_VERSION >= 6
+typedef ptrdiff_t unit_t;
+#else
+typedef int unit_t;
+#endif
+
+/* Open MPI has no hook for the making of a window. So rdmud stands in for osc/rdma's select, and
+ * adds a component of its own to the framework's list, whose finalize undoes that. */
+static struct {
+    ompi_osc_base_component_t *rdma; /* NULL unless both are in place */
+    ompi_osc_base_component_select_fn_t rdma_select;
+    bool lacks_btl;
+    bool must_lock_swaps;
+} hook;
+
+/* From 4.1.1 to 4.1.4, an MPI_Get_accumulate that osc/rdma does by atomics unpacks its result from
+ * the wrong address, unless all its types are predefined. A limit of 0 makes it get and put
+ * instead. Returns whether the limit is now 0. */
+static bool avoid_accumulating_by_atomics(void)
+{
+    const unsigned long none = 0;
+    const unsigned long *limit = NULL;
+    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
+    int index = mca_base_var_find("ompi", "osc", "rdma", "network_max_amo");
+    if (!rdmud_release_has_fault(RDMUD_RELEASE(4, 1, 1), RDMUD_RELEASE(4, 1, 5)) || index < 0
+        || OPAL_SUCCESS != mca_base_var_get_value(index, &limit, &source, NULL)) {
+        return false;
+    }
+    if (MCA_BASE_VAR_SOURCE_DEFAULT == source) {
+        /* osc/rdma registers it as read-only, but reads it anew for each window. */
+        (void) mca_base_var_set_flag(index, MCA_BASE_VAR_FLAG_SETTABLE, true);
+        (void) mca_base_var_set_value(index, &none, sizeof(none), MCA_BASE_VAR_SOURCE_SET, NULL);
+        (void) mca_base_var_set_flag(index, MCA_BASE_VAR_FLAG_SETTABLE, false);
+    }
+    return 0 == *limit;
+}
+
+/* A get and a put are atomic only against what takes the target's lock. MPI_Compare_and_swap skips
+ * the lock for both values that the hint accumulate_ops can have, and nothing else reads that
+ * field. Queue locks mix it with MPI_Fetch_and_op on one word, and would lose updates. */
+static void lock_swaps(ompi_win_t *win)
+{
+#if OMPI_MAJOR_VERSION == 4
+    win->w_acc_ops = (ompi_win_accumulate_ops_t) (OMPI_WIN_ACCUMULATE_OPS_SAME_OP + 1);
+#else
+    (void) win;
+#endif
+}
+
+static void explain_missing_btl(void)
+{
+    const char *selection = opal_btl_base_framework.framework_selection;
+    RDMUD_HELP("window-needs-btl", NULL == selection ? "" : selection);
+}
+
+/* From 5.0 on, osc/rdma bids for a window without asking whether a BTL reaches its ranks, and then
+ * crashes. One rank on this host and one elsewhere stand for all, since asking adds a peer. */
+static bool btls_reach(ompi_communicator_t *comm)
+{
+#if OMPI_MAJOR_VERSION >= 5
+    bool has_asked[2] = {false, false};
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        const ompi_proc_t *known = ompi_group_peer_lookup_existing(comm->c_remote_group, rank);
+        bool is_local = NULL != known && OPAL_PROC_ON_LOCAL_NODE(known->super.proc_flags);
+        if (rank != ompi_comm_rank(comm) && !has_asked[is_local]) {
+            has_asked[is_local] = true;
+            if (NULL == mca_bml_base_get_endpoint(ompi_comm_peer_lookup(comm, rank))) {
+                return false;
+            }
+        }
+    }
+#else
+    (void) comm;
+#endif
+    return true;
+}
+
+static int select_rdma(ompi_win_t *win, void **base, size_t size, unit_t unit,
+                       ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
+{
+    if (hook.must_lock_swaps) {
+        lock_swaps(win);
+    }
+    if (hook.lacks_btl && !btls_reach(comm)) {
+        explain_missing_btl();
+        return OMPI_ERR_UNREACH;
+    }
+    return hook.rdma_select(win, base, size, unit, comm, info, flavor, model);
+}
+
+/* The lowest bid, which wins only where no other is made. No BTL would serve a shared window. */
+static int query_last_resort(ompi_win_t *win, void **base, size_t size, unit_t unit,
+                             ompi_communicator_t *comm, opal_info_t *info, int flavor)
+{
+    (void) win, (void) base, (void) size, (void) unit, (void) comm, (void) info;
+    return hook.lacks_btl && MPI_WIN_FLAVOR_SHARED != flavor ? 0 : -1;
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): Open MPI's signature */
+static int select_last_resort(ompi_win_t *win, void **base, size_t size, unit_t unit,
+                              ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
+{
+    (void) win, (void) base, (void) size, (void) unit, (void) comm, (void) info;
+    (void) flavor, (void) model;
+    explain_missing_btl();
+    return OMPI_ERR_NOT_SUPPORTED;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static int init_last_resort(bool progress_threads, bool mpi_threads)
+{
+    (void) progress_threads, (void) mpi_threads;
+    return OMPI_SUCCESS;
+}
+
+/* Open MPI calls it as it empties the list, before it unloads either osc/rdma or rdmud. */
+static int remove_hook(void)
+{
+    hook.rdma->osc_select = hook.rdma_select;
+    hook.rdma = NULL;
+    return OMPI_SUCCESS;
+}
+
+static ompi_osc_base_component_t *find_osc_rdma(void)
+{
+    mca_base_component_list_item_t *item = NULL;
+    OPAL_LIST_FOREACH(item, &ompi_osc_base_framework.framework_components,
+                      mca_base_component_list_item_t)
+    {
+        if (0 == strcmp("rdma", item->cli_component->mca_component_name)) {
+            return (ompi_osc_base_component_t *) item->cli_component;
+        }
+    }
+    return NULL;
+}
+
+static void install_hook(void)
+{
+    static ompi_osc_base_component_t last_resort = {
+        .osc_version = {.mca_type_name = "osc", .mca_component_name = "rdmud"},
+        .osc_init = init_last_resort,
+        .osc_query = query_last_resort,
+        .osc_select = select_last_resort,
+        .osc_finalize = remove_hook,
+    };
+    hook.rdma = find_osc_rdma();
+    if (NULL == hook.rdma) {
+        return;
+    }
+    mca_base_component_list_item_t *item = OBJ_NEW(mca_base_component_list_item_t);
+    if (NULL == item) {
+        RDMUD_FATAL("cannot-start", "its support for windows", strerror(ENOMEM));
+    }
+    item->cli_component = &last_resort.osc_version;
+    opal_list_append(&ompi_osc_base_framework.framework_components, &item->super);
+    hook.rdma_select = hook.rdma->osc_select;
+    hook.rdma->osc_select = select_rdma;
+}
 
 void rdmud_osc_prepare(bool has_btl)
 {
-    (void) has_btl;
+    rdmud_release_find();
+    hook.lacks_btl = !has_btl;
+    hook.must_lock_swaps = has_btl && avoid_accumulating_by_atomics();
+    if (NULL == hook.rdma && (hook.lacks_btl || hook.must_lock_swaps)) {
+        install_hook();
+    }
 }

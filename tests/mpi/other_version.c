@@ -1,8 +1,9 @@
-/* Preloaded, it makes rdmud see another version: of Open MPI if OTHER is "open-mpi", and of every
- * peer's wire format if it is "wire". */
+/* Preloaded, it makes rdmud see another version: of Open MPI if OTHER is "open-mpi" or
+ * OTHER_RELEASE names one, and of every peer's wire format if OTHER is "wire". */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,8 +17,10 @@ int PMPI_Get_library_version(char *version, int *length)
 {
     int (*real)(char *, int *) = dlsym(RTLD_NEXT, "PMPI_Get_library_version");
     int status = real(version, length);
-    if (is_asked("open-mpi")) {
-        *length = (int) strlen(strcpy(version, "Open MPI v9.9.9, package: none"));
+    const char *release = is_asked("open-mpi") ? "9.9.9" : getenv("OTHER_RELEASE");
+    if (NULL != release) {
+        *length = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Open MPI v%s, package: none",
+                           release);
     }
     return status;
 }
