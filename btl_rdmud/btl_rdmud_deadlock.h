@@ -12,9 +12,9 @@
 #ifndef BTL_RDMUD_DEADLOCK_H
 #define BTL_RDMUD_DEADLOCK_H
 
-#include "common_rdmud/progress.h"
+#include "common_rdmud/workarounds/osc.h"
 
-#define MCA_BTL_RDMUD_EXCLUSIVE_BIT (UINT64_C(1) << 63)
+#define MCA_BTL_RDMUD_EXCLUSIVE_BIT RDMUD_OSC_EXCLUSIVE
 
 /* Is shown each operation that the calling thread starts. True for step 4. */
 bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation);

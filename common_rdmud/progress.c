@@ -2,6 +2,7 @@
 
 #include "common_rdmud/explain.h"
 #include "common_rdmud/usage.h"
+#include "common_rdmud/workarounds/osc.h"
 #include "core/round.h"
 
 /* An engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, but for one call in so
@@ -29,11 +30,18 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_usage_note(context, operation->peer, false,
                      kind < RDMUD_RMA_ADD ? transfer : RDMUD_PROTOCOL_ATOMIC,
                      operation->rma.length);
+    bool is_for_lock = rdmud_osc_is_lock_operation(&operation->rma);
+    if (is_for_lock) {
+        rdmud_osc_before_lock_operation(operation);
+    }
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
     rdmud_helper_expect_work(context);
     bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
     rdmud_leave_busy(context, now);
+    if (is_for_lock && !started) {
+        rdmud_osc_after_lock_operation(operation);
+    }
     return started;
 }
 
@@ -42,6 +50,9 @@ static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
     rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
     if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status)) {
         rdmud_explain_rma(operation->context, operation->peer, rma);
+    }
+    if (rdmud_osc_is_lock_operation(&operation->rma)) {
+        rdmud_osc_after_lock_operation(operation);
     }
     operation->on_done(operation);
 }

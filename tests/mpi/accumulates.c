@@ -9,6 +9,8 @@ enum {
     FIRST_VALUE = 100,
     UNTOUCHED = -1,
     SPINNING = 100,
+    TURNS = 10,
+    MOST_WAIT = 500, /* turns of another rank, for each of those */
 };
 
 /* Runs of `run` ints, each followed by a gap of one. */
@@ -112,13 +114,14 @@ static void add_by_swapping(const window_t *window)
     } while (found != guess);
 }
 
-static void add_by_fetching(const window_t *window)
+static int64_t add_by_fetching(const window_t *window)
 {
     const int64_t one = 1;
     int64_t found;
     MPI_Fetch_and_op(&one, &found, MPI_INT64_T, 0, window->start[0], MPI_SUM, window->handle);
     MPI_Win_flush(0, window->handle);
     window_count_payload(window, 0, sizeof(one));
+    return found;
 }
 
 /* Queue locks mix these two calls on one word. It needs four ranks, of which the two on the other
@@ -130,7 +133,11 @@ TEST_CASE(swap_beside_fetch)
     if (!job.leads) {
         MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window.handle);
         for (int i = 0; i < rounds; i++) {
-            (0 == (i + job.rank) % 2 ? add_by_swapping : add_by_fetching)(&window);
+            if (0 == (i + job.rank) % 2) {
+                add_by_swapping(&window);
+            } else {
+                add_by_fetching(&window);
+            }
         }
         MPI_Win_unlock(0, window.handle);
     }
@@ -198,5 +205,33 @@ TEST_CASE(one_window)
     MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window.handle);
     add_by_fetching(&window);
     MPI_Win_unlock(0, window.handle);
+    window_close(&window);
+}
+
+/* The last rank adds to a word without pause, until it finds that the one before it has had its few
+ * turns at the target's lock. On one core, the target sees their requests in a fixed rhythm. It
+ * needs four ranks. */
+TEST_CASE(busy_lock)
+{
+    window_t window = window_open(FLAVOUR_CREATE, sizeof(int64_t), MPI_INFO_NULL);
+    move_to_core(0);
+    MPI_Win_lock_all(0, window.handle);
+    if (job.size - 1 == job.rank) {
+        int64_t own = 0;
+        for (; add_by_fetching(&window) - own < TURNS; own++) {
+            expect(own < TURNS * MOST_WAIT, "a waiter starved for %lld turns", (long long) own);
+            if (0 == own) {
+                leave_file(job.rank, 0);
+            }
+        }
+        fprintf(stderr, "cases: busy_turns=%lld\n", (long long) own);
+    } else if (job.size - 2 == job.rank) {
+        expect(await_file(job.size - 1, 0), "the busy rank did not begin");
+        for (int i = 0; i < TURNS; i++) {
+            add_by_fetching(&window);
+            stay_outside_mpi(0.001); /* so that it has to win the lock back */
+        }
+    }
+    MPI_Win_unlock_all(window.handle);
     window_close(&window);
 }

@@ -10,6 +10,7 @@ plan_osc() {
 btl_osc_tests() {
     check get-accumulate job_succeeds get-accumulate
     check swap-beside-fetch job_succeeds swap-beside-fetch ranks=4 --effort=30
+    check busy-lock job_succeeds busy-lock ranks=4
     if [ "$ompi_major" = 4 ]; then
         check users-limit users_limit_is_kept
         check releases limit_follows_the_release
