@@ -19,6 +19,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #if OMPI_MAJOR_VERSION >= 6
 typedef ptrdiff_t unit_t;
@@ -27,7 +28,8 @@ typedef int unit_t;
 #endif
 
 enum {
-    TURNS_IN_A_ROW = 8 /* at a lock, on average */
+    TURNS_IN_A_ROW = 8, /* at a lock, on average */
+    SECONDS_TO_SPEAK = 2,
 };
 
 /* The one release that a thread is to wait for, while it is under way. */
@@ -71,20 +73,28 @@ static bool avoid_accumulating_by_atomics(void)
     return 0 == *limit;
 }
 
-/* A get and a put are atomic only against what takes the target's lock. MPI_Compare_and_swap skips
- * the lock for both values that the hint accumulate_ops can have, and nothing else reads that
- * field. Queue locks mix it with MPI_Fetch_and_op on one word, and would lose updates. */
-static void lock_swaps(ompi_win_t *win)
+/* A get and a put are atomic only against what takes the target's lock, and queue locks mix
+ * MPI_Fetch_and_op with MPI_Compare_and_swap on one word. The latter skips the lock with the hint
+ * acc_single_intrinsic, and with both values that accumulate_ops can have. Neither hint has another
+ * effect in the faulty releases. Returns the hints to use, which the caller releases. */
+static opal_info_t *lock_swaps(ompi_win_t *win, opal_info_t *info)
 {
-#if OMPI_MAJOR_VERSION == 4
+    opal_info_t *hints = OBJ_NEW(opal_info_t);
+    if (NULL == hints || (NULL != info && OPAL_SUCCESS != opal_info_dup(info, &hints))
+        || OPAL_SUCCESS != opal_info_set(hints, "acc_single_intrinsic", "false")) {
+        RDMUD_FATAL("cannot-start", "its support for windows", strerror(ENOMEM));
+    }
     win->w_acc_ops = (ompi_win_accumulate_ops_t) (OMPI_WIN_ACCUMULATE_OPS_SAME_OP + 1);
-#else
-    (void) win;
-#endif
+    return hints;
 }
 
-static void explain_missing_btl(void)
+/* The error that follows usually ends the job, so rank 0 gets the time to speak. */
+static void explain_missing_btl(ompi_communicator_t *comm)
 {
+    static atomic_bool has_waited;
+    if (0 != ompi_comm_rank(comm) && !atomic_exchange(&has_waited, true)) {
+        (void) sleep(SECONDS_TO_SPEAK);
+    }
     const char *selection = opal_btl_base_framework.framework_selection;
     RDMUD_HELP("window-needs-btl", NULL == selection ? "" : selection);
 }
@@ -114,14 +124,17 @@ static bool btls_reach(ompi_communicator_t *comm)
 static int select_rdma(ompi_win_t *win, void **base, size_t size, unit_t unit,
                        ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
 {
-    if (hook.must_lock_swaps) {
-        lock_swaps(win);
-    }
     if (hook.lacks_btl && !btls_reach(comm)) {
-        explain_missing_btl();
+        explain_missing_btl(comm);
         return OMPI_ERR_UNREACH;
     }
-    return hook.rdma_select(win, base, size, unit, comm, info, flavor, model);
+    if (!hook.must_lock_swaps) {
+        return hook.rdma_select(win, base, size, unit, comm, info, flavor, model);
+    }
+    opal_info_t *hints = lock_swaps(win, info);
+    int status = hook.rdma_select(win, base, size, unit, comm, hints, flavor, model);
+    OBJ_RELEASE(hints);
+    return status;
 }
 
 /* The lowest bid, which wins only where no other is made. No BTL would serve a shared window. */
@@ -136,9 +149,9 @@ static int query_last_resort(ompi_win_t *win, void **base, size_t size, unit_t u
 static int select_last_resort(ompi_win_t *win, void **base, size_t size, unit_t unit,
                               ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
 {
-    (void) win, (void) base, (void) size, (void) unit, (void) comm, (void) info;
-    (void) flavor, (void) model;
-    explain_missing_btl();
+    (void) win, (void) base, (void) size, (void) unit, (void) info, (void) flavor;
+    (void) model;
+    explain_missing_btl(comm);
     return OMPI_ERR_NOT_SUPPORTED;
 }
 /* NOLINTEND(readability-non-const-parameter) */

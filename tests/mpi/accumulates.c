@@ -126,10 +126,10 @@ static int64_t add_by_fetching(const window_t *window)
 
 /* Queue locks mix these two calls on one word. It needs four ranks, of which the two on the other
  * host than rank 0 take turns at each call. */
-TEST_CASE(swap_beside_fetch)
+static void swap_beside_fetch(MPI_Info info)
 {
     const int rounds = scaled(300);
-    window_t window = window_open(FLAVOUR_CREATE, sizeof(int64_t), MPI_INFO_NULL);
+    window_t window = window_open(FLAVOUR_CREATE, sizeof(int64_t), info);
     if (!job.leads) {
         MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window.handle);
         for (int i = 0; i < rounds; i++) {
@@ -146,6 +146,16 @@ TEST_CASE(swap_beside_fetch)
     expect(sum == (0 == job.rank ? rounds * job.size / 2 : 0), "the updates add up to %lld", sum);
     window_end_local(&window);
     window_close(&window);
+}
+
+TEST_CASE(swap_beside_fetch)
+{
+    MPI_Info hint;
+    MPI_Info_create(&hint);
+    MPI_Info_set(hint, "acc_single_intrinsic", "true");
+    swap_beside_fetch(MPI_INFO_NULL);
+    swap_beside_fetch(hint);
+    MPI_Info_free(&hint);
 }
 
 /* Prints osc_rdma_network_max_amo as it is after MPI_Init. */

@@ -99,7 +99,7 @@ static void contend(flavour_t flavour, MPI_Info info, int owner)
     window_close(&window);
 }
 
-/* With this hint Open MPI hands each update to the transport; without, it locks, gets and puts. */
+/* With this hint Open MPI may leave out the target's lock, and rely on the transport's atomics. */
 static MPI_Info single_word_hint(void)
 {
     MPI_Info info;

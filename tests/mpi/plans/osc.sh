@@ -12,6 +12,7 @@ btl_osc_tests() {
     check swap-beside-fetch job_succeeds swap-beside-fetch ranks=4 --effort=30
     check busy-lock job_succeeds busy-lock ranks=4
     if [ "$ompi_major" = 4 ]; then
+        check updates-as-atomics job_succeeds atomics --effort=20 mca.osc_rdma_network_max_amo=32
         check users-limit users_limit_is_kept
         check releases limit_follows_the_release
     fi
