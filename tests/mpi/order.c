@@ -215,6 +215,26 @@ TEST_CASE(waiting_sends)
     }
 }
 
+/* With progress=manual the receiver acknowledges nothing, so these complete only as copies. */
+TEST_CASE(copied_sends)
+{
+    stream_t streams[] = {long_stream(0, 1), long_stream(1, 2)};
+    for (size_t i = 0; i < COUNT_OF(streams); i++) {
+        streams[i].count = 4;
+        if (job.leads) {
+            int are_done = 0;
+            begin_sending(&streams[i]);
+            post(&streams[i], 0, streams[i].count);
+            MPI_Testall(streams[i].count, streams[i].requests, &are_done, MPI_STATUSES_IGNORE);
+            expect(are_done, "sends wait although there is room to copy them");
+            finish_sending(&streams[i]);
+        } else {
+            receive_once_all_wait(&streams[i]);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
 static void limit_address_space(size_t room)
 {
     size_t pages = 0;

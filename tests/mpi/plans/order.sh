@@ -17,6 +17,7 @@ btl_order_tests() {
     done
     check tied-with-tcp tie_keeps_order
     check waiting-sends waiting_sends_are_bounded
+    check copied-sends job_succeeds copied-sends free_list_max=1 progress=manual
     check out-of-memory lack_of_memory_ends_the_job
     if [ "$ompi_major" != 4 ]; then
         check extended-cid job_succeeds order-extended-cid contexts=2 ranks=6
