@@ -29,7 +29,7 @@ run_suite() {
     (
         set -e
         "${@:2}"
-    ) 2>&1 | tee "$log" | grep --line-buffered -Ev '^(failed: |[0-9]+ passed, [0-9]+ failed)'
+    ) 2>&1 | tee "$log" | grep --text --line-buffered -Ev '^(failed: |[0-9]+ passed, [0-9]+ failed)'
     status=${PIPESTATUS[0]}
     if [ "$status" != 0 ] && ! grep -q '^FAIL ' "$log"; then
         echo "FAIL $1: ended with status $status"

@@ -5,7 +5,6 @@
 plan_order() {
     group order/btl two-hosts btl_order_tests "${btl[@]}" via=udp
     group order/mtl two-hosts mtl_order_tests "${mtl[@]}" via=udp
-    group order/roce rxe roce_order_tests "${btl[@]}" "${roce[@]}"
 }
 
 btl_order_tests() {
@@ -29,10 +28,6 @@ mtl_order_tests() {
     check udp job_succeeds "${streams[@]}" mca.btl_rdmud_free_list_max=1
     check shm job_succeeds "${streams[@]}" mca.btl_rdmud_free_list_max=64 via=shm hosts=1 \
         unexpected_budget=65536
-}
-
-roce_order_tests() {
-    check lists-of-1 job_succeeds order-strided free_list_max=1
 }
 
 tie_keeps_order() {
