@@ -9,8 +9,11 @@
 #include <stddef.h>
 
 typedef enum rdmud_param_kind {
-    RDMUD_PARAM_NUMBER,         /* decimal or 0x hex, times 1024 for each step of k, m, g */
+    RDMUD_PARAM_NUMBER, /* 0x10, 64k, "64 KiB", 1.5MB; each of k, m, g, t is 1024 times more */
     RDMUD_PARAM_NUMBER_OR_AUTO, /* "auto" gives RDMUD_AUTO */
+    RDMUD_PARAM_LONG_NUMBER,    /* into a long long */
+    RDMUD_PARAM_TIME,           /* a number, but not "1.5m" or "2 m", which would mean minutes */
+    RDMUD_PARAM_LEVEL,          /* a number, or a switch's word for 0 or 1 */
     RDMUD_PARAM_CHOICE,         /* gives the position in `choices` */
     RDMUD_PARAM_SWITCH,
     RDMUD_PARAM_RANGE,     /* "low-high", or one number, into two ints; empty gives 0 and 0 */
@@ -25,16 +28,16 @@ typedef struct rdmud_param {
     void *value;
     rdmud_param_kind_t kind;
     int level;
-    int least;
-    int most;
+    long long least;
+    long long most;
     char *text; /* Open MPI's copy of the value */
 } rdmud_param_t;
 
 /* Registers FRAMEWORK_rdmud_NAME, unless that is done, and returns Open MPI's index for it. */
 int rdmud_param_register(rdmud_param_t *param, const char *project, const char *framework);
 
-/* Stores each parameter's value. A bad one ends the job, naming itself, as a parameter of
- * `framework`, and what is allowed. */
+/* Stores each parameter's value, and takes any spaces and quotes off the ends of its text. A bad
+ * one ends the job, naming itself, as a parameter of `framework`, and what is allowed. */
 void rdmud_param_read(const rdmud_param_t *params, size_t count, const char *framework);
 
 /* A table of parameters is a macro that calls its argument, X, once for each:
@@ -43,6 +46,9 @@ void rdmud_param_read(const rdmud_param_t *params, size_t count, const char *fra
 #define RDMUD_PARAM_FIELD(kind, name, ...) RDMUD_PARAM_FIELD_##kind(name);
 #define RDMUD_PARAM_FIELD_NUMBER(name) int name
 #define RDMUD_PARAM_FIELD_NUMBER_OR_AUTO(name) int name
+#define RDMUD_PARAM_FIELD_LONG_NUMBER(name) long long name
+#define RDMUD_PARAM_FIELD_TIME(name) int name
+#define RDMUD_PARAM_FIELD_LEVEL(name) int name
 #define RDMUD_PARAM_FIELD_CHOICE(name) int name
 #define RDMUD_PARAM_FIELD_SWITCH(name) int name
 #define RDMUD_PARAM_FIELD_RANGE(name) int name[2]
@@ -58,6 +64,9 @@ void rdmud_param_read(const rdmud_param_t *params, size_t count, const char *fra
      RDMUD_PARAM_LIMITS_##kind_ limits},
 #define RDMUD_PARAM_LIMITS_NUMBER(low, high) .least = (low), .most = (high)
 #define RDMUD_PARAM_LIMITS_NUMBER_OR_AUTO RDMUD_PARAM_LIMITS_NUMBER
+#define RDMUD_PARAM_LIMITS_LONG_NUMBER RDMUD_PARAM_LIMITS_NUMBER
+#define RDMUD_PARAM_LIMITS_TIME RDMUD_PARAM_LIMITS_NUMBER
+#define RDMUD_PARAM_LIMITS_LEVEL RDMUD_PARAM_LIMITS_NUMBER
 #define RDMUD_PARAM_LIMITS_RANGE RDMUD_PARAM_LIMITS_NUMBER
 #define RDMUD_PARAM_LIMITS_CHOICE(names) .choices = (names)
 #define RDMUD_PARAM_LIMITS_SWITCH()

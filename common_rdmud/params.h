@@ -31,30 +31,30 @@ enum {
     X(NUMBER, rc_max, 2, "16", (0, 4096), \
       "Most RC connections that a process holds, for its busiest peers; 0 keeps everything on " \
       "datagrams") \
-    X(NUMBER, report, 2, "0", (0, 2), \
+    X(LEVEL, report, 2, "0", (0, 2), \
       "1: at finalize each rank prints one line of counters to stderr. 2: also the path and " \
       "protocol of each range of sizes, and the peers that differ from the rest") \
-    X(NUMBER, verbose, 2, "0", (0, 100), \
+    X(LEVEL, verbose, 2, "0", (0, 100), \
       "1: log each port, and why it is or is not used. 2: also the path to each peer") \
     X(CHOICE, progress, 3, "auto", ("auto, manual"), \
       "auto: a helper thread resends and acknowledges while the program is outside MPI. " \
       "manual: only MPI calls do") \
     X(RANGE, udp_port_range, 3, "", (1, 65535), \
       "UDP ports to listen on, for firewalls; each rank of a host needs one. Empty: any") \
-    X(NUMBER, contact_timeout, 3, "60", (0, 86400), \
+    X(TIME, contact_timeout, 3, "60", (0, 86400), \
       "Seconds that a peer may leave the first packet unanswered before the job ends; " \
       "0: no limit") \
-    X(NUMBER, silence_warning, 4, "120", (0, 86400), \
+    X(TIME, silence_warning, 4, "120", (0, 86400), \
       "Seconds that a peer may stay silent before one warning; rdmud keeps trying. 0: never warn") \
-    X(NUMBER, finalize_timeout, 5, "2000", (1, 86400000), \
+    X(TIME, finalize_timeout, 5, "2000", (1, 86400000), \
       "Milliseconds that finalize waits for a silent peer's last acknowledgement. Without " \
       "mpirun or its final fence, at least contact_timeout") \
-    X(NUMBER, min_timeout, 5, "100", (10, 1000000), \
+    X(TIME, min_timeout, 5, "100", (10, 1000000), \
       "Microseconds, at least, beyond the measured round trip before a packet is sent again " \
       "unprompted") \
-    X(NUMBER, max_timeout, 5, "250", (1, 60000), \
+    X(TIME, max_timeout, 5, "250", (1, 60000), \
       "Milliseconds at which the back-off between resends stops") \
-    X(NUMBER, progress_interval, 5, "1000", (50, 1000000), \
+    X(TIME, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds between the helper thread's checks that the program is making progress. " \
       "During a long exchange of lone messages they grow up to eightfold") \
     X(SWITCH, shm, 4, "1", (), \
@@ -102,7 +102,7 @@ enum {
       "Verbs: largest packet, in bytes, to send inline. auto probes the device") \
     X(NUMBER, rc_threshold, 5, "256", (1, 1 << 24), \
       "Packets of recent traffic with which a peer earns a connection") \
-    X(NUMBER, rc_half_life, 6, "1000", (1, 3600000), \
+    X(TIME, rc_half_life, 6, "1000", (1, 3600000), \
       "Milliseconds of communication after which traffic counts half towards rc_threshold") \
     X(CHOICE, rc_mode, 5, "auto", ("auto, send, write"), \
       "How messages cross a connection: by SEND, or by RDMA write with immediate. auto sends, " \
@@ -118,7 +118,7 @@ enum {
     X(SWITCH, rcache, 4, "1", (), \
       "Keep memory pinned between messages. 0 pins it for each, which is safe even if the " \
       "program unmaps memory by raw system calls") \
-    X(NUMBER, rcache_size, 5, "1g", (0, INT_MAX), \
+    X(LONG_NUMBER, rcache_size, 5, "1g", (0, 1LL << 50), \
       "Most bytes that rcache keeps pinned; 0: no limit") \
     X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
@@ -133,7 +133,7 @@ extern rdmud_params_t rdmud_params;
 /* Registers each as common_rdmud_NAME, with the synonyms btl_rdmud_NAME and mtl_rdmud_NAME. */
 void rdmud_params_register(void);
 
-/* Fills rdmud_params, or ends the job as rdmud_param_read does. */
+/* Warns of mistyped names. Then fills rdmud_params, or ends the job as rdmud_param_read does. */
 void rdmud_params_read(const char *framework);
 
 /* The value of `link`: "auto", "verbs" or "udp". */
