@@ -4,7 +4,7 @@ dist_man1_MANS = tools/rdmud-info.1 tools/rdmud-check.1
 
 noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = \
-    common_rdmud/param.c common_rdmud/params.c \
+    common_rdmud/param.c common_rdmud/params.c common_rdmud/typos.c \
     tools/advice.c tools/advice.h \
     tools/check.h tools/check_faults.c tools/check_matrix.c \
     tools/cluster.c tools/cluster.h \

@@ -70,7 +70,8 @@ static void describe_host(check_t *check, rdmud_host_t *host)
     host->rank = check->team.rank;
     host->token = (uint32_t) getpid() << 16 ^ (uint32_t) (uint64_t) (rdmud_seconds_now() * 1e6);
     char *error = check->command.error;
-    const rdmud_params_t *params = '\0' == error[0] ? rdmud_settings_read(error) : NULL;
+    const rdmud_params_t *params =
+        '\0' == error[0] ? rdmud_settings_read(0 == host->rank, error) : NULL;
     if (NULL == params) {
         host->is_misused = true;
         snprintf(host->problem, sizeof(host->problem), "%s", error);

@@ -43,7 +43,7 @@ int main(int argc, char **argv)
         return rdmud_exit_status(RDMUD_EXIT_FINE);
     }
     const rdmud_params_t *params =
-        '\0' == command.error[0] ? rdmud_settings_read(command.error) : NULL;
+        '\0' == command.error[0] ? rdmud_settings_read(true, command.error) : NULL;
     if (NULL != params) {
         return rdmud_exit_status(report(params, as_json));
     }

@@ -1,16 +1,19 @@
 #include "common_rdmud/messages.h"
+#include "common_rdmud/typos.h"
 
 #include "link/text.h"
 #include "tools/settings.h"
 
 #include "opal/runtime/opal.h"
 
+#include <err.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static jmp_buf on_refusal;
+static bool tells_of_typos;
 static char refusal[RDMUD_TEXT_SIZE];
 
 /* Under every synonym, so that no other source is left to win. */
@@ -44,8 +47,19 @@ void rdmud_fatal(const char *topic, ...)
     longjmp(on_refusal, 1);
 }
 
-const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE])
+/* Stands in for the library's, which needs a job. */
+void rdmud_warn_of_typos(void)
 {
+    char *typos = tells_of_typos ? rdmud_typos_describe() : NULL;
+    if (NULL != typos) {
+        warnx("rdmud has no parameter of such a name, so this has no effect:\n%s", typos);
+        free(typos);
+    }
+}
+
+const rdmud_params_t *rdmud_settings_read(bool warns, char error[RDMUD_TEXT_SIZE])
+{
+    tells_of_typos = warns;
     if (OPAL_SUCCESS != opal_init_util(NULL, NULL)) {
         snprintf(error, RDMUD_TEXT_SIZE, "Open MPI could not read its parameters");
         return NULL;

@@ -8,7 +8,8 @@
 /* Makes `text` the value of a parameter, whatever the environment and the files say. */
 void rdmud_settings_override(const char *name, const char *text);
 
-/* Returns NULL if a value is bad; `error` then names it and what is allowed. */
-const rdmud_params_t *rdmud_settings_read(char error[RDMUD_TEXT_SIZE]);
+/* Returns NULL if a value is bad; `error` then names it and what is allowed. If `warns`,
+ * mistyped names are listed on stderr. */
+const rdmud_params_t *rdmud_settings_read(bool warns, char error[RDMUD_TEXT_SIZE]);
 
 #endif

@@ -36,7 +36,7 @@ $(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
 $(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     common_rdmud/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
 $(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
-    common_rdmud/selection.c link/address.c link/port_list.c link/text.c)
+    common_rdmud/selection.c common_rdmud/typos.c link/address.c link/port_list.c link/text.c)
 $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     tests/fuzz/mtl_neighbour.c $(libmatch_la_SOURCES) $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
 $(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \

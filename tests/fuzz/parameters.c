@@ -1,9 +1,10 @@
-/* The values of parameters, and lists of ports and of components. The input is one text, which each
- * parameter of the three tables is given in turn. */
+/* The values and names of parameters, and lists of ports and of components. The input is one text,
+ * which each parameter of the three tables is given in turn. */
 #include "tests/fuzz/fuzz.h"
 
 #include "btl_rdmud/btl_rdmud.h"
 #include "common_rdmud/selection.h"
+#include "common_rdmud/typos.h"
 #include "link/port_list.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 
@@ -39,7 +40,8 @@ static bool is_within(const rdmud_param_t *param, long long value)
 
 static void check_number(const rdmud_param_t *param, const char *text, bool is_accepted)
 {
-    int value = *(const int *) param->value;
+    long long value = RDMUD_PARAM_LONG_NUMBER == param->kind ? *(const long long *) param->value
+                                                             : *(const int *) param->value;
     if (is_accepted && !is_within(param, value)) {
         FUZZ_CHECK(RDMUD_PARAM_NUMBER_OR_AUTO == param->kind && RDMUD_AUTO == value);
         FUZZ_CHECK(NULL != strcasestr(text, "auto"));
@@ -48,13 +50,25 @@ static void check_number(const rdmud_param_t *param, const char *text, bool is_a
         long long plain = strtoll(text, NULL, 10);
         FUZZ_CHECK(is_accepted == is_within(param, plain) && (!is_accepted || plain == value));
     }
+    /* A long double holds such a short fraction closely enough to be rounded down alike. */
+    char *unit = NULL;
+    long double scaled = 1024 * strtold(text, &unit);
+    if (RDMUD_PARAM_TIME != param->kind && strlen(text) < 12 && 0 == strcmp(unit, "KB")
+        && text + strspn(text, "0123456789.") == unit && unit != text && '.' != unit[-1]
+        && scaled >= 1) {
+        FUZZ_CHECK(is_accepted == is_within(param, (long long) scaled));
+        FUZZ_CHECK(!is_accepted || (long long) scaled == value);
+    }
 }
 
-static void check_value(rdmud_param_t *param, char *text)
+/* Reading takes spaces and quotes off the ends of the text. */
+static void check_value(rdmud_param_t *param, const char *typed)
 {
+    char *text = strdup(typed);
     const int *value = param->value;
     bool is_accepted = accepts(param, text);
-    if (RDMUD_PARAM_NUMBER == param->kind || RDMUD_PARAM_NUMBER_OR_AUTO == param->kind) {
+    FUZZ_CHECK(NULL != strstr(typed, text));
+    if (0 != param->most && RDMUD_PARAM_RANGE != param->kind) {
         check_number(param, text, is_accepted);
     } else if (is_accepted && RDMUD_PARAM_SWITCH == param->kind) {
         FUZZ_CHECK(0 == *value || 1 == *value);
@@ -67,8 +81,18 @@ static void check_value(rdmud_param_t *param, char *text)
             choice = strchr(choice, ' ');
             FUZZ_CHECK(NULL != choice++);
         }
-        FUZZ_CHECK(
-            0 == strncasecmp(choice, text + strspn(text, " \t\n\v\f\r"), strcspn(choice, ",")));
+        FUZZ_CHECK(0 == strncasecmp(choice, text, strcspn(choice, ",")));
+    }
+    free(text);
+}
+
+/* The name that is offered in the place of a typo must be a real one. */
+static void check_name(const char *name)
+{
+    char likely[RDMUD_TYPO_NAME_SIZE];
+    char unused[RDMUD_TYPO_NAME_SIZE];
+    if (rdmud_is_typo(name, likely) && '\0' != likely[0]) {
+        FUZZ_CHECK(NULL != strstr(likely, "_rdmud_") && !rdmud_is_typo(likely, unused));
     }
 }
 
@@ -101,6 +125,7 @@ void fuzz_one(fuzz_input_t *input)
     for (rdmud_param_t *param = table; param < table_end; param++) {
         check_value(param, text);
     }
+    check_name(text);
     check_list(text, &(rdmud_port_identity_t){"mlx5_0", "mlx5_0:1", "eth0", ipv4});
     check_list(text, &(rdmud_port_identity_t){.interface = "ib0", .host = ipv6});
     check_list(text, &(rdmud_port_identity_t){.device = "hfi1_0"});
@@ -111,8 +136,22 @@ void fuzz_one(fuzz_input_t *input)
 void fuzz_make_seeds(void)
 {
     static const char *const texts[] = {
-        "1",       "4m",         "off",         "auto",         "0x7ff",         "manual",
-        "5000-6k", "rdmud,self", "10.1.0.0/16", " 2147483647 ", "mlx5_0:1,eth0", "fd00::1/64, ib0",
+        "1",
+        "4m",
+        "off",
+        "auto",
+        "0x7ff",
+        "manual",
+        "5000-6k",
+        "rdmud,self",
+        "10.1.0.0/16",
+        " 2147483647 ",
+        "mlx5_0:1,eth0",
+        "fd00::1/64, ib0",
+        "1.5KB",
+        "'8 GiB'\r",
+        "btl_rdmud_if_incude",
+        "MTL_rmdud_mtu",
     };
     for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]); i++) {
         fuzz_add_seed(texts[i], strlen(texts[i]));
