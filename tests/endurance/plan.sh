@@ -18,10 +18,10 @@ plan() {
     group sweep/btl siw iwarp_sweep_tests "${btl[@]}" via=iwarp 'devices=siw0,siw1' "${connected[@]}"
 }
 
-# Components and plugins that go unused would take much of the time of a start.
+# Components that go unused would take much of the time of a start.
 short_job_tests() {
     check loss-20 short_jobs_succeed "${JOBS:-1000}" LOSS=200 OFFLOAD=off mca.mpi_yield_when_idle=1 \
-        --max-size=100000 HWLOC_PLUGINS_PATH=/nowhere mca.btl=rdmud,self mca.osc=rdma
+        --max-size=100000 mca.btl=rdmud,self mca.osc=rdma
 }
 
 # With four ranks, the MTL uses shared memory too.

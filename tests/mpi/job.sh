@@ -18,7 +18,8 @@
 #   most.KEY=N         the same, from above
 #   deadline=SECONDS   after which the job counts as hung
 #
-# A later word overrides an earlier one, and an empty value unsets.
+# A later word overrides an earlier one, and an empty value unsets. A word that would have no effect
+# fails the test. The program itself refuses unknown cases and options.
 
 # Loading hwloc's plugins takes a fifth of a short job's time, and mpirun would linger for two
 # seconds after each failure.
@@ -39,6 +40,35 @@ read_words() {
     done
     component=btl
     [ "${setting[mca.pml]-}" != cm ] || component=mtl
+    check_words "${group_settings[@]}" "$@"
+}
+
+# check_words WORD...: fails on one that means nothing to this component or on this rig.
+check_words() {
+    local word key names rig_names=LOSS
+    component_info "$component" >/dev/null
+    names=$(awk -F : '$6 == "help" { printf " %s:%s ", $4, $5 }' "$run_folder/$component-info")
+    [ "$rig" != two-hosts ] ||
+        rig_names=$(sed -n 's/^#   \([A-Z_]\+\) .*/\1/p' "$RDMUD_ROOT/tests/rig/two-hosts")
+    for word in "$@"; do
+        key=${word%%=*}
+        case $word in
+        --* | mca.?*=* | env.?*=* | via=* | memlock=* | devices=) ;;
+        ranks=* | deadline=*) [[ ${word#*=} =~ ^[1-9][0-9]*$ ]] || fail "$word: give a number" ;;
+        carries=*) [[ ${word#*=} =~ ^(all|others|remote)$ ]] || fail "$word: give all, others or remote" ;;
+        hosts=*) [[ $rig/$word == two-hosts/hosts=[12] ]] || fail "$word: give 1 or 2, and not in the guest" ;;
+        devices=*) [ "$rig" != two-hosts ] || fail "$word: only the guest has devices" ;;
+        least.*=* | most.*=*)
+            [[ $names == *" pvar:${component}_rdmud_${key#*.} "* ]] || fail "$word: there is no such counter"
+            [[ ${word#*=} =~ ^([0-9]+%?)?$ ]] || fail "$word: give a number or a percentage"
+            ;;
+        [[:upper:]]*=*) grep -Fqx "$key" <<<"$rig_names" || fail "$word: the rig $rig has no such setting" ;;
+        *=*)
+            [[ $names == *" param:${component}_rdmud_$key "* ]] ||
+                fail "$word: neither job.sh nor $component/rdmud has such a setting"
+            ;;
+        esac
+    done
 }
 
 # component_info btl|mtl: everything that ompi_info says of it, read once.
@@ -51,12 +81,22 @@ component_info() {
     cat "$run_folder/$1-info"
 }
 
+# allowed_values btl|mtl: a line for each parameter that has limits or choices, with its name, then
+# its least and its greatest number, and then the words that it takes.
+allowed_values() {
+    component_info "$1" | sed -En '/:param:.*:help:.* Allowed: /!d; /comma-separated/d
+        s/^.*:param:[bm]tl_rdmud_([a-z_0-9]+):help:.* Allowed: (.*[^"])"?$/\1 \2/
+        s/ (LOW-HIGH, both|a whole number) from (.*) to ([0-9]+).*/ \2 \3/
+        s/ (.*)a number from (.*) to ([0-9]+)/ \2 \3 \1/
+        s/,| or\>//g; s/ +$//; p'
+}
+
 # The lengths at which a message stops fitting a packet or two, or changes its protocol.
 protocol_limits() {
-    local name names=(eager_limit max_send_size) packet=${setting[MTU]#*,}
+    local name names=(eager_limit max_send_size) packet=${setting[MTU]#*,} mtu=${setting[mtu]-}
     [ "$component" = btl ] || names=(rendezvous_threshold)
     [ "$rig" = two-hosts ] || packet=4096
-    echo "$packet" "$((2 * packet - 64))" "${setting[mtu]-}"
+    echo "$packet" "$((2 * packet - 64))" "${mtu/auto/}"
     for name in "${names[@]}"; do
         echo "${setting[$name]-$(component_info "$component" | sed -n "s/.*_rdmud_$name:value://p" | sed 1q)}"
     done | tr kmg KMG | numfmt --from=iec
@@ -65,7 +105,7 @@ protocol_limits() {
 # Turns `setting` into `rig_settings`, `mpirun_options`, `bounds` and `program`.
 translate_settings() {
     local key limit limits wrapper=() variables=()
-    bounds='' rig_settings=() mpirun_options=(--bind-to none)
+    bounds='' rig_settings=() mpirun_options=(--bind-to none "${launcher_options[@]}")
     program=("$build/tests/mpi/cases" "--folder=$(mktemp -d -p "$scratch")")
     for key in "${!setting[@]}"; do
         case $key in
@@ -85,7 +125,7 @@ translate_settings() {
     if [[ ${cases[*]} =~ ping-pong|both-ways|self ]]; then
         limits=$(protocol_limits)
         for limit in $limits; do
-            program+=("--limit=$limit")
+            [ "$limit" = 0 ] || program+=("--limit=$limit")
         done
     fi
     [ "${#variables[@]}" = 0 ] || wrapper+=(env "${variables[@]}")
@@ -149,7 +189,8 @@ choose_command() {
 }
 
 # launch WORD...: runs the job, leaving its output in the file $output and its status in $status.
-# Fails only if it hangs. Each rank runs under the command in the array rank_runner, if that is set.
+# Fails only if it hangs. Each rank runs under the command in the array rank_runner, and mpirun also
+# gets the array launcher_options, if those are set.
 launch() {
     read_words "$@"
     translate_settings

@@ -165,3 +165,40 @@ kill_leaves_no_file() {
         fail "files were left behind"
     fi
 }
+
+# expect_bad_word REGEX WORD...
+expect_bad_word() {
+    if (read_words "${@:2}") >"$scratch/complaint"; then
+        fail "job.sh took: ${*:2}"
+    fi
+    grep -E "$1" "$scratch/complaint" || fail "the complaint about ${*:2} lacks: $1"
+}
+
+unknown_words_fail() {
+    read_words ranks=8 hosts=1 window=4 eager_limit=512 report= OUTAGE=e0,1 least.acks=1% most.pings=
+    expect_bad_word 'rank=8: neither' rank=8
+    expect_bad_word 'reprot=: neither' reprot=
+    expect_bad_word 'nor mtl/rdmud' mca.pml=cm eager_limit=512
+    expect_bad_word 'nor btl/rdmud' shm_threshold=0
+    expect_bad_word 'no such setting' LOS=50
+    expect_bad_word 'no such counter' least.retransmit=1
+    expect_bad_word 'no such counter' most.window=
+    expect_bad_word 'give a number' least.acks=1k
+    expect_bad_word 'give a number' ranks=eight
+    expect_bad_word 'give all' carries=other
+    expect_bad_word 'only the guest' devices=rxe0,rxe1
+    rig=rxe expect_bad_word 'rig rxe has no such setting' OFFLOAD=off
+    rig=rxe expect_bad_word 'not in the guest' hosts=1
+}
+
+# Many of these tests are run only by hand, so a stale word would otherwise wait there for long.
+plans_have_known_words() {
+    local run=("$RDMUD_ROOT/tests/mpi/run" --check-words)
+    STRICT=all "${run[@]}" "$build" || fail "a plan has an unknown word"
+    "${run[@]}" "--plan=$RDMUD_ROOT/tests/endurance/plan.sh" "$build" || fail "the long tests have an unknown word"
+    echo 'plan() { group g two-hosts tests via=udp; }; tests() { check t job_succeeds rank=8; }' >"$scratch/plan"
+    if "${run[@]}" "--plan=$scratch/plan" "$build" >"$scratch/result"; then
+        fail "an unknown word passed"
+    fi
+    grep 'rank=8: neither' "$scratch/result" || fail "the unknown word was not named"
+}

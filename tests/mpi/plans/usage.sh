@@ -2,8 +2,13 @@
 # shellcheck disable=SC2154 # The lists of words come from ../plan.sh.
 # Parameters, refusals, selection and configure.
 
+# shellcheck source=tests/mpi/typing.sh
+source "$RDMUD_ROOT/tests/mpi/typing.sh"
+
 plan_usage() {
     group usage two-hosts usage_tests "${btl[@]}" via=udp
+    group usage/typos two-hosts typo_tests "${btl[@]}" via=udp
+    group usage/words two-hosts word_tests "${btl[@]}" via=udp
     group selection rxe selection_tests via=verbs "${emulated[@]}"
     group configure two-hosts configure_tests
 }
@@ -24,6 +29,8 @@ usage_tests() {
     check unasked/others-named stays_out mca.btl=tcp,self
     check asked-by-link job_succeeds both-ways "${brief[@]}" mca.btl= link=udp
 
+    check sizes-as-typed sizes_are_read_as_typed
+    check own-sizes-as-typed job_takes_sizes_as_typed
     check refused/too-large refuses service_level 16 '0 to 15'
     check refused/too-small refuses window 1 '2 to 8192'
     check refused/negative refuses contact_timeout -1 '0 to'
@@ -32,7 +39,22 @@ usage_tests() {
     check refused/unknown-progress refuses progress sometimes 'auto.*manual'
     check refused/bad-cidr refuses if_include 10.77.0.0/40 CIDR
     check refused/unknown-device refuses if_include mlx9_9 e0
+    check refused/minutes refuses finalize_timeout 1.5m 'without a unit'
     check refused/reversed-ports refuses udp_port_range 40099-40000 65535
+}
+
+typo_tests() {
+    check command-line typo_is_named_once
+    check mtl typo_is_named_under_the_mtl "${mtl[@]}" mca.btl=
+    check unasked typo_is_named_unasked
+    check files typos_in_files_are_named
+    check likely-names typos_have_likely_names
+    check valid-names valid_names_are_no_typos
+}
+
+word_tests() {
+    check unknown unknown_words_fail
+    check plans plans_have_known_words
 }
 
 selection_tests() {
