@@ -54,7 +54,7 @@ parameters_of_job() {
     case $group_name in
     */udp/*) parameters_of_link ;;
     */shm/*) grep -Ev "^($(verbs_parameters | paste -s -d '|')|link|udp_port_range) " ;;
-    *) grep -Ev '^(link|udp_.*|shm.*|single_copy) ' ;;
+    *) grep -Ev '^(link|udp_.*|shm.*|single_copy|free_list_(num|inc)) ' ;;
     esac
 }
 
@@ -102,6 +102,7 @@ words_for_ends() {
         echo --max-size=100000
     [[ ! $ends =~ \ (segment_size=8|min_timeout=1000000)\  ]] || echo --max-size=3000 --effort=1
     [[ $ends != *' shm=0 '* ]] || echo via=udp
+    [[ $ends != *' free_list_inc=1048576 '* ]] || echo free_list_num=0 # or the lists need not grow
     [[ -z $1 || $group_name == */shm/* ]] || echo atomics
     if [[ -n $1 && $ends != *' min_timeout=1000000 '* ]]; then
         [[ $group_name == */strict/* ]] && echo env.RDMUD_STRICT_LOSS=10 || echo LOSS=10 OFFLOAD=off
@@ -116,7 +117,7 @@ words_that_blame() {
     pkey=*) echo 'P_Key 0x.* is not in' ;;
     source_path_bits=*) echo 'source path bits' ;;
     udp_port_range=*) echo 'no UDP port from' ;;
-    free_list_num=1048576 | free_list_inc=1048576) echo 'free lists' ;;
+    free_list_num=1048576 | free_list_inc=1048576) echo 'free lists|out of memory' ;;
     *) echo "(\<|_rdmud_)${1%=*}\>" ;;
     esac
 }
