@@ -8,6 +8,9 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md autogen.pl configure.m4 \
     in-tree.am bench debian docs scripts tests
 
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+LOG_COMPILER = $(top_srcdir)/scripts/tap-test
+
 include product.mk
 include tests/mpi/Makefile.mk
 include tests/tools/Makefile.mk

@@ -3,6 +3,7 @@ m4_include([m4/rdmud_product.m4])
 AC_INIT([rdmud], RDMUD_RELEASE)
 AC_CONFIG_SRCDIR([core/engine.h])
 AC_CONFIG_AUX_DIR([build-aux])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([rdmud_config.h rdmud_build.h:rdmud_build.in])
 

@@ -35,7 +35,7 @@ tests_mpi_cases_LDADD = $(MPI_LIBS)
 
 EXTRA_DIST += \
 	.clang-tidy docs/testing.md \
-	scripts/check scripts/check-ompi5 scripts/cmocka.awk scripts/lib.sh scripts/lint \
+	scripts/check scripts/check-ompi5 scripts/lib.sh scripts/lint \
 	scripts/results.sh \
 	tests/mpi/configure.sh tests/mpi/job.sh tests/mpi/plan.sh tests/mpi/plans tests/mpi/reports.awk \
 	tests/mpi/devices.sh tests/mpi/run tests/mpi/usage.sh \
