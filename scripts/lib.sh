@@ -11,6 +11,7 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
     GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers libelf1)
     CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
     FUZZ_PACKAGES=(clang libclang-rt-dev)
+    FIGURE_PACKAGES=(python3-matplotlib)
     DEB_PACKAGES=(build-essential debhelper)
 }
 
@@ -85,6 +86,19 @@ install_packages() {
 
 install_build_packages() {
     install_packages "${BUILD_PACKAGES[@]}"
+}
+
+# python_with MODULE: prints a Python that can import it. Debian's packages serve only Debian's
+# Python, which another on the PATH may hide.
+python_with() {
+    local python
+    for python in /usr/bin/python3 python3; do
+        if "$python" -c "import $1" &>/dev/null; then
+            echo "$python"
+            return
+        fi
+    done
+    return 1
 }
 
 # Runs autogen.pl if its output is missing or out of date.
