@@ -6,7 +6,7 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md autogen.pl configure.m4 \
-    in-tree.am bench debian docs scripts tests
+    in-tree.am pyproject.toml bench debian docs scripts tests
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 LOG_COMPILER = $(top_srcdir)/scripts/tap-test
@@ -36,7 +36,7 @@ dist-hook:
 	chmod -R u+w $(distdir)
 	cd $(distdir) && rm -f $(check_PROGRAMS) $(TEST_LOGS) && \
 	    find . \( -name .deps -o -name .libs -o -name .dirstamp -o -name '*.o' -o -name '*.l[oa]' \
-	        -o -name '*.trs' -o -name '*~' \) -prune -exec rm -rf {} +
+	        -o -name '*.trs' -o -name '*~' -o -name __pycache__ \) -prune -exec rm -rf {} +
 
 # The components would otherwise go into the real Open MPI's folder.
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-component-dir="$$dc_install_base/components" \
