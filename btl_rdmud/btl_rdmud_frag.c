@@ -5,6 +5,7 @@
 enum {
     MOST_LISTS = 15,
     CACHE_LINE = 64,
+    MOST_GROWTH = 4 * RDMUD_MAX_MESSAGE,
     RESERVE_SIZE = 120 << 10, /* its reader of help files takes 80 KiB */
 };
 _Static_assert(MCA_BTL_RDMUD_SMALL_SIZE << (MOST_LISTS - 1) >= RDMUD_MAX_MESSAGE, "too few lists");
@@ -31,11 +32,13 @@ int mca_btl_rdmud_frags_start(void)
         int most = 0 == i || !mca_btl_rdmud_limits_lists() ? -1 : params->free_list_max;
         int first = most < 0 ? params->free_list_num : RDMUD_MIN(params->free_list_num, most);
         lists[i].capacity = RDMUD_MIN((size_t) MCA_BTL_RDMUD_SMALL_SIZE << i, largest);
+        /* A list that cannot grow by a whole increment gives nothing, and ob1 waits for ever. */
+        int increment = RDMUD_MIN(params->free_list_inc, (int) (MOST_GROWTH / lists[i].capacity));
         OBJ_CONSTRUCT(&lists[i].list, opal_free_list_t);
         int status =
             opal_free_list_init(&lists[i].list, sizeof(mca_btl_rdmud_frag_t) + lists[i].capacity,
                                 CACHE_LINE, OBJ_CLASS(mca_btl_base_descriptor_t), 0, 0, first, most,
-                                params->free_list_inc, NULL, 0, NULL, NULL, NULL);
+                                increment, NULL, 0, NULL, NULL, NULL);
         if (OPAL_SUCCESS != status) {
             return status;
         }

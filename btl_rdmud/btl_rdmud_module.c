@@ -100,8 +100,9 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_max_send_size = (size_t) params->max_send_size,
         .btl_exclusivity = (uint32_t) params->exclusivity,
         /* osc/rdma takes the BTL of least latency. Shared memory's would need the target to be in
-           MPI. */
-        .btl_latency = rdmud_is_named_as_mtl() ? 0 : (uint32_t) params->latency,
+           MPI. It passes over a latency of INT_MAX, which not even a tie may lead to. */
+        .btl_latency =
+            rdmud_is_named_as_mtl() ? 0 : (uint32_t) RDMUD_MIN(params->latency, INT_MAX / 2),
         .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
         /* In place, a contiguous send that has to wait needs only the smallest descriptor. */
         .btl_flags =
