@@ -77,6 +77,7 @@ struct rdmud_engine {
     rdmud_peer_table_t peers;
     rdmud_timers_t timers; /* holds every flow */
 
+    /* These belong to flow, except that round counts the flushes. */
     rdmud_flow_queue_t ready;   /* flows with something to send at the next flush */
     rdmud_flow_queue_t stalled; /* flows that found a link full or memory short */
     rdmud_time_t retry_at;      /* when those flows, and `control`, are tried again */
@@ -94,16 +95,18 @@ struct rdmud_engine {
     rdmud_buffer_queue_t shelf; /* messages that are in our own memory */
     rdmud_buffer_queue_t fresh; /* later messages, which may be in a link's buffers */
 
-    size_t unfinished_sends;
-    size_t copied_bytes; /* `buffer_budget` limits each of these three */
-    size_t reorder_bytes;
-    size_t unread_bytes;
-    bool choking; /* some peer has been given no credit because messages lie unread */
-    bool closing;
-    bool is_patient;
-    rdmud_census_t census;
-    rdmud_incast_t incast;
+    /* `buffer_budget` limits each of the three counts of bytes. */
+    size_t unfinished_sends; /* send/send_queue */
+    size_t copied_bytes;     /* send/send_queue */
+    size_t reorder_bytes;    /* receive/reorder */
+    size_t unread_bytes;     /* receive/inbox */
+    bool choking;            /* receive/ack: some peer has no credit because messages lie unread */
+    bool closing;            /* shutdown */
+    bool is_patient;         /* shutdown */
+    rdmud_census_t census;   /* receive/ack */
+    rdmud_incast_t incast;   /* receive/incast */
 
+    /* The first three belong to rc/lifecycle, and the others to rc/heat. */
     RDMUD_QUEUE(struct rdmud_connection) connections;
     uint32_t qp_count; /* limited by `rc_max` */
     int draining_connections;
@@ -112,7 +115,7 @@ struct rdmud_engine {
     rdmud_time_t active_time; /* the clock by which heat decays */
 
     rdmud_region_table_t regions;
-    uint32_t request_id;
+    uint32_t request_id; /* of the latest segment that rma/segment has made */
 
     int rail_count;
     rdmud_rail_t *busy_rail; /* it had the latest arrival, and is polled first */

@@ -30,7 +30,7 @@ static void send_note(rdmud_engine_t *engine, rdmud_connection_t *connection,
     }
     rdmud_piece_t text = {&connection->local,
                           RDMUD_CONTROL_OFFER == tag ? sizeof(connection->local) : 0};
-    rdmud_send_note(engine, connection->flow, connection->notes[index], tag, text);
+    rdmud_note_send(engine, connection->flow, connection->notes[index], tag, text);
     connection->notes[index] = NULL;
     rdmud_flow_make_ready(engine, connection->flow);
 }

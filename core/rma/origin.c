@@ -114,9 +114,8 @@ bool rdmud_origin_advance(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
 
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma, rdmud_time_t now)
 {
-    if (rdmud_rma_is_atomic(rma)
-        /* This is too long for an atomic, and the target might take its segments for valid ones. */
-        && rma->length > sizeof(uint64_t)) {
+    /* An atomic this long is invalid, but the target might take its segments for valid ones. */
+    if (rdmud_rma_is_atomic(rma) && rma->length > sizeof(uint64_t)) {
         rma->status = RDMUD_RMA_DENIED;
         rdmud_inbox_add_finished(engine, rma);
         return true;

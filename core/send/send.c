@@ -41,10 +41,8 @@ static void *reserve_small(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
             rdmud_packet_room(flow->peer, length, flow->reserved.is_packing || NULL != queue->head);
         if (NULL != queue->head && rdmud_burst_fills(flow, 1, BURST_PACKETS)) {
             rdmud_transmit(engine, flow, now);
-            flow->reserved.is_packing &=
-                /* If the window has held packets back, stop packing, so that the commit reports
-                 * it. */
-                NULL == queue->head;
+            /* If the window has held packets back, stop packing, so that the commit reports it. */
+            flow->reserved.is_packing &= NULL == queue->head;
         }
         copy = rdmud_send_enqueue_copy(engine, flow, room, false);
     }

@@ -85,7 +85,7 @@ void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note)
     rdmud_pool_put(&engine->pool, note, copy_size(NOTE_ROOM));
 }
 
-void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
+void rdmud_note_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
                      rdmud_piece_t text)
 {
     begin_packet(engine, flow, note, NOTE_ROOM, true);

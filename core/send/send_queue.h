@@ -37,7 +37,7 @@ uint8_t *rdmud_send_reserve_control(rdmud_engine_t *engine, rdmud_flow_t *flow, 
  * beforehand, so that sending it cannot fail. rdmud_note_create returns NULL when out of memory. */
 rdmud_copy_t *rdmud_note_create(rdmud_engine_t *engine);
 void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note);
-void rdmud_send_note(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
+void rdmud_note_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
                      rdmud_piece_t text);
 
 /* Returns how many of the user's messages the send holds. */
