@@ -100,7 +100,8 @@ static void append_fragment(forgery_t *forgery, fuzz_input_t *input, const rdmud
 {
     rdmud_flow_t *flow = sender_of(forgery)->flow;
     const rdmud_buffer_t *buffer =
-        NULL == flow ? NULL : *assembly_of(flow, &(rdmud_payload_t){.kind = header->kind});
+        NULL == flow ? NULL
+                     : flow->assemblies[rdmud_lane_of(&(rdmud_payload_t){.kind = header->kind})];
     uint8_t *place = append_zeros(forgery, sizeof(rdmud_fragment_t));
     uint32_t start = forgery->length;
     rdmud_fragment_t fragment;
