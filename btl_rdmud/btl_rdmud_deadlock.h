@@ -1,6 +1,6 @@
-/* Gets osc/rdma out of a deadlock with itself, which until 4.1.5 hangs the first access to any
- * other process's dynamic window: it takes the lock of the list of regions exclusively, and then
- * waits to take it shared.
+/* Gets osc/rdma out of a deadlock with itself, which from 4.1.1 to 4.1.4 hangs the first access to
+ * any other process's dynamic window: it takes the lock of the list of regions exclusively, and
+ * then waits to take it shared.
  *
  * One thread then does the following in a row, and no program can make it look the same, since the
  * program's own atomics always fetch:
@@ -12,9 +12,9 @@
 #ifndef BTL_RDMUD_DEADLOCK_H
 #define BTL_RDMUD_DEADLOCK_H
 
-#include "common_rdmud/progress.h"
+#include "common_rdmud/workarounds/osc.h"
 
-#define MCA_BTL_RDMUD_EXCLUSIVE_BIT (UINT64_C(1) << 63)
+#define MCA_BTL_RDMUD_EXCLUSIVE_BIT RDMUD_OSC_EXCLUSIVE
 
 /* Is shown each operation that the calling thread starts. True for step 4. */
 bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation);
