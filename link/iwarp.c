@@ -1,11 +1,13 @@
-/* iWARP has no UD, so its port is a UDP link on the device's interface, with connections added. */
 #include "rdmud_config.h"
 
+#include "link/iwarp.h"
+
+#include "link/iwarp_join.h"
 #include "link/port_list.h"
+#include "link/port_table.h"
 #include "link/text.h"
 #include "link/udp.h"
-#include "link/verbs.h"
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_port.h"
 
 #include <net/ethernet.h>
 #include <net/if.h>

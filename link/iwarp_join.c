@@ -1,11 +1,11 @@
-/* Joins two ends on iWARP, through librdmacm. The end that leads calls the other's port, which
- * answers at once, even before its own user has asked: a caller that is kept waiting can be slow to
- * close. iWARP lets only the caller send first, so it sends a greeting, which brings the other up.
- */
-#include "link/verbs_rc.h"
+#include "link/iwarp_join.h"
 
 #include "link/address.h"
 #include "link/sigpipe.h"
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_resources.h"
+#include "link/verbs_rc_send.h"
+#include "link/verbs_rc_tasks.h"
 
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>

@@ -25,12 +25,6 @@ typedef struct rdmud_device {
     int outage; /* why the port carries nothing now, as an errno value; or 0 */
 } rdmud_device_t;
 
-/* What rdmud_device_follow has changed. */
-enum {
-    RDMUD_NEW_GID_ENTRY = 1 << 0,
-    RDMUD_NEW_PKEY_INDEX = 1 << 1,
-};
-
 static inline int64_t rdmud_milliseconds_now(void)
 {
     struct timespec now;
@@ -44,10 +38,6 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
 
 /* Whatever was made through it must be gone by now. */
 void rdmud_device_close(rdmud_device_t *device);
-
-/* Reads the adapter's events. If some concern this port, sets `outage`, and finds our GID and P_Key
- * again in its tables. Returns RDMUD_NEW_ bits. In verbs_follow.c. */
-unsigned rdmud_device_follow(rdmud_device_t *device);
 
 /* Maps and registers memory that the device may write, with any further `rights`.
  * Returns NULL and sets errno on failure. */

@@ -1,6 +1,4 @@
-/* Keeps an open port in step with its device. Peers know us by our GID and P_Key, so those stay,
- * and the indexes follow them through the tables. */
-#include "link/verbs_device.h"
+#include "link/verbs_follow.h"
 
 #include "link/address.h"
 

@@ -1,14 +1,14 @@
-/* Finds the ports of every verbs device, and reads their tables. */
 #include "rdmud_config.h"
 
-#include "link/verbs.h"
+#include "link/verbs_ports.h"
 
+#include "link/iwarp.h"
 #include "link/memlock.h"
 #include "link/port_list.h"
 #include "link/text.h"
 #include "link/trouble.h"
+#include "link/verbs_adapter.h"
 #include "link/verbs_choice.h"
-#include "link/verbs_device.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,229 +1,15 @@
-/* The life of one end of a connection, and the events that tell of it. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_end.h"
+
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_pool.h"
+#include "link/verbs_rc_receive.h"
+#include "link/verbs_rc_resources.h"
+#include "link/verbs_rc_tasks.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 _Static_assert(sizeof(rdmud_rc_card_t) == sizeof(rdmud_rc_token_t), "a token is a card");
-
-void rdmud_rc_announce(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    if (!end->has_news) {
-        end->has_news = true;
-        end->next_with_news = port->with_news;
-        port->with_news = end;
-        port->rc.has_events = true;
-    }
-}
-
-static void forget_news(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    for (rdmud_rc_end_t **place = &port->with_news; NULL != *place;
-         place = &(*place)->next_with_news) {
-        if (end == *place) {
-            *place = end->next_with_news;
-            break;
-        }
-    }
-    end->has_news = false;
-    port->rc.has_events = NULL != port->with_news;
-}
-
-bool rdmud_rc_next_event(rdmud_rc_t *rc, rdmud_rc_event_t *event)
-{
-    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = port->with_news;
-    if (NULL == end) {
-        return false;
-    }
-    *event = (rdmud_rc_event_t){.owner = end->owner};
-    if (end->is_gone) {
-        event->kind = RDMUD_RC_CLOSED;
-        forget_news(port, end);
-        free(end);
-        return true;
-    }
-    if (end->must_report_opened) {
-        end->must_report_opened = false;
-        event->kind = RDMUD_RC_OPENED;
-        memcpy(end->token, &end->own, sizeof(*end->token));
-    } else if (end->must_report_up) {
-        end->must_report_up = false;
-        event->kind = RDMUD_RC_UP;
-    } else if (end->transfers_reported != end->transfers_done) {
-        event->kind = RDMUD_RC_DONE;
-        event->cookie = end->cookies[end->transfers_reported++ % RDMUD_RC_TRANSFERS];
-    } else {
-        end->must_report_broken = false;
-        event->kind = RDMUD_RC_BROKEN;
-    }
-    if (end->transfers_reported == end->transfers_done && !end->must_report_broken) {
-        forget_news(port, end);
-    }
-    return true;
-}
-
-void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    if (RDMUD_END_JOINING == end->state) {
-        end->state = RDMUD_END_UP;
-        end->room = port->send_depth;
-        end->must_report_up = true;
-        rdmud_rc_announce(port, end);
-        rdmud_rc_return_credits(port, end);
-    }
-}
-
-/* From here on the end takes no work, and its completions only return buffers. */
-static void silence(rdmud_rc_end_t *end)
-{
-    end->state = RDMUD_END_BROKEN;
-    end->room = 0;
-}
-
-void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
-{
-    if (RDMUD_END_BROKEN != end->state) {
-        silence(end);
-        end->must_report_broken = true;
-        port->rc.link.last_error = end->error = error;
-        rdmud_rc_announce(port, end);
-    }
-}
-
-void rdmud_rc_break_all(rdmud_rc_port_t *port, int error)
-{
-    for (uint32_t i = 0; i < port->most_ends; i++) {
-        if (NULL != port->ends[i]) {
-            rdmud_rc_break(port, port->ends[i], error);
-        }
-    }
-}
-
-static bool has_failed(const rdmud_rc_end_t *end)
-{
-    struct ibv_qp_attr now;
-    struct ibv_qp_init_attr unused;
-    return 0 != ibv_query_qp(end->qp, &now, IBV_QP_STATE, &unused) || IBV_QPS_ERR == now.qp_state;
-}
-
-/* An idle end on an SRQ fails with no completion to show it, and so does every end of a CQ that has
- * failed. The latter is too rare to ask whose CQ it was. */
-void rdmud_rc_tend(rdmud_link_t *link)
-{
-    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    rdmud_adapter_t *adapter = port->device.adapter;
-    if (0 == port->end_count) {
-        return;
-    }
-    rdmud_adapter_count_events(adapter);
-    if (rdmud_count_has_moved(&adapter->shared_faults, &port->shared_faults_seen)) {
-        rdmud_rc_break_all(port, EIO);
-    }
-    if (rdmud_count_has_moved(&adapter->pair_faults, &port->pair_faults_seen)) {
-        for (uint32_t i = 0; i < port->most_ends; i++) {
-            rdmud_rc_end_t *end = port->ends[i];
-            if (NULL != end && !end->is_closing && end != port->task_end && has_failed(end)) {
-                rdmud_rc_break(port, end, EIO);
-            }
-        }
-    }
-}
-
-static int create_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    struct ibv_qp_init_attr request = {
-        .qp_context = &end->is_flushed,
-        .qp_type = IBV_QPT_RC,
-        .send_cq = port->completions.cq,
-        .recv_cq = port->completions.cq,
-        .srq = port->srq,
-        .cap = {.max_send_wr = rdmud_rc_send_places(port),
-                .max_recv_wr = NULL == port->srq ? port->credits : 0,
-                .max_send_sge = 1,
-                .max_recv_sge = NULL == port->srq ? 1 : 0},
-    };
-    end->qp = rdmud_queue_pair_create(&port->device, &request, port->wanted_inline,
-                                      port->rc.link.address.mtu);
-    end->inline_size = request.cap.max_inline_data;
-    return NULL == end->qp ? rdmud_verb_error() : port->joiner->prepare(port, end);
-}
-
-static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    size_t cell_size = port->cell_size;
-    end->outbox = rdmud_device_pin_buffers(&port->device, port->send_depth * cell_size, 0);
-    if (NULL == end->outbox) {
-        return rdmud_verb_error();
-    }
-    if (port->wants_writes) {
-        end->ring = rdmud_device_pin_buffers(&port->device, port->credits * cell_size,
-                                             IBV_ACCESS_REMOTE_WRITE);
-        if (NULL == end->ring) {
-            return rdmud_verb_error();
-        }
-        end->own.ring = (uintptr_t) end->ring->addr;
-        end->own.ring_key = end->ring->rkey;
-    }
-    return NULL == port->srq ? rdmud_rc_pool_create(port, end, &end->pool) : 0;
-}
-
-/* Returns 0 or an errno value. Either way, what it made is in `end`. */
-static int build_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    end->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + end->own.index;
-    *end->mailbox = (rdmud_rc_mailbox_t){0};
-    end->own.address = port->rc.link.address;
-    end->own.mailbox = (uintptr_t) end->mailbox;
-    end->own.mailbox_key = port->mailboxes->rkey;
-    end->own.credits = (uint8_t) port->credits;
-    end->own.reads = port->reads;
-    end->own.has_srq = NULL != port->srq;
-    if (getrandom(&end->own.address.qkey, sizeof(end->own.address.qkey), GRND_NONBLOCK) < 0) {
-        return errno;
-    }
-    int error = create_queue_pair(port, end);
-    return 0 == error ? create_buffers(port, end) : error;
-}
-
-static void destroy_queue_pair(rdmud_rc_end_t *end)
-{
-    if (NULL != end->qp) {
-        ibv_destroy_qp(end->qp);
-        end->qp = NULL;
-    }
-}
-
-static void free_buffers(rdmud_rc_end_t *end)
-{
-    rdmud_rc_pool_destroy(end->pool);
-    rdmud_device_free_buffers(end->outbox);
-    rdmud_device_free_buffers(end->ring);
-    end->pool = NULL;
-    end->outbox = end->ring = NULL;
-}
-
-int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    if (port->end_count == port->most_ends) {
-        return ENOSPC;
-    }
-    while (NULL != port->ends[end->own.index]) {
-        end->own.index++;
-    }
-    int error = build_end(port, end);
-    if (0 != error) {
-        destroy_queue_pair(end);
-        free_buffers(end);
-    }
-    return error;
-}
-
-static int build(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    return 0 == port->end_count ? rdmud_rc_build_first(port, end) : rdmud_rc_build(port, end);
-}
 
 /* The end's own receives are posted only now, since a poll could meet their completions. */
 static void after_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
@@ -247,7 +33,7 @@ static void after_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
 
 int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_token_t *token)
 {
-    static const rdmud_rc_task_t building = {build, after_build, false};
+    static const rdmud_rc_task_t building = {rdmud_rc_build, after_build, false};
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
     rdmud_rc_end_t *end = calloc(1, sizeof(*end));
     if (NULL == end) {
@@ -267,7 +53,7 @@ int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_to
         return error;
     }
     end->must_report_opened = false;
-    forget_news(port, end);
+    rdmud_rc_forget_news(port, end);
     memcpy(token, &end->own, sizeof(*token));
     return 0;
 }
@@ -301,8 +87,8 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
         error = end->error;
     }
     if (0 != error) {
-        silence(end);
-        forget_news(port, end);
+        rdmud_rc_silence(end);
+        rdmud_rc_forget_news(port, end);
     }
     return error;
 }
@@ -314,7 +100,7 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
 
 static int release(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
-    free_buffers(end);
+    rdmud_rc_free_buffers(end);
     if (end->was_last) {
         rdmud_rc_unshare(port);
     }
@@ -335,7 +121,7 @@ static void after_release(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
 static int destroy(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     (void) port;
-    destroy_queue_pair(end);
+    rdmud_rc_destroy_qp(end);
     return 0;
 }
 
@@ -385,8 +171,8 @@ static void begin_closing(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
     static const rdmud_rc_task_t flushing = {flush, after_flush, true};
     end->is_closing = true;
     end->is_gone = !end->is_listed && end != port->task_end;
-    silence(end);
-    forget_news(port, end);
+    rdmud_rc_silence(end);
+    rdmud_rc_forget_news(port, end);
     rdmud_rc_assign(port, end, end->is_gone ? NULL : &flushing);
     rdmud_rc_advance(port);
 }
@@ -395,7 +181,7 @@ static bool free_if_gone(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 {
     bool is_gone = end->is_gone;
     if (is_gone) {
-        forget_news(port, end);
+        rdmud_rc_forget_news(port, end);
         free(end);
     }
     return is_gone;

@@ -1,7 +1,10 @@
-/* Joins two ends on InfiniBand or RoCE, where each needs only the other's numbers. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_join.h"
 
 #include "link/address.h"
+#include "link/verbs_follow.h"
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_send.h"
+#include "link/verbs_rc_tasks.h"
 
 #include <string.h>
 

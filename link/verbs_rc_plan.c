@@ -1,5 +1,4 @@
-/* How deep the queues of a port's connections are, and how many connections it can hold. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_plan.h"
 
 #include "link/memlock.h"
 

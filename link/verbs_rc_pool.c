@@ -1,5 +1,7 @@
-/* The receive buffers of an SRQ, or of one end of a connection. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_pool.h"
+
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_send.h"
 
 #include <stdlib.h>
 

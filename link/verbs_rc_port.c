@@ -1,8 +1,13 @@
-/* What the connections of a port share: a CQ, an SRQ, mailboxes and pinned memory. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_port.h"
 
 #include "link/text.h"
-#include "link/verbs.h"
+#include "link/verbs_rc_end.h"
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_plan.h"
+#include "link/verbs_rc_receive.h"
+#include "link/verbs_rc_resources.h"
+#include "link/verbs_rc_send.h"
+#include "link/verbs_rc_tasks.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -12,108 +17,6 @@
 enum {
     LONGEST_TRANSFER = 1 << 30
 };
-
-int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor)
-{
-    struct epoll_event readable = {.events = EPOLLIN};
-    return 0 == epoll_ctl(port->descriptor, EPOLL_CTL_ADD, descriptor, &readable) ? 0 : errno;
-}
-
-void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor)
-{
-    (void) epoll_ctl(port->descriptor, EPOLL_CTL_DEL, descriptor, NULL);
-}
-
-/* A device may list SRQs and yet make none. Then the plan loses its SRQ, and is tried again. */
-static int create_srq(rdmud_rc_port_t *port)
-{
-    struct ibv_srq_init_attr request = {.attr = {.max_wr = port->srq_depth, .max_sge = 1}};
-    errno = 0;
-    port->srq = ibv_create_srq(port->device.pd, &request);
-    if (NULL != port->srq) {
-        int error = rdmud_rc_pool_create(port, NULL, &port->pool);
-        return 0 == error ? rdmud_rc_pool_post(port, port->pool) : error;
-    }
-    if (ENOMEM == errno) {
-        return ENOMEM;
-    }
-    port->srq_depth = 0;
-    return EAGAIN;
-}
-
-static int create_shared(rdmud_rc_port_t *port)
-{
-    rdmud_adapter_count_events(port->device.adapter);
-    port->shared_faults_seen = port->device.adapter->shared_faults; /* those were of other queues */
-    port->ends = calloc(port->most_ends, sizeof(rdmud_rc_end_t *));
-    if (NULL == port->ends) {
-        return ENOMEM;
-    }
-    port->mailboxes =
-        rdmud_device_pin_buffers(&port->device, port->most_ends * sizeof(rdmud_rc_mailbox_t),
-                                 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
-    if (NULL == port->mailboxes) {
-        return rdmud_verb_error();
-    }
-    int error = rdmud_completions_create(&port->completions, &port->device,
-                                         (int) rdmud_rc_completions_needed(port));
-    if (0 == error) {
-        error = rdmud_completions_arm(&port->completions); /* for a thread that is asleep already */
-    }
-    if (0 == error) {
-        error = rdmud_rc_watch(port, port->completions.descriptor);
-    }
-    return 0 != error || 0 == port->srq_depth ? error : create_srq(port);
-}
-
-/* The first end settles the depths. A shortage may pass, so they shrink only if that helps. */
-int rdmud_rc_build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
-{
-    const uint32_t most_ends = port->most_ends;
-    const uint32_t send_depth = port->send_depth;
-    const uint32_t credits = port->credits;
-    const uint32_t srq_depth = port->srq_depth;
-    int error = 0;
-    bool had_srq = false;
-    do {
-        had_srq = 0 != port->srq_depth;
-        error = rdmud_rc_fit(port) ? create_shared(port) : ENOSPC;
-        if (0 == error) {
-            error = rdmud_rc_build(port, end);
-        }
-        if (0 == error) {
-            return 0;
-        }
-        rdmud_rc_unshare(port);
-    } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && rdmud_rc_shrink(port)));
-    port->most_ends = most_ends;
-    port->send_depth = send_depth;
-    port->credits = credits;
-    port->srq_depth = srq_depth;
-    (void) rdmud_rc_fit(port);
-    return error;
-}
-
-void rdmud_rc_unshare(rdmud_rc_port_t *port)
-{
-    if (NULL != port->completions.cq) { /* first, since nobody clears it any more */
-        rdmud_rc_unwatch(port, port->completions.descriptor);
-    }
-    if (NULL != port->joiner->stop) {
-        port->joiner->stop(port);
-    }
-    if (NULL != port->srq) {
-        ibv_destroy_srq(port->srq);
-    }
-    rdmud_rc_pool_destroy(port->pool);
-    rdmud_completions_destroy(&port->completions);
-    rdmud_device_free_buffers(port->mailboxes);
-    free(port->ends);
-    port->srq = NULL;
-    port->pool = NULL;
-    port->mailboxes = NULL;
-    port->ends = NULL;
-}
 
 static unsigned rights_for(const rdmud_rc_port_t *port, unsigned access)
 {

@@ -1,7 +1,10 @@
-/* Polls the CQ that all the connections of a port share, and lends what they received. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_receive.h"
 
 #include "link/datagram.h"
+#include "link/verbs_rc_events.h"
+#include "link/verbs_rc_pool.h"
+#include "link/verbs_rc_send.h"
+#include "link/verbs_rc_tasks.h"
 
 #include <endian.h>
 

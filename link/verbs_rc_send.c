@@ -1,8 +1,8 @@
-/* What goes into the send queue of a connection: datagrams, transfers and credits. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_send.h"
 
 #include "link/datagram.h"
 #include "link/sigpipe.h"
+#include "link/verbs_rc_events.h"
 
 #include <endian.h>
 
@@ -215,5 +215,16 @@ void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion
         if (NULL != end->pool || end->credits_owed > port->credits / 4) {
             rdmud_rc_return_credits(port, end);
         }
+    }
+}
+
+void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    if (RDMUD_END_JOINING == end->state) {
+        end->state = RDMUD_END_UP;
+        end->room = port->send_depth;
+        end->must_report_up = true;
+        rdmud_rc_announce(port, end);
+        rdmud_rc_return_credits(port, end);
     }
 }

@@ -1,6 +1,4 @@
-/* The tasks of a port's connections. One at a time keeps them from meeting each other, and the
- * adapter's firmware would take them in turn anyway. */
-#include "link/verbs_rc.h"
+#include "link/verbs_rc_tasks.h"
 
 void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_end_t *end, const rdmud_rc_task_t *task)
 {

@@ -87,38 +87,6 @@ static inline rdmud_ud_t *rdmud_ud_of(const rdmud_link_t *link)
     return RDMUD_CONTAINER_OF(link, rdmud_ud_t, link);
 }
 
-/* In verbs_ud_queues.c. */
-
-/* Creates the queues, as deep as the settings, the device and memlock allow, ready to send.
- * On failure fills `why_not`. Either way, rdmud_ud_destroy_queues undoes it. */
-bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not);
-void rdmud_ud_destroy_queues(rdmud_ud_t *ud);
-
-/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
-bool rdmud_ud_shrink(rdmud_ud_t *ud);
-
-/* About how much memory the queues and buffers pin at the present depths. */
-size_t rdmud_ud_footprint(const rdmud_ud_t *ud);
-
-/* Shrinks the depths to this link's share of memlock. */
-void rdmud_ud_fit_memlock(rdmud_ud_t *ud);
-
-/* Returns the queue pair to service if a failure took it out. May make every slot idle. */
-void rdmud_ud_revive(rdmud_ud_t *ud);
-
-void rdmud_ud_tend(rdmud_link_t *link);
-int rdmud_ud_arm(rdmud_link_t *link);
-
-/* In verbs_ud.c. */
-int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
-                  int count);
-rdmud_send_one_t rdmud_ud_send_one;
-int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals);
-void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
-
-/* Posts the idle slots as one chain. Those that the device refuses stay idle. */
-void rdmud_ud_repost(rdmud_ud_t *ud);
-
 static inline void rdmud_ud_count_room(rdmud_ud_t *ud)
 {
     ud->link.send_room = ud->stopped ? 0 : ud->send_depth - (uint32_t) (ud->sent - ud->retired);

@@ -1,8 +1,6 @@
-/* The completion queue and queue pair of a UD link: their sizes, states and wake-ups. */
-#include "link/verbs_ud.h"
+#include "link/verbs_ud_queues.h"
 
 #include "link/memlock.h"
-#include "link/rc.h"
 #include "link/text.h"
 #include "link/trouble.h"
 
@@ -213,38 +211,6 @@ void rdmud_ud_revive(rdmud_ud_t *ud)
         ud->link.last_error = error;
         ud->retry_after = rdmud_milliseconds_now() + RESTART_PAUSE_MILLISECONDS;
         rdmud_trouble(RDMUD_TROUBLE_RESTART, error);
-    }
-}
-
-/* Each of the device's links learns of every fault, and asks whether it was its own. */
-static bool may_have_failed(rdmud_ud_t *ud)
-{
-    rdmud_adapter_t *adapter = ud->device.adapter;
-    bool of_pair = rdmud_count_has_moved(&adapter->pair_faults, &ud->pair_faults_seen);
-    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_pair;
-}
-
-void rdmud_ud_tend(rdmud_link_t *link)
-{
-    rdmud_ud_t *ud = rdmud_ud_of(link);
-    int outage_before = ud->device.outage;
-    unsigned news = rdmud_device_follow(&ud->device);
-    if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
-        rdmud_handles_make_stale(&ud->handles, ud->sent);
-    }
-    ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
-    if (may_have_failed(ud) || ud->stopped) {
-        rdmud_ud_revive(ud);
-    }
-    if (!ud->stopped && 0 == ud->posted_count && NULL != ud->idle) {
-        rdmud_ud_repost(ud);
-    }
-    if (0 != ud->device.outage || 0 != outage_before) {
-        link->last_error = ud->device.outage;
-    }
-    rdmud_handles_sweep(&ud->handles, ud->retired);
-    if (NULL != link->rc) {
-        link->rc->link.ops->tend(&link->rc->link);
     }
 }
 

@@ -1,13 +1,15 @@
-/* The life of a UD link: opening, buffers, routes and closing. */
-#include "link/verbs_ud.h"
+#include "link/verbs_ud_setup.h"
 
 #include "link/address.h"
 #include "link/memlock.h"
 #include "link/rc.h"
 #include "link/text.h"
 #include "link/trouble.h"
-#include "link/verbs.h"
-#include "link/verbs_rc.h"
+#include "link/verbs_follow.h"
+#include "link/verbs_rc_join.h"
+#include "link/verbs_rc_port.h"
+#include "link/verbs_ud_datapath.h"
+#include "link/verbs_ud_queues.h"
 
 #include <endian.h>
 #include <sched.h>
@@ -38,11 +40,43 @@ static void set_route(rdmud_route_t *route, rdmud_handle_place_t handle, uint32_
     memcpy(route, &contents, sizeof(contents));
 }
 
+/* Each of the device's links learns of every fault, and asks whether it was its own. */
+static bool may_have_failed(rdmud_ud_t *ud)
+{
+    rdmud_adapter_t *adapter = ud->device.adapter;
+    bool of_pair = rdmud_count_has_moved(&adapter->pair_faults, &ud->pair_faults_seen);
+    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_pair;
+}
+
+static void ud_tend(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    int outage_before = ud->device.outage;
+    unsigned news = rdmud_device_follow(&ud->device);
+    if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
+        rdmud_handles_make_stale(&ud->handles, ud->sent);
+    }
+    ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
+    if (may_have_failed(ud) || ud->stopped) {
+        rdmud_ud_revive(ud);
+    }
+    if (!ud->stopped && 0 == ud->posted_count && NULL != ud->idle) {
+        rdmud_ud_repost(ud);
+    }
+    if (0 != ud->device.outage || 0 != outage_before) {
+        link->last_error = ud->device.outage;
+    }
+    rdmud_handles_sweep(&ud->handles, ud->retired);
+    if (NULL != link->rc) {
+        link->rc->link.ops->tend(&link->rc->link);
+    }
+}
+
 /* Our GID may have moved while the link was idle, and so untended. */
 static bool has_new_index(rdmud_ud_t *ud)
 {
     uint8_t before = ud->device.path.grh.sgid_index;
-    rdmud_ud_tend(&ud->link);
+    ud_tend(&ud->link);
     return before != ud->device.path.grh.sgid_index;
 }
 
@@ -159,7 +193,7 @@ static const rdmud_link_ops_t ud_ops = {
     .route_to = ud_route_to,
     .route_back = ud_route_back,
     .arm = rdmud_ud_arm,
-    .tend = rdmud_ud_tend,
+    .tend = ud_tend,
     .keep = ud_keep,
     .prune = ud_prune,
     .close = ud_close,

@@ -13,7 +13,7 @@ $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
 $(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
     -Dclock_gettime=stopped_clock
-$(FUZZ_DIR)/link/verbs_rc_end.o: fuzz_cflags += -Dgetrandom=counted_random
+$(FUZZ_DIR)/link/verbs_rc_resources.o: fuzz_cflags += -Dgetrandom=counted_random
 $(FUZZ_DIR)/link/iwarp_join.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
 
 # Only the product's branches guide the search.

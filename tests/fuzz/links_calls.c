@@ -3,6 +3,8 @@
  * This file stands in for librdmacm; no data moves. */
 #include "tests/fuzz/links.h"
 
+#include "link/iwarp_join.h"
+#include "link/verbs_rc_port.h"
 #include "tests/link/model_verbs.h"
 #include "tests/link/rc_support.h"
 

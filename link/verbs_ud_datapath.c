@@ -1,8 +1,8 @@
-/* The data path of the UD link. */
-#include "link/verbs_ud.h"
+#include "link/verbs_ud_datapath.h"
 
 #include "link/datagram.h"
 #include "link/trouble.h"
+#include "link/verbs_ud_queues.h"
 
 static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *request,
                                    const rdmud_route_t *route, uint64_t number, unsigned flags)

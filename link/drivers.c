@@ -7,7 +7,13 @@
 #include "link/text.h"
 #include "link/trouble.h"
 #include "link/udp.h"
-#include "link/verbs.h"
+
+#if RDMUD_HAVE_VERBS
+#    include "link/iwarp.h"
+#    include "link/verbs_ports.h"
+#    include "link/verbs_rc_port.h"
+#    include "link/verbs_ud_setup.h"
+#endif
 
 #include <errno.h>
 #include <stdlib.h>
