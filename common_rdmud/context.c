@@ -4,7 +4,7 @@
 #include "common_rdmud/helper.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
-#include "link/locality.h"
+#include "link/discovery/locality.h"
 #include "link/trouble.h"
 
 #include <errno.h>

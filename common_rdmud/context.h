@@ -8,7 +8,7 @@
 #include "common_rdmud/ports.h"
 #include "common_rdmud/statistics.h"
 #include "common_rdmud/stopwatch.h"
-#include "link/shm.h"
+#include "link/shm/shm.h"
 
 #include <pthread.h>
 

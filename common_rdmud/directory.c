@@ -4,7 +4,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "core/wire.h"
-#include "link/pairing.h"
+#include "link/discovery/pairing.h"
 
 #include "opal/class/opal_hash_table.h"
 #include "opal/mca/hwloc/hwloc-internal.h"

@@ -2,9 +2,9 @@
 
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
-#include "link/locality.h"
-#include "link/port_table.h"
-#include "link/udp.h"
+#include "link/discovery/locality.h"
+#include "link/discovery/port_table.h"
+#include "link/udp/udp.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -13,7 +13,7 @@
 #include "common_rdmud/selection.h"
 #include "common_rdmud/workarounds/osc.h"
 #include "core/view.h"
-#include "link/locality.h"
+#include "link/discovery/locality.h"
 #include "link/trouble.h"
 
 #include <errno.h>

@@ -6,51 +6,51 @@ liblink_la_SOURCES = \
     link/drivers.c \
     link/job.c link/job.h \
     link/link.h \
-    link/locality.c link/locality.h \
-    link/pairing.c link/pairing.h \
     link/port.h \
-    link/port_list.c link/port_list.h \
-    link/port_table.c link/port_table.h \
     link/rc.h \
-    link/shm.c link/shm.h \
-    link/shm_copy.c \
-    link/shm_ring.h \
     link/sigpipe.h \
     link/text.c link/text.h \
     link/trouble.c link/trouble.h \
-    link/udp.c link/udp.h \
-    link/udp_ports.c \
-    link/udp_socket.c \
-    link/verbs_choice.c link/verbs_choice.h
+    link/discovery/locality.c link/discovery/locality.h \
+    link/discovery/pairing.c link/discovery/pairing.h \
+    link/discovery/port_list.c link/discovery/port_list.h \
+    link/discovery/port_table.c link/discovery/port_table.h \
+    link/shm/copy.c \
+    link/shm/ring.h \
+    link/shm/shm.c link/shm/shm.h \
+    link/udp/ports.c \
+    link/udp/socket.c \
+    link/udp/udp.c link/udp/udp.h \
+    link/verbs/choice.c link/verbs/choice.h
 liblink_la_LIBADD = $(VERBS_LIBS) $(HWLOC_LIBS)
 
 if HAVE_VERBS
 liblink_la_SOURCES += \
-    link/iwarp.c link/iwarp.h \
-    link/memlock.c link/memlock.h \
-    link/verbs_adapter.c link/verbs_adapter.h \
-    link/verbs_device.c link/verbs_device.h \
-    link/verbs_follow.c link/verbs_follow.h \
-    link/verbs_handles.c link/verbs_handles.h \
-    link/verbs_ports.c link/verbs_ports.h \
-    link/verbs_queue.c link/verbs_queue.h \
-    link/verbs_rc.h \
-    link/verbs_rc_end.c link/verbs_rc_end.h \
-    link/verbs_rc_events.c link/verbs_rc_events.h \
-    link/verbs_rc_join.c link/verbs_rc_join.h \
-    link/verbs_rc_plan.c link/verbs_rc_plan.h \
-    link/verbs_rc_pool.c link/verbs_rc_pool.h \
-    link/verbs_rc_port.c link/verbs_rc_port.h \
-    link/verbs_rc_receive.c link/verbs_rc_receive.h \
-    link/verbs_rc_resources.c link/verbs_rc_resources.h \
-    link/verbs_rc_send.c link/verbs_rc_send.h \
-    link/verbs_rc_tasks.c link/verbs_rc_tasks.h \
-    link/verbs_ud.h \
-    link/verbs_ud_datapath.c link/verbs_ud_datapath.h \
-    link/verbs_ud_queues.c link/verbs_ud_queues.h \
-    link/verbs_ud_setup.c link/verbs_ud_setup.h
+    link/verbs/adapter.c link/verbs/adapter.h \
+    link/verbs/device.c link/verbs/device.h \
+    link/verbs/follow.c link/verbs/follow.h \
+    link/verbs/iwarp.c link/verbs/iwarp.h \
+    link/verbs/memlock.c link/verbs/memlock.h \
+    link/verbs/ports.c link/verbs/ports.h \
+    link/verbs/queue.c link/verbs/queue.h \
+    link/verbs/rc/cm_direct.c link/verbs/rc/cm_direct.h \
+    link/verbs/rc/endpoint.c link/verbs/rc/endpoint.h \
+    link/verbs/rc/events.c link/verbs/rc/events.h \
+    link/verbs/rc/plan.c link/verbs/rc/plan.h \
+    link/verbs/rc/pool.c link/verbs/rc/pool.h \
+    link/verbs/rc/port.c link/verbs/rc/port.h \
+    link/verbs/rc/receive.c link/verbs/rc/receive.h \
+    link/verbs/rc/resources.c link/verbs/rc/resources.h \
+    link/verbs/rc/send.c link/verbs/rc/send.h \
+    link/verbs/rc/state.h \
+    link/verbs/rc/tasks.c link/verbs/rc/tasks.h \
+    link/verbs/ud/ah_cache.c link/verbs/ud/ah_cache.h \
+    link/verbs/ud/datapath.c link/verbs/ud/datapath.h \
+    link/verbs/ud/queues.c link/verbs/ud/queues.h \
+    link/verbs/ud/setup.c link/verbs/ud/setup.h \
+    link/verbs/ud/state.h
 endif
 
 if HAVE_RDMACM
-liblink_la_SOURCES += link/iwarp_join.c link/iwarp_join.h
+liblink_la_SOURCES += link/verbs/rc/cm_iwarp.c link/verbs/rc/cm_iwarp.h
 endif

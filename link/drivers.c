@@ -3,16 +3,16 @@
 
 #include "link/port.h"
 
-#include "link/port_table.h"
+#include "link/discovery/port_table.h"
 #include "link/text.h"
 #include "link/trouble.h"
-#include "link/udp.h"
+#include "link/udp/udp.h"
 
 #if RDMUD_HAVE_VERBS
-#    include "link/iwarp.h"
-#    include "link/verbs_ports.h"
-#    include "link/verbs_rc_port.h"
-#    include "link/verbs_ud_setup.h"
+#    include "link/verbs/iwarp.h"
+#    include "link/verbs/ports.h"
+#    include "link/verbs/rc/port.h"
+#    include "link/verbs/ud/setup.h"
 #endif
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define MTL_RDMUD_PEER_H
 
 #include "common_rdmud/usage.h"
-#include "link/shm.h"
+#include "link/shm/shm.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 
 #include "ompi/communicator/communicator.h"

@@ -1,6 +1,6 @@
 #include "tools/station.h"
 
-#include "link/locality.h"
+#include "link/discovery/locality.h"
 #include "tools/program.h"
 
 #include <poll.h>

@@ -4,9 +4,9 @@
 
 #include "common_rdmud/ports.h"
 #include "link/address.h"
-#include "link/locality.h"
-#include "link/memlock.h"
+#include "link/discovery/locality.h"
 #include "link/text.h"
+#include "link/verbs/memlock.h"
 #include "tools/program.h"
 
 #include <stdio.h>

@@ -13,8 +13,8 @@ $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
 $(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
     -Dclock_gettime=stopped_clock
-$(FUZZ_DIR)/link/verbs_rc_resources.o: fuzz_cflags += -Dgetrandom=counted_random
-$(FUZZ_DIR)/link/iwarp_join.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
+$(FUZZ_DIR)/link/verbs/rc/resources.o: fuzz_cflags += -Dgetrandom=counted_random
+$(FUZZ_DIR)/link/verbs/rc/cm_iwarp.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
 
 # Only the product's branches guide the search.
 fuzz_coverage = -fsanitize=fuzzer-no-link
@@ -34,9 +34,9 @@ $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 simulated = $(call fuzz_objects,$(core_sources) $(tests_sim_libsim_la_SOURCES))
 $(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
 $(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
-    common_rdmud/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
+    common_rdmud/directory.c link/address.c link/discovery/pairing.c link/shm/shm.c link/text.c)
 $(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
-    common_rdmud/selection.c common_rdmud/typos.c link/address.c link/port_list.c link/text.c)
+    common_rdmud/selection.c common_rdmud/typos.c link/address.c link/discovery/port_list.c link/text.c)
 $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     tests/fuzz/mtl_neighbour.c $(libmatch_la_SOURCES) $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
 $(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \
@@ -50,4 +50,4 @@ $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
 	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
 
--include $(wildcard $(addprefix $(FUZZ_DIR)/,*/*.d */*/*.d */*/*/*.d))
+-include $(wildcard $(addprefix $(FUZZ_DIR)/,*/*.d */*/*.d */*/*/*.d */*/*/*/*.d))

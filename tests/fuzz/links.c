@@ -3,7 +3,7 @@
  * shared-memory ring (links_ring.c). The first two run on the model of verbs, under its rules. */
 #include "tests/fuzz/links.h"
 
-#include "tests/link/model_verbs.h"
+#include "tests/link/model/verbs.h"
 
 #include <sys/types.h>
 

@@ -3,10 +3,10 @@
  * This file stands in for librdmacm; no data moves. */
 #include "tests/fuzz/links.h"
 
-#include "link/iwarp_join.h"
-#include "link/verbs_rc_port.h"
-#include "tests/link/model_verbs.h"
-#include "tests/link/rc_support.h"
+#include "link/verbs/rc/cm_iwarp.h"
+#include "link/verbs/rc/port.h"
+#include "tests/link/model/verbs.h"
+#include "tests/link/verbs/rc/support.h"
 
 #include <rdma/rdma_cma.h>
 #include <stdlib.h>

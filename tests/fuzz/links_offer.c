@@ -3,8 +3,8 @@
  * verbs, and its other connection must still carry every byte. */
 #include "tests/fuzz/links.h"
 
-#include "tests/link/model_parts.h"
-#include "tests/link/rc_support.h"
+#include "tests/link/model/parts.h"
+#include "tests/link/verbs/rc/support.h"
 
 enum {
     LONGEST = 2048, /* the model's MTU */

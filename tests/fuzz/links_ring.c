@@ -2,7 +2,7 @@
  * owner is shown must lie within the segment, of whose bounds the sanitizer knows nothing. */
 #include "tests/fuzz/links.h"
 
-#include "link/shm.h"
+#include "link/shm/shm.h"
 
 #include <sys/stat.h>
 

@@ -5,7 +5,7 @@
 #include "btl_rdmud/btl_rdmud.h"
 #include "common_rdmud/selection.h"
 #include "common_rdmud/typos.h"
-#include "link/port_list.h"
+#include "link/discovery/port_list.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 
 #include <stdio.h>

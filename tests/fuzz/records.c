@@ -7,7 +7,7 @@
 #include "common_rdmud/directory.h"
 #include "common_rdmud/params.h"
 #include "link/address.h"
-#include "link/pairing.h"
+#include "link/discovery/pairing.h"
 #include "tests/fuzz/void.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"

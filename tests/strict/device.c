@@ -9,7 +9,7 @@
  *   RDMUD_STRICT_LOSS     datagrams lost in a thousand
  *
  * It has only the verbs that rdmud calls, so no other user of libibverbs may be selected. */
-#include "tests/link/model_verbs.h"
+#include "tests/link/model/verbs.h"
 
 #include <limits.h>
 #include <pthread.h>

@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034 # For the plan. No other component may open the device.
 strict_words=(via=verbs link=verbs 'mca.btl=rdmud,self' mca.osc=^ucx env.OMPI_MCA_mpi_yield_when_idle=1)
 
-# device_total COUNT: its sum over the ranks. tests/link/model_verbs.h names the counts.
+# device_total COUNT: its sum over the ranks. tests/link/model/verbs.h names the counts.
 device_total() {
     tr ' ' '\n' <"$scratch/counts" | awk -F = -v "key=$1" '$1 == key { sum += $2 } END { printf "%.0f\n", sum }'
 }

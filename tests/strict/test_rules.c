@@ -1,5 +1,5 @@
 /* Breaks each rule of the model of verbs, just after doing the like of it properly. */
-#include "tests/link/model_verbs.h"
+#include "tests/link/model/verbs.h"
 #include "tests/link/support.h"
 
 #include <fcntl.h>

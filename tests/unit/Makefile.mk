@@ -129,7 +129,7 @@ tests_unit_test_structures_CFLAGS = $(unit_cflags)
 tests_unit_test_structures_LDFLAGS = $(unit_ldflags)
 tests_unit_test_structures_LDADD = $(unit_libs)
 
-check_PROGRAMS += tests/link/test_pairing
-TESTS += tests/link/test_pairing
-tests_link_test_pairing_CFLAGS = $(unit_cflags) -DTOPOLOGY='"$(abs_top_srcdir)/tests/link/two-sockets.xml"'
-tests_link_test_pairing_LDADD = liblink.la $(CMOCKA_LIBS)
+check_PROGRAMS += tests/link/discovery/test_pairing
+TESTS += tests/link/discovery/test_pairing
+tests_link_discovery_test_pairing_CFLAGS = $(unit_cflags) -DTOPOLOGY='"$(abs_top_srcdir)/tests/link/two-sockets.xml"'
+tests_link_discovery_test_pairing_LDADD = liblink.la $(CMOCKA_LIBS)

@@ -1,0 +1,21 @@
+/* Where ports lie, as seen from this process's cores. hwloc's HWLOC_XMLFILE replaces the host. */
+#ifndef RDMUD_DISCOVERY_LOCALITY_H
+#define RDMUD_DISCOVERY_LOCALITY_H
+
+#include "link/port.h"
+
+/* Puts the nearer of otherwise equal ports first. */
+void rdmud_locality_sort(rdmud_port_t *ports, int count);
+
+/* The port's NUMA node, or -1 if the host has but one or does not say. */
+int rdmud_locality_node(const rdmud_port_t *port);
+
+/* As rdmud_link_start, with an adapter's buffers on its NUMA node if that has room and the user
+ * has set no memory policy. */
+bool rdmud_link_start_nearby(rdmud_link_t *link, const rdmud_port_t *port,
+                             char why_not[RDMUD_TEXT_SIZE]);
+
+/* Frees the topology, which the functions above load when they first need it. */
+void rdmud_locality_forget(void);
+
+#endif

@@ -1,0 +1,59 @@
+/* What the UD and RC links share in making queues, and in sleeping on them. */
+#ifndef RDMUD_VERBS_QUEUE_H
+#define RDMUD_VERBS_QUEUE_H
+
+#include "link/verbs/device.h"
+
+enum {
+    RDMUD_CELL_ALIGNMENT = 64,
+    RDMUD_BEST_CHAIN = 32, /* longer chains save little, and delay the first packet */
+    RDMUD_LEAST_DEPTH = 4, /* shrinking stops here; the user may still ask for less */
+    RDMUD_PSN_MASK = 0xffffff,
+    RDMUD_LAST_QP_NUMBER = 0xffffff,
+    RDMUD_SEND_ENTRY_BYTES = 512, /* what hardware queues pin, roughly */
+    RDMUD_RECEIVE_ENTRY_BYTES = 16,
+    RDMUD_COMPLETION_BYTES = 64,
+};
+
+/* A completion queue that can be slept on. All zeros is none. */
+typedef struct rdmud_completions {
+    struct ibv_cq *cq;
+    struct ibv_comp_channel *channel; /* NULL if the device has no completion events, */
+    int descriptor;                   /* and then this is a timer; else it is the channel's */
+} rdmud_completions_t;
+
+/* Returns 0, or an errno value with nothing made. */
+int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_device_t *device,
+                             int entries);
+void rdmud_completions_destroy(rdmud_completions_t *completions);
+
+/* Clears the descriptor, and has the next completion make it readable.
+ * Returns 0 or an errno value. */
+int rdmud_completions_arm(const rdmud_completions_t *completions);
+
+/* Creates a queue pair with as much of `wanted_inline` (or RDMUD_AUTO) as the device gives, and
+ * leaves that, at most `mtu`, in `request->cap`. Returns NULL and sets errno on failure. */
+struct ibv_qp *rdmud_queue_pair_create(const rdmud_device_t *device,
+                                       struct ibv_qp_init_attr *request, int wanted_inline,
+                                       uint32_t mtu);
+
+/* Send n is signalled if n + 1 has none of the bits returned. Any `depth` sends in a row then
+ * include a signalled one, so a full queue always has a completion coming. */
+uint32_t rdmud_signal_mask(uint32_t depth);
+
+static inline uint32_t rdmud_depth_clamped(int wanted, int limit)
+{
+    return (uint32_t) RDMUD_MAX(1, RDMUD_MIN(wanted, limit));
+}
+
+static inline uint32_t rdmud_depth_halved(uint32_t depth)
+{
+    return RDMUD_MAX(depth / 2, RDMUD_MIN(depth, (uint32_t) RDMUD_LEAST_DEPTH));
+}
+
+static inline uint32_t rdmud_cell_size(uint32_t bytes)
+{
+    return (bytes + RDMUD_CELL_ALIGNMENT - 1) / RDMUD_CELL_ALIGNMENT * RDMUD_CELL_ALIGNMENT;
+}
+
+#endif

@@ -1,0 +1,102 @@
+#include "link/verbs/rc/cm_direct.h"
+
+#include "link/address.h"
+#include "link/verbs/follow.h"
+#include "link/verbs/rc/events.h"
+#include "link/verbs/rc/send.h"
+#include "link/verbs/rc/tasks.h"
+
+#include <string.h>
+
+enum {
+    FIRST_QP_NUMBER = 2, /* those below serve management */
+    ACK_TIMEOUT = 15,    /* 134 ms. Giving up costs only the connection, so it comes in seconds. */
+    RETRIES = 6,         /* Soft-RoCE takes 7 to mean for ever */
+    RNR_TIMER = 8,       /* 0.16 ms */
+    RNR_FOR_EVER = 7,
+};
+
+static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    (void) rdmud_device_follow(&port->device);
+    if (0 != port->device.outage) {
+        return port->device.outage;
+    }
+    struct ibv_qp_attr attributes = {
+        .qp_state = IBV_QPS_INIT,
+        .pkey_index = port->device.pkey_index,
+        .port_num = port->device.path.port_num,
+        .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+    };
+    end->own.address.port = end->qp->qp_num;
+    end->own.address.lid |= port->device.path.src_path_bits; /* the LID that it sends from */
+    return ibv_modify_qp(end->qp, &attributes,
+                         IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+/* Rounds down, since a user who lowers the MTU may know of a narrow hop. */
+static enum ibv_mtu path_mtu(uint32_t bytes)
+{
+    int code = IBV_MTU_256;
+    while (code < IBV_MTU_4096 && bytes >= (uint32_t) RDMUD_MIN_MTU << code) {
+        code++;
+    }
+    return (enum ibv_mtu) code;
+}
+
+/* On RoCE this resolves the neighbour. */
+static int aim(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    const rdmud_address_t *peer = &end->peer.address;
+    uint8_t reads = RDMUD_MIN(end->own.reads, end->peer.reads);
+    struct ibv_qp_attr attributes = {
+        .qp_state = IBV_QPS_RTR,
+        .ah_attr = port->device.path,
+        .path_mtu = path_mtu(end->mtu),
+        .dest_qp_num = peer->port,
+        .rq_psn = peer->qkey & RDMUD_PSN_MASK,
+        .sq_psn = end->own.address.qkey & RDMUD_PSN_MASK,
+        .max_dest_rd_atomic = reads,
+        .max_rd_atomic = reads,
+        .min_rnr_timer = RNR_TIMER,
+        .rnr_retry = RNR_FOR_EVER,
+        .timeout = ACK_TIMEOUT,
+        .retry_cnt = RETRIES,
+    };
+    attributes.ah_attr.dlid = peer->lid;
+    attributes.ah_attr.is_global |= rdmud_address_needs_gid(peer);
+    memcpy(attributes.ah_attr.grh.dgid.raw, peer->host, RDMUD_HOST_SIZE);
+    int error =
+        ibv_modify_qp(end->qp, &attributes,
+                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN
+                          | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    if (0 == error) {
+        attributes.qp_state = IBV_QPS_RTS;
+        error = ibv_modify_qp(end->qp, &attributes,
+                              IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT
+                                  | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
+    }
+    return error;
+}
+
+static void after_aim(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+{
+    if (0 == error) {
+        rdmud_rc_come_up(port, end);
+    } else {
+        rdmud_rc_break(port, end, error);
+    }
+}
+
+static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    static const rdmud_rc_task_t aiming = {aim, after_aim, false};
+    uint32_t number = end->peer.address.port;
+    if (number < FIRST_QP_NUMBER || number > RDMUD_LAST_QP_NUMBER) {
+        return EINVAL;
+    }
+    rdmud_rc_assign(port, end, &aiming);
+    return 0;
+}
+
+const rdmud_rc_joiner_t rdmud_rc_direct_joiner = {.prepare = prepare, .join = join};

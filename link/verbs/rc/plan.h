@@ -1,0 +1,18 @@
+/* Decides how deep the queues of a port's connections are, and how many connections the port can
+ * hold. */
+#ifndef RDMUD_VERBS_RC_PLAN_H
+#define RDMUD_VERBS_RC_PLAN_H
+
+#include "link/verbs/rc/state.h"
+
+void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings);
+size_t rdmud_rc_completions_needed(const rdmud_rc_port_t *port);
+
+/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+bool rdmud_rc_shrink(rdmud_rc_port_t *port);
+
+/* Fits the plan to the device's largest CQ, and sets the limits that follow from it.
+ * Returns false if not even one connection fits. */
+bool rdmud_rc_fit(rdmud_rc_port_t *port);
+
+#endif

@@ -1,0 +1,208 @@
+#include "link/verbs/rc/port.h"
+
+#include "link/text.h"
+#include "link/verbs/rc/endpoint.h"
+#include "link/verbs/rc/events.h"
+#include "link/verbs/rc/plan.h"
+#include "link/verbs/rc/receive.h"
+#include "link/verbs/rc/resources.h"
+#include "link/verbs/rc/send.h"
+#include "link/verbs/rc/tasks.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_TRANSFER = 1 << 30
+};
+
+static unsigned rights_for(const rdmud_rc_port_t *port, unsigned access)
+{
+    unsigned rights = 0 != (access & RDMUD_ACCESS_REMOTE_READ) ? IBV_ACCESS_REMOTE_READ : 0;
+    if (0 != (access & RDMUD_ACCESS_LOCAL_WRITE)) {
+        /* On iWARP the answer to a read is a remote write. */
+        rights |= IBV_ACCESS_LOCAL_WRITE | (port->is_iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
+    }
+    if (0 != (access & RDMUD_ACCESS_REMOTE_WRITE)) {
+        rights |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+    }
+    return rights;
+}
+
+static int rc_pin(rdmud_rc_t *rc, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
+{
+    const rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    unsigned rights = rights_for(port, access) | (port->uses_odp ? IBV_ACCESS_ON_DEMAND : 0);
+    errno = 0;
+    struct ibv_mr *region = ibv_reg_mr(port->device.pd, base, length, rights);
+    if (NULL == region) {
+        return rdmud_verb_error();
+    }
+    *pin = (rdmud_pin_t){region, region->lkey, region->rkey};
+    return 0;
+}
+
+static void rc_unpin(rdmud_rc_t *rc, const rdmud_pin_t *pin)
+{
+    (void) rc;
+    ibv_dereg_mr(pin->region);
+}
+
+static int no_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
+{
+    (void) link, (void) address, (void) route;
+    return EOPNOTSUPP;
+}
+
+static int no_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
+                         rdmud_route_t *route)
+{
+    (void) link, (void) arrival, (void) sender, (void) route;
+    return EOPNOTSUPP;
+}
+
+static int rc_arm(rdmud_link_t *link)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    if (0 == port->end_count) {
+        return port->descriptor;
+    }
+    port->has_chores |= NULL != port->joiner->serve;
+    return 0 == rdmud_completions_arm(&port->completions) ? port->descriptor : -1;
+}
+
+static void close_descriptors(const rdmud_rc_port_t *port)
+{
+    if (port->job.wake >= 0) {
+        close(port->job.wake);
+    }
+    if (port->descriptor >= 0) {
+        close(port->descriptor);
+    }
+}
+
+static void forget_end(rdmud_rc_port_t *port, const rdmud_rc_end_t *end)
+{
+    const rdmud_route_t route = rdmud_rc_route_to(end);
+    rdmud_rc_forget(&port->rc, &route);
+}
+
+/* Once the tasks are done, every end that is left is listed or has news. */
+static void rc_close_port(rdmud_link_t *link)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    port->uses_threads = false;
+    while (rdmud_rc_await_task(port)) {
+    }
+    while (NULL != port->with_news) {
+        forget_end(port, port->with_news);
+    }
+    for (uint32_t i = 0; 0 != port->end_count; i++) {
+        if (NULL != port->ends[i]) {
+            forget_end(port, port->ends[i]);
+        }
+    }
+    close_descriptors(port);
+    if (port->is_iwarp) {
+        rdmud_device_close(&port->device);
+    }
+    free(port);
+}
+
+static const rdmud_link_ops_t link_ops = {
+    .send = rdmud_rc_send,
+    .send_one = rdmud_rc_send_one,
+    .poll = rdmud_rc_poll,
+    .release = rdmud_rc_release,
+    .route_to = no_route_to,
+    .route_back = no_route_back,
+    .arm = rc_arm,
+    .tend = rdmud_rc_tend,
+    .close = rc_close_port,
+};
+
+static const rdmud_rc_ops_t rc_ops = {
+    .open = rdmud_rc_open,
+    .connect = rdmud_rc_connect,
+    .close = rdmud_rc_close,
+    .forget = rdmud_rc_forget,
+    .transfer = rdmud_rc_transfer,
+    .next_event = rdmud_rc_next_event,
+    .pin = rc_pin,
+    .unpin = rc_unpin,
+};
+
+static bool offers_odp(struct ibv_context *context)
+{
+    const uint32_t needed = IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
+    struct ibv_device_attr_ex abilities = {0};
+    return 0 == ibv_query_device_ex(context, NULL, &abilities)
+           && 0 != (abilities.odp_caps.general_caps & IBV_ODP_SUPPORT)
+           && needed == (abilities.odp_caps.per_transport_caps.rc_odp_caps & needed);
+}
+
+/* Returns false if the device can hold no connection. */
+static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
+{
+    struct ibv_port_attr attributes;
+    if (0 != ibv_query_port(port->device.context, port->device.path.port_num, &attributes)) {
+        return false;
+    }
+    port->rc.max_transfer = RDMUD_MIN(attributes.max_msg_sz, (uint32_t) LONGEST_TRANSFER);
+    port->uses_odp = settings->use_odp && offers_odp(port->device.context);
+    rdmud_rc_plan(port, settings);
+    return port->rc.max_transfer >= port->rc.link.address.mtu && 0 != port->reads
+           && rdmud_rc_fit(port);
+}
+
+/* Returns false with none open. */
+static bool open_descriptors(rdmud_rc_port_t *port)
+{
+    port->descriptor = epoll_create1(EPOLL_CLOEXEC);
+    port->job.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (port->descriptor >= 0 && port->job.wake >= 0 && 0 == rdmud_rc_watch(port, port->job.wake)) {
+        return true;
+    }
+    close_descriptors(port);
+    return false;
+}
+
+void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
+                     const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner)
+{
+    enum ibv_transport_type transport = device->context->device->transport_type;
+    bool is_iwarp = IBV_TRANSPORT_IWARP == transport;
+    if (settings->rc_max <= 0 || !(is_iwarp || IBV_TRANSPORT_IB == transport)) {
+        return;
+    }
+    rdmud_rc_port_t *port = malloc(sizeof(*port));
+    if (NULL == port) {
+        return;
+    }
+    *port = (rdmud_rc_port_t){
+        .rc = {.link = {.ops = &link_ops, .address = link->address}, .ops = &rc_ops},
+        .cell_size = rdmud_cell_size(link->address.mtu),
+        .wanted_inline = settings->inline_size,
+        /* A write uses up a receive and a completion just as a send does, and credits besides. */
+        .wants_writes = RDMUD_RC_MODE_WRITE == settings->rc_mode && !is_iwarp,
+        .is_iwarp = is_iwarp,
+        .uses_threads = settings->uses_threads,
+        .joiner = joiner,
+        .device = *device,
+    };
+    if (!size_up(port, settings) || !open_descriptors(port)) {
+        free(port);
+        return;
+    }
+    link->rc = &port->rc;
+}
+
+void rdmud_rc_describe(const rdmud_link_t *link, char *text)
+{
+    const rdmud_rc_port_t *port = rdmud_rc_port_of(&link->rc->link);
+    rdmud_text_append(text, " rc_max=%u rc_window=%u srq_depth=%u rc_writes=%d odp=%d",
+                      port->most_ends, port->rc.window, port->srq_depth, port->wants_writes,
+                      port->uses_odp);
+}

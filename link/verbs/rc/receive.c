@@ -1,0 +1,196 @@
+#include "link/verbs/rc/receive.h"
+
+#include "link/datagram.h"
+#include "link/verbs/rc/events.h"
+#include "link/verbs/rc/pool.h"
+#include "link/verbs/rc/send.h"
+#include "link/verbs/rc/tasks.h"
+
+#include <endian.h>
+
+/* Waiting for the watermark must not leave the device with fewer buffers than lie idle. */
+static inline bool is_starving(const rdmud_rc_pool_t *pool)
+{
+    return pool->idle_count > pool->posted_count;
+}
+
+void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
+{
+    rdmud_rc_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_rc_slot_t, arrival);
+    rdmud_rc_pool_t *pool = slot->pool;
+    slot->request.next = pool->idle;
+    pool->idle = &slot->request;
+    if (RDMUD_UNLIKELY(++pool->idle_count >= pool->watermark || is_starving(pool))) {
+        rdmud_rc_pool_refill(rdmud_rc_port_of(link), pool);
+    }
+}
+
+static bool has_number(const rdmud_rc_end_t *end, uint32_t qp_number)
+{
+    return 0 != end->number && qp_number == end->number;
+}
+
+static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
+{
+    for (uint32_t i = 0; i < port->most_ends; i++) {
+        if (NULL != port->ends[i] && has_number(port->ends[i], qp_number)) {
+            rdmud_rc_break(port, port->ends[i], EIO);
+        }
+    }
+}
+
+/* Returns false unless the other end had a right to write that. */
+static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completion,
+                           const rdmud_rc_slot_t *slot)
+{
+    uint32_t index = be32toh(completion->imm_data);
+    rdmud_rc_end_t *end = index < port->most_ends ? port->ends[index] : NULL;
+    if (NULL == end || !has_number(end, completion->qp_num) || !end->writes
+        || completion->byte_len > end->mtu) {
+        return false;
+    }
+    const uint8_t *ring = end->ring->addr;
+    memcpy((void *) slot->arrival.data, ring + (size_t) end->own_ring_cell * port->cell_size,
+           completion->byte_len);
+    end->own_ring_cell = (end->own_ring_cell + 1) % port->credits;
+    /* Without an SRQ, the credit goes back when the receive is posted again. */
+    if (NULL == end->pool && ++end->credits_owed > port->credits / 4) {
+        rdmud_rc_return_credits(port, end);
+    }
+    return true;
+}
+
+/* Returns true if the slot holds a datagram after all. */
+static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct ibv_wc *completion,
+                                           rdmud_rc_slot_t *slot)
+{
+    rdmud_rc_pool_t *pool = slot->pool;
+    bool succeeded = IBV_WC_SUCCESS == completion->status;
+    if (succeeded && pool->awaits_greeting) {
+        pool->awaits_greeting = false;
+        pool->end->was_greeted = true;
+        rdmud_rc_come_up(port, pool->end);
+    } else if (succeeded && copy_from_ring(port, completion, slot)) {
+        return true;
+    } else if (NULL != pool->end) {
+        rdmud_rc_break(port, pool->end, EIO);
+    } else {
+        break_receiver(port, completion->qp_num);
+    }
+    rdmud_rc_release(&port->rc.link, &slot->arrival);
+    return false;
+}
+
+/* Returns the slot if it is to be lent. */
+static RDMUD_IN_LINE rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct ibv_wc *completion)
+{
+    if (RDMUD_WORK_RECEIVE != (completion->wr_id & RDMUD_WORK_MASK)) {
+        rdmud_rc_finish_send(port, completion);
+        return NULL;
+    }
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carries it as an integer */
+    rdmud_rc_slot_t *slot = (rdmud_rc_slot_t *) (uintptr_t) completion->wr_id;
+    rdmud_rc_pool_t *pool = slot->pool;
+    pool->posted_count--;
+    if (RDMUD_UNLIKELY(IBV_WC_SUCCESS != completion->status || IBV_WC_RECV != completion->opcode
+                       || pool->awaits_greeting)
+        && !take_unusual(port, completion, slot)) {
+        return NULL;
+    }
+    slot->arrival.length = slot->arrival.stride = completion->byte_len;
+    if (RDMUD_UNLIKELY(is_starving(pool))) {
+        rdmud_rc_pool_refill(port, pool);
+    }
+    return slot;
+}
+
+static rdmud_arrival_t *pop_backlog(rdmud_rc_port_t *port)
+{
+    rdmud_rc_slot_t *slot = RDMUD_CONTAINER_OF(port->backlog, rdmud_rc_slot_t, request);
+    port->backlog = slot->request.next;
+    return &slot->arrival;
+}
+
+static RDMUD_OUT_OF_LINE int do_chores(rdmud_rc_port_t *port, rdmud_arrival_t **arrivals)
+{
+    port->has_chores = false;
+    if (0 != port->end_count && NULL != port->joiner->serve) {
+        port->joiner->serve(port);
+    }
+    rdmud_rc_advance(port);
+    int lent = 0;
+    while (NULL != port->backlog && lent < RDMUD_MAX_POLL) {
+        arrivals[lent++] = pop_backlog(port);
+    }
+    port->has_chores |= NULL != port->backlog;
+    return lent;
+}
+
+static RDMUD_OUT_OF_LINE int take_all(rdmud_rc_port_t *port, struct ibv_wc *completions, int count,
+                                      rdmud_arrival_t **arrivals)
+{
+    int lent = 0;
+    for (;;) {
+        for (int i = 0; i < count; i++) {
+            rdmud_rc_slot_t *slot = take(port, &completions[i]);
+            if (NULL != slot) {
+                arrivals[lent++] = &slot->arrival;
+            }
+        }
+        /* A caller that is lent nothing may go to sleep, so nothing may be left behind then. */
+        if (RDMUD_LIKELY(RDMUD_MAX_POLL != count || 0 != lent)) {
+            break;
+        }
+        count = ibv_poll_cq(port->completions.cq, RDMUD_MAX_POLL, completions);
+    }
+    if (RDMUD_UNLIKELY(count < 0)) {
+        rdmud_rc_break_all(port, EIO);
+    }
+    return lent;
+}
+
+int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    if (RDMUD_UNLIKELY(port->has_chores)) {
+        int lent = do_chores(port, arrivals);
+        if (0 != lent) {
+            return lent;
+        }
+    }
+    if (0 == port->end_count) {
+        return 0;
+    }
+    struct ibv_wc completions[RDMUD_MAX_POLL];
+    int count = ibv_poll_cq(port->completions.cq, RDMUD_MAX_POLL, completions);
+    if (1 == count) {
+        rdmud_rc_slot_t *slot = take(port, completions);
+        if (NULL != slot) {
+            arrivals[0] = &slot->arrival;
+        }
+        return NULL == slot ? 0 : 1;
+    }
+    return 0 == count ? 0 : take_all(port, completions, count, arrivals);
+}
+
+/* This ends, however busy the other connections are, because it keeps the buffers they fill. */
+void rdmud_rc_drain(rdmud_rc_port_t *port)
+{
+    struct ibv_wc completion;
+    while (ibv_poll_cq(port->completions.cq, 1, &completion) > 0) {
+        rdmud_rc_slot_t *slot = take(port, &completion);
+        if (NULL != slot) {
+            *(NULL == port->backlog ? &port->backlog : port->backlog_end) = &slot->request;
+            slot->request.next = NULL;
+            port->backlog_end = &slot->request.next;
+            port->has_chores = true;
+        }
+    }
+}
+
+void rdmud_rc_drop_backlog(rdmud_rc_port_t *port)
+{
+    while (NULL != port->backlog) {
+        rdmud_rc_release(&port->rc.link, pop_backlog(port));
+    }
+}

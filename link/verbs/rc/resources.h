@@ -1,0 +1,27 @@
+/* Creates and destroys the verbs objects of connections: the QP and buffers of each, and the CQ,
+ * SRQ and mailboxes that they share. The shared objects exist only while some connection does. */
+#ifndef RDMUD_VERBS_RC_RESOURCES_H
+#define RDMUD_VERBS_RC_RESOURCES_H
+
+#include "link/verbs/rc/state.h"
+
+/* Destroys what the ends share, or as much of it as there is. Blocks. */
+void rdmud_rc_unshare(rdmud_rc_port_t *port);
+
+/* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
+int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor);
+
+/* Closing it is not enough, since a child process may hold a copy. */
+void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor);
+
+/* Creates the QP and buffers of an endpoint, and for the port's first endpoint also the shared
+ * objects. Returns 0, or an errno value with nothing created. Blocks. */
+int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+
+/* Destroys the endpoint's QP, if it has one. Blocks. */
+void rdmud_rc_destroy_qp(rdmud_rc_end_t *end);
+
+/* Deregisters and frees the endpoint's buffers. Its QP must be gone. Blocks. */
+void rdmud_rc_free_buffers(rdmud_rc_end_t *end);
+
+#endif

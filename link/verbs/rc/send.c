@@ -1,0 +1,230 @@
+#include "link/verbs/rc/send.h"
+
+#include "link/datagram.h"
+#include "link/sigpipe.h"
+#include "link/verbs/rc/events.h"
+
+#include <endian.h>
+
+enum {
+    INDEX_SHIFT = 16,
+    NUMBER_SHIFT = 32,
+};
+
+static inline uint64_t work_id(const rdmud_rc_end_t *end, rdmud_rc_work_t work, uint32_t number)
+{
+    return (uint64_t) number << NUMBER_SHIFT | (uint64_t) end->own.index << INDEX_SHIFT | work;
+}
+
+static RDMUD_OUT_OF_LINE int post_without_signal(struct ibv_qp *qp, struct ibv_send_wr *chain)
+{
+    struct ibv_send_wr *refused = NULL;
+    bool is_held = rdmud_sigpipe_hold();
+    int error = ibv_post_send(qp, chain, &refused);
+    rdmud_sigpipe_discard(is_held);
+    return error;
+}
+
+static inline bool post(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *chain)
+{
+    struct ibv_send_wr *refused = NULL;
+    port->rc.link.posts++;
+    int error = RDMUD_UNLIKELY(port->raises_sigpipe) ? post_without_signal(end->qp, chain)
+                                                     : ibv_post_send(end->qp, chain, &refused);
+    if (RDMUD_UNLIKELY(0 != error)) {
+        rdmud_rc_break(port, end, error);
+    }
+    return 0 == error;
+}
+
+static void aim_at_ring(rdmud_rc_end_t *end, struct ibv_send_wr *request)
+{
+    uint64_t offset = (uint64_t) end->peer_ring_cell * rdmud_cell_size(end->peer.address.mtu);
+    request->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    request->imm_data = htobe32(end->peer.index);
+    request->wr.rdma.remote_addr = end->peer.ring + offset;
+    request->wr.rdma.rkey = end->peer.ring_key;
+    end->peer_ring_cell = (end->peer_ring_cell + 1) % end->peer.credits;
+}
+
+/* Sets only the fields that a device reads, since a request is large. */
+static inline void describe_request(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+                                    struct ibv_send_wr *request, struct ibv_sge *segment,
+                                    unsigned flags)
+{
+    end->room--;
+    request->wr_id = work_id(end, RDMUD_WORK_DATAGRAM, ++end->sent);
+    request->next = NULL;
+    request->sg_list = segment;
+    request->num_sge = 1;
+    request->opcode = IBV_WR_SEND;
+    request->send_flags = 0 == (end->sent & port->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+    request->imm_data = 0;
+    if (RDMUD_UNLIKELY(end->writes)) {
+        aim_at_ring(end, request);
+    }
+}
+
+static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+                            const rdmud_datagram_t *datagram, struct ibv_send_wr *request,
+                            struct ibv_sge *segment)
+{
+    unsigned flags = datagram->length <= end->inline_size ? IBV_SEND_INLINE : 0;
+    const void *bytes = datagram->pieces[0].base;
+    if (0 == flags || 1 != datagram->piece_count) {
+        uint8_t *copy = (uint8_t *) end->outbox->addr + (size_t) end->cell * port->cell_size;
+        end->cell = end->cell + 1 == port->send_depth ? 0 : end->cell + 1;
+        rdmud_datagram_flatten(datagram, copy);
+        bytes = copy;
+    }
+    *segment = (struct ibv_sge){(uintptr_t) bytes, datagram->length, end->outbox->lkey};
+    describe_request(port, end, request, segment, flags);
+}
+
+static inline uint32_t room_of(const rdmud_rc_end_t *end)
+{
+    if (!end->needs_credit) {
+        return end->room;
+    }
+    uint32_t credits = (uint8_t) (end->peer.credits + end->mailbox->credits - end->sent);
+    return RDMUD_MIN(end->room, credits);
+}
+
+int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    struct ibv_send_wr chain[RDMUD_BEST_CHAIN];
+    struct ibv_sge segments[RDMUD_BEST_CHAIN];
+    int room = (int) room_of(end);
+    int limit = RDMUD_MIN(RDMUD_MIN(count, room), RDMUD_BEST_CHAIN);
+    int length = 0;
+    for (; length < limit && datagrams[length].length <= end->mtu; length++) {
+        describe(port, end, &datagrams[length], &chain[length], &segments[length]);
+        chain[length].next = &chain[length + 1];
+    }
+    if (RDMUD_LIKELY(0 != length)) {
+        chain[length - 1].next = NULL;
+        return post(port, end, chain) ? length : 0;
+    }
+    if (0 == limit) {
+        return 0;
+    }
+    port->rc.link.last_error = EMSGSIZE;
+    port->rc.link.errors++;
+    return 1;
+}
+
+bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                       uint32_t length)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(link);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    if (RDMUD_UNLIKELY(length > end->inline_size || 0 == room_of(end))) {
+        return rdmud_send_as_batch(link, route, bytes, length);
+    }
+    struct ibv_send_wr request;
+    struct ibv_sge segment = {(uintptr_t) bytes, length, 0};
+    describe_request(port, end, &request, &segment, IBV_SEND_INLINE);
+    return post(port, end, &request);
+}
+
+/* A request that moves one byte between our mailbox and the one at the other end. */
+static struct ibv_send_wr between_mailboxes(const rdmud_rc_end_t *end, struct ibv_sge *local,
+                                            enum ibv_wr_opcode opcode, size_t remote_offset)
+{
+    return (struct ibv_send_wr){
+        .sg_list = local,
+        .num_sge = 1,
+        .opcode = opcode,
+        .send_flags = IBV_SEND_SIGNALED,
+        .wr.rdma = {end->peer.mailbox + remote_offset, end->peer.mailbox_key},
+    };
+}
+
+/* On iWARP a write completes once it has left. Elsewhere it does once the other adapter has it,
+ * which orders it only before what that same adapter delivers later. The answer to a later read
+ * shows that it landed. */
+static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *write)
+{
+    struct ibv_sge sink = {(uintptr_t) &end->mailbox->scratch, 1, port->mailboxes->lkey};
+    struct ibv_send_wr read =
+        between_mailboxes(end, &sink, IBV_WR_RDMA_READ, offsetof(rdmud_rc_mailbox_t, scratch));
+    read.wr_id = write->wr_id;
+    struct ibv_send_wr first = *write;
+    first.send_flags &= ~(unsigned) IBV_SEND_SIGNALED;
+    first.next = &read;
+    return post(port, end, &first);
+}
+
+bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer)
+{
+    rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    if (RDMUD_END_UP != end->state
+        || end->transfers_started - end->transfers_reported >= rc->transfer_depth) {
+        return false;
+    }
+    bool is_inline = transfer->is_write && transfer->length <= end->inline_size;
+    struct ibv_sge local = {(uintptr_t) transfer->local, transfer->length, transfer->local_key};
+    struct ibv_send_wr request = {
+        .wr_id = work_id(end, RDMUD_WORK_TRANSFER, 0),
+        .sg_list = &local,
+        .num_sge = 1,
+        .opcode = transfer->is_write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
+        .send_flags = IBV_SEND_SIGNALED | (is_inline ? IBV_SEND_INLINE : 0),
+        .wr.rdma = {transfer->remote, transfer->remote_key},
+    };
+    end->cookies[end->transfers_started++ % RDMUD_RC_TRANSFERS] = transfer->cookie;
+    bool must_confirm = transfer->is_write && (port->is_iwarp || transfer->is_aside);
+    return must_confirm ? post_confirmed(port, end, &request) : post(port, end, &request);
+}
+
+void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    if (0 == end->credits_owed || end->is_returning_credits || RDMUD_END_UP != end->state) {
+        return;
+    }
+    end->mailbox->returned += end->credits_owed;
+    end->credits_owed = 0;
+    end->is_returning_credits = true;
+    struct ibv_sge total = {(uintptr_t) &end->mailbox->returned, 1, port->mailboxes->lkey};
+    struct ibv_send_wr request =
+        between_mailboxes(end, &total, IBV_WR_RDMA_WRITE, offsetof(rdmud_rc_mailbox_t, credits));
+    request.wr_id = work_id(end, RDMUD_WORK_CREDITS, 0);
+    (void) post(port, end, &request);
+}
+
+void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion)
+{
+    rdmud_rc_end_t *end = port->ends[(uint16_t) (completion->wr_id >> INDEX_SHIFT)];
+    if (NULL == end || RDMUD_END_UP != end->state) {
+        return;
+    }
+    rdmud_rc_work_t work = completion->wr_id & RDMUD_WORK_MASK;
+    if (IBV_WC_SUCCESS != completion->status) {
+        rdmud_rc_break(port, end, EIO);
+    } else if (RDMUD_WORK_DATAGRAM == work) {
+        end->room = port->send_depth - (end->sent - (uint32_t) (completion->wr_id >> NUMBER_SHIFT));
+    } else if (RDMUD_WORK_TRANSFER == work) {
+        end->transfers_done++;
+        rdmud_rc_announce(port, end);
+    } else {
+        end->is_returning_credits = false;
+        if (NULL != end->pool || end->credits_owed > port->credits / 4) {
+            rdmud_rc_return_credits(port, end);
+        }
+    }
+}
+
+void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+{
+    if (RDMUD_END_JOINING == end->state) {
+        end->state = RDMUD_END_UP;
+        end->room = port->send_depth;
+        end->must_report_up = true;
+        rdmud_rc_announce(port, end);
+        rdmud_rc_return_credits(port, end);
+    }
+}

@@ -1,0 +1,279 @@
+#include "link/verbs/ud/datapath.h"
+
+#include "link/datagram.h"
+#include "link/trouble.h"
+#include "link/verbs/ud/queues.h"
+
+static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *request,
+                                   const rdmud_route_t *route, uint64_t number, unsigned flags)
+{
+    request->wr_id = number << 1 | RDMUD_WORK_IS_SEND;
+    request->send_flags = 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+    const rdmud_ud_route_t destination = rdmud_ud_route_of(route);
+    request->wr.ud.ah = *destination.handle;
+    request->wr.ud.remote_qpn = destination.qp_number;
+    request->wr.ud.remote_qkey = destination.qkey;
+}
+
+static inline int count_as_sent(rdmud_ud_t *ud, int count)
+{
+    ud->sent += (uint64_t) count;
+    ud->link.send_room -= (uint32_t) count;
+    return count;
+}
+
+static int count_as_lost(rdmud_ud_t *ud, int error)
+{
+    ud->link.last_error = 0 != ud->device.outage ? ud->device.outage : error;
+    ud->link.errors++;
+    return 1;
+}
+
+/* The route has no address handle. Returns -1 if it has one now, or else the number taken. */
+static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
+{
+    int error = rdmud_handle_fill(&ud->handles, rdmud_ud_route_of(route).handle);
+    if (0 == error) {
+        return -1;
+    }
+    if (ENOMEM == error) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
+    }
+    return EINPROGRESS == error ? 0 : count_as_lost(ud, error);
+}
+
+static inline bool lacks_handle(const rdmud_route_t *route)
+{
+    return NULL == *rdmud_ud_route_of(route).handle;
+}
+
+static int position_in(const struct ibv_send_wr *chain, const struct ibv_send_wr *request)
+{
+    int position = 0;
+    for (; NULL != chain && chain != request; chain = chain->next) {
+        position++;
+    }
+    return position;
+}
+
+/* Some devices (EFA) refuse unsignalled sends, and nothing but trying one reveals it. */
+static bool retry_signalled(rdmud_ud_t *ud, struct ibv_send_wr *first)
+{
+    struct ibv_send_wr request = *first;
+    struct ibv_send_wr *refused = NULL;
+    request.next = NULL;
+    request.send_flags |= IBV_SEND_SIGNALED;
+    ud->link.posts++;
+    if (0 != ibv_post_send(ud->qp, &request, &refused)) {
+        return false;
+    }
+    ud->signal_mask = 0;
+    return true;
+}
+
+/* The requests before `refused` were posted; all were, if it is NULL. Returns the number taken. */
+static RDMUD_OUT_OF_LINE int post_failed(rdmud_ud_t *ud, struct ibv_send_wr *chain,
+                                         const struct ibv_send_wr *refused, int error)
+{
+    int posted = count_as_sent(ud, position_in(chain, refused));
+    if (ENOMEM == error || EAGAIN == error) {
+        ud->link.last_error = error;
+        return posted;
+    }
+    if (0 == ud->sent && 0 != ud->signal_mask && retry_signalled(ud, chain)) {
+        return count_as_sent(ud, 1);
+    }
+    count_as_lost(ud, error);
+    rdmud_ud_revive(ud);
+    return NULL == refused ? posted : posted + 1;
+}
+
+int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
+                  int count)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (RDMUD_UNLIKELY(lacks_handle(route))) {
+        int taken = send_unresolved(ud, route);
+        if (taken >= 0) {
+            return taken;
+        }
+    }
+    int limit = (int) RDMUD_MIN((uint32_t) count, ud->link.send_room);
+    uint32_t cell = (uint32_t) (ud->sent % ud->send_depth);
+    int length = 0;
+    for (; length < limit && datagrams[length].length <= ud->link.address.mtu; length++) {
+        const rdmud_datagram_t *datagram = &datagrams[length];
+        bool is_inline = datagram->length <= ud->inline_size;
+        const void *bytes = datagram->pieces[0].base;
+        if (!is_inline || 1 != datagram->piece_count) {
+            uint8_t *copy = ud->ring + (size_t) cell * ud->cell_size;
+            rdmud_datagram_flatten(datagram, copy + ud->label_size);
+            bytes = copy;
+        }
+        ud->chain_segments[length].addr = (uintptr_t) bytes;
+        ud->chain_segments[length].length = ud->label_size + datagram->length;
+        ud->chain[length].next = &ud->chain[length + 1];
+        address_request(ud, &ud->chain[length], route, ud->sent + (uint64_t) length,
+                        is_inline ? IBV_SEND_INLINE : 0);
+        cell = cell + 1 == ud->send_depth ? 0 : cell + 1;
+    }
+    if (RDMUD_UNLIKELY(0 == length)) {
+        return 0 == limit ? 0 : count_as_lost(ud, EMSGSIZE);
+    }
+    ud->chain[length - 1].next = NULL;
+    ud->link.posts++;
+    struct ibv_send_wr *refused = NULL;
+    int error = ibv_post_send(ud->qp, ud->chain, &refused);
+    return 0 == error ? count_as_sent(ud, length) : post_failed(ud, ud->chain, refused, error);
+}
+
+bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
+                       uint32_t length)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room || lacks_handle(route))) {
+        return rdmud_send_as_batch(link, route, bytes, length);
+    }
+    ud->lone_segment.addr = (uintptr_t) bytes;
+    ud->lone_segment.length = length;
+    address_request(ud, &ud->lone_request, route, ud->sent, IBV_SEND_INLINE);
+    link->posts++;
+    struct ibv_send_wr *refused = NULL;
+    int error = ibv_post_send(ud->qp, &ud->lone_request, &refused);
+    if (RDMUD_UNLIKELY(0 != error)) {
+        return 0 != post_failed(ud, &ud->lone_request, refused, error);
+    }
+    return 0 != count_as_sent(ud, 1);
+}
+
+RDMUD_OUT_OF_LINE void rdmud_ud_repost(rdmud_ud_t *ud)
+{
+    if (RDMUD_UNLIKELY(ud->stopped)) {
+        if (rdmud_milliseconds_now() >= ud->retry_after) {
+            rdmud_ud_revive(ud);
+        }
+        if (ud->stopped || NULL == ud->idle) {
+            return;
+        }
+    }
+    struct ibv_recv_wr *refused = NULL;
+    uint32_t left = 0;
+    int error = ibv_post_recv(ud->qp, ud->idle, &refused);
+    if (RDMUD_LIKELY(0 == error)) {
+        refused = NULL;
+    } else {
+        rdmud_trouble(RDMUD_TROUBLE_POST_RECEIVE, error);
+    }
+    for (const struct ibv_recv_wr *request = refused; NULL != request; request = request->next) {
+        left++;
+    }
+    ud->posted_count += ud->idle_count - left;
+    ud->idle_count = left;
+    ud->idle = refused;
+}
+
+/* Where unsignalled sends exist, a completion speaks for all the sends before it. */
+static void retire(rdmud_ud_t *ud, uint64_t number)
+{
+    if (0 != ud->signal_mask) {
+        ud->retired = RDMUD_MAX(ud->retired, number + 1);
+    } else if (number >= ud->retired) {
+        ud->finished[number % ud->send_depth] = true;
+        while (ud->finished[ud->retired % ud->send_depth]) {
+            ud->finished[ud->retired++ % ud->send_depth] = false;
+        }
+    }
+    rdmud_ud_count_room(ud);
+}
+
+static int errno_of(enum ibv_wc_status status)
+{
+    return IBV_WC_LOC_LEN_ERR == status ? EMSGSIZE : EIO;
+}
+
+static inline rdmud_ud_slot_t *slot_of(const struct ibv_wc *completion)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carries it as an integer */
+    return (rdmud_ud_slot_t *) (uintptr_t) completion->wr_id;
+}
+
+static inline bool is_datagram(const rdmud_ud_t *ud, const struct ibv_wc *completion)
+{
+    return 0 == (completion->wr_id & RDMUD_WORK_IS_SEND) && IBV_WC_SUCCESS == completion->status
+           && completion->byte_len >= ud->preamble_size;
+}
+
+static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *completion)
+{
+    rdmud_ud_slot_t *slot = slot_of(completion);
+    slot->completion = *completion;
+    slot->on_loan = true;
+    slot->arrival.length = completion->byte_len - ud->preamble_size;
+    slot->arrival.stride = slot->arrival.length;
+    ud->posted_count--;
+    return &slot->arrival;
+}
+
+/* Handles completions of every kind, and returns how many arrivals it lent. */
+static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
+                                        rdmud_arrival_t **arrivals)
+{
+    if (count < 0) {
+        rdmud_trouble(RDMUD_TROUBLE_POLL, EIO);
+    }
+    int lent = 0;
+    bool failed = false;
+    for (const struct ibv_wc *completion = completions; count > 0; count--, completion++) {
+        bool in_error = IBV_WC_SUCCESS != completion->status;
+        failed |= in_error;
+        if (0 != (completion->wr_id & RDMUD_WORK_IS_SEND)) {
+            retire(ud, completion->wr_id >> 1);
+            if (in_error) {
+                count_as_lost(ud, errno_of(completion->status));
+            }
+        } else if (is_datagram(ud, completion)) {
+            arrivals[lent++] = lend(ud, completion);
+        } else {
+            ud->link.errors += IBV_WC_WR_FLUSH_ERR != completion->status;
+            ud->posted_count--;
+            rdmud_ud_make_idle(ud, slot_of(completion));
+        }
+    }
+    if (failed) {
+        rdmud_ud_revive(ud);
+    }
+    if (ud->idle_count >= ud->watermark) {
+        rdmud_ud_repost(ud);
+    }
+    return lent;
+}
+
+/* Waiting for the watermark must not leave the device with fewer buffers than lie idle. */
+static inline bool is_starving(const rdmud_ud_t *ud)
+{
+    return ud->idle_count > ud->posted_count;
+}
+
+int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, ud->polled);
+    if (1 == count && is_datagram(ud, ud->polled)) {
+        arrivals[0] = lend(ud, ud->polled);
+    } else if (0 != count) {
+        count = take_mixed(ud, ud->polled, count, arrivals);
+    }
+    if (RDMUD_UNLIKELY(is_starving(ud))) {
+        rdmud_ud_repost(ud);
+    }
+    return count;
+}
+
+void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_ud_make_idle(ud, RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival));
+    if (RDMUD_UNLIKELY(ud->idle_count >= ud->watermark || is_starving(ud))) {
+        rdmud_ud_repost(ud);
+    }
+}

@@ -1,0 +1,26 @@
+/* The CQ and QP of a UD link: how deep they are, how they are created, and how the QP is
+ * restarted after a failure. */
+#ifndef RDMUD_VERBS_UD_QUEUES_H
+#define RDMUD_VERBS_UD_QUEUES_H
+
+#include "link/verbs/ud/state.h"
+
+/* Creates the queues, as deep as the settings, the device and memlock allow, ready to send.
+ * On failure fills `why_not`. Either way, rdmud_ud_destroy_queues undoes it. */
+bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not);
+void rdmud_ud_destroy_queues(rdmud_ud_t *ud);
+
+/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+bool rdmud_ud_shrink(rdmud_ud_t *ud);
+
+/* About how much memory the queues and buffers pin at the present depths. */
+size_t rdmud_ud_footprint(const rdmud_ud_t *ud);
+
+/* Shrinks the depths to this link's share of memlock. */
+void rdmud_ud_fit_memlock(rdmud_ud_t *ud);
+
+/* Returns the queue pair to service if a failure took it out. May make every slot idle. */
+void rdmud_ud_revive(rdmud_ud_t *ud);
+int rdmud_ud_arm(rdmud_link_t *link);
+
+#endif

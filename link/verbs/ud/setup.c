@@ -1,0 +1,325 @@
+#include "link/verbs/ud/setup.h"
+
+#include "link/address.h"
+#include "link/rc.h"
+#include "link/text.h"
+#include "link/trouble.h"
+#include "link/verbs/follow.h"
+#include "link/verbs/memlock.h"
+#include "link/verbs/rc/cm_direct.h"
+#include "link/verbs/rc/port.h"
+#include "link/verbs/ud/datapath.h"
+#include "link/verbs/ud/queues.h"
+
+#include <endian.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    QKEY_MASK = 0x7fffffff, /* the top bit needs privilege */
+    CLOSE_MILLISECONDS = 250,
+};
+
+_Static_assert(sizeof(rdmud_ud_route_t) <= sizeof(rdmud_route_t), "a route holds a UD route");
+_Static_assert(RDMUD_GRH_SIZE + RDMUD_HOST_SIZE <= RDMUD_CELL_ALIGNMENT,
+               "a cell holds any preamble before its aligned payload");
+
+/* A key for each job keeps out the packets of a dead one that had our queue pair number. */
+static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
+{
+    uint32_t job = (uint32_t) (name >> 32);
+    return (RDMUD_AUTO == ud->configured_qkey ? job : (uint32_t) ud->configured_qkey) & QKEY_MASK;
+}
+
+static void set_route(rdmud_route_t *route, rdmud_handle_place_t handle, uint32_t qp_number,
+                      uint32_t qkey)
+{
+    const rdmud_ud_route_t contents = {handle, qp_number, qkey};
+    memset(route, 0, sizeof(*route));
+    memcpy(route, &contents, sizeof(contents));
+}
+
+/* Each of the device's links learns of every fault, and asks whether it was its own. */
+static bool may_have_failed(rdmud_ud_t *ud)
+{
+    rdmud_adapter_t *adapter = ud->device.adapter;
+    bool of_pair = rdmud_count_has_moved(&adapter->pair_faults, &ud->pair_faults_seen);
+    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_pair;
+}
+
+static void ud_tend(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    int outage_before = ud->device.outage;
+    unsigned news = rdmud_device_follow(&ud->device);
+    if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
+        rdmud_handles_make_stale(&ud->handles, ud->sent);
+    }
+    ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
+    if (may_have_failed(ud) || ud->stopped) {
+        rdmud_ud_revive(ud);
+    }
+    if (!ud->stopped && 0 == ud->posted_count && NULL != ud->idle) {
+        rdmud_ud_repost(ud);
+    }
+    if (0 != ud->device.outage || 0 != outage_before) {
+        link->last_error = ud->device.outage;
+    }
+    rdmud_handles_sweep(&ud->handles, ud->retired);
+    if (NULL != link->rc) {
+        link->rc->link.ops->tend(&link->rc->link);
+    }
+}
+
+/* Our GID may have moved while the link was idle, and so untended. */
+static bool has_new_index(rdmud_ud_t *ud)
+{
+    uint8_t before = ud->device.path.grh.sgid_index;
+    ud_tend(&ud->link);
+    return before != ud->device.path.grh.sgid_index;
+}
+
+static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (address->fabric != link->address.fabric
+        || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
+        return EAFNOSUPPORT;
+    }
+    rdmud_handle_place_t handle = NULL;
+    int error = rdmud_handle_to(&ud->handles, address, &handle);
+    if (0 != error && EINPROGRESS != error && has_new_index(ud)) {
+        error = rdmud_handle_to(&ud->handles, address, &handle);
+    }
+    if (0 == error) {
+        set_route(route, handle, address->port, address->qkey);
+    }
+    return error;
+}
+
+/* bnxt_re reports only the low 16 bits of a source's number rightly, so a queue pair with a larger
+ * one sends it as immediate data. */
+static uint32_t source_of(const struct ibv_wc *completion)
+{
+    uint32_t claimed = be32toh(completion->imm_data);
+    bool is_borne_out = 0 != (completion->wc_flags & IBV_WC_WITH_IMM)
+                        && (uint16_t) claimed == (uint16_t) completion->src_qp
+                        && claimed <= RDMUD_LAST_QP_NUMBER;
+    return is_borne_out ? claimed : completion->src_qp;
+}
+
+static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
+                         rdmud_route_t *route)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
+    rdmud_handle_place_t handle = NULL;
+    const void *preamble = arrival->data - ud->preamble_size;
+    int error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
+    if (0 != error && has_new_index(ud)) {
+        error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
+    }
+    if (0 == error) {
+        set_route(route, handle, source_of(&slot->completion), qkey_of(ud, sender));
+    } else if (ENOMEM == error) {
+        rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
+    }
+    return error;
+}
+
+static void ud_keep(rdmud_link_t *link, const rdmud_route_t *route)
+{
+    (void) link;
+    rdmud_handle_keep(rdmud_ud_route_of(route).handle);
+}
+
+static void ud_prune(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_handles_prune(&ud->handles, ud->sent);
+    rdmud_handles_sweep(&ud->handles, ud->retired);
+}
+
+/* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
+ * ourselves. Returns false if that is to be tried again after a poll. */
+static bool send_marker(rdmud_ud_t *ud, const rdmud_route_t *self)
+{
+    static const uint8_t byte = 0;
+    const rdmud_datagram_t marker = {.length = 1, .piece_count = 1, .pieces = {{&byte, 1}}};
+    uint32_t signal_mask = ud->signal_mask;
+    ud->signal_mask = 0;
+    int taken = rdmud_ud_send(&ud->link, self, &marker, 1);
+    ud->signal_mask = signal_mask;
+    return 1 == taken;
+}
+
+static void let_sends_leave(rdmud_ud_t *ud)
+{
+    rdmud_route_t self;
+    uint64_t last = ud->sent;
+    bool needs_marker = ud->retired < last && 0 != (last & ud->signal_mask)
+                        && 0 == ud_route_to(&ud->link, &ud->link.address, &self);
+    int64_t deadline = rdmud_milliseconds_now() + CLOSE_MILLISECONDS;
+    while (ud->retired < last && rdmud_milliseconds_now() < deadline) {
+        needs_marker = needs_marker && !send_marker(ud, &self);
+        rdmud_arrival_t *ignored[RDMUD_MAX_POLL];
+        rdmud_ud_poll(&ud->link, ignored);
+        sched_yield();
+    }
+}
+
+static void ud_close(rdmud_link_t *link)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_rc_detach(link);
+    link->rc = NULL;
+    rdmud_handles_stop_threads(&ud->handles);
+    let_sends_leave(ud);
+    rdmud_ud_destroy_queues(ud);
+    rdmud_handles_destroy(&ud->handles);
+    rdmud_device_free_buffers(ud->region);
+    rdmud_device_close(&ud->device);
+    free(ud->slots);
+    free(ud->finished);
+    free(ud);
+}
+
+static const rdmud_link_ops_t ud_ops = {
+    .send = rdmud_ud_send,
+    .send_one = rdmud_ud_send_one,
+    .poll = rdmud_ud_poll,
+    .release = rdmud_ud_release,
+    .route_to = ud_route_to,
+    .route_back = ud_route_back,
+    .arm = rdmud_ud_arm,
+    .tend = ud_tend,
+    .keep = ud_keep,
+    .prune = ud_prune,
+    .close = ud_close,
+};
+
+/* Sets what follows from the depths. */
+static void derive_limits(rdmud_ud_t *ud)
+{
+    ud->signal_mask = rdmud_signal_mask(ud->send_depth);
+    ud->watermark = RDMUD_MAX(1U, RDMUD_MIN(ud->watermark, ud->receive_depth / 2));
+    ud->link.batch = RDMUD_MAX(1U, RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, ud->send_depth / 2));
+    ud->link.receive_room = ud->receive_depth - (ud->watermark - 1);
+}
+
+rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                            char *why_not)
+{
+    rdmud_ud_t *ud = calloc(1, sizeof(*ud));
+    if (NULL == ud) {
+        rdmud_text_set(why_not, "out of memory");
+        return NULL;
+    }
+    ud->configured_qkey = settings->qkey;
+    ud->start_psn = (uint32_t) settings->start_psn;
+    ud->watermark = (uint32_t) RDMUD_MAX(1, settings->repost_watermark);
+    ud->label_size = rdmud_address_label_size(&port->address);
+    ud->preamble_size = RDMUD_GRH_SIZE + ud->label_size;
+    ud->cell_size = RDMUD_CELL_ALIGNMENT + rdmud_cell_size(port->address.mtu);
+    ud->link.ops = &ud_ops;
+    ud->link.address = port->address;
+    ud->link.address.qkey = qkey_of(ud, settings->self);
+    if (!rdmud_device_open(&ud->device, port, settings, why_not)
+        || !rdmud_ud_create_queues(ud, settings, why_not)) {
+        ud_close(&ud->link);
+        return NULL;
+    }
+    ud->link.address.port = ud->qp->qp_num;
+    /* With LIDs there is no neighbour to ask. */
+    ud->handles = (rdmud_handles_t){.device = &ud->device,
+                                    .uses_threads = settings->uses_threads && !ud->device.has_lids};
+    derive_limits(ud);
+    rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_direct_joiner);
+    return &ud->link;
+}
+
+/* The queues keep their size; with fewer buffers they are just never full. */
+static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
+{
+    rdmud_ud_fit_memlock(ud); /* again, now that the process has opened all its links */
+    int error = 0;
+    do {
+        size_t cells = (size_t) ud->send_depth + ud->receive_depth;
+        ud->region = rdmud_device_pin_buffers(&ud->device, cells * ud->cell_size, 0);
+        if (NULL != ud->region) {
+            return true;
+        }
+        error = errno;
+    } while (rdmud_ud_shrink(ud));
+    rdmud_memlock_explain("register buffers", error, rdmud_ud_footprint(ud), why_not);
+    return false;
+}
+
+static void prepare_send(const rdmud_ud_t *ud, struct ibv_send_wr *request, struct ibv_sge *segment)
+{
+    *segment = (struct ibv_sge){.lkey = ud->region->lkey};
+    *request = (struct ibv_send_wr){.opcode = IBV_WR_SEND, .sg_list = segment, .num_sge = 1};
+    if (ud->qp->qp_num > UINT16_MAX) { /* see source_of */
+        request->opcode = IBV_WR_SEND_WITH_IMM;
+        request->imm_data = htobe32(ud->qp->qp_num);
+    }
+}
+
+static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *cell)
+{
+    const uint8_t *payload = cell + RDMUD_CELL_ALIGNMENT;
+    slot->arrival = (rdmud_arrival_t){.link = &ud->link, .data = payload};
+    slot->segment = (struct ibv_sge){.addr = (uintptr_t) (payload - ud->preamble_size),
+                                     .length = ud->preamble_size + ud->link.address.mtu,
+                                     .lkey = ud->region->lkey};
+    slot->request =
+        (struct ibv_recv_wr){.wr_id = (uintptr_t) slot, .sg_list = &slot->segment, .num_sge = 1};
+    rdmud_ud_make_idle(ud, slot);
+}
+
+bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
+{
+    rdmud_ud_t *ud = rdmud_ud_of(link);
+    if (!pin_buffers(ud, why_not)) {
+        return false;
+    }
+    derive_limits(ud);
+    ud->slots = calloc(ud->receive_depth, sizeof(*ud->slots));
+    ud->finished = calloc(ud->send_depth, sizeof(*ud->finished));
+    if (NULL == ud->slots || NULL == ud->finished) {
+        rdmud_text_set(why_not, "out of memory");
+        return false;
+    }
+    ud->ring = ud->region->addr;
+    for (size_t i = 0; i < ud->send_depth; i++) {
+        memcpy(ud->ring + i * ud->cell_size, link->address.host, ud->label_size);
+    }
+    prepare_send(ud, &ud->lone_request, &ud->lone_segment);
+    for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
+        prepare_send(ud, &ud->chain[i], &ud->chain_segments[i]);
+    }
+    for (uint32_t i = 0; i < ud->receive_depth; i++) {
+        prepare_slot(ud, &ud->slots[i], ud->ring + ((size_t) ud->send_depth + i) * ud->cell_size);
+    }
+    rdmud_ud_repost(ud);
+    if (0 != ud->idle_count) {
+        rdmud_text_set(why_not, "the device took only %u of %u receive buffers; ask for fewer",
+                       ud->posted_count, ud->receive_depth);
+        return false;
+    }
+    link->send_room = ud->send_depth;
+    return true;
+}
+
+void rdmud_ud_describe(const rdmud_link_t *link, char *text)
+{
+    const rdmud_ud_t *ud = rdmud_ud_of(link);
+    rdmud_text_set(text,
+                   "mtu=%u gid_index=%u pkey=0x%04x qkey=0x%08x inline=%u send_depth=%u "
+                   "receive_depth=%u cq_size=%d watermark=%u signal_every=%u events=%d handles=%u",
+                   link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey,
+                   link->address.qkey, ud->inline_size, ud->send_depth, ud->receive_depth,
+                   ud->completions.cq->cqe, ud->watermark, ud->signal_mask + 1,
+                   NULL != ud->completions.channel, ud->handles.count);
+}

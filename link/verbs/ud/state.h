@@ -1,0 +1,103 @@
+/* The UD link. verbs_ud_queues.c makes and restarts its queues, verbs_ud_setup.c opens, starts and
+ * closes it, and verbs_ud.c moves data.
+ *
+ * Sends are numbered from 0. Send n owns cell n % send_depth of the ring, and one place in the
+ * device's queue, until `retired` passes it. Only polled completions advance `retired`, because
+ * hardware frees places no sooner. */
+#ifndef RDMUD_VERBS_UD_STATE_H
+#define RDMUD_VERBS_UD_STATE_H
+
+#include "link/verbs/queue.h"
+#include "link/verbs/ud/ah_cache.h"
+
+#include <string.h>
+
+enum {
+    RDMUD_GRH_SIZE = sizeof(struct ibv_grh),
+    RDMUD_WORK_IS_SEND = 1, /* in a wr_id, below the send's number; else it is a slot's address */
+};
+
+/* The contents of an rdmud_route_t. */
+typedef struct rdmud_ud_route {
+    rdmud_handle_place_t handle;
+    uint32_t qp_number;
+    uint32_t qkey;
+} rdmud_ud_route_t;
+
+static inline rdmud_ud_route_t rdmud_ud_route_of(const rdmud_route_t *route)
+{
+    rdmud_ud_route_t contents;
+    memcpy(&contents, route, sizeof(contents));
+    return contents;
+}
+
+/* A receive buffer: posted, on loan, or idle and waiting to be posted. */
+typedef struct rdmud_ud_slot {
+    rdmud_arrival_t arrival;
+    struct ibv_recv_wr request; /* `next` chains the idle slots */
+    struct ibv_wc completion;
+    struct ibv_sge segment;
+    bool on_loan;
+} rdmud_ud_slot_t;
+
+typedef struct rdmud_ud {
+    rdmud_link_t link;
+    struct ibv_qp *qp;
+    rdmud_completions_t completions;
+
+    uint64_t sent;
+    uint64_t retired;
+    uint32_t signal_mask; /* send n is signalled if n + 1 has none of these bits */
+    uint32_t inline_size;
+    uint32_t label_size; /* see address.h; the cells of the ring hold ours from the start */
+    uint32_t send_depth;
+    struct ibv_send_wr lone_request;
+    struct ibv_sge lone_segment;
+
+    struct ibv_recv_wr *idle;
+    uint32_t idle_count;
+    uint32_t posted_count;
+    uint32_t watermark;
+    uint32_t receive_depth;
+    uint32_t preamble_size; /* before a received payload: the GRH and the label */
+
+    bool stopped;        /* the queue pair failed, and has not come back yet */
+    int64_t retry_after; /* then, in milliseconds */
+    bool *finished;      /* by cell, for completions out of order; used if signal_mask is 0 */
+    uint8_t *ring;
+    uint32_t cell_size;
+    rdmud_ud_slot_t *slots;
+    struct ibv_mr *region; /* the ring and the receive buffers; NULL until started */
+
+    int configured_qkey;
+    uint32_t start_psn;
+    size_t reserved_bytes; /* of memlock */
+    unsigned pair_faults_seen;
+    unsigned shared_faults_seen;
+    rdmud_handles_t handles;
+    rdmud_device_t device;
+
+    struct ibv_wc polled[RDMUD_MAX_POLL];
+    struct ibv_send_wr chain[RDMUD_MAX_BATCH];
+    struct ibv_sge chain_segments[RDMUD_MAX_BATCH];
+} rdmud_ud_t;
+
+static inline rdmud_ud_t *rdmud_ud_of(const rdmud_link_t *link)
+{
+    return RDMUD_CONTAINER_OF(link, rdmud_ud_t, link);
+}
+
+static inline void rdmud_ud_count_room(rdmud_ud_t *ud)
+{
+    ud->link.send_room = ud->stopped ? 0 : ud->send_depth - (uint32_t) (ud->sent - ud->retired);
+}
+
+static inline void rdmud_ud_make_idle(rdmud_ud_t *ud, rdmud_ud_slot_t *slot)
+{
+    slot->on_loan = false;
+    slot->request.next = ud->idle;
+    ud->idle = &slot->request;
+    ud->idle_count++;
+}
+
+#endif

@@ -1,0 +1,287 @@
+/* Posting to the model's queues, carrying out what was posted, and polling. */
+#include "tests/link/model/parts.h"
+
+#include <stdatomic.h>
+
+static atomic_bool has_work; /* lets a poll that finds nothing do without the lock */
+
+static bool is_inline(const send_t *send)
+{
+    return 0 != (send->request.send_flags & IBV_SEND_INLINE);
+}
+
+static enum ibv_wc_status execute(queue_pair_t *pair, send_t *send)
+{
+    if (IBV_QPS_RTS != pair->qp.state) {
+        return IBV_WC_WR_FLUSH_ERR;
+    }
+    unsigned rights = IBV_WR_RDMA_READ == send->request.opcode ? IBV_ACCESS_LOCAL_WRITE : 0;
+    REQUIRE(local_key, is_inline(send) || model_may_access(pair->qp.pd, &send->buffers, rights));
+    return IBV_QPT_RC == pair->qp.qp_type ? model_rc_execute(pair, send)
+                                          : model_ud_execute(pair, send);
+}
+
+static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
+{
+    if (IBV_WR_RDMA_WRITE == opcode || IBV_WR_RDMA_WRITE_WITH_IMM == opcode) {
+        return IBV_WC_RDMA_WRITE;
+    }
+    return IBV_WR_RDMA_READ == opcode ? IBV_WC_RDMA_READ : IBV_WC_SEND;
+}
+
+/* In reverse order, only the last completion of a run frees places. */
+static void complete_sends(queue_pair_t *pair, unsigned first)
+{
+    for (unsigned i = first; i != pair->sends_done; i++) {
+        unsigned number = model.signal_every_send ? first + (pair->sends_done - 1 - i) : i;
+        const send_t *send = model_send_at(pair, number);
+        if (IBV_WC_SUCCESS == send->status && 0 == (send->request.send_flags & IBV_SEND_SIGNALED)) {
+            continue;
+        }
+        const struct ibv_wc wc = {.wr_id = send->request.wr_id,
+                                  .status = send->status,
+                                  .opcode = completion_opcode(send->request.opcode),
+                                  .qp_num = pair->qp.qp_num};
+        bool frees = !model.signal_every_send || i + 1 == pair->sends_done;
+        model_complete(pair->qp.send_cq, (completion_t){wc, pair, frees ? i + 1 : first});
+        model.send_completions++;
+    }
+}
+
+static void fetch_reads(queue_pair_t *pair, unsigned first)
+{
+    for (unsigned i = first; i != pair->sends_done; i++) {
+        model_rc_fetch(model_send_at(pair, i));
+    }
+}
+
+/* Whatever follows a read overtakes it, unless it is fenced. */
+static void run_sends(queue_pair_t *pair)
+{
+    unsigned first = pair->sends_done;
+    while (pair->sends_done != pair->sends_posted) {
+        send_t *send = model_send_at(pair, pair->sends_done);
+        if (IBV_QPT_RC == pair->qp.qp_type && model_rc_must_wait(pair, send)) {
+            break;
+        }
+        if (0 != (send->request.send_flags & IBV_SEND_FENCE)) {
+            fetch_reads(pair, first);
+        }
+        pair->sends_done++;
+        if (IBV_QPT_UD == pair->qp.qp_type && pair->sends_done != pair->sends_posted
+            && model_chance(model.reordering)) {
+            send_t *next = model_send_at(pair, pair->sends_done++);
+            next->status = execute(pair, next);
+            model.reordered++;
+        }
+        send->status = execute(pair, send);
+    }
+    fetch_reads(pair, first);
+    complete_sends(pair, first);
+}
+
+bool model_work(void)
+{
+    if (!has_work || model.stalled) {
+        return has_work;
+    }
+    EXCLUSIVE;
+    bool some_wait = false;
+    for (queue_pair_t *pair = model_process->pairs; NULL != pair; pair = pair->next) {
+        run_sends(pair);
+        some_wait |= pair->sends_done != pair->sends_posted;
+    }
+    has_work = some_wait;
+    return some_wait;
+}
+
+static void free_places(queue_pair_t *pair, unsigned freed)
+{
+    while (pair->sends_freed < freed) {
+        const send_t *send = model_send_at(pair, pair->sends_freed++);
+        if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
+            && IBV_WC_SUCCESS == send->status) {
+            REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+            REQUIRE(buffer_reused, send->digest == model_digest(&send->buffers));
+        }
+    }
+}
+
+static int poll_cq(struct ibv_cq *cq, int wanted, struct ibv_wc *wc)
+{
+    completion_queue_t *queue = model_alive(cq);
+    model_work();
+    if (queue->polled == queue->added) {
+        return 0;
+    }
+    EXCLUSIVE;
+    int count = 0;
+    for (; count < wanted && queue->polled != queue->added; count++) {
+        const completion_t *completion = &queue->entries[queue->polled++ % cq->cqe];
+        wc[count] = completion->wc;
+        if (NULL != completion->frees) {
+            free_places(completion->frees, completion->freed);
+        }
+    }
+    return count;
+}
+
+/* Only a completion that comes later makes an event. */
+static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+    EXCLUSIVE;
+    completion_queue_t *queue = model_alive(cq);
+    REQUIRE(opcode, 0 == solicited_only);
+    if (model.arming_fails) {
+        return EIO;
+    }
+    queue->is_armed = true;
+    return 0;
+}
+
+/* To mlx5, a length of 0 means 2 GiB. */
+static buffers_t gather(const struct ibv_sge *segments, int count, unsigned most)
+{
+    REQUIRE(segments, count >= 0 && (unsigned) count <= most);
+    buffers_t buffers = {.count = count};
+    for (int i = 0; i < count; i++) {
+        REQUIRE(segments, 0 != segments[i].length);
+        buffers.segments[i] = segments[i];
+        buffers.length += segments[i].length;
+    }
+    return buffers;
+}
+
+static void copy_inline(const queue_pair_t *pair, send_t *send)
+{
+    REQUIRE(inline_data, IBV_WR_RDMA_READ != send->request.opcode);
+    REQUIRE(inline_data, send->buffers.length <= pair->cap.max_inline_data);
+    uint8_t *end = send->inlined;
+    for (int i = 0; i < send->buffers.count; i++) {
+        const struct ibv_sge *segment = &send->buffers.segments[i];
+        end = mempcpy(end, (void *) (uintptr_t) segment->addr, segment->length);
+    }
+    send->buffers = model_buffer((uintptr_t) send->inlined, (uint32_t) send->buffers.length, 0);
+    model.inlined++;
+}
+
+/* The model has no atomics. */
+static void check_operation(const queue_pair_t *pair, const send_t *send)
+{
+    enum ibv_wr_opcode opcode = send->request.opcode;
+    bool is_send = IBV_WR_SEND == opcode || IBV_WR_SEND_WITH_IMM == opcode;
+    unsigned flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+    if (IBV_QPT_UD == pair->qp.qp_type) {
+        REQUIRE(opcode, is_send);
+        REQUIRE(too_long, send->buffers.length <= model_mtu());
+        model_alive(send->request.wr.ud.ah);
+    } else {
+        REQUIRE(opcode, is_send || IBV_WC_SEND != completion_opcode(opcode));
+        REQUIRE(too_long, send->buffers.length <= model.port.max_msg_sz);
+        flags |= IBV_SEND_FENCE;
+    }
+    REQUIRE(opcode, 0 == (send->request.send_flags & ~flags));
+}
+
+static void add_send(queue_pair_t *pair, const struct ibv_send_wr *request)
+{
+    REQUIRE(wrong_state, pair->qp.state >= IBV_QPS_RTS);
+    REQUIRE(send_queue_full, pair->sends_posted - pair->sends_freed < pair->cap.max_send_wr);
+    send_t *send = model_send_at(pair, pair->sends_posted);
+    send->request = *request;
+    send->request.send_flags |= pair->signals_all ? IBV_SEND_SIGNALED : 0;
+    send->buffers = gather(request->sg_list, request->num_sge, pair->cap.max_send_sge);
+    check_operation(pair, send);
+    if (is_inline(send)) {
+        copy_inline(pair, send);
+    } else {
+        REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+        send->digest = IBV_WR_RDMA_READ == request->opcode ? 0 : model_digest(&send->buffers);
+    }
+    pair->sends_posted++;
+    if (0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {
+        pair->last_signalled = pair->sends_posted;
+    }
+    REQUIRE(never_signalled, pair->sends_posted - RDMUD_MAX(pair->last_signalled, pair->sends_freed)
+                                 < pair->cap.max_send_wr);
+    has_work = true;
+    if (NULL != model_doorbell) {
+        model_doorbell();
+    }
+}
+
+static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+{
+    EXCLUSIVE;
+    queue_pair_t *pair = model_alive(qp);
+    for (; NULL != request; request = request->next) {
+        bool is_signalled = pair->signals_all || 0 != (request->send_flags & IBV_SEND_SIGNALED);
+        if (model.posts_fail || (model.signal_every_send && !is_signalled)) {
+            *refused = request;
+            return EINVAL;
+        }
+        add_send(pair, request);
+    }
+    return 0;
+}
+
+static int add_receives(receive_queue_t *queue, struct ibv_recv_wr *request,
+                        struct ibv_recv_wr **refused)
+{
+    model.receive_posts++;
+    if (model.receive_posts_fail) {
+        *refused = request;
+        return EIO;
+    }
+    for (; NULL != request; request = request->next) {
+        REQUIRE(receive_queue_full, queue->posted - queue->done < queue->depth);
+        buffers_t buffers = gather(request->sg_list, request->num_sge, queue->max_segments);
+        REQUIRE(local_key, model_may_access(queue->srq.pd, &buffers, IBV_ACCESS_LOCAL_WRITE));
+        queue->entries[queue->posted++ % queue->depth] = (receive_t){request->wr_id, buffers};
+    }
+    return 0;
+}
+
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+{
+    EXCLUSIVE;
+    queue_pair_t *pair = model_alive(qp);
+    REQUIRE(wrong_state, IBV_QPS_RESET != qp->state);
+    REQUIRE(opcode, NULL == qp->srq);
+    int error = add_receives(pair->receives, request, refused);
+    if (IBV_QPS_ERR == qp->state) {
+        model_fail(pair);
+    }
+    return error;
+}
+
+static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
+                         struct ibv_recv_wr **refused)
+{
+    EXCLUSIVE;
+    return add_receives(model_alive(srq), request, refused);
+}
+
+receive_t *model_next_receive(const queue_pair_t *pair)
+{
+    receive_queue_t *queue = pair->receives;
+    return queue->done == queue->posted ? NULL : &queue->entries[queue->done % queue->depth];
+}
+
+void model_complete_receive(queue_pair_t *pair, struct ibv_wc wc)
+{
+    wc.wr_id = model_next_receive(pair)->id;
+    wc.qp_num = pair->qp.qp_num;
+    pair->receives->done++;
+    pair->has_received = true;
+    model_complete(pair->qp.recv_cq, (completion_t){.wc = wc});
+}
+
+void model_set_operations(struct ibv_context_ops *ops)
+{
+    ops->poll_cq = poll_cq;
+    ops->req_notify_cq = req_notify_cq;
+    ops->post_send = post_send;
+    ops->post_recv = post_recv;
+    ops->post_srq_recv = post_srq_recv;
+}

@@ -1,0 +1,133 @@
+/* A model of verbs hardware that stands in for libibverbs, for the rules that Soft-RoCE does not
+ * enforce; rules.h lists them. Its queues free a place only when a completion is polled, and
+ * it reads a send's buffer as late as it may. Unit tests have it to themselves, and the ranks of a
+ * job share it through tests/strict/device.c.
+ * There is one device, "model0"; its port 1 is down and its port 2 is as `model` says. */
+#ifndef RDMUD_TESTS_LINK_MODEL_VERBS_H
+#define RDMUD_TESTS_LINK_MODEL_VERBS_H
+
+#include "tests/link/model/rules.h"
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+/* clang-format off */
+#define MODEL_COUNTS(X) \
+    X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
+    X(written_bytes) X(odp_bytes) X(late_flushes) X(wake_ups)
+/* clang-format on */
+
+/* What can take long on hardware. Only RC queue pairs count. */
+typedef enum model_slow_call {
+    MODEL_CREATE_HANDLE,
+    MODEL_CREATE_PAIR,
+    MODEL_REGISTER,
+    MODEL_AIM_PAIR,
+    MODEL_FAIL_PAIR,
+    MODEL_DESTROY_PAIR,
+    MODEL_DEREGISTER,
+    MODEL_SLOW_CALLS,
+} model_slow_call_t;
+
+typedef struct model {
+    /* What the device is. */
+    enum ibv_transport_type transport;
+    struct ibv_port_attr port;
+    union ibv_gid gid; /* of the first host; this and the LID count up from there */
+    uint32_t max_inline;
+    int max_segments;
+    int max_requests;
+    int max_completions;
+    int max_srq_requests; /* 0: it has no SRQ */
+    int max_reads;
+    uint32_t odp_operations;
+    bool has_channels;       /* for completion events */
+    bool flushes_late;       /* a connection that fails keeps a receive of the SRQ for a while */
+    bool omits_last_receive; /* it never raises IBV_EVENT_QP_LAST_WQE_REACHED */
+    bool erases_completions; /* of a queue pair that is destroyed */
+    bool signal_every_send;  /* and complete them in reverse order */
+    bool hides_source;       /* of a datagram: there is no GRH, and no LID */
+    bool garbles_source;     /* as bnxt_re does the top byte of its queue pair number */
+    uint32_t pair_numbers;   /* is added to each */
+    size_t pinnable_bytes;   /* per registration */
+    size_t memlock;          /* for all of them */
+    int gid_index;           /* where the port's one GID is; -1: nowhere */
+    uint16_t pkeys[4];
+    bool copies_on_fork; /* pinned pages, as newer kernels do */
+
+    /* Faults to come. */
+    int loss;       /* datagrams in a thousand */
+    int reordering; /* likewise */
+    int doubling;   /* likewise */
+    int open_error;
+    unsigned handle_failure_microseconds;
+    int handle_failures; /* this many ibv_create_ah calls time out */
+    int send_failures;   /* this many sends complete in error, */
+    enum ibv_qp_state state_after_failure;
+    int rc_error; /* from creating an RC queue pair */
+    int srq_error;
+    int receive_failures; /* this many RC receives complete in error */
+    uint32_t immediate_noise;
+    bool posts_fail;
+    bool receive_posts_fail;
+    bool modify_fails;
+    bool arming_fails;
+    bool stalled;                           /* sends stay in their queues */
+    void (*before)(model_slow_call_t call); /* may be NULL, and may block */
+
+    /* What it has seen. */
+    int live_objects;
+    int handles_made;
+    int handles_destroyed;
+    int port_queries;
+    int pkey_queries;
+    int unacknowledged_events;
+    bool is_fork_safe;
+    int send_completions;
+    int receive_posts;
+    int waits_for_receives;
+    int writes_with_immediate;
+    size_t pinned;
+    unsigned last_rights;
+    enum ibv_mtu last_path_mtu;
+    uint16_t pkey_index;
+    struct ibv_ah_attr last_path;
+#define MODEL_COUNT_FIELD(name) unsigned long name;
+    MODEL_COUNTS(MODEL_COUNT_FIELD)
+} model_t;
+
+extern model_t model;
+
+/* Makes it an InfiniBand adapter with nothing wrong. Its full P_Key is in slot 1. */
+void model_reset(void);
+
+/* Until the next reset, several threads may call it. */
+void model_allow_threads(void);
+
+/* Queues an asynchronous event, for whoever reads first. */
+void model_raise(enum ibv_event_type type, int port);
+
+/* Puts a queue pair into the error state with no completion, and raises the event. */
+void model_fail_silently(uint32_t qp_number);
+
+/* After model_reset, joins the other processes that name this file. They must have the same
+ * `model`, and those of one host name share a port. `doorbell` is called whenever model_work has
+ * something to do. Returns 0 or an errno value. */
+int model_share(const char *path, void (*doorbell)(void));
+
+/* Carries out posted requests, as polling does too. Returns true if some must be tried again. */
+bool model_work(void);
+
+/* Breaks a rule if an object is left, or an event unacknowledged. */
+void model_check_nothing_is_left(void);
+
+/* The model's user supplies this, which must not return. */
+_Noreturn void model_rule_broken(model_rule_t rule, const char *condition);
+
+/* For cmocka, in support.c: resets the model before a case, and fails one that leaves
+ * anything behind. */
+int model_set_up(void **state);
+int model_tear_down(void **state);
+#define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, model_set_up, model_tear_down)
+
+#endif

@@ -1,0 +1,351 @@
+#include "tests/link/verbs/rc/support.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+    SHORT_LENGTH = 100,
+    QUIET_POLLS = 2000, /* without progress, after which a sender counts as held up */
+};
+
+rdmud_link_settings_t rc_settings(const char *include)
+{
+    rdmud_link_settings_t settings = default_settings(include);
+    settings.rc_max = 3;
+    settings.send_depth = settings.receive_depth = 4;
+    return settings;
+}
+
+void open_end(rdmud_link_t *port, end_t *end)
+{
+    assert_non_null(port->rc);
+    *end = (end_t){.rc = port->rc};
+    assert_int_equal(0, end->rc->ops->open(end->rc, end, &end->route, &end->token));
+}
+
+void close_end(end_t *end)
+{
+    assert_int_equal(0, end->rc->ops->close(end->rc, &end->route));
+    end->route.opaque[0] = UINT64_MAX;
+}
+
+int connect_end(end_t *end, const end_t *other, bool leads)
+{
+    return end->rc->ops->connect(end->rc, &end->route, &other->token, leads);
+}
+
+void take_events(rdmud_rc_t *rc)
+{
+    rdmud_rc_event_t event;
+    for (bool had_events = rc->has_events; rc->ops->next_event(rc, &event);) {
+        end_t *end = event.owner;
+        assert_true(had_events);
+        assert_int_not_equal(UINT64_MAX, end->route.opaque[0]);
+        assert_true(0 == end->closes && (0 == end->breaks || RDMUD_RC_CLOSED == event.kind));
+        end->opens += RDMUD_RC_OPENED == event.kind;
+        end->closes += RDMUD_RC_CLOSED == event.kind;
+        end->ups += RDMUD_RC_UP == event.kind;
+        end->breaks += RDMUD_RC_BROKEN == event.kind;
+        end->dones += RDMUD_RC_DONE == event.kind;
+        end->last_cookie = event.cookie;
+        assert_in_range(end->ups, 0, 1);
+    }
+}
+
+static void poll_events(end_t *end)
+{
+    poll_nothing(&end->rc->link);
+    take_events(end->rc);
+}
+
+void await_count(end_t *a, end_t *b, const int *count, int wanted)
+{
+    for (time_t deadline = time(NULL) + LINK_WAIT_SECONDS; *count < wanted;) {
+        poll_events(a);
+        poll_events(b);
+        if (time(NULL) > deadline) {
+            fail_msg("%d of %d events came; breaks: %d, %d", *count, wanted, a->breaks, b->breaks);
+        }
+    }
+    assert_int_equal(wanted, *count);
+}
+
+void join_ends(const pair_t *ports, end_t *near, end_t *far)
+{
+    open_end(ports->sender, near);
+    open_end(ports->receiver, far);
+    assert_int_equal(0, connect_end(near, far, true));
+    assert_int_equal(0, connect_end(far, near, false));
+    await_count(near, far, &near->ups, 1);
+    await_count(near, far, &far->ups, 1);
+}
+
+void start_wire(wire_t *wire, rdmud_link_settings_t near, rdmud_link_settings_t far)
+{
+    wire->ports = start_pair(RDMUD_PORT_VERBS, near, far);
+    join_ends(&wire->ports, &wire->near, &wire->far);
+}
+
+pair_t one_way(const end_t *from, const end_t *to)
+{
+    return (pair_t){&from->rc->link, &to->rc->link, from->route};
+}
+
+void fail_end(const end_t *end)
+{
+    struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
+    struct ibv_qp *qp = inside(end)->qp;
+    assert_int_equal(0, ibv_modify_qp(qp, &failed, IBV_QP_STATE));
+}
+
+pinned_t pin_memory(rdmud_rc_t *rc, size_t length, unsigned access, int seed)
+{
+    pinned_t memory = {.rc = rc, .length = length};
+    memory.bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(MAP_FAILED, memory.bytes);
+    for (size_t i = 0; i < length; i++) {
+        memory.bytes[i] = (uint8_t) ((size_t) seed + i + i / 251);
+    }
+    if (0 == (access & (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE))) {
+        assert_int_equal(0, mprotect(memory.bytes, length, PROT_READ));
+    }
+    assert_int_equal(0, rc->ops->pin(rc, memory.bytes, length, access, &memory.pin));
+    return memory;
+}
+
+void unpin_memory(const pinned_t *memory)
+{
+    memory->rc->ops->unpin(memory->rc, &memory->pin);
+    munmap(memory->bytes, memory->length);
+}
+
+bool start_transfer(end_t *end, const pinned_t *local, const pinned_t *remote, size_t offset,
+                    uint32_t length, bool is_write)
+{
+    const rdmud_transfer_t transfer = {.local = local->bytes + offset,
+                                       .remote = (uintptr_t) remote->bytes + offset,
+                                       .length = length,
+                                       .local_key = local->pin.local_key,
+                                       .remote_key = remote->pin.remote_key,
+                                       .is_write = is_write,
+                                       .is_aside = end->writes_aside,
+                                       .cookie = local->bytes + offset};
+    return end->rc->ops->transfer(end->rc, &end->route, &transfer);
+}
+
+/* Also polls the receiver when nothing is taken, since credits may be waiting on that. */
+static void carry(pair_t *pair, const uint32_t *lengths, int count, uint32_t piece_count)
+{
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
+    for (int done = 0; done < count;) {
+        int taken =
+            offer(pair->sender, &pair->route, done, lengths + done, count - done, piece_count);
+        if (0 == taken) {
+            poll_nothing(pair->sender);
+            poll_nothing(pair->receiver);
+        }
+        expect(pair->receiver, done, lengths + done, taken);
+        done += taken;
+        if (time(NULL) > deadline) {
+            fail_msg("the sender is stuck after %d of %d datagrams", done, count);
+        }
+    }
+}
+
+static void assert_unbroken(wire_t *wire)
+{
+    poll_events(&wire->near);
+    poll_events(&wire->far);
+    assert_int_equal(0, wire->near.breaks + wire->far.breaks);
+}
+
+/* Enough of them go each way for the credits to wrap round. The end that follows sends first. */
+void check_datagrams(wire_t *wire)
+{
+    pair_t ways[] = {one_way(&wire->far, &wire->near), one_way(&wire->near, &wire->far)};
+    uint32_t mtu = RDMUD_MIN(ways->sender->address.mtu, ways->receiver->address.mtu);
+    unsigned seed = 1;
+    for (uint32_t round = 0; round < 2 * RDMUD_MAX_PIECES; round++) {
+        uint32_t lengths[RDMUD_MAX_BATCH] = {1, mtu};
+        for (int i = 2; i < RDMUD_MAX_BATCH; i++) {
+            lengths[i] = 1 + (uint32_t) rand_r(&seed) % (0 == i % 2 ? mtu : RDMUD_MIN_MTU);
+        }
+        carry(&ways[round % 2], lengths, RDMUD_MAX_BATCH, 1 + round / 2);
+        for (int i = 0; i < 16; i++) {
+            carry(&ways[round % 2], &lengths[i], 1, 1 + round / 2);
+        }
+    }
+    assert_unbroken(wire);
+    assert_int_equal(0, ways[0].sender->errors + ways[1].sender->errors);
+}
+
+/* A full set of transfers, the first of them long, and a byte left untouched after each. */
+static void check_one_kind(end_t *end, end_t *other, uint32_t longest, bool is_write)
+{
+    const uint32_t depth = end->rc->transfer_depth;
+    const size_t total = longest + 1 + (size_t) depth * (depth + 1) * 20;
+    pinned_t local = pin_memory(end->rc, total, is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE, 1);
+    pinned_t remote = pin_memory(
+        other->rc, total, is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ, 2);
+    size_t starts[RDMUD_RC_TRANSFERS + 1] = {0};
+    int dones = end->dones;
+    for (uint32_t i = 0; i < depth; i++) {
+        uint32_t length = 0 == i ? longest : 1 + (i - 1) * 37;
+        assert_true(start_transfer(end, &local, &remote, starts[i], length, is_write));
+        starts[i + 1] = starts[i] + length + 1;
+    }
+    assert_false(start_transfer(end, &local, &remote, 0, 1, is_write));
+    await_count(end, other, &end->dones, dones + (int) depth);
+    assert_ptr_equal(local.bytes + starts[depth - 1], end->last_cookie);
+    for (uint32_t i = depth; i-- > 0;) {
+        size_t gap = starts[i + 1] - 1;
+        assert_int_equal(
+            0, memcmp(local.bytes + starts[i], remote.bytes + starts[i], gap - starts[i]));
+        assert_int_not_equal(local.bytes[gap], remote.bytes[gap]);
+    }
+    unpin_memory(&local);
+    unpin_memory(&remote);
+}
+
+void check_transfers(wire_t *wire, uint32_t longest)
+{
+    for (int is_write = 0; is_write < 2; is_write++) {
+        check_one_kind(&wire->far, &wire->near, longest, is_write);
+        check_one_kind(&wire->near, &wire->far, longest, is_write);
+    }
+    wire->near.writes_aside = true;
+    check_one_kind(&wire->near, &wire->far, longest, true);
+    wire->near.writes_aside = false;
+    assert_unbroken(wire);
+}
+
+/* The receiver keeps every buffer while the sender sends all that it can. */
+void check_overrun(wire_t *wire)
+{
+    static rdmud_arrival_t *loans[1024];
+    pair_t pair = one_way(&wire->near, &wire->far);
+    const rdmud_rc_port_t *port = rdmud_rc_port_of(pair.receiver);
+    const int buffers = (int) (0 == port->srq_depth ? port->credits : port->srq_depth);
+    int sent = 0;
+    int held = 0;
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
+    for (int quiet = 0; held < buffers || quiet < QUIET_POLLS; quiet++) {
+        int taken = offer_one(&pair, sent, SHORT_LENGTH);
+        sent += taken;
+        quiet = 0 == taken ? quiet : 0;
+        poll_nothing(pair.sender);
+        held += pair.receiver->ops->poll(pair.receiver, loans + held);
+        assert_true(held <= buffers && time(NULL) <= deadline);
+    }
+    for (int i = held - 1; i >= 0; i--) {
+        verify(loans[i]->data, i, SHORT_LENGTH);
+        pair.receiver->ops->release(pair.receiver, loans[i]);
+    }
+    assert_in_range(sent - held, 0, RDMUD_MAX_BATCH);
+    expect(pair.receiver, held, equal_lengths(SHORT_LENGTH), sent - held);
+    carry(&pair, equal_lengths(SHORT_LENGTH), RDMUD_MAX_BATCH, 1);
+    assert_unbroken(wire);
+}
+
+static void spoil(rdmud_rc_card_t *card, int way)
+{
+    rdmud_address_t *address = &card->address;
+    address->fabric = 0 == way ? 0 : address->fabric;
+    address->port = 1 == way ? 0 : 2 == way ? 1U << 24 : address->port;
+    address->mtu = 3 == way ? RDMUD_MIN_MTU - 1 : 4 == way ? UINT16_MAX : address->mtu;
+    card->credits = 5 == way ? 0 : card->credits;
+    card->reads = 6 == way ? 0 : card->reads;
+    card->has_srq = 7 == way ? 2 : card->has_srq;
+}
+
+void check_bad_tokens(const pair_t *ports)
+{
+    end_t far;
+    open_end(ports->receiver, &far);
+    for (int way = 0; way < 8; way++) {
+        end_t near;
+        end_t forged = far;
+        rdmud_rc_card_t card;
+        memcpy(&card, &far.token, sizeof(card));
+        spoil(&card, way);
+        memcpy(&forged.token, &card, sizeof(card));
+        open_end(ports->sender, &near);
+        assert_int_equal(EINVAL, connect_end(&near, &forged, true));
+        poll_events(&near);
+        assert_int_equal(0, near.ups + near.breaks);
+        close_end(&near);
+    }
+    close_end(&far);
+}
+
+/* Memory that is exposed for one direction gives nothing in the other. */
+void check_bad_key(const pair_t *ports)
+{
+    for (int is_write = 0; is_write < 2; is_write++) {
+        end_t near;
+        end_t far;
+        join_ends(ports, &near, &far);
+        pinned_t local = pin_memory(near.rc, SHORT_LENGTH, RDMUD_ACCESS_LOCAL_WRITE, 1);
+        pinned_t remote =
+            pin_memory(far.rc, SHORT_LENGTH,
+                       is_write ? RDMUD_ACCESS_REMOTE_READ : RDMUD_ACCESS_REMOTE_WRITE, 2);
+        assert_true(start_transfer(&near, &local, &remote, 0, SHORT_LENGTH, is_write));
+        await_count(&near, &far, &near.breaks, 1);
+        assert_int_equal(0, near.dones);
+        assert_false(start_transfer(&near, &local, &remote, 0, SHORT_LENGTH, is_write));
+        close_end(&near);
+        close_end(&far);
+        assert_int_equal(1, local.bytes[0]);
+        assert_int_equal(2, remote.bytes[0]);
+        unpin_memory(&local);
+        unpin_memory(&remote);
+    }
+}
+
+/* Whichever end fails, one that sends finds out. */
+void check_forced_error(const pair_t *ports)
+{
+    for (int fails_near = 0; fails_near < 2; fails_near++) {
+        end_t near;
+        end_t far;
+        join_ends(ports, &near, &far);
+        pair_t pair = one_way(&near, &far);
+        fail_end(fails_near ? &near : &far);
+        (void) offer_one(&pair, 0, SHORT_LENGTH);
+        await_count(&near, &far, &near.breaks, 1);
+        assert_int_equal(0, offer_one(&pair, 0, SHORT_LENGTH));
+        close_end(&near);
+        close_end(&far);
+    }
+}
+
+/* Ends come and go, with a loan out and with completions and events untaken, beside a connection
+ * whose datagrams are waiting. That one loses none, and no buffer either. */
+void check_close_amid_traffic(wire_t *wire)
+{
+    pair_t steady = one_way(&wire->near, &wire->far);
+    const uint32_t *lengths = equal_lengths(SHORT_LENGTH);
+    pinned_t local = pin_memory(wire->near.rc, SHORT_LENGTH, 0, 1);
+    pinned_t remote = pin_memory(wire->far.rc, SHORT_LENGTH, RDMUD_ACCESS_REMOTE_WRITE, 2);
+    for (int round = 0; round < 6; round++) {
+        end_t near;
+        end_t far;
+        join_ends(&wire->ports, &near, &far);
+        pair_t passing = one_way(&near, &far);
+        assert_int_equal(1, offer_one(&passing, 77, SHORT_LENGTH));
+        rdmud_arrival_t *loan = borrow(passing.receiver);
+        int taken = offer(steady.sender, &steady.route, 0, lengths, 3, 1);
+        assert_true(start_transfer(&near, &local, &remote, 0, SHORT_LENGTH, true));
+        close_end(&far);
+        close_end(&near);
+        expect(steady.receiver, 0, lengths, taken);
+        carry(&steady, lengths, 40, 1);
+        verify(loan->data, 77, SHORT_LENGTH);
+        passing.receiver->ops->release(passing.receiver, loan);
+        assert_unbroken(wire);
+    }
+    unpin_memory(&local);
+    unpin_memory(&remote);
+    check_overrun(wire);
+}
