@@ -29,7 +29,7 @@ static inline bool rdmud_address_needs_gid(const rdmud_address_t *address)
 
 /* A port without a LID that is not Ethernet (EFA) does not tell a receiver where a datagram came
  * from. There each datagram begins with a label, which is its sender's GID. */
-static inline uint32_t rdmud_address_label_size(const rdmud_address_t *address)
+static inline uint32_t rdmud_address_sgid_size(const rdmud_address_t *address)
 {
     return RDMUD_FABRIC_INFINIBAND == address->fabric && 0 == address->lid ? RDMUD_HOST_SIZE : 0;
 }

@@ -64,11 +64,11 @@ static int size_buffer(const rdmud_udp_t *udp, int name, int wanted)
  * were already read. */
 uint32_t rdmud_udp_receive_room(uint32_t buffer_bytes, uint32_t mtu, uint32_t page_bytes)
 {
-    uint32_t cell = page_bytes / 2;
-    while (cell < mtu + PACKET_SLACK) {
-        cell += cell < PAGES_IN_POWERS * page_bytes ? cell : page_bytes;
+    uint32_t allocation = page_bytes / 2;
+    while (allocation < mtu + PACKET_SLACK) {
+        allocation += allocation < PAGES_IN_POWERS * page_bytes ? allocation : page_bytes;
     }
-    return RDMUD_MAX(1U, buffer_bytes / 4 * 3 / (cell + PACKET_RECORD));
+    return RDMUD_MAX(1U, buffer_bytes / 4 * 3 / (allocation + PACKET_RECORD));
 }
 
 static void tune_socket(rdmud_udp_t *udp, const rdmud_link_settings_t *settings)

@@ -167,7 +167,7 @@ static void count_event(rdmud_adapter_t *adapter, const struct ibv_async_event *
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-        adapter->pair_faults++;
+        adapter->qp_faults++;
         break;
     case IBV_EVENT_QP_LAST_WQE_REACHED:
         adapter->has_announced_flush = true;

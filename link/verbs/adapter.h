@@ -18,7 +18,7 @@ typedef struct rdmud_adapter {
 
     bool has_events;
     atomic_bool has_failed;
-    atomic_uint pair_faults;                 /* of queue pairs */
+    atomic_uint qp_faults;                   /* of queue pairs */
     atomic_uint shared_faults;               /* of CQs and SRQs, and of the whole device */
     atomic_uint port_changes[UINT8_MAX + 1]; /* of state or tables, by port number */
     atomic_bool has_announced_flush;         /* of a queue pair on an SRQ, ever */

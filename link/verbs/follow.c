@@ -50,24 +50,24 @@ static int search(const rdmud_device_t *device, bool (*holds)(const rdmud_device
 
 static unsigned follow_tables(rdmud_device_t *device, const struct ibv_port_attr *attributes)
 {
-    unsigned news = 0;
+    unsigned changed = 0;
     uint8_t *gid_index = &device->path.grh.sgid_index;
     int gid = search(device, holds_our_gid, *gid_index,
                      RDMUD_MIN(attributes->gid_tbl_len, UINT8_MAX + 1));
     if (gid >= 0 && (gid != *gid_index || device->lacks_gid)) {
         *gid_index = (uint8_t) gid;
-        news |= RDMUD_NEW_GID_ENTRY;
+        changed |= RDMUD_NEW_GID_ENTRY;
     }
     device->lacks_gid = gid < 0;
 
     int pkey = search(device, holds_our_pkey, device->pkey_index, attributes->pkey_tbl_len);
     if (pkey >= 0 && pkey != device->pkey_index) {
         device->pkey_index = (uint16_t) pkey;
-        news |= RDMUD_NEW_PKEY_INDEX;
+        changed |= RDMUD_NEW_PKEY_INDEX;
     }
     bool has_other_lid = device->has_lids && attributes->lid != device->address.lid;
     device->outage = gid < 0 || pkey < 0 || has_other_lid ? EADDRNOTAVAIL : 0;
-    return news;
+    return changed;
 }
 
 unsigned rdmud_device_follow(rdmud_device_t *device)
@@ -90,11 +90,11 @@ unsigned rdmud_device_follow(rdmud_device_t *device)
     }
     bool is_active =
         IBV_PORT_ACTIVE == attributes.state || IBV_PORT_ACTIVE_DEFER == attributes.state;
-    unsigned news = is_active || has_changed ? follow_tables(device, &attributes) : 0;
+    unsigned changed = is_active || has_changed ? follow_tables(device, &attributes) : 0;
     device->must_look = !is_active; /* not every driver announces the return of a port */
     if (!is_active) {
         device->outage = ENETDOWN;
         device->look_after = rdmud_milliseconds_now() + LOOK_PAUSE_MILLISECONDS;
     }
-    return news;
+    return changed;
 }

@@ -94,7 +94,7 @@ rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settin
                              ? rdmud_udp_open(&interface, settings, why_not)
                              : NULL;
     if (NULL != link) {
-        rdmud_rc_attach(link, &device, settings, &rdmud_rc_iwarp_joiner);
+        rdmud_rc_attach(link, &device, settings, &rdmud_rc_cm_iwarp);
     }
     if (NULL != link && NULL != link->rc) {
         rdmud_rc_port_t *connections = rdmud_rc_port_of(&link->rc->link);

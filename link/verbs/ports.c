@@ -184,7 +184,7 @@ static void add_port(const survey_t *survey, struct ibv_context *context, int nu
         port.address.lid = IBV_LINK_LAYER_ETHERNET == attributes.link_layer ? 0 : attributes.lid;
         scan_pkeys(survey, context, &attributes, &port);
         scan_gids(survey, context, &attributes, &port);
-        mtu -= (int) rdmud_address_label_size(&port.address);
+        mtu -= (int) rdmud_address_sgid_size(&port.address);
         port.address.mtu = rdmud_port_limit_mtu(mtu, survey->settings);
         check_port(survey, context->device, &attributes, port.why_not);
     }

@@ -75,9 +75,8 @@ int rdmud_completions_arm(const rdmud_completions_t *completions)
 }
 
 /* No attribute gives the inline limit, so ask for less and less. */
-struct ibv_qp *rdmud_queue_pair_create(const rdmud_device_t *device,
-                                       struct ibv_qp_init_attr *request, int wanted_inline,
-                                       uint32_t mtu)
+struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
+                               int wanted_inline, uint32_t mtu)
 {
     uint32_t size = wanted_inline < 0 ? USUAL_INLINE : RDMUD_MIN((uint32_t) wanted_inline, mtu);
     uint32_t most = wanted_inline < 0 ? mtu : size;

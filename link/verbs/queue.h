@@ -5,7 +5,7 @@
 #include "link/verbs/device.h"
 
 enum {
-    RDMUD_CELL_ALIGNMENT = 64,
+    RDMUD_BUFFER_ALIGNMENT = 64,
     RDMUD_BEST_CHAIN = 32, /* longer chains save little, and delay the first packet */
     RDMUD_LEAST_DEPTH = 4, /* shrinking stops here; the user may still ask for less */
     RDMUD_PSN_MASK = 0xffffff,
@@ -33,9 +33,8 @@ int rdmud_completions_arm(const rdmud_completions_t *completions);
 
 /* Creates a queue pair with as much of `wanted_inline` (or RDMUD_AUTO) as the device gives, and
  * leaves that, at most `mtu`, in `request->cap`. Returns NULL and sets errno on failure. */
-struct ibv_qp *rdmud_queue_pair_create(const rdmud_device_t *device,
-                                       struct ibv_qp_init_attr *request, int wanted_inline,
-                                       uint32_t mtu);
+struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
+                               int wanted_inline, uint32_t mtu);
 
 /* Send n is signalled if n + 1 has none of the bits returned. Any `depth` sends in a row then
  * include a signalled one, so a full queue always has a completion coming. */
@@ -51,9 +50,9 @@ static inline uint32_t rdmud_depth_halved(uint32_t depth)
     return RDMUD_MAX(depth / 2, RDMUD_MIN(depth, (uint32_t) RDMUD_LEAST_DEPTH));
 }
 
-static inline uint32_t rdmud_cell_size(uint32_t bytes)
+static inline uint32_t rdmud_buffer_size(uint32_t bytes)
 {
-    return (bytes + RDMUD_CELL_ALIGNMENT - 1) / RDMUD_CELL_ALIGNMENT * RDMUD_CELL_ALIGNMENT;
+    return (bytes + RDMUD_BUFFER_ALIGNMENT - 1) / RDMUD_BUFFER_ALIGNMENT * RDMUD_BUFFER_ALIGNMENT;
 }
 
 #endif

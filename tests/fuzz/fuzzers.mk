@@ -14,7 +14,7 @@ $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_
 $(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
     -Dclock_gettime=stopped_clock
 $(FUZZ_DIR)/link/verbs/rc/resources.o: fuzz_cflags += -Dgetrandom=counted_random
-$(FUZZ_DIR)/link/verbs/rc/cm_iwarp.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
+$(FUZZ_DIR)/link/verbs/rc/cm_iwarp.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_qp
 
 # Only the product's branches guide the search.
 fuzz_coverage = -fsanitize=fuzzer-no-link

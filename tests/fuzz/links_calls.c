@@ -14,15 +14,15 @@
 #include <unistd.h>
 
 enum {
-    ENDS = 3,
+    EPS = 3,
     LISTENING_PORT = 7000,
 };
 
 static rdmud_rc_port_t *port;
-static end_t ends[ENDS]; /* `rc` is NULL unless it is open */
+static ep_t eps[EPS]; /* `rc` is NULL unless it is open */
 static struct rdma_cm_event *pending;
 static int live_identifiers;
-static uint32_t accepted_pair; /* its number, or 0 */
+static uint32_t accepted_qp; /* its number, or 0 */
 
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
@@ -72,7 +72,7 @@ int rdma_ack_cm_event(struct rdma_cm_event *event)
 
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *terms)
 {
-    FUZZ_CHECK(terms->qp_num == ((rdmud_rc_end_t *) id->context)->qp->qp_num);
+    FUZZ_CHECK(terms->qp_num == ((rdmud_rc_ep_t *) id->context)->qp->qp_num);
     FUZZ_CHECK(terms->initiator_depth >= 1 && terms->initiator_depth <= model.max_reads);
     FUZZ_CHECK(terms->initiator_depth == terms->responder_resources);
     return 0;
@@ -80,7 +80,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *terms)
 
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *terms)
 {
-    accepted_pair = terms->qp_num;
+    accepted_qp = terms->qp_num;
     return rdma_connect(id, terms);
 }
 
@@ -107,7 +107,7 @@ SUCCEEDS(rdma_set_option, int level, int name, void *value, size_t size)
 #pragma GCC diagnostic pop
 
 /* The model knows only InfiniBand's changes of state, which name a P_Key. */
-int modify_iwarp_pair(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
+int modify_iwarp_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
 {
     return ibv_modify_qp(qp, attributes, mask | IBV_QP_PKEY_INDEX);
 }
@@ -122,24 +122,25 @@ static void deliver(struct rdma_cm_event event)
 }
 
 /* The number of the queue pair that the call has a right to, or 0. */
-static uint32_t rightful_pair(const rdmud_rc_call_t *call)
+static uint32_t rightful_qp(const rdmud_rc_private_data_t *call)
 {
-    for (const end_t *end = ends; end < ends + ENDS; end++) {
-        rdmud_rc_card_t card;
-        memcpy(&card, &end->token, sizeof(card));
-        if (NULL != end->rc && call->index == card.index && call->secret == card.address.qkey
-            && 0 != call->reads && NULL == inside(end)->id
-            && RDMUD_END_BROKEN != inside(end)->state) {
-            return inside(end)->qp->qp_num;
+    for (const ep_t *ep = eps; ep < eps + EPS; ep++) {
+        rdmud_rc_ep_address_t ep_address;
+        memcpy(&ep_address, &ep->token, sizeof(ep_address));
+        if (NULL != ep->rc && call->index == ep_address.index
+            && call->secret == ep_address.address.qkey && 0 != call->reads && NULL == inside(ep)->id
+            && RDMUD_EP_BROKEN != inside(ep)->state) {
+            return inside(ep)->qp->qp_num;
         }
     }
     return 0;
 }
 
-static void receive_call(const end_t *end, fuzz_input_t *input)
+static void receive_call(const ep_t *ep, fuzz_input_t *input)
 {
-    const rdmud_rc_card_t *card = &inside(end)->own;
-    rdmud_rc_call_t call = {card->address.qkey, card->index, (uint8_t) fuzz_scaled(input, 8), 0};
+    const rdmud_rc_ep_address_t *ep_address = &inside(ep)->own;
+    rdmud_rc_private_data_t call = {ep_address->address.qkey, ep_address->index,
+                                    (uint8_t) fuzz_scaled(input, 8), 0};
     fuzz_spoil(input, &call, sizeof(call));
     uint8_t length = 0 == fuzz_below(input, 4) ? (uint8_t) fuzz_scaled(input, 8) : sizeof(call);
     struct rdma_cm_event event = {.event = RDMA_CM_EVENT_CONNECT_REQUEST,
@@ -149,20 +150,20 @@ static void receive_call(const end_t *end, fuzz_input_t *input)
             memcpy(calloc(1, length), &call, RDMUD_MIN(length, sizeof(call)));
     }
     rdma_create_id(port->listener->channel, &event.id, NULL, RDMA_PS_TCP);
-    uint32_t rightful = length >= sizeof(call) ? rightful_pair(&call) : 0;
-    accepted_pair = 0;
+    uint32_t rightful = length >= sizeof(call) ? rightful_qp(&call) : 0;
+    accepted_qp = 0;
     deliver(event);
-    FUZZ_CHECK(rightful == accepted_pair);
+    FUZZ_CHECK(rightful == accepted_qp);
 }
 
 /* An end that leads places its call. Neither kind gets as far as being connected. */
-static void connect_to_spoilt_card(end_t *end, fuzz_input_t *input)
+static void connect_to_spoilt_address(ep_t *ep, fuzz_input_t *input)
 {
-    end_t other = *end;
+    ep_t other = *ep;
     fuzz_spoil(input, &other.token, sizeof(other.token));
     bool leads = 0 != fuzz_below(input, 2);
-    if (0 == connect_end(end, &other, leads) && leads) {
-        struct rdma_cm_id *id = inside(end)->id;
+    if (0 == connect_ep(ep, &other, leads) && leads) {
+        struct rdma_cm_id *id = inside(ep)->id;
         deliver((struct rdma_cm_event){.id = id, .event = RDMA_CM_EVENT_ADDR_RESOLVED});
         deliver((struct rdma_cm_event){.id = id, .event = RDMA_CM_EVENT_ROUTE_RESOLVED});
     }
@@ -170,19 +171,19 @@ static void connect_to_spoilt_card(end_t *end, fuzz_input_t *input)
 
 static void take_step(rdmud_link_t *link, fuzz_input_t *input)
 {
-    end_t *end = &ends[fuzz_below(input, ENDS)];
+    ep_t *ep = &eps[fuzz_below(input, EPS)];
     unsigned step = fuzz_below(input, 8);
-    if (NULL == end->rc) {
-        open_end(link, end);
+    if (NULL == ep->rc) {
+        open_ep(link, ep);
     } else if (step < 4) {
-        receive_call(end, input);
+        receive_call(ep, input);
     } else if (step < 6) {
-        connect_to_spoilt_card(end, input);
-    } else if (6 == step && NULL != inside(end)->id) {
-        deliver((struct rdma_cm_event){.id = inside(end)->id, .event = RDMA_CM_EVENT_REJECTED});
+        connect_to_spoilt_address(ep, input);
+    } else if (6 == step && NULL != inside(ep)->id) {
+        deliver((struct rdma_cm_event){.id = inside(ep)->id, .event = RDMA_CM_EVENT_REJECTED});
     } else {
-        close_end(end);
-        end->rc = NULL;
+        close_ep(ep);
+        ep->rc = NULL;
     }
     take_events(link->rc);
 }
@@ -190,7 +191,7 @@ static void take_step(rdmud_link_t *link, fuzz_input_t *input)
 void fuzz_calls(fuzz_input_t *input)
 {
     rdmud_link_settings_t settings = rc_settings(NULL);
-    settings.rc_max = ENDS;
+    settings.rc_max = EPS;
     settings.rc_send_depth = settings.rc_receive_depth = 2;
     rdmud_port_t found = first_port(RDMUD_PORT_VERBS, &settings);
     rdmud_link_t link = {.address = {.host = {[10] = 0xff, 0xff, 10, 0, 0, 1},
@@ -201,9 +202,9 @@ void fuzz_calls(fuzz_input_t *input)
     char why_not[RDMUD_TEXT_SIZE];
     model.transport = IBV_TRANSPORT_IWARP;
     FUZZ_CHECK(rdmud_device_open(&device, &found, &settings, why_not));
-    rdmud_rc_attach(&link, &device, &settings, &rdmud_rc_iwarp_joiner);
+    rdmud_rc_attach(&link, &device, &settings, &rdmud_rc_cm_iwarp);
     port = rdmud_rc_port_of(&link.rc->link);
-    memset(ends, 0, sizeof(ends));
+    memset(eps, 0, sizeof(eps));
     while (0 != input->size) {
         take_step(&link, input);
     }

@@ -34,33 +34,34 @@ static rdmud_link_t *draw_port(fuzz_input_t *input)
  * address is spoilt only within its page, and another key is made to name nothing. */
 static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
 {
-    rdmud_rc_card_t card, truth;
+    rdmud_rc_ep_address_t ep_address, truth;
     memcpy(&truth, token, sizeof(truth));
-    card = truth;
-    size_t start = fuzz_below(input, sizeof(card));
-    size_t size = 1 + fuzz_byte(input) % RDMUD_MIN(sizeof(card) - start, (size_t) 4);
+    ep_address = truth;
+    size_t start = fuzz_below(input, sizeof(ep_address));
+    size_t size = 1 + fuzz_byte(input) % RDMUD_MIN(sizeof(ep_address) - start, (size_t) 4);
     if (0 == fuzz_below(input, 3)) {
-        memset((char *) &card + start, 0, size);
+        memset((char *) &ep_address + start, 0, size);
     }
-    fuzz_spoil(input, (char *) &card + start, size);
-    fuzz_spoil(input, &card, sizeof(card));
-    card.mailbox = (truth.mailbox & ~WITHIN_PAGE) | (card.mailbox & WITHIN_PAGE);
+    fuzz_spoil(input, (char *) &ep_address + start, size);
+    fuzz_spoil(input, &ep_address, sizeof(ep_address));
+    ep_address.mailbox = (truth.mailbox & ~WITHIN_PAGE) | (ep_address.mailbox & WITHIN_PAGE);
     /* The model would object to a liar who has the source of its own writes overwritten. */
-    card.mailbox +=
-        offsetof(rdmud_rc_mailbox_t, returned) == card.mailbox % sizeof(rdmud_rc_mailbox_t);
-    card.ring = (truth.ring & ~WITHIN_PAGE) | (card.ring & WITHIN_PAGE);
-    card.mailbox_key = card.mailbox_key == truth.mailbox_key ? card.mailbox_key : UINT32_MAX;
-    card.ring_key = card.ring_key == truth.ring_key ? card.ring_key : UINT32_MAX;
-    memcpy(token, &card, sizeof(card));
+    ep_address.mailbox +=
+        offsetof(rdmud_rc_mailbox_t, returned) == ep_address.mailbox % sizeof(rdmud_rc_mailbox_t);
+    ep_address.ring = (truth.ring & ~WITHIN_PAGE) | (ep_address.ring & WITHIN_PAGE);
+    ep_address.mailbox_key =
+        ep_address.mailbox_key == truth.mailbox_key ? ep_address.mailbox_key : UINT32_MAX;
+    ep_address.ring_key = ep_address.ring_key == truth.ring_key ? ep_address.ring_key : UINT32_MAX;
+    memcpy(token, &ep_address, sizeof(ep_address));
 }
 
-static struct ibv_qp_attr *attributes_of(const end_t *end)
+static struct ibv_qp_attr *attributes_of(const ep_t *ep)
 {
-    return &((queue_pair_t *) inside(end)->qp)->attributes;
+    return &((queue_pair_t *) inside(ep)->qp)->attributes;
 }
 
 /* Or the model would blame the deceived end for their disagreement. */
-static void act_out_lie(const end_t *liar, const end_t *deceived)
+static void act_out_lie(const ep_t *liar, const ep_t *deceived)
 {
     const struct ibv_qp_attr *believed = attributes_of(deceived);
     FUZZ_CHECK(0 != believed->max_rd_atomic);
@@ -69,11 +70,11 @@ static void act_out_lie(const end_t *liar, const end_t *deceived)
     attributes_of(liar)->max_dest_rd_atomic = believed->max_rd_atomic;
 }
 
-static void send_and_poll(end_t *end, uint32_t length)
+static void send_and_poll(ep_t *ep, uint32_t length)
 {
-    rdmud_link_t *link = &end->rc->link;
-    if (0 != end->ups && 0 == end->breaks) {
-        (void) offer(link, &end->route, 0, equal_lengths(length), 3, 1);
+    rdmud_link_t *link = &ep->rc->link;
+    if (0 != ep->ups && 0 == ep->breaks) {
+        (void) offer(link, &ep->route, 0, equal_lengths(length), 3, 1);
     }
     rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
     int count = link->ops->poll(link, arrivals);
@@ -81,11 +82,11 @@ static void send_and_poll(end_t *end, uint32_t length)
         FUZZ_CHECK(arrivals[i]->length <= link->address.mtu);
         link->ops->release(link, arrivals[i]);
     }
-    take_events(end->rc);
+    take_events(ep->rc);
 }
 
 /* The two things that the other end writes besides its datagrams. */
-static void lie_further(const end_t *deceived, fuzz_input_t *input)
+static void lie_further(const ep_t *deceived, fuzz_input_t *input)
 {
     uint8_t bits = fuzz_byte(input);
     model.immediate_noise = 0 == bits % 8 ? htobe32((uint32_t) fuzz_scaled(input, 32)) : 0;
@@ -96,13 +97,13 @@ static void lie_further(const end_t *deceived, fuzz_input_t *input)
 
 static void meet_liar(rdmud_link_t *port, rdmud_link_t *liars_port, fuzz_input_t *input)
 {
-    end_t own, liar;
-    open_end(port, &own);
-    open_end(liars_port, &liar);
+    ep_t own, liar;
+    open_ep(port, &own);
+    open_ep(liars_port, &liar);
     bool leads = 0 != fuzz_below(input, 2);
     spoil_token(&liar.token, input);
-    FUZZ_CHECK(0 == connect_end(&liar, &own, !leads));
-    bool is_taken = 0 == connect_end(&own, &liar, leads);
+    FUZZ_CHECK(0 == connect_ep(&liar, &own, !leads));
+    bool is_taken = 0 == connect_ep(&own, &liar, leads);
     if (is_taken) {
         act_out_lie(&liar, &own);
         FUZZ_CHECK(1 == offer(&own.rc->link, &own.route, 0, equal_lengths(1), 1, 1));
@@ -114,15 +115,15 @@ static void meet_liar(rdmud_link_t *port, rdmud_link_t *liars_port, fuzz_input_t
     }
     model.immediate_noise = 0;
     FUZZ_CHECK(is_taken ? 1 == own.ups : 0 == own.ups + own.breaks);
-    close_end(&liar);
-    close_end(&own);
+    close_ep(&liar);
+    close_ep(&own);
     own.ups = 0;
     for (int round = 0; round < ROUNDS; round++) {
         send_and_poll(&own, 0); /* what arrived before it was closed */
     }
 }
 
-static void check_carries(end_t *from, end_t *to)
+static void check_carries(ep_t *from, ep_t *to)
 {
     pair_t pair = one_way(from, to);
     const uint32_t *length = equal_lengths(RDMUD_MIN_MTU);
@@ -146,8 +147,8 @@ void fuzz_offer(fuzz_input_t *input)
     ports.sender = draw_port(input);
     ports.receiver = draw_port(input);
     rdmud_link_t *liars_port = draw_port(input);
-    end_t own, bystander;
-    join_ends(&ports, &own, &bystander);
+    ep_t own, bystander;
+    connect_eps(&ports, &own, &bystander);
     for (int liar = 0; liar < 4; liar++) {
         meet_liar(ports.sender, liars_port, input);
     }

@@ -85,7 +85,7 @@ static void be_minimal(void)
     model.max_completions = 128;
     model.max_srq_requests = 0;
     model.max_reads = 1;
-    model.pair_numbers = 0x230000;
+    model.qp_numbers = 0x230000;
     model.garbles_source = true;
     model.has_channels = true;
 }

@@ -5,6 +5,6 @@
 
 #include "link/verbs/rc/state.h"
 
-extern const rdmud_rc_joiner_t rdmud_rc_direct_joiner;
+extern const rdmud_rc_cm_t rdmud_rc_cm_direct;
 
 #endif

@@ -74,7 +74,7 @@ static int start_listening(rdmud_rc_port_t *port)
 }
 
 /* Only a port's first end can find no listener; if that fails, unsharing stops it. */
-static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int prepare(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     int error = NULL == port->listener ? start_listening(port) : 0;
     if (0 != error) {
@@ -85,145 +85,147 @@ static int prepare(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
         .port_num = port->device.path.port_num,
         .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
     };
-    end->own.address.port = be16toh(rdma_get_src_port(port->listener));
-    return ibv_modify_qp(end->qp, &attributes, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+    ep->own.address.port = be16toh(rdma_get_src_port(port->listener));
+    return ibv_modify_qp(ep->qp, &attributes, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
-static void break_if_failed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void break_if_failed(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     if (0 != error) {
-        rdmud_rc_break(port, end, error);
+        rdmud_rc_break(port, ep, error);
     }
 }
 
-static int resolve_address(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int resolve_address(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    const rdmud_address_t *peer = &end->peer.address;
+    const rdmud_address_t *peer = &ep->peer.address;
     rdmud_socket_address_t listener;
     rdmud_host_to_socket(&listener, peer->host, (int) peer->port, port->interface);
-    int error = bind_to_port(port, end->id);
+    int error = bind_to_port(port, ep->id);
     return 0 == error
-               ? error_of(rdma_resolve_addr(end->id, NULL, &listener.any, RESOLVE_MILLISECONDS))
+               ? error_of(rdma_resolve_addr(ep->id, NULL, &listener.any, RESOLVE_MILLISECONDS))
                : error;
 }
 
-static int join(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int start_connect(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     static const rdmud_rc_task_t resolving = {resolve_address, break_if_failed, false};
-    const rdmud_address_t *peer = &end->peer.address;
-    if (0 == peer->port || peer->port > UINT16_MAX || (end->leads && NULL != end->id)) {
+    const rdmud_address_t *peer = &ep->peer.address;
+    if (0 == peer->port || peer->port > UINT16_MAX || (ep->leads && NULL != ep->id)) {
         return EINVAL;
     }
-    if (!end->leads) {
-        if (end->was_greeted) {
-            rdmud_rc_come_up(port, end);
+    if (!ep->leads) {
+        if (ep->was_greeted) {
+            rdmud_rc_come_up(port, ep);
         }
         return 0;
     }
-    int error = error_of(rdma_create_id(port->listener->channel, &end->id, end, RDMA_PS_TCP));
+    int error = error_of(rdma_create_id(port->listener->channel, &ep->id, ep, RDMA_PS_TCP));
     if (0 == error) {
-        rdmud_rc_assign(port, end, &resolving);
+        rdmud_rc_assign(port, ep, &resolving);
     }
     return error;
 }
 
-static struct rdma_conn_param terms_of(const rdmud_rc_end_t *end, uint8_t peer_reads)
+static struct rdma_conn_param conn_param_of(const rdmud_rc_ep_t *ep, uint8_t peer_reads)
 {
-    uint8_t reads = RDMUD_MIN(end->own.reads, peer_reads);
+    uint8_t reads = RDMUD_MIN(ep->own.reads, peer_reads);
     return (struct rdma_conn_param){
-        .responder_resources = reads, .initiator_depth = reads, .qp_num = end->qp->qp_num};
+        .responder_resources = reads, .initiator_depth = reads, .qp_num = ep->qp->qp_num};
 }
 
 /* Calling, answering and refusing all send, and so may raise SIGPIPE. */
 
-static int place_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int send_request(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     (void) port;
-    const rdmud_rc_call_t call = {end->peer.address.qkey, end->peer.index, end->own.reads, 0};
-    struct rdma_conn_param terms = terms_of(end, end->peer.reads);
-    terms.private_data = &call;
-    terms.private_data_len = sizeof(call);
+    const rdmud_rc_private_data_t private_data = {ep->peer.address.qkey, ep->peer.index,
+                                                  ep->own.reads, 0};
+    struct rdma_conn_param param = conn_param_of(ep, ep->peer.reads);
+    param.private_data = &private_data;
+    param.private_data_len = sizeof(private_data);
     bool is_held = rdmud_sigpipe_hold();
-    int error = error_of(rdma_connect(end->id, &terms));
+    int error = error_of(rdma_connect(ep->id, &param));
     rdmud_sigpipe_discard(is_held);
     return error;
 }
 
-static int accept_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int accept_request(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     (void) port;
-    struct rdma_conn_param terms = terms_of(end, end->caller_reads);
+    struct rdma_conn_param param = conn_param_of(ep, ep->initiator_depth);
     bool is_held = rdmud_sigpipe_hold();
-    int error = error_of(rdma_accept(end->id, &terms));
+    int error = error_of(rdma_accept(ep->id, &param));
     rdmud_sigpipe_discard(is_held);
     return error;
 }
 
-static int reject_call(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int reject_request(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     (void) port;
     bool is_held = rdmud_sigpipe_hold();
-    (void) rdma_reject(end->id, NULL, 0);
-    rdma_destroy_id(end->id);
+    (void) rdma_reject(ep->id, NULL, 0);
+    rdma_destroy_id(ep->id);
     rdmud_sigpipe_discard(is_held);
     return 0;
 }
 
-static void after_reject(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void after_reject(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     (void) port, (void) error;
-    free(end);
+    free(ep);
 }
 
-static void refuse_call(rdmud_rc_port_t *port, struct rdma_cm_id *id)
+static void queue_reject(rdmud_rc_port_t *port, struct rdma_cm_id *id)
 {
-    static const rdmud_rc_task_t rejecting = {reject_call, after_reject, true};
-    rdmud_rc_end_t *bearer = calloc(1, sizeof(*bearer));
-    if (NULL == bearer) {
-        (void) reject_call(port, &(rdmud_rc_end_t){.id = id});
+    static const rdmud_rc_task_t rejecting = {reject_request, after_reject, true};
+    rdmud_rc_ep_t *placeholder = calloc(1, sizeof(*placeholder));
+    if (NULL == placeholder) {
+        (void) reject_request(port, &(rdmud_rc_ep_t){.id = id});
         return;
     }
-    bearer->id = id;
-    rdmud_rc_assign(port, bearer, &rejecting);
+    placeholder->id = id;
+    rdmud_rc_assign(port, placeholder, &rejecting);
 }
 
-static void answer_call(rdmud_rc_port_t *port, struct rdma_cm_id *id, const rdmud_rc_call_t *call)
+static void handle_request(rdmud_rc_port_t *port, struct rdma_cm_id *id,
+                           const rdmud_rc_private_data_t *private_data)
 {
-    static const rdmud_rc_task_t accepting = {accept_call, break_if_failed, false};
-    rdmud_rc_end_t *end = call->index < port->most_ends ? port->ends[call->index] : NULL;
-    if (NULL == end || RDMUD_END_BROKEN == end->state || call->secret != end->own.address.qkey
-        || 0 == call->reads || NULL != end->id) {
-        refuse_call(port, id);
+    static const rdmud_rc_task_t accepting = {accept_request, break_if_failed, false};
+    rdmud_rc_ep_t *ep = private_data->index < port->max_eps ? port->eps[private_data->index] : NULL;
+    if (NULL == ep || RDMUD_EP_BROKEN == ep->state || private_data->secret != ep->own.address.qkey
+        || 0 == private_data->reads || NULL != ep->id) {
+        queue_reject(port, id);
         return;
     }
-    id->context = end;
-    end->id = id;
-    end->caller_reads = call->reads;
-    end->pool->awaits_greeting = true;
-    rdmud_rc_assign(port, end, &accepting);
+    id->context = ep;
+    ep->id = id;
+    ep->initiator_depth = private_data->reads;
+    ep->pool->awaits_greeting = true;
+    rdmud_rc_assign(port, ep, &accepting);
 }
 
-static void greet(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static void greet(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     const rdmud_datagram_t greeting = {.length = 1, .piece_count = 1, .pieces = {{"", 1}}};
-    const rdmud_route_t route = rdmud_rc_route_to(end);
-    rdmud_rc_come_up(port, end);
+    const rdmud_route_t route = rdmud_rc_route_to(ep);
+    rdmud_rc_come_up(port, ep);
     (void) rdmud_rc_send(&port->rc.link, &route, &greeting, 1);
 }
 
 /* Returns 0, or the errno value that breaks the end. */
-static int advance(rdmud_rc_port_t *port, rdmud_rc_end_t *end, enum rdma_cm_event_type event)
+static int advance(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, enum rdma_cm_event_type event)
 {
-    static const rdmud_rc_task_t calling = {place_call, break_if_failed, false};
+    static const rdmud_rc_task_t requesting = {send_request, break_if_failed, false};
     switch (event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
-        return error_of(rdma_resolve_route(end->id, RESOLVE_MILLISECONDS));
+        return error_of(rdma_resolve_route(ep->id, RESOLVE_MILLISECONDS));
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
-        rdmud_rc_assign(port, end, &calling);
+        rdmud_rc_assign(port, ep, &requesting);
         return 0;
     case RDMA_CM_EVENT_ESTABLISHED:
-        if (end->leads) {
-            greet(port, end);
+        if (ep->leads) {
+            greet(port, ep);
         }
         return 0;
     case RDMA_CM_EVENT_REJECTED:
@@ -239,41 +241,41 @@ static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
 {
     enum rdma_cm_event_type type = event->event;
     struct rdma_cm_id *id = event->id;
-    rdmud_rc_call_t call = {0};
+    rdmud_rc_private_data_t private_data = {0};
     if (RDMA_CM_EVENT_CONNECT_REQUEST == type
-        && event->param.conn.private_data_len >= sizeof(call)) {
-        memcpy(&call, event->param.conn.private_data, sizeof(call));
+        && event->param.conn.private_data_len >= sizeof(private_data)) {
+        memcpy(&private_data, event->param.conn.private_data, sizeof(private_data));
     }
-    rdmud_rc_end_t *end = id->context;
+    rdmud_rc_ep_t *ep = id->context;
     rdma_ack_cm_event(event);
     if (RDMA_CM_EVENT_CONNECT_REQUEST == type) {
-        answer_call(port, id, &call);
-    } else if (NULL != end && RDMUD_END_BROKEN != end->state) {
-        break_if_failed(port, end, advance(port, end, type));
+        handle_request(port, id, &private_data);
+    } else if (NULL != ep && RDMUD_EP_BROKEN != ep->state) {
+        break_if_failed(port, ep, advance(port, ep, type));
     }
 }
 
 /* This costs a system call, so it is asked for again only while some end is not up. An end that
  * fails later shows in the CQ, by its flushed receives. */
-static void serve(rdmud_rc_port_t *port)
+static void progress(rdmud_rc_port_t *port)
 {
     struct rdma_cm_event *event = NULL;
     while (0 == rdma_get_cm_event(port->listener->channel, &event)) {
         take_event(port, event);
     }
-    for (uint32_t i = 0; i < port->most_ends; i++) {
-        port->has_chores |= NULL != port->ends[i] && port->ends[i]->state < RDMUD_END_UP;
+    for (uint32_t i = 0; i < port->max_eps; i++) {
+        port->has_deferred_work |= NULL != port->eps[i] && port->eps[i]->state < RDMUD_EP_UP;
     }
 }
 
-static void part(rdmud_rc_end_t *end)
+static void disconnect(rdmud_rc_ep_t *ep)
 {
-    if (NULL != end->id) {
+    if (NULL != ep->id) {
         bool is_held = rdmud_sigpipe_hold(); /* a call that is still unanswered is refused */
-        rdma_destroy_id(end->id);
+        rdma_destroy_id(ep->id);
         rdmud_sigpipe_discard(is_held);
-        end->id = NULL;
+        ep->id = NULL;
     }
 }
 
-const rdmud_rc_joiner_t rdmud_rc_iwarp_joiner = {prepare, join, serve, part, stop};
+const rdmud_rc_cm_t rdmud_rc_cm_iwarp = {prepare, start_connect, progress, disconnect, stop};

@@ -7,6 +7,6 @@
 
 #include "link/verbs/rc/state.h"
 
-extern const rdmud_rc_joiner_t rdmud_rc_iwarp_joiner;
+extern const rdmud_rc_cm_t rdmud_rc_cm_iwarp;
 
 #endif

@@ -9,25 +9,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(rdmud_rc_card_t) == sizeof(rdmud_rc_token_t), "a token is a card");
+_Static_assert(sizeof(rdmud_rc_ep_address_t) == sizeof(rdmud_rc_token_t),
+               "a token holds an endpoint's address");
 
 /* The end's own receives are posted only now, since a poll could meet their completions. */
-static void after_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void after_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     if (0 == error) {
-        port->ends[end->own.index] = end;
-        port->end_count++;
-        port->has_chores |= NULL != port->joiner->serve;
-        end->is_listed = true;
-        end->number = end->qp->qp_num;
-        error = NULL == end->pool ? 0 : rdmud_rc_pool_post(port, end->pool);
+        port->eps[ep->own.index] = ep;
+        port->ep_count++;
+        port->has_deferred_work |= NULL != port->cm->progress;
+        ep->is_listed = true;
+        ep->qp_num = ep->qp->qp_num;
+        error = NULL == ep->pool ? 0 : rdmud_rc_pool_post(port, ep->pool);
     }
     if (0 != error) {
-        rdmud_rc_break(port, end, error);
-    } else if (RDMUD_END_OPENING == end->state) {
-        end->state = RDMUD_END_OPENED;
-        end->must_report_opened = true;
-        rdmud_rc_announce(port, end);
+        rdmud_rc_break(port, ep, error);
+    } else if (RDMUD_EP_OPENING == ep->state) {
+        ep->state = RDMUD_EP_OPENED;
+        ep->must_report_opened = true;
+        rdmud_rc_queue_events(port, ep);
     }
 }
 
@@ -35,60 +36,61 @@ int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_to
 {
     static const rdmud_rc_task_t building = {rdmud_rc_build, after_build, false};
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = calloc(1, sizeof(*end));
-    if (NULL == end) {
+    rdmud_rc_ep_t *ep = calloc(1, sizeof(*ep));
+    if (NULL == ep) {
         return ENOMEM;
     }
-    end->owner = owner;
-    end->token = token;
-    *route = rdmud_rc_route_to(end);
-    rdmud_rc_assign(port, end, &building);
+    ep->owner = owner;
+    ep->token = token;
+    *route = rdmud_rc_route_to(ep);
+    rdmud_rc_assign(port, ep, &building);
     rdmud_rc_advance(port);
-    if (RDMUD_END_OPENING == end->state) {
+    if (RDMUD_EP_OPENING == ep->state) {
         return EINPROGRESS;
     }
-    int error = end->error;
+    int error = ep->error;
     if (0 != error) {
         rdmud_rc_forget(rc, route);
         return error;
     }
-    end->must_report_opened = false;
-    rdmud_rc_forget_news(port, end);
-    memcpy(token, &end->own, sizeof(*token));
+    ep->must_report_opened = false;
+    rdmud_rc_unqueue_events(port, ep);
+    memcpy(token, &ep->own, sizeof(*token));
     return 0;
 }
 
 /* What is wrong in the rest of a card makes the device fail the connection. */
-static bool is_plausible(const rdmud_rc_port_t *port, const rdmud_rc_card_t *card)
+static bool is_plausible(const rdmud_rc_port_t *port, const rdmud_rc_ep_address_t *ep_address)
 {
-    return rdmud_address_affinity(&port->rc.link.address, &card->address, true) > 0
-           && card->address.mtu >= RDMUD_MIN_MTU && card->address.mtu <= RDMUD_MAX_MTU
-           && 0 != card->credits && 0 != card->reads && card->has_srq <= !port->is_iwarp;
+    return rdmud_address_affinity(&port->rc.link.address, &ep_address->address, true) > 0
+           && ep_address->address.mtu >= RDMUD_MIN_MTU && ep_address->address.mtu <= RDMUD_MAX_MTU
+           && 0 != ep_address->credits && 0 != ep_address->reads
+           && ep_address->has_srq <= !port->is_iwarp;
 }
 
 int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
                      bool leads)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
-    memcpy(&end->peer, token, sizeof(end->peer));
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
+    memcpy(&ep->peer, token, sizeof(ep->peer));
     int error = EINVAL;
-    if (RDMUD_END_OPENED == end->state && is_plausible(port, &end->peer)) {
-        end->state = RDMUD_END_JOINING;
-        end->leads = leads;
-        end->mtu = RDMUD_MIN(end->own.address.mtu, end->peer.address.mtu);
-        end->inline_size = RDMUD_MIN(end->inline_size, end->mtu);
-        end->writes = 0 != end->own.ring && 0 != end->peer.ring;
-        end->needs_credit = end->writes || !end->peer.has_srq;
-        error = port->joiner->join(port, end);
+    if (RDMUD_EP_OPENED == ep->state && is_plausible(port, &ep->peer)) {
+        ep->state = RDMUD_EP_CONNECTING;
+        ep->leads = leads;
+        ep->mtu = RDMUD_MIN(ep->own.address.mtu, ep->peer.address.mtu);
+        ep->inline_size = RDMUD_MIN(ep->inline_size, ep->mtu);
+        ep->writes = 0 != ep->own.ring && 0 != ep->peer.ring;
+        ep->needs_credit = ep->writes || !ep->peer.has_srq;
+        error = port->cm->start_connect(port, ep);
     }
     if (0 == error) {
         rdmud_rc_advance(port);
-        error = end->error;
+        error = ep->error;
     }
     if (0 != error) {
-        rdmud_rc_silence(end);
-        rdmud_rc_forget_news(port, end);
+        rdmud_rc_mark_broken(ep);
+        rdmud_rc_unqueue_events(port, ep);
     }
     return error;
 }
@@ -98,91 +100,91 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
  * mistaken for those of its successor. So the CQ is emptied both before and after, once a receive
  * that was under way has been flushed into it. */
 
-static int release(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int release(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    rdmud_rc_free_buffers(end);
-    if (end->was_last) {
-        rdmud_rc_unshare(port);
+    rdmud_rc_free_buffers(ep);
+    if (ep->was_last) {
+        rdmud_rc_destroy_shared(port);
     }
     return 0;
 }
 
-static void after_release(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void after_release(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     (void) error;
-    end->is_gone = true;
-    if (end->is_forgotten) {
-        free(end);
+    ep->is_gone = true;
+    if (ep->is_forgotten) {
+        free(ep);
     } else {
-        rdmud_rc_announce(port, end);
+        rdmud_rc_queue_events(port, ep);
     }
 }
 
-static int destroy(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int destroy(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     (void) port;
-    rdmud_rc_destroy_qp(end);
+    rdmud_rc_destroy_qp(ep);
     return 0;
 }
 
-static void after_destroy(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void after_destroy(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     static const rdmud_rc_task_t releasing = {release, after_release, true};
     (void) error;
     rdmud_rc_drain(port);
-    port->ends[end->own.index] = NULL;
-    end->is_listed = false;
-    end->was_last = 0 == --port->end_count;
-    if (end->was_last) {
+    port->eps[ep->own.index] = NULL;
+    ep->is_listed = false;
+    ep->was_last = 0 == --port->ep_count;
+    if (ep->was_last) {
         rdmud_rc_drop_backlog(port);
         rdmud_rc_pool_retire(&port->pool);
     }
-    rdmud_rc_pool_retire(&end->pool);
-    rdmud_rc_assign(port, end, &releasing);
+    rdmud_rc_pool_retire(&ep->pool);
+    rdmud_rc_assign(port, ep, &releasing);
 }
 
-static int flush(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int flush(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-    if (end->is_listed && 0 == ibv_modify_qp(end->qp, &failed, IBV_QP_STATE) && NULL != port->srq
-        && port->end_count > 1) {
-        rdmud_adapter_await_flush(port->device.adapter, &end->is_flushed);
+    if (ep->is_listed && 0 == ibv_modify_qp(ep->qp, &failed, IBV_QP_STATE) && NULL != port->srq
+        && port->ep_count > 1) {
+        rdmud_adapter_await_flush(port->device.adapter, &ep->is_flushed);
     }
-    if (NULL != port->joiner->part) {
-        port->joiner->part(end);
+    if (NULL != port->cm->disconnect) {
+        port->cm->disconnect(ep);
     }
     return 0;
 }
 
-static void after_flush(rdmud_rc_port_t *port, rdmud_rc_end_t *end, int error)
+static void after_flush(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     static const rdmud_rc_task_t destroying = {destroy, after_destroy, true};
-    if (!end->is_listed) { /* it was closed during a build that then failed */
-        after_release(port, end, error);
+    if (!ep->is_listed) { /* it was closed during a build that then failed */
+        after_release(port, ep, error);
         return;
     }
     rdmud_rc_drain(port);
-    end->number = 0;
-    rdmud_rc_assign(port, end, &destroying);
+    ep->qp_num = 0;
+    rdmud_rc_assign(port, ep, &destroying);
 }
 
-static void begin_closing(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static void begin_closing(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     static const rdmud_rc_task_t flushing = {flush, after_flush, true};
-    end->is_closing = true;
-    end->is_gone = !end->is_listed && end != port->task_end;
-    rdmud_rc_silence(end);
-    rdmud_rc_forget_news(port, end);
-    rdmud_rc_assign(port, end, end->is_gone ? NULL : &flushing);
+    ep->is_closing = true;
+    ep->is_gone = !ep->is_listed && ep != port->task_ep;
+    rdmud_rc_mark_broken(ep);
+    rdmud_rc_unqueue_events(port, ep);
+    rdmud_rc_assign(port, ep, ep->is_gone ? NULL : &flushing);
     rdmud_rc_advance(port);
 }
 
-static bool free_if_gone(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static bool free_if_gone(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    bool is_gone = end->is_gone;
+    bool is_gone = ep->is_gone;
     if (is_gone) {
-        rdmud_rc_forget_news(port, end);
-        free(end);
+        rdmud_rc_unqueue_events(port, ep);
+        free(ep);
     }
     return is_gone;
 }
@@ -190,22 +192,22 @@ static bool free_if_gone(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
 int rdmud_rc_close(rdmud_rc_t *rc, const rdmud_route_t *route)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
-    begin_closing(port, end);
-    return free_if_gone(port, end) ? 0 : EINPROGRESS;
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
+    begin_closing(port, ep);
+    return free_if_gone(port, ep) ? 0 : EINPROGRESS;
 }
 
 void rdmud_rc_forget(rdmud_rc_t *rc, const rdmud_route_t *route)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
-    if (!end->is_closing) {
-        begin_closing(port, end);
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
+    if (!ep->is_closing) {
+        begin_closing(port, ep);
     }
-    while (end->is_listed && end->transfers_started != end->transfers_done) {
+    while (ep->is_listed && ep->transfers_started != ep->transfers_done) {
         (void) rdmud_rc_await_task(port);
     }
-    if (!free_if_gone(port, end)) {
-        end->is_forgotten = true;
+    if (!free_if_gone(port, ep)) {
+        ep->is_forgotten = true;
     }
 }

@@ -3,7 +3,7 @@
 #include "link/verbs/memlock.h"
 
 enum {
-    PLANNED_ENDS = 16 /* memlock is shared among so many; more may fail to open */
+    PLANNED_EPS = 16 /* memlock is shared among so many; more may fail to open */
 };
 
 bool rdmud_rc_shrink(rdmud_rc_port_t *port)
@@ -23,17 +23,18 @@ static uint32_t own_receives(const rdmud_rc_port_t *port)
 /* Any request can complete, signalled or not, and a CQ that overflows is lost for good. */
 size_t rdmud_rc_completions_needed(const rdmud_rc_port_t *port)
 {
-    size_t per_end = rdmud_rc_send_places(port) + own_receives(port);
-    return port->srq_depth + port->most_ends * per_end;
+    size_t per_ep = rdmud_rc_max_send_wr(port) + own_receives(port);
+    return port->srq_depth + port->max_eps * per_ep;
 }
 
 static size_t footprint(const rdmud_rc_port_t *port)
 {
-    size_t cells = port->send_depth + own_receives(port) + (port->wants_writes ? port->credits : 0);
-    size_t per_end =
-        cells * port->cell_size + (size_t) rdmud_rc_send_places(port) * RDMUD_SEND_ENTRY_BYTES;
-    return RDMUD_MIN(port->most_ends, (uint32_t) PLANNED_ENDS) * per_end
-           + (size_t) port->srq_depth * (port->cell_size + RDMUD_RECEIVE_ENTRY_BYTES)
+    size_t buffers =
+        port->send_depth + own_receives(port) + (port->wants_writes ? port->credits : 0);
+    size_t per_ep =
+        buffers * port->buffer_size + (size_t) rdmud_rc_max_send_wr(port) * RDMUD_SEND_ENTRY_BYTES;
+    return RDMUD_MIN(port->max_eps, (uint32_t) PLANNED_EPS) * per_ep
+           + (size_t) port->srq_depth * (port->buffer_size + RDMUD_RECEIVE_ENTRY_BYTES)
            + rdmud_rc_completions_needed(port) * RDMUD_COMPLETION_BYTES;
 }
 
@@ -56,13 +57,13 @@ void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
     const struct ibv_device_attr *limits = port->device.limits;
     int reads = RDMUD_MIN(limits->max_qp_rd_atom, limits->max_qp_init_rd_atom);
     port->reads = (uint8_t) RDMUD_MIN(reads, RDMUD_RC_TRANSFERS);
-    port->most_ends = rdmud_depth_clamped(settings->rc_max, UINT16_MAX);
+    port->max_eps = rdmud_depth_clamped(settings->rc_max, UINT16_MAX);
     port->rc.transfer_depth = rdmud_depth_clamped(RDMUD_RC_TRANSFERS, limits->max_qp_wr / 8);
-    int other_places = (int) rdmud_rc_send_places(port);
+    int other_requests = (int) rdmud_rc_max_send_wr(port);
     port->send_depth =
-        rdmud_depth_clamped(settings->rc_send_depth, limits->max_qp_wr - other_places);
+        rdmud_depth_clamped(settings->rc_send_depth, limits->max_qp_wr - other_requests);
     port->credits = rdmud_depth_clamped(settings->rc_receive_depth,
-                                        RDMUD_MIN(limits->max_qp_wr, RDMUD_RC_MOST_CREDITS));
+                                        RDMUD_MIN(limits->max_qp_wr, RDMUD_RC_MAX_CREDITS));
     if (settings->use_srq && !port->is_iwarp && limits->max_srq > 0) {
         port->srq_depth = rdmud_depth_clamped(settings->srq_depth, limits->max_srq_wr);
     }
@@ -76,10 +77,10 @@ bool rdmud_rc_fit(rdmud_rc_port_t *port)
 {
     while (rdmud_rc_completions_needed(port) > (size_t) port->device.limits->max_cqe) {
         if (!rdmud_rc_shrink(port)) {
-            if (port->most_ends <= 1) {
+            if (port->max_eps <= 1) {
                 return false;
             }
-            port->most_ends--;
+            port->max_eps--;
         }
     }
     derive_limits(port);

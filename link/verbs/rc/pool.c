@@ -12,8 +12,8 @@ enum {
 int rdmud_rc_pool_post(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 {
     struct ibv_recv_wr *refused = NULL;
-    int error = NULL == pool->end ? ibv_post_srq_recv(port->srq, pool->idle, &refused)
-                                  : ibv_post_recv(pool->end->qp, pool->idle, &refused);
+    int error = NULL == pool->ep ? ibv_post_srq_recv(port->srq, pool->idle, &refused)
+                                 : ibv_post_recv(pool->ep->qp, pool->idle, &refused);
     pool->posted_count += pool->idle_count;
     pool->idle_count = 0;
     pool->idle = NULL;
@@ -23,34 +23,34 @@ int rdmud_rc_pool_post(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 static void prepare_slot(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool, uint32_t index)
 {
     rdmud_rc_slot_t *slot = &pool->slots[index];
-    const uint8_t *cell = (uint8_t *) pool->region->addr + (size_t) index * port->cell_size;
+    const uint8_t *buffer = (uint8_t *) pool->region->addr + (size_t) index * port->buffer_size;
     *slot = (rdmud_rc_slot_t){
-        .arrival = {.link = &port->rc.link, .data = cell},
+        .arrival = {.link = &port->rc.link, .data = buffer},
         .pool = pool,
         .request = {(uintptr_t) slot, pool->idle, &slot->segment, 1},
-        .segment = {(uintptr_t) cell, port->rc.link.address.mtu, pool->region->lkey},
+        .segment = {(uintptr_t) buffer, port->rc.link.address.mtu, pool->region->lkey},
     };
     pool->idle = &slot->request;
     pool->idle_count++;
 }
 
-int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_end_t *end, rdmud_rc_pool_t **result)
+int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, rdmud_rc_pool_t **result)
 {
-    uint32_t depth = NULL == end ? port->srq_depth : port->credits;
+    uint32_t depth = NULL == ep ? port->srq_depth : port->credits;
     rdmud_rc_pool_t *pool = calloc(1, sizeof(*pool) + depth * sizeof(*pool->slots));
     if (NULL == pool) {
         return ENOMEM;
     }
-    pool->region = rdmud_device_pin_buffers(&port->device, (size_t) depth * port->cell_size, 0);
+    pool->region = rdmud_device_pin_buffers(&port->device, (size_t) depth * port->buffer_size, 0);
     if (NULL == pool->region) {
         int error = rdmud_verb_error();
         free(pool);
         return error;
     }
-    pool->end = end;
+    pool->ep = ep;
     pool->depth = depth;
     pool->watermark = 1 + depth / 4;
-    if (NULL == end) {
+    if (NULL == ep) {
         pool->watermark = RDMUD_MIN(pool->watermark, (uint32_t) HIGHEST_SRQ_WATERMARK);
     }
     for (uint32_t i = 0; i < depth; i++) {
@@ -68,18 +68,18 @@ void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool)
     }
 }
 
-static void refill_end(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
+static void refill_ep(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 {
-    rdmud_rc_end_t *end = pool->end;
-    if (RDMUD_END_BROKEN == end->state) {
+    rdmud_rc_ep_t *ep = pool->ep;
+    if (RDMUD_EP_BROKEN == ep->state) {
         return;
     }
-    end->credits_owed += pool->idle_count;
+    ep->credits_owed += pool->idle_count;
     int error = rdmud_rc_pool_post(port, pool);
     if (0 == error) {
-        rdmud_rc_return_credits(port, end);
+        rdmud_rc_return_credits(port, ep);
     } else {
-        rdmud_rc_break(port, end, error);
+        rdmud_rc_break(port, ep, error);
     }
 }
 
@@ -89,8 +89,8 @@ void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
         if (pool->idle_count == pool->depth) {
             rdmud_rc_pool_destroy(pool);
         }
-    } else if (NULL != pool->end) {
-        refill_end(port, pool);
+    } else if (NULL != pool->ep) {
+        refill_ep(port, pool);
     } else {
         int error = rdmud_rc_pool_post(port, pool);
         if (0 != error) {

@@ -4,8 +4,8 @@
 
 #include "link/verbs/rc/state.h"
 
-/* Makes the buffers of an end, or of the SRQ if `end` is NULL. Returns 0 or an errno value. */
-int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_end_t *end, rdmud_rc_pool_t **result);
+/* Makes the buffers of an end, or of the SRQ if `ep` is NULL. Returns 0 or an errno value. */
+int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, rdmud_rc_pool_t **result);
 void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool); /* or NULL */
 
 /* Posts the idle slots. Returns 0 or an errno value, which is the end of the queue. */

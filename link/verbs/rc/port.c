@@ -66,10 +66,10 @@ static int no_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 static int rc_arm(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    if (0 == port->end_count) {
+    if (0 == port->ep_count) {
         return port->descriptor;
     }
-    port->has_chores |= NULL != port->joiner->serve;
+    port->has_deferred_work |= NULL != port->cm->progress;
     return 0 == rdmud_completions_arm(&port->completions) ? port->descriptor : -1;
 }
 
@@ -83,9 +83,9 @@ static void close_descriptors(const rdmud_rc_port_t *port)
     }
 }
 
-static void forget_end(rdmud_rc_port_t *port, const rdmud_rc_end_t *end)
+static void forget_ep(rdmud_rc_port_t *port, const rdmud_rc_ep_t *ep)
 {
-    const rdmud_route_t route = rdmud_rc_route_to(end);
+    const rdmud_route_t route = rdmud_rc_route_to(ep);
     rdmud_rc_forget(&port->rc, &route);
 }
 
@@ -96,12 +96,12 @@ static void rc_close_port(rdmud_link_t *link)
     port->uses_threads = false;
     while (rdmud_rc_await_task(port)) {
     }
-    while (NULL != port->with_news) {
-        forget_end(port, port->with_news);
+    while (NULL != port->with_events) {
+        forget_ep(port, port->with_events);
     }
-    for (uint32_t i = 0; 0 != port->end_count; i++) {
-        if (NULL != port->ends[i]) {
-            forget_end(port, port->ends[i]);
+    for (uint32_t i = 0; 0 != port->ep_count; i++) {
+        if (NULL != port->eps[i]) {
+            forget_ep(port, port->eps[i]);
         }
     }
     close_descriptors(port);
@@ -170,7 +170,7 @@ static bool open_descriptors(rdmud_rc_port_t *port)
 }
 
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
-                     const rdmud_link_settings_t *settings, const rdmud_rc_joiner_t *joiner)
+                     const rdmud_link_settings_t *settings, const rdmud_rc_cm_t *cm)
 {
     enum ibv_transport_type transport = device->context->device->transport_type;
     bool is_iwarp = IBV_TRANSPORT_IWARP == transport;
@@ -183,13 +183,13 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
     }
     *port = (rdmud_rc_port_t){
         .rc = {.link = {.ops = &link_ops, .address = link->address}, .ops = &rc_ops},
-        .cell_size = rdmud_cell_size(link->address.mtu),
+        .buffer_size = rdmud_buffer_size(link->address.mtu),
         .wanted_inline = settings->inline_size,
         /* A write uses up a receive and a completion just as a send does, and credits besides. */
         .wants_writes = RDMUD_RC_MODE_WRITE == settings->rc_mode && !is_iwarp,
         .is_iwarp = is_iwarp,
         .uses_threads = settings->uses_threads,
-        .joiner = joiner,
+        .cm = cm,
         .device = *device,
     };
     if (!size_up(port, settings) || !open_descriptors(port)) {
@@ -203,6 +203,6 @@ void rdmud_rc_describe(const rdmud_link_t *link, char *text)
 {
     const rdmud_rc_port_t *port = rdmud_rc_port_of(&link->rc->link);
     rdmud_text_append(text, " rc_max=%u rc_window=%u srq_depth=%u rc_writes=%d odp=%d",
-                      port->most_ends, port->rc.window, port->srq_depth, port->wants_writes,
+                      port->max_eps, port->rc.window, port->srq_depth, port->wants_writes,
                       port->uses_odp);
 }

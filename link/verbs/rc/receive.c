@@ -25,16 +25,16 @@ void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
     }
 }
 
-static bool has_number(const rdmud_rc_end_t *end, uint32_t qp_number)
+static bool has_qp_num(const rdmud_rc_ep_t *ep, uint32_t qp_number)
 {
-    return 0 != end->number && qp_number == end->number;
+    return 0 != ep->qp_num && qp_number == ep->qp_num;
 }
 
 static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
 {
-    for (uint32_t i = 0; i < port->most_ends; i++) {
-        if (NULL != port->ends[i] && has_number(port->ends[i], qp_number)) {
-            rdmud_rc_break(port, port->ends[i], EIO);
+    for (uint32_t i = 0; i < port->max_eps; i++) {
+        if (NULL != port->eps[i] && has_qp_num(port->eps[i], qp_number)) {
+            rdmud_rc_break(port, port->eps[i], EIO);
         }
     }
 }
@@ -44,18 +44,18 @@ static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completio
                            const rdmud_rc_slot_t *slot)
 {
     uint32_t index = be32toh(completion->imm_data);
-    rdmud_rc_end_t *end = index < port->most_ends ? port->ends[index] : NULL;
-    if (NULL == end || !has_number(end, completion->qp_num) || !end->writes
-        || completion->byte_len > end->mtu) {
+    rdmud_rc_ep_t *ep = index < port->max_eps ? port->eps[index] : NULL;
+    if (NULL == ep || !has_qp_num(ep, completion->qp_num) || !ep->writes
+        || completion->byte_len > ep->mtu) {
         return false;
     }
-    const uint8_t *ring = end->ring->addr;
-    memcpy((void *) slot->arrival.data, ring + (size_t) end->own_ring_cell * port->cell_size,
+    const uint8_t *ring = ep->ring->addr;
+    memcpy((void *) slot->arrival.data, ring + (size_t) ep->own_ring_index * port->buffer_size,
            completion->byte_len);
-    end->own_ring_cell = (end->own_ring_cell + 1) % port->credits;
+    ep->own_ring_index = (ep->own_ring_index + 1) % port->credits;
     /* Without an SRQ, the credit goes back when the receive is posted again. */
-    if (NULL == end->pool && ++end->credits_owed > port->credits / 4) {
-        rdmud_rc_return_credits(port, end);
+    if (NULL == ep->pool && ++ep->credits_owed > port->credits / 4) {
+        rdmud_rc_return_credits(port, ep);
     }
     return true;
 }
@@ -68,12 +68,12 @@ static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct i
     bool succeeded = IBV_WC_SUCCESS == completion->status;
     if (succeeded && pool->awaits_greeting) {
         pool->awaits_greeting = false;
-        pool->end->was_greeted = true;
-        rdmud_rc_come_up(port, pool->end);
+        pool->ep->was_greeted = true;
+        rdmud_rc_come_up(port, pool->ep);
     } else if (succeeded && copy_from_ring(port, completion, slot)) {
         return true;
-    } else if (NULL != pool->end) {
-        rdmud_rc_break(port, pool->end, EIO);
+    } else if (NULL != pool->ep) {
+        rdmud_rc_break(port, pool->ep, EIO);
     } else {
         break_receiver(port, completion->qp_num);
     }
@@ -111,18 +111,18 @@ static rdmud_arrival_t *pop_backlog(rdmud_rc_port_t *port)
     return &slot->arrival;
 }
 
-static RDMUD_OUT_OF_LINE int do_chores(rdmud_rc_port_t *port, rdmud_arrival_t **arrivals)
+static RDMUD_OUT_OF_LINE int do_deferred_work(rdmud_rc_port_t *port, rdmud_arrival_t **arrivals)
 {
-    port->has_chores = false;
-    if (0 != port->end_count && NULL != port->joiner->serve) {
-        port->joiner->serve(port);
+    port->has_deferred_work = false;
+    if (0 != port->ep_count && NULL != port->cm->progress) {
+        port->cm->progress(port);
     }
     rdmud_rc_advance(port);
     int lent = 0;
     while (NULL != port->backlog && lent < RDMUD_MAX_POLL) {
         arrivals[lent++] = pop_backlog(port);
     }
-    port->has_chores |= NULL != port->backlog;
+    port->has_deferred_work |= NULL != port->backlog;
     return lent;
 }
 
@@ -152,13 +152,13 @@ static RDMUD_OUT_OF_LINE int take_all(rdmud_rc_port_t *port, struct ibv_wc *comp
 int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    if (RDMUD_UNLIKELY(port->has_chores)) {
-        int lent = do_chores(port, arrivals);
+    if (RDMUD_UNLIKELY(port->has_deferred_work)) {
+        int lent = do_deferred_work(port, arrivals);
         if (0 != lent) {
             return lent;
         }
     }
-    if (0 == port->end_count) {
+    if (0 == port->ep_count) {
         return 0;
     }
     struct ibv_wc completions[RDMUD_MAX_POLL];
@@ -183,7 +183,7 @@ void rdmud_rc_drain(rdmud_rc_port_t *port)
             *(NULL == port->backlog ? &port->backlog : port->backlog_end) = &slot->request;
             slot->request.next = NULL;
             port->backlog_end = &slot->request.next;
-            port->has_chores = true;
+            port->has_deferred_work = true;
         }
     }
 }

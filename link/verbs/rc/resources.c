@@ -7,91 +7,91 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 
-static int create_queue_pair(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int create_qp(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     struct ibv_qp_init_attr request = {
-        .qp_context = &end->is_flushed,
+        .qp_context = &ep->is_flushed,
         .qp_type = IBV_QPT_RC,
         .send_cq = port->completions.cq,
         .recv_cq = port->completions.cq,
         .srq = port->srq,
-        .cap = {.max_send_wr = rdmud_rc_send_places(port),
+        .cap = {.max_send_wr = rdmud_rc_max_send_wr(port),
                 .max_recv_wr = NULL == port->srq ? port->credits : 0,
                 .max_send_sge = 1,
                 .max_recv_sge = NULL == port->srq ? 1 : 0},
     };
-    end->qp = rdmud_queue_pair_create(&port->device, &request, port->wanted_inline,
-                                      port->rc.link.address.mtu);
-    end->inline_size = request.cap.max_inline_data;
-    return NULL == end->qp ? rdmud_verb_error() : port->joiner->prepare(port, end);
+    ep->qp =
+        rdmud_qp_create(&port->device, &request, port->wanted_inline, port->rc.link.address.mtu);
+    ep->inline_size = request.cap.max_inline_data;
+    return NULL == ep->qp ? rdmud_verb_error() : port->cm->prepare(port, ep);
 }
 
-static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    size_t cell_size = port->cell_size;
-    end->outbox = rdmud_device_pin_buffers(&port->device, port->send_depth * cell_size, 0);
-    if (NULL == end->outbox) {
+    size_t buffer_size = port->buffer_size;
+    ep->send_buffers = rdmud_device_pin_buffers(&port->device, port->send_depth * buffer_size, 0);
+    if (NULL == ep->send_buffers) {
         return rdmud_verb_error();
     }
     if (port->wants_writes) {
-        end->ring = rdmud_device_pin_buffers(&port->device, port->credits * cell_size,
-                                             IBV_ACCESS_REMOTE_WRITE);
-        if (NULL == end->ring) {
+        ep->ring = rdmud_device_pin_buffers(&port->device, port->credits * buffer_size,
+                                            IBV_ACCESS_REMOTE_WRITE);
+        if (NULL == ep->ring) {
             return rdmud_verb_error();
         }
-        end->own.ring = (uintptr_t) end->ring->addr;
-        end->own.ring_key = end->ring->rkey;
+        ep->own.ring = (uintptr_t) ep->ring->addr;
+        ep->own.ring_key = ep->ring->rkey;
     }
-    return NULL == port->srq ? rdmud_rc_pool_create(port, end, &end->pool) : 0;
+    return NULL == port->srq ? rdmud_rc_pool_create(port, ep, &ep->pool) : 0;
 }
 
-/* Returns 0 or an errno value. Either way, what it made is in `end`. */
-static int build_end(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+/* Returns 0 or an errno value. Either way, what it made is in `ep`. */
+static int build_ep(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    end->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + end->own.index;
-    *end->mailbox = (rdmud_rc_mailbox_t){0};
-    end->own.address = port->rc.link.address;
-    end->own.mailbox = (uintptr_t) end->mailbox;
-    end->own.mailbox_key = port->mailboxes->rkey;
-    end->own.credits = (uint8_t) port->credits;
-    end->own.reads = port->reads;
-    end->own.has_srq = NULL != port->srq;
-    if (getrandom(&end->own.address.qkey, sizeof(end->own.address.qkey), GRND_NONBLOCK) < 0) {
+    ep->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + ep->own.index;
+    *ep->mailbox = (rdmud_rc_mailbox_t){0};
+    ep->own.address = port->rc.link.address;
+    ep->own.mailbox = (uintptr_t) ep->mailbox;
+    ep->own.mailbox_key = port->mailboxes->rkey;
+    ep->own.credits = (uint8_t) port->credits;
+    ep->own.reads = port->reads;
+    ep->own.has_srq = NULL != port->srq;
+    if (getrandom(&ep->own.address.qkey, sizeof(ep->own.address.qkey), GRND_NONBLOCK) < 0) {
         return errno;
     }
-    int error = create_queue_pair(port, end);
-    return 0 == error ? create_buffers(port, end) : error;
+    int error = create_qp(port, ep);
+    return 0 == error ? create_buffers(port, ep) : error;
 }
 
-void rdmud_rc_destroy_qp(rdmud_rc_end_t *end)
+void rdmud_rc_destroy_qp(rdmud_rc_ep_t *ep)
 {
-    if (NULL != end->qp) {
-        ibv_destroy_qp(end->qp);
-        end->qp = NULL;
+    if (NULL != ep->qp) {
+        ibv_destroy_qp(ep->qp);
+        ep->qp = NULL;
     }
 }
 
-void rdmud_rc_free_buffers(rdmud_rc_end_t *end)
+void rdmud_rc_free_buffers(rdmud_rc_ep_t *ep)
 {
-    rdmud_rc_pool_destroy(end->pool);
-    rdmud_device_free_buffers(end->outbox);
-    rdmud_device_free_buffers(end->ring);
-    end->pool = NULL;
-    end->outbox = end->ring = NULL;
+    rdmud_rc_pool_destroy(ep->pool);
+    rdmud_device_free_buffers(ep->send_buffers);
+    rdmud_device_free_buffers(ep->ring);
+    ep->pool = NULL;
+    ep->send_buffers = ep->ring = NULL;
 }
 
-static int build_another(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int build_another(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    if (port->end_count == port->most_ends) {
+    if (port->ep_count == port->max_eps) {
         return ENOSPC;
     }
-    while (NULL != port->ends[end->own.index]) {
-        end->own.index++;
+    while (NULL != port->eps[ep->own.index]) {
+        ep->own.index++;
     }
-    int error = build_end(port, end);
+    int error = build_ep(port, ep);
     if (0 != error) {
-        rdmud_rc_destroy_qp(end);
-        rdmud_rc_free_buffers(end);
+        rdmud_rc_destroy_qp(ep);
+        rdmud_rc_free_buffers(ep);
     }
     return error;
 }
@@ -128,12 +128,12 @@ static int create_shared(rdmud_rc_port_t *port)
 {
     rdmud_adapter_count_events(port->device.adapter);
     port->shared_faults_seen = port->device.adapter->shared_faults; /* those were of other queues */
-    port->ends = calloc(port->most_ends, sizeof(rdmud_rc_end_t *));
-    if (NULL == port->ends) {
+    port->eps = calloc(port->max_eps, sizeof(rdmud_rc_ep_t *));
+    if (NULL == port->eps) {
         return ENOMEM;
     }
     port->mailboxes =
-        rdmud_device_pin_buffers(&port->device, port->most_ends * sizeof(rdmud_rc_mailbox_t),
+        rdmud_device_pin_buffers(&port->device, port->max_eps * sizeof(rdmud_rc_mailbox_t),
                                  IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
     if (NULL == port->mailboxes) {
         return rdmud_verb_error();
@@ -150,9 +150,9 @@ static int create_shared(rdmud_rc_port_t *port)
 }
 
 /* The first end settles the depths. A shortage may pass, so they shrink only if that helps. */
-static int build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+static int build_first(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    const uint32_t most_ends = port->most_ends;
+    const uint32_t max_eps = port->max_eps;
     const uint32_t send_depth = port->send_depth;
     const uint32_t credits = port->credits;
     const uint32_t srq_depth = port->srq_depth;
@@ -162,14 +162,14 @@ static int build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
         had_srq = 0 != port->srq_depth;
         error = rdmud_rc_fit(port) ? create_shared(port) : ENOSPC;
         if (0 == error) {
-            error = build_another(port, end);
+            error = build_another(port, ep);
         }
         if (0 == error) {
             return 0;
         }
-        rdmud_rc_unshare(port);
+        rdmud_rc_destroy_shared(port);
     } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && rdmud_rc_shrink(port)));
-    port->most_ends = most_ends;
+    port->max_eps = max_eps;
     port->send_depth = send_depth;
     port->credits = credits;
     port->srq_depth = srq_depth;
@@ -177,13 +177,13 @@ static int build_first(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
     return error;
 }
 
-void rdmud_rc_unshare(rdmud_rc_port_t *port)
+void rdmud_rc_destroy_shared(rdmud_rc_port_t *port)
 {
     if (NULL != port->completions.cq) { /* first, since nobody clears it any more */
         rdmud_rc_unwatch(port, port->completions.descriptor);
     }
-    if (NULL != port->joiner->stop) {
-        port->joiner->stop(port);
+    if (NULL != port->cm->stop) {
+        port->cm->stop(port);
     }
     if (NULL != port->srq) {
         ibv_destroy_srq(port->srq);
@@ -191,14 +191,14 @@ void rdmud_rc_unshare(rdmud_rc_port_t *port)
     rdmud_rc_pool_destroy(port->pool);
     rdmud_completions_destroy(&port->completions);
     rdmud_device_free_buffers(port->mailboxes);
-    free(port->ends);
+    free(port->eps);
     port->srq = NULL;
     port->pool = NULL;
     port->mailboxes = NULL;
-    port->ends = NULL;
+    port->eps = NULL;
 }
 
-int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    return 0 == port->end_count ? build_first(port, end) : build_another(port, end);
+    return 0 == port->ep_count ? build_first(port, ep) : build_another(port, ep);
 }

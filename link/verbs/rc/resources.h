@@ -6,7 +6,7 @@
 #include "link/verbs/rc/state.h"
 
 /* Destroys what the ends share, or as much of it as there is. Blocks. */
-void rdmud_rc_unshare(rdmud_rc_port_t *port);
+void rdmud_rc_destroy_shared(rdmud_rc_port_t *port);
 
 /* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
 int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor);
@@ -16,12 +16,12 @@ void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor);
 
 /* Creates the QP and buffers of an endpoint, and for the port's first endpoint also the shared
  * objects. Returns 0, or an errno value with nothing created. Blocks. */
-int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+int rdmud_rc_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
 
 /* Destroys the endpoint's QP, if it has one. Blocks. */
-void rdmud_rc_destroy_qp(rdmud_rc_end_t *end);
+void rdmud_rc_destroy_qp(rdmud_rc_ep_t *ep);
 
 /* Deregisters and frees the endpoint's buffers. Its QP must be gone. Blocks. */
-void rdmud_rc_free_buffers(rdmud_rc_end_t *end);
+void rdmud_rc_free_buffers(rdmud_rc_ep_t *ep);
 
 #endif

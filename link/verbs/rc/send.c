@@ -11,9 +11,9 @@ enum {
     NUMBER_SHIFT = 32,
 };
 
-static inline uint64_t work_id(const rdmud_rc_end_t *end, rdmud_rc_work_t work, uint32_t number)
+static inline uint64_t work_id(const rdmud_rc_ep_t *ep, rdmud_rc_work_t work, uint32_t number)
 {
-    return (uint64_t) number << NUMBER_SHIFT | (uint64_t) end->own.index << INDEX_SHIFT | work;
+    return (uint64_t) number << NUMBER_SHIFT | (uint64_t) ep->own.index << INDEX_SHIFT | work;
 }
 
 static RDMUD_OUT_OF_LINE int post_without_signal(struct ibv_qp *qp, struct ibv_send_wr *chain)
@@ -25,88 +25,89 @@ static RDMUD_OUT_OF_LINE int post_without_signal(struct ibv_qp *qp, struct ibv_s
     return error;
 }
 
-static inline bool post(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *chain)
+static inline bool post(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, struct ibv_send_wr *chain)
 {
     struct ibv_send_wr *refused = NULL;
     port->rc.link.posts++;
-    int error = RDMUD_UNLIKELY(port->raises_sigpipe) ? post_without_signal(end->qp, chain)
-                                                     : ibv_post_send(end->qp, chain, &refused);
+    int error = RDMUD_UNLIKELY(port->raises_sigpipe) ? post_without_signal(ep->qp, chain)
+                                                     : ibv_post_send(ep->qp, chain, &refused);
     if (RDMUD_UNLIKELY(0 != error)) {
-        rdmud_rc_break(port, end, error);
+        rdmud_rc_break(port, ep, error);
     }
     return 0 == error;
 }
 
-static void aim_at_ring(rdmud_rc_end_t *end, struct ibv_send_wr *request)
+static void redirect_to_ring(rdmud_rc_ep_t *ep, struct ibv_send_wr *request)
 {
-    uint64_t offset = (uint64_t) end->peer_ring_cell * rdmud_cell_size(end->peer.address.mtu);
+    uint64_t offset = (uint64_t) ep->peer_ring_index * rdmud_buffer_size(ep->peer.address.mtu);
     request->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    request->imm_data = htobe32(end->peer.index);
-    request->wr.rdma.remote_addr = end->peer.ring + offset;
-    request->wr.rdma.rkey = end->peer.ring_key;
-    end->peer_ring_cell = (end->peer_ring_cell + 1) % end->peer.credits;
+    request->imm_data = htobe32(ep->peer.index);
+    request->wr.rdma.remote_addr = ep->peer.ring + offset;
+    request->wr.rdma.rkey = ep->peer.ring_key;
+    ep->peer_ring_index = (ep->peer_ring_index + 1) % ep->peer.credits;
 }
 
 /* Sets only the fields that a device reads, since a request is large. */
-static inline void describe_request(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+static inline void describe_request(const rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
                                     struct ibv_send_wr *request, struct ibv_sge *segment,
                                     unsigned flags)
 {
-    end->room--;
-    request->wr_id = work_id(end, RDMUD_WORK_DATAGRAM, ++end->sent);
+    ep->room--;
+    request->wr_id = work_id(ep, RDMUD_WORK_DATAGRAM, ++ep->sent);
     request->next = NULL;
     request->sg_list = segment;
     request->num_sge = 1;
     request->opcode = IBV_WR_SEND;
-    request->send_flags = 0 == (end->sent & port->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+    request->send_flags = 0 == (ep->sent & port->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
     request->imm_data = 0;
-    if (RDMUD_UNLIKELY(end->writes)) {
-        aim_at_ring(end, request);
+    if (RDMUD_UNLIKELY(ep->writes)) {
+        redirect_to_ring(ep, request);
     }
 }
 
-static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_end_t *end,
+static inline void describe(const rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
                             const rdmud_datagram_t *datagram, struct ibv_send_wr *request,
                             struct ibv_sge *segment)
 {
-    unsigned flags = datagram->length <= end->inline_size ? IBV_SEND_INLINE : 0;
+    unsigned flags = datagram->length <= ep->inline_size ? IBV_SEND_INLINE : 0;
     const void *bytes = datagram->pieces[0].base;
     if (0 == flags || 1 != datagram->piece_count) {
-        uint8_t *copy = (uint8_t *) end->outbox->addr + (size_t) end->cell * port->cell_size;
-        end->cell = end->cell + 1 == port->send_depth ? 0 : end->cell + 1;
+        uint8_t *copy =
+            (uint8_t *) ep->send_buffers->addr + (size_t) ep->send_index * port->buffer_size;
+        ep->send_index = ep->send_index + 1 == port->send_depth ? 0 : ep->send_index + 1;
         rdmud_datagram_flatten(datagram, copy);
         bytes = copy;
     }
-    *segment = (struct ibv_sge){(uintptr_t) bytes, datagram->length, end->outbox->lkey};
-    describe_request(port, end, request, segment, flags);
+    *segment = (struct ibv_sge){(uintptr_t) bytes, datagram->length, ep->send_buffers->lkey};
+    describe_request(port, ep, request, segment, flags);
 }
 
-static inline uint32_t room_of(const rdmud_rc_end_t *end)
+static inline uint32_t room_of(const rdmud_rc_ep_t *ep)
 {
-    if (!end->needs_credit) {
-        return end->room;
+    if (!ep->needs_credit) {
+        return ep->room;
     }
-    uint32_t credits = (uint8_t) (end->peer.credits + end->mailbox->credits - end->sent);
-    return RDMUD_MIN(end->room, credits);
+    uint32_t credits = (uint8_t) (ep->peer.credits + ep->mailbox->credits - ep->sent);
+    return RDMUD_MIN(ep->room, credits);
 }
 
 int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
     struct ibv_send_wr chain[RDMUD_BEST_CHAIN];
     struct ibv_sge segments[RDMUD_BEST_CHAIN];
-    int room = (int) room_of(end);
+    int room = (int) room_of(ep);
     int limit = RDMUD_MIN(RDMUD_MIN(count, room), RDMUD_BEST_CHAIN);
     int length = 0;
-    for (; length < limit && datagrams[length].length <= end->mtu; length++) {
-        describe(port, end, &datagrams[length], &chain[length], &segments[length]);
+    for (; length < limit && datagrams[length].length <= ep->mtu; length++) {
+        describe(port, ep, &datagrams[length], &chain[length], &segments[length]);
         chain[length].next = &chain[length + 1];
     }
     if (RDMUD_LIKELY(0 != length)) {
         chain[length - 1].next = NULL;
-        return post(port, end, chain) ? length : 0;
+        return post(port, ep, chain) ? length : 0;
     }
     if (0 == limit) {
         return 0;
@@ -120,18 +121,18 @@ bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
                        uint32_t length)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
-    if (RDMUD_UNLIKELY(length > end->inline_size || 0 == room_of(end))) {
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
+    if (RDMUD_UNLIKELY(length > ep->inline_size || 0 == room_of(ep))) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
     struct ibv_send_wr request;
     struct ibv_sge segment = {(uintptr_t) bytes, length, 0};
-    describe_request(port, end, &request, &segment, IBV_SEND_INLINE);
-    return post(port, end, &request);
+    describe_request(port, ep, &request, &segment, IBV_SEND_INLINE);
+    return post(port, ep, &request);
 }
 
 /* A request that moves one byte between our mailbox and the one at the other end. */
-static struct ibv_send_wr between_mailboxes(const rdmud_rc_end_t *end, struct ibv_sge *local,
+static struct ibv_send_wr between_mailboxes(const rdmud_rc_ep_t *ep, struct ibv_sge *local,
                                             enum ibv_wr_opcode opcode, size_t remote_offset)
 {
     return (struct ibv_send_wr){
@@ -139,92 +140,92 @@ static struct ibv_send_wr between_mailboxes(const rdmud_rc_end_t *end, struct ib
         .num_sge = 1,
         .opcode = opcode,
         .send_flags = IBV_SEND_SIGNALED,
-        .wr.rdma = {end->peer.mailbox + remote_offset, end->peer.mailbox_key},
+        .wr.rdma = {ep->peer.mailbox + remote_offset, ep->peer.mailbox_key},
     };
 }
 
 /* On iWARP a write completes once it has left. Elsewhere it does once the other adapter has it,
  * which orders it only before what that same adapter delivers later. The answer to a later read
  * shows that it landed. */
-static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_end_t *end, struct ibv_send_wr *write)
+static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, struct ibv_send_wr *write)
 {
-    struct ibv_sge sink = {(uintptr_t) &end->mailbox->scratch, 1, port->mailboxes->lkey};
+    struct ibv_sge sink = {(uintptr_t) &ep->mailbox->scratch, 1, port->mailboxes->lkey};
     struct ibv_send_wr read =
-        between_mailboxes(end, &sink, IBV_WR_RDMA_READ, offsetof(rdmud_rc_mailbox_t, scratch));
+        between_mailboxes(ep, &sink, IBV_WR_RDMA_READ, offsetof(rdmud_rc_mailbox_t, scratch));
     read.wr_id = write->wr_id;
     struct ibv_send_wr first = *write;
     first.send_flags &= ~(unsigned) IBV_SEND_SIGNALED;
     first.next = &read;
-    return post(port, end, &first);
+    return post(port, ep, &first);
 }
 
 bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
-    rdmud_rc_end_t *end = rdmud_rc_end_of(route);
-    if (RDMUD_END_UP != end->state
-        || end->transfers_started - end->transfers_reported >= rc->transfer_depth) {
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_of(route);
+    if (RDMUD_EP_UP != ep->state
+        || ep->transfers_started - ep->transfers_reported >= rc->transfer_depth) {
         return false;
     }
-    bool is_inline = transfer->is_write && transfer->length <= end->inline_size;
+    bool is_inline = transfer->is_write && transfer->length <= ep->inline_size;
     struct ibv_sge local = {(uintptr_t) transfer->local, transfer->length, transfer->local_key};
     struct ibv_send_wr request = {
-        .wr_id = work_id(end, RDMUD_WORK_TRANSFER, 0),
+        .wr_id = work_id(ep, RDMUD_WORK_TRANSFER, 0),
         .sg_list = &local,
         .num_sge = 1,
         .opcode = transfer->is_write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
         .send_flags = IBV_SEND_SIGNALED | (is_inline ? IBV_SEND_INLINE : 0),
         .wr.rdma = {transfer->remote, transfer->remote_key},
     };
-    end->cookies[end->transfers_started++ % RDMUD_RC_TRANSFERS] = transfer->cookie;
+    ep->cookies[ep->transfers_started++ % RDMUD_RC_TRANSFERS] = transfer->cookie;
     bool must_confirm = transfer->is_write && (port->is_iwarp || transfer->is_aside);
-    return must_confirm ? post_confirmed(port, end, &request) : post(port, end, &request);
+    return must_confirm ? post_confirmed(port, ep, &request) : post(port, ep, &request);
 }
 
-void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    if (0 == end->credits_owed || end->is_returning_credits || RDMUD_END_UP != end->state) {
+    if (0 == ep->credits_owed || ep->is_returning_credits || RDMUD_EP_UP != ep->state) {
         return;
     }
-    end->mailbox->returned += end->credits_owed;
-    end->credits_owed = 0;
-    end->is_returning_credits = true;
-    struct ibv_sge total = {(uintptr_t) &end->mailbox->returned, 1, port->mailboxes->lkey};
+    ep->mailbox->returned += ep->credits_owed;
+    ep->credits_owed = 0;
+    ep->is_returning_credits = true;
+    struct ibv_sge total = {(uintptr_t) &ep->mailbox->returned, 1, port->mailboxes->lkey};
     struct ibv_send_wr request =
-        between_mailboxes(end, &total, IBV_WR_RDMA_WRITE, offsetof(rdmud_rc_mailbox_t, credits));
-    request.wr_id = work_id(end, RDMUD_WORK_CREDITS, 0);
-    (void) post(port, end, &request);
+        between_mailboxes(ep, &total, IBV_WR_RDMA_WRITE, offsetof(rdmud_rc_mailbox_t, credits));
+    request.wr_id = work_id(ep, RDMUD_WORK_CREDITS, 0);
+    (void) post(port, ep, &request);
 }
 
 void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion)
 {
-    rdmud_rc_end_t *end = port->ends[(uint16_t) (completion->wr_id >> INDEX_SHIFT)];
-    if (NULL == end || RDMUD_END_UP != end->state) {
+    rdmud_rc_ep_t *ep = port->eps[(uint16_t) (completion->wr_id >> INDEX_SHIFT)];
+    if (NULL == ep || RDMUD_EP_UP != ep->state) {
         return;
     }
     rdmud_rc_work_t work = completion->wr_id & RDMUD_WORK_MASK;
     if (IBV_WC_SUCCESS != completion->status) {
-        rdmud_rc_break(port, end, EIO);
+        rdmud_rc_break(port, ep, EIO);
     } else if (RDMUD_WORK_DATAGRAM == work) {
-        end->room = port->send_depth - (end->sent - (uint32_t) (completion->wr_id >> NUMBER_SHIFT));
+        ep->room = port->send_depth - (ep->sent - (uint32_t) (completion->wr_id >> NUMBER_SHIFT));
     } else if (RDMUD_WORK_TRANSFER == work) {
-        end->transfers_done++;
-        rdmud_rc_announce(port, end);
+        ep->transfers_done++;
+        rdmud_rc_queue_events(port, ep);
     } else {
-        end->is_returning_credits = false;
-        if (NULL != end->pool || end->credits_owed > port->credits / 4) {
-            rdmud_rc_return_credits(port, end);
+        ep->is_returning_credits = false;
+        if (NULL != ep->pool || ep->credits_owed > port->credits / 4) {
+            rdmud_rc_return_credits(port, ep);
         }
     }
 }
 
-void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_end_t *end)
+void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    if (RDMUD_END_JOINING == end->state) {
-        end->state = RDMUD_END_UP;
-        end->room = port->send_depth;
-        end->must_report_up = true;
-        rdmud_rc_announce(port, end);
-        rdmud_rc_return_credits(port, end);
+    if (RDMUD_EP_CONNECTING == ep->state) {
+        ep->state = RDMUD_EP_UP;
+        ep->room = port->send_depth;
+        ep->must_report_up = true;
+        rdmud_rc_queue_events(port, ep);
+        rdmud_rc_return_credits(port, ep);
     }
 }

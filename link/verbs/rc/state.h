@@ -1,11 +1,11 @@
 /* The connections of a port. verbs_rc_plan.c sizes them, verbs_rc_port.c makes what they share, and
- * verbs_rc_pool.c keeps receive buffers. verbs_rc_end.c opens and closes one end, which a joiner
+ * verbs_rc_pool.c keeps receive buffers. verbs_rc_ep.c opens and closes one end, which a joiner
  * ties to the other. verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only
  * while some end does.
  *
  * Whatever can block is a task, and verbs_rc_tasks.c runs one at a time as a job. Only a task's
- * `finish` changes `ends` and `end_count`, so its `work` may read them. Other code reaches an end's
- * queues and buffers only while it is in `ends`, and what is shared only while `end_count` is not
+ * `finish` changes `eps` and `ep_count`, so its `work` may read them. Other code reaches an end's
+ * queues and buffers only while it is in `eps`, and what is shared only while `ep_count` is not
  * 0.
  *
  * Every datagram uses up one receive. With an SRQ, a sender that finds none waits and retries.
@@ -24,11 +24,11 @@
 
 enum {
     RDMUD_RC_TRANSFERS = 16, /* unfinished on one connection, at most; a power of two */
-    RDMUD_RC_MOST_CREDITS = UINT8_MAX,
+    RDMUD_RC_MAX_CREDITS = UINT8_MAX,
 };
 
 /* The contents of a token. */
-typedef struct rdmud_rc_card {
+typedef struct rdmud_rc_ep_address {
     rdmud_address_t address; /* `port` is the joiner's; `qkey` is random, and new for each end */
     uint64_t mailbox;
     uint64_t ring; /* 0 unless this end wants datagrams written */
@@ -39,22 +39,22 @@ typedef struct rdmud_rc_card {
     uint8_t reads;   /* that may be under way, in each direction */
     uint8_t has_srq;
     uint8_t unused[3];
-} rdmud_rc_card_t;
+} rdmud_rc_ep_address_t;
 
 typedef struct rdmud_rc_mailbox {
-    _Alignas(RDMUD_CELL_ALIGNMENT) volatile uint8_t credits; /* returned by the other end */
-    uint8_t returned;                                        /* by this end */
+    _Alignas(RDMUD_BUFFER_ALIGNMENT) volatile uint8_t credits; /* returned by the other end */
+    uint8_t returned;                                          /* by this end */
     uint8_t scratch; /* source and sink of the read that confirms a write */
 } rdmud_rc_mailbox_t;
 
 /* What a call on iWARP carries. Anyone can call, so it proves that the caller has seen the end's
  * card. */
-typedef struct rdmud_rc_call {
+typedef struct rdmud_rc_private_data {
     uint32_t secret;
     uint16_t index;
     uint8_t reads;
     uint8_t unused;
-} rdmud_rc_call_t;
+} rdmud_rc_private_data_t;
 
 /* A receive buffer: posted, on loan, or idle and waiting to be posted. */
 typedef struct rdmud_rc_slot {
@@ -73,46 +73,47 @@ typedef struct rdmud_rc_pool {
     uint32_t depth;
     bool awaits_greeting; /* the next arrival is not a datagram */
     bool is_retired;
-    struct rdmud_rc_end *end; /* NULL for the SRQ's */
+    struct rdmud_rc_ep *ep; /* NULL for the SRQ's */
     struct ibv_mr *region;
     rdmud_rc_slot_t slots[];
 } rdmud_rc_pool_t;
 
-typedef enum rdmud_rc_state {
-    RDMUD_END_OPENING,
-    RDMUD_END_OPENED,
-    RDMUD_END_JOINING,
-    RDMUD_END_UP,
-    RDMUD_END_BROKEN,
-} rdmud_rc_state_t;
+typedef enum rdmud_rc_ep_state {
+    RDMUD_EP_OPENING,
+    RDMUD_EP_OPENED,
+    RDMUD_EP_CONNECTING,
+    RDMUD_EP_UP,
+    RDMUD_EP_BROKEN,
+} rdmud_rc_ep_state_t;
 
 typedef struct rdmud_rc_port rdmud_rc_port_t;
 
 typedef struct rdmud_rc_task {
     /* May run on another thread. Returns 0 or an errno value, which `finish` is given. */
-    int (*work)(rdmud_rc_port_t *port, struct rdmud_rc_end *end);
-    void (*finish)(rdmud_rc_port_t *port, struct rdmud_rc_end *end, int error);
+    int (*work)(rdmud_rc_port_t *port, struct rdmud_rc_ep *ep);
+    void (*finish)(rdmud_rc_port_t *port, struct rdmud_rc_ep *ep, int error);
     bool is_urgent; /* it goes ahead of all that are not */
 } rdmud_rc_task_t;
 
-/* A datagram owns a place in the send queue, and the cell of `outbox` that it was copied to, until
- * a completion for it or a later datagram is polled. Transfers and credits have places apart. */
-typedef struct rdmud_rc_end {
+/* A datagram owns a place in the send queue, and the cell of `send_buffers` that it was copied to,
+ * until a completion for it or a later datagram is polled. Transfers and credits have places apart.
+ */
+typedef struct rdmud_rc_ep {
     struct ibv_qp *qp;
     uint32_t sent;
-    uint32_t room; /* in the send queue; 0 unless up */
-    uint32_t cell; /* the next in `outbox` */
+    uint32_t room;       /* in the send queue; 0 unless up */
+    uint32_t send_index; /* the next in `send_buffers` */
     uint32_t inline_size;
     uint32_t mtu; /* the smaller of the two ends' */
     bool needs_credit;
     bool writes; /* both ways */
     bool is_returning_credits;
-    rdmud_rc_state_t state;
-    uint32_t own_ring_cell;
-    uint32_t peer_ring_cell;
+    rdmud_rc_ep_state_t state;
+    uint32_t own_ring_index;
+    uint32_t peer_ring_index;
     uint32_t credits_owed;
     rdmud_rc_mailbox_t *mailbox;
-    struct ibv_mr *outbox;
+    struct ibv_mr *send_buffers;
     struct ibv_mr *ring;
     rdmud_rc_pool_t *pool; /* NULL with an SRQ */
 
@@ -124,67 +125,67 @@ typedef struct rdmud_rc_end {
     bool must_report_opened;
     bool must_report_up;
     bool must_report_broken;
-    bool has_news; /* and so is in the port's list */
-    struct rdmud_rc_end *next_with_news;
+    bool has_events; /* and so is in the port's list */
+    struct rdmud_rc_ep *next_with_events;
     void *owner;
     rdmud_rc_token_t *token; /* the owner's */
     int error;               /* that broke it */
 
     const rdmud_rc_task_t *task; /* that waits for its turn, or NULL */
-    struct rdmud_rc_end *next_with_task;
-    uint32_t number; /* of the queue pair while it may be used, or else 0 */
-    bool is_listed;  /* in the port's `ends` */
+    struct rdmud_rc_ep *next_with_task;
+    uint32_t qp_num; /* of the queue pair while it may be used, or else 0 */
+    bool is_listed;  /* in the port's `eps` */
     bool is_closing;
-    bool was_last; /* to leave `ends` */
+    bool was_last; /* to leave `eps` */
     bool is_gone;  /* but for this record */
     bool is_forgotten;
 
     atomic_bool is_flushed; /* it has failed, and holds no buffer of the SRQ */
     bool leads;
     bool was_greeted;
-    struct rdma_cm_id *id; /* iWARP only, */
-    uint8_t caller_reads;  /* as is this */
-    rdmud_rc_card_t own;
-    rdmud_rc_card_t peer;
-} rdmud_rc_end_t;
+    struct rdma_cm_id *id;   /* iWARP only, */
+    uint8_t initiator_depth; /* as is this */
+    rdmud_rc_ep_address_t own;
+    rdmud_rc_ep_address_t peer;
+} rdmud_rc_ep_t;
 
-/* How two ends are tied together. An `int` result is 0 or an errno value. `join` and `serve` must
- * not block, and assign tasks for that. The others are part of a task's work. */
-typedef struct rdmud_rc_joiner {
+/* How two ends are tied together. An `int` result is 0 or an errno value. `start_connect` and
+ * `progress` must not block, and assign tasks for that. The others are part of a task's work. */
+typedef struct rdmud_rc_cm {
     /* Readies a new queue pair for receives, and says in `own.address` where to find it. */
-    int (*prepare)(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
-    int (*join)(rdmud_rc_port_t *port, rdmud_rc_end_t *end);
+    int (*prepare)(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
+    int (*start_connect)(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
 
     /* The rest are NULL where joining takes no time. */
-    void (*serve)(rdmud_rc_port_t *port);
-    void (*part)(rdmud_rc_end_t *end);
+    void (*progress)(rdmud_rc_port_t *port);
+    void (*disconnect)(rdmud_rc_ep_t *ep);
     void (*stop)(rdmud_rc_port_t *port); /* after the last end has gone */
-} rdmud_rc_joiner_t;
+} rdmud_rc_cm_t;
 
 struct rdmud_rc_port {
     rdmud_rc_t rc;
     rdmud_completions_t completions;
-    bool has_chores; /* a backlog, a task, or work for the joiner */
+    bool has_deferred_work; /* a backlog, a task, or work for the joiner */
     uint32_t send_depth;
     uint32_t signal_mask;
-    uint32_t cell_size;
+    uint32_t buffer_size;
     struct ibv_srq *srq;
     rdmud_rc_pool_t *pool; /* the SRQ's */
     struct ibv_mr *mailboxes;
-    rdmud_rc_end_t **ends; /* by index */
-    uint32_t end_count;
-    rdmud_rc_end_t *with_news;
+    rdmud_rc_ep_t **eps; /* by index */
+    uint32_t ep_count;
+    rdmud_rc_ep_t *with_events;
     struct ibv_recv_wr *backlog; /* arrivals that closing an end took off the CQ, oldest first */
     struct ibv_recv_wr **backlog_end;
 
     bool uses_threads;
     rdmud_job_t job;
     const rdmud_rc_task_t *task; /* that the job runs, or NULL */
-    rdmud_rc_end_t *task_end;
+    rdmud_rc_ep_t *task_ep;
     int task_error;
-    rdmud_rc_end_t *with_tasks; /* that wait, the next first */
+    rdmud_rc_ep_t *with_tasks; /* that wait, the next first */
 
-    uint32_t most_ends;
+    uint32_t max_eps;
     uint32_t srq_depth; /* 0: there is to be none */
     uint32_t credits;
     uint8_t reads;
@@ -193,10 +194,10 @@ struct rdmud_rc_port {
     bool uses_odp;
     bool is_iwarp;
     bool raises_sigpipe; /* see sigpipe.h */
-    unsigned pair_faults_seen;
+    unsigned qp_faults_seen;
     unsigned shared_faults_seen;
     int descriptor; /* an epoll set of all that can wake a sleeper */
-    const rdmud_rc_joiner_t *joiner;
+    const rdmud_rc_cm_t *cm;
     struct rdma_cm_id *listener; /* iWARP only, */
     int interface;               /* as is this index */
     rdmud_device_t device;       /* on iWARP our own, else a copy of the UD link's */
@@ -208,19 +209,19 @@ static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
 }
 
 /* A route holds the address of its end. */
-static inline rdmud_rc_end_t *rdmud_rc_end_of(const rdmud_route_t *route)
+static inline rdmud_rc_ep_t *rdmud_rc_ep_of(const rdmud_route_t *route)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): a route is made of integers */
-    return (rdmud_rc_end_t *) (uintptr_t) route->opaque[0];
+    return (rdmud_rc_ep_t *) (uintptr_t) route->opaque[0];
 }
 
-static inline rdmud_route_t rdmud_rc_route_to(const rdmud_rc_end_t *end)
+static inline rdmud_route_t rdmud_rc_route_to(const rdmud_rc_ep_t *ep)
 {
-    return (rdmud_route_t){{(uintptr_t) end}};
+    return (rdmud_route_t){{(uintptr_t) ep}};
 }
 
 /* A confirmed write takes two places, and the return of credits one. */
-static inline uint32_t rdmud_rc_send_places(const rdmud_rc_port_t *port)
+static inline uint32_t rdmud_rc_max_send_wr(const rdmud_rc_port_t *port)
 {
     return port->send_depth + 2 * port->rc.transfer_depth + 1;
 }

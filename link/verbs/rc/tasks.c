@@ -1,15 +1,15 @@
 #include "link/verbs/rc/tasks.h"
 
-void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_end_t *end, const rdmud_rc_task_t *task)
+void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, const rdmud_rc_task_t *task)
 {
-    rdmud_rc_end_t **place = &port->with_tasks;
-    if (NULL != end->task) {
-        while (end != *place) {
+    rdmud_rc_ep_t **place = &port->with_tasks;
+    if (NULL != ep->task) {
+        while (ep != *place) {
             place = &(*place)->next_with_task;
         }
-        *place = end->next_with_task;
+        *place = ep->next_with_task;
     }
-    end->task = task;
+    ep->task = task;
     if (NULL == task) {
         return;
     }
@@ -17,22 +17,22 @@ void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_end_t *end, const rdmud_rc_
          NULL != *place && (!task->is_urgent || (*place)->task->is_urgent);) {
         place = &(*place)->next_with_task;
     }
-    end->next_with_task = *place;
-    *place = end;
-    port->has_chores = true;
+    ep->next_with_task = *place;
+    *place = ep;
+    port->has_deferred_work = true;
 }
 
 static void work(rdmud_job_t *job)
 {
     rdmud_rc_port_t *port = RDMUD_CONTAINER_OF(job, rdmud_rc_port_t, job);
-    port->task_error = port->task->work(port, port->task_end);
+    port->task_error = port->task->work(port, port->task_ep);
 }
 
 static void start_next(rdmud_rc_port_t *port)
 {
-    port->task_end = port->with_tasks;
-    port->task = port->task_end->task;
-    rdmud_rc_assign(port, port->task_end, NULL);
+    port->task_ep = port->with_tasks;
+    port->task = port->task_ep->task;
+    rdmud_rc_assign(port, port->task_ep, NULL);
     port->job.work = work;
     rdmud_job_start(&port->job, port->uses_threads);
 }
@@ -41,10 +41,10 @@ static void finish(rdmud_rc_port_t *port)
 {
     rdmud_job_finish(&port->job);
     const rdmud_rc_task_t *task = port->task;
-    rdmud_rc_end_t *end = port->task_end;
+    rdmud_rc_ep_t *ep = port->task_ep;
     port->task = NULL;
-    port->task_end = NULL;
-    task->finish(port, end, port->task_error);
+    port->task_ep = NULL;
+    task->finish(port, ep, port->task_error);
 }
 
 void rdmud_rc_advance(rdmud_rc_port_t *port)
@@ -55,7 +55,7 @@ void rdmud_rc_advance(rdmud_rc_port_t *port)
         } else if (NULL == port->task && NULL != port->with_tasks) {
             start_next(port);
         } else {
-            port->has_chores |= NULL != port->task;
+            port->has_deferred_work |= NULL != port->task;
             return;
         }
     }

@@ -7,7 +7,7 @@
 #include "link/verbs/rc/state.h"
 
 /* Takes the place of any task that the end has waiting. NULL only withdraws that. */
-void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_end_t *end, const rdmud_rc_task_t *task);
+void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, const rdmud_rc_task_t *task);
 
 /* Finishes the task whose work is done, and starts the next. Without threads it does them all. */
 void rdmud_rc_advance(rdmud_rc_port_t *port);

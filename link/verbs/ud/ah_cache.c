@@ -24,17 +24,17 @@ typedef struct destination {
 } destination_t;
 
 /* Allocated with the handle, so that giving one up needs no memory. */
-typedef struct rdmud_made_handle {
-    struct ibv_ah *handle;
-    struct rdmud_made_handle *next; /* once it is spent, */
-    uint64_t sent;                  /* and no later send names it */
-} made_t;
+typedef struct rdmud_ah_record {
+    struct ibv_ah *ah;
+    struct rdmud_ah_record *next; /* once it is spent, */
+    uint64_t sent;                /* and no later send names it */
+} record_t;
 
-typedef struct rdmud_handle_entry {
-    struct ibv_ah *handle; /* the place */
-    made_t *made;
-    struct rdmud_handle_entry *next_in_bucket;
-    struct rdmud_handle_entry *next_waiting;
+typedef struct rdmud_ah_entry {
+    struct ibv_ah *ah; /* the place */
+    record_t *record;
+    struct rdmud_ah_entry *next_in_bucket;
+    struct rdmud_ah_entry *next_waiting;
     destination_t destination;
     bool is_resolving; /* it has a job, or waits for one */
     bool is_kept;
@@ -51,68 +51,68 @@ typedef struct rdmud_resolution {
     struct ibv_pd *pd;
     struct ibv_ah_attr path;
     unsigned attempts;
-    made_t *made;
+    record_t *record;
     int error;
     int64_t pause; /* in milliseconds */
 } resolution_t;
 
-static entry_t *entry_at(rdmud_handle_place_t place)
+static entry_t *entry_at(rdmud_ah_ref_t ref)
 {
-    return RDMUD_CONTAINER_OF(place, entry_t, handle);
+    return RDMUD_CONTAINER_OF(ref, entry_t, ah);
 }
 
 /* FNV-1a, with the high bits folded into the low ones that index the table. */
-static entry_t **bucket_of(const rdmud_handles_t *handles, const destination_t *destination)
+static entry_t **bucket_of(const rdmud_ah_cache_t *cache, const destination_t *destination)
 {
     const uint8_t *bytes = (const uint8_t *) destination;
     uint32_t value = 2166136261U;
     for (size_t i = 0; i < sizeof(*destination); i++) {
         value = (value ^ bytes[i]) * 16777619U;
     }
-    return &handles->buckets[(value ^ value >> 16) & (handles->capacity - 1)];
+    return &cache->buckets[(value ^ value >> 16) & (cache->capacity - 1)];
 }
 
-static void insert(const rdmud_handles_t *handles, entry_t *entry)
+static void insert(const rdmud_ah_cache_t *cache, entry_t *entry)
 {
-    entry_t **bucket = bucket_of(handles, &entry->destination);
+    entry_t **bucket = bucket_of(cache, &entry->destination);
     entry->next_in_bucket = *bucket;
     *bucket = entry;
 }
 
-static bool grow(rdmud_handles_t *handles)
+static bool grow(rdmud_ah_cache_t *cache)
 {
-    rdmud_handles_t grown = *handles;
-    grown.capacity = RDMUD_MAX((uint32_t) FIRST_CAPACITY, 2 * handles->capacity);
+    rdmud_ah_cache_t grown = *cache;
+    grown.capacity = RDMUD_MAX((uint32_t) FIRST_CAPACITY, 2 * cache->capacity);
     grown.buckets = calloc(grown.capacity, sizeof(entry_t *));
     if (NULL == grown.buckets) {
         return false;
     }
-    for (uint32_t i = 0; i < handles->capacity; i++) {
-        for (entry_t *entry = handles->buckets[i], *next = NULL; NULL != entry; entry = next) {
+    for (uint32_t i = 0; i < cache->capacity; i++) {
+        for (entry_t *entry = cache->buckets[i], *next = NULL; NULL != entry; entry = next) {
             next = entry->next_in_bucket;
             insert(&grown, entry);
         }
     }
-    free(handles->buckets);
-    *handles = grown;
+    free(cache->buckets);
+    *cache = grown;
     return true;
 }
 
 /* Returns NULL when out of memory. */
-static entry_t *find_or_add(rdmud_handles_t *handles, const destination_t *destination)
+static entry_t *find_or_add(rdmud_ah_cache_t *cache, const destination_t *destination)
 {
-    entry_t *entry = 0 == handles->capacity ? NULL : *bucket_of(handles, destination);
+    entry_t *entry = 0 == cache->capacity ? NULL : *bucket_of(cache, destination);
     while (NULL != entry && 0 != memcmp(&entry->destination, destination, sizeof(*destination))) {
         entry = entry->next_in_bucket;
     }
-    if (NULL != entry || (handles->count == handles->capacity && !grow(handles))) {
+    if (NULL != entry || (cache->count == cache->capacity && !grow(cache))) {
         return entry;
     }
     entry = malloc(sizeof(*entry));
     if (NULL != entry) {
         *entry = (entry_t){.destination = *destination};
-        insert(handles, entry);
-        handles->count++;
+        insert(cache, entry);
+        cache->count++;
     }
     return entry;
 }
@@ -130,11 +130,11 @@ static void resolve(rdmud_job_t *job)
     for (unsigned attempt = 1;; attempt++) {
         int64_t began = rdmud_milliseconds_now();
         errno = 0;
-        resolution->made->handle = ibv_create_ah(resolution->pd, &resolution->path);
-        resolution->error = NULL == resolution->made->handle ? rdmud_verb_error() : 0;
-        int64_t spent = rdmud_milliseconds_now() - began;
-        if (spent >= SLOW_MILLISECONDS) {
-            resolution->pause = PAUSE_FACTOR * spent;
+        resolution->record->ah = ibv_create_ah(resolution->pd, &resolution->path);
+        resolution->error = NULL == resolution->record->ah ? rdmud_verb_error() : 0;
+        int64_t elapsed = rdmud_milliseconds_now() - began;
+        if (elapsed >= SLOW_MILLISECONDS) {
+            resolution->pause = PAUSE_FACTOR * elapsed;
         }
         if (!is_transient(resolution->error) || resolution->attempts == attempt
             || resolution->is_unwanted) {
@@ -144,134 +144,133 @@ static void resolve(rdmud_job_t *job)
     }
 }
 
-static void give_verdict(const rdmud_handles_t *handles, entry_t *entry, int error, int64_t pause)
+static void record_result(const rdmud_ah_cache_t *cache, entry_t *entry, int error, int64_t pause)
 {
-    pause = RDMUD_MAX(pause, handles->uses_threads ? LEAST_PAUSE_MILLISECONDS : 0);
+    pause = RDMUD_MAX(pause, cache->uses_threads ? LEAST_PAUSE_MILLISECONDS : 0);
     entry->is_resolving = false;
     entry->error = error;
     entry->retry_after = 0 == error || 0 == pause ? 0 : rdmud_milliseconds_now() + pause;
 }
 
 /* A lost neighbour request also fails slowly, so the first round makes every attempt. */
-static void start_resolution(rdmud_handles_t *handles, entry_t *entry)
+static void start_resolution(rdmud_ah_cache_t *cache, entry_t *entry)
 {
     resolution_t *resolution = malloc(sizeof(*resolution));
-    made_t *made = NULL == resolution ? NULL : malloc(sizeof(*made));
-    if (NULL == made) {
+    record_t *record = NULL == resolution ? NULL : malloc(sizeof(*record));
+    if (NULL == record) {
         free(resolution);
-        give_verdict(handles, entry, ENOMEM, 0);
+        record_result(cache, entry, ENOMEM, 0);
         return;
     }
     *resolution = (resolution_t){.job = {.work = resolve, .wake = -1},
-                                 .next = handles->resolutions,
+                                 .next = cache->resolutions,
                                  .entry = entry,
-                                 .pd = handles->device->pd,
-                                 .path = handles->device->path,
+                                 .pd = cache->device->pd,
+                                 .path = cache->device->path,
                                  .attempts = 0 == entry->retry_after ? CREATE_ATTEMPTS : 1,
-                                 .made = made};
+                                 .record = record};
     resolution->path.dlid = entry->destination.lid;
     resolution->path.is_global = !rdmud_host_is_zero(entry->destination.gid);
     memcpy(resolution->path.grh.dgid.raw, entry->destination.gid, RDMUD_HOST_SIZE);
-    handles->resolutions = resolution;
-    handles->resolution_count++;
-    rdmud_job_start(&resolution->job, handles->uses_threads);
+    cache->resolutions = resolution;
+    cache->resolution_count++;
+    rdmud_job_start(&resolution->job, cache->uses_threads);
 }
 
-static void destroy_made(made_t *made)
+static void destroy_record(record_t *record)
 {
-    if (NULL != made->handle) {
-        ibv_destroy_ah(made->handle);
+    if (NULL != record->ah) {
+        ibv_destroy_ah(record->ah);
     }
-    free(made);
+    free(record);
 }
 
-static void finish_resolution(rdmud_handles_t *handles, resolution_t **place)
+static void finish_resolution(rdmud_ah_cache_t *cache, resolution_t **place)
 {
     resolution_t *resolution = *place;
     entry_t *entry = resolution->entry;
     rdmud_job_finish(&resolution->job);
-    give_verdict(handles, entry, resolution->is_unwanted ? 0 : resolution->error,
-                 resolution->pause);
+    record_result(cache, entry, resolution->is_unwanted ? 0 : resolution->error, resolution->pause);
     if (resolution->is_unwanted || 0 != resolution->error) {
-        destroy_made(resolution->made);
+        destroy_record(resolution->record);
     } else {
-        entry->made = resolution->made;
-        entry->handle = entry->made->handle;
+        entry->record = resolution->record;
+        entry->ah = entry->record->ah;
     }
     *place = resolution->next;
-    handles->resolution_count--;
+    cache->resolution_count--;
     free(resolution);
 }
 
 /* Takes the verdicts that are in, and gives the free jobs to the entries that wait. */
-static void advance(rdmud_handles_t *handles)
+static void advance(rdmud_ah_cache_t *cache)
 {
     for (;;) {
-        for (resolution_t **place = &handles->resolutions; NULL != *place;) {
+        for (resolution_t **place = &cache->resolutions; NULL != *place;) {
             if (rdmud_job_is_done(&(*place)->job)) {
-                finish_resolution(handles, place);
+                finish_resolution(cache, place);
             } else {
                 place = &(*place)->next;
             }
         }
-        entry_t *entry = handles->first_waiting;
-        if (NULL == entry || MOST_RESOLUTIONS == handles->resolution_count) {
+        entry_t *entry = cache->first_waiting;
+        if (NULL == entry || MOST_RESOLUTIONS == cache->resolution_count) {
             return;
         }
-        handles->first_waiting = entry->next_waiting;
-        start_resolution(handles, entry);
+        cache->first_waiting = entry->next_waiting;
+        start_resolution(cache, entry);
     }
 }
 
 /* A recent failure stands while it is tried again, or one who asks about several dead destinations
  * in turn might never have all the verdicts at once.
  * `is_alive`: a packet has just come from there, so there is no reason to pause. */
-static int fill(rdmud_handles_t *handles, entry_t *entry, bool is_alive)
+static int fill(rdmud_ah_cache_t *cache, entry_t *entry, bool is_alive)
 {
-    if (NULL != entry->handle) {
+    if (NULL != entry->ah) {
         return 0;
     }
-    advance(handles);
+    advance(cache);
     int64_t overdue = rdmud_milliseconds_now() - entry->retry_after;
-    if (NULL == entry->handle && !entry->is_resolving && (is_alive || overdue >= 0)) {
+    if (NULL == entry->ah && !entry->is_resolving && (is_alive || overdue >= 0)) {
         entry->error = overdue < FORGET_MILLISECONDS ? entry->error : 0;
         entry->is_resolving = true;
         entry->next_waiting = NULL;
-        *(NULL == handles->first_waiting ? &handles->first_waiting
-                                         : &handles->last_waiting->next_waiting) = entry;
-        handles->last_waiting = entry;
-        advance(handles);
+        *(NULL == cache->first_waiting ? &cache->first_waiting
+                                       : &cache->last_waiting->next_waiting) = entry;
+        cache->last_waiting = entry;
+        advance(cache);
     }
-    return NULL == entry->handle && 0 == entry->error ? EINPROGRESS : entry->error;
+    return NULL == entry->ah && 0 == entry->error ? EINPROGRESS : entry->error;
 }
 
-int rdmud_handle_fill(rdmud_handles_t *handles, rdmud_handle_place_t place)
+int rdmud_ah_resolve(rdmud_ah_cache_t *cache, rdmud_ah_ref_t ref)
 {
-    return fill(handles, entry_at(place), false);
+    return fill(cache, entry_at(ref), false);
 }
 
-int rdmud_handle_to(rdmud_handles_t *handles, const rdmud_address_t *address,
-                    rdmud_handle_place_t *place)
+int rdmud_ah_for_address(rdmud_ah_cache_t *cache, const rdmud_address_t *address,
+                         rdmud_ah_ref_t *ref)
 {
     destination_t destination = {.lid = address->lid};
-    if (handles->device->path.is_global || rdmud_address_needs_gid(address)) {
+    if (cache->device->path.is_global || rdmud_address_needs_gid(address)) {
         memcpy(destination.gid, address->host, RDMUD_HOST_SIZE);
     }
-    entry_t *entry = find_or_add(handles, &destination);
+    entry_t *entry = find_or_add(cache, &destination);
     if (NULL == entry) {
         return ENOMEM;
     }
-    *place = &entry->handle;
-    return fill(handles, entry, false);
+    *ref = &entry->ah;
+    return fill(cache, entry, false);
 }
 
 /* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
-int rdmud_handle_back(rdmud_handles_t *handles, const struct ibv_wc *completion,
-                      const void *preamble, rdmud_handle_place_t *place)
+int rdmud_ah_for_source(rdmud_ah_cache_t *cache, const struct ibv_wc *completion,
+                        const void *preamble, rdmud_ah_ref_t *ref)
 {
-    const rdmud_device_t *device = handles->device;
+    const rdmud_device_t *device = cache->device;
     destination_t destination = {.lid = device->has_lids ? completion->slid : 0};
-    if (0 != rdmud_address_label_size(&device->address)) {
+    if (0 != rdmud_address_sgid_size(&device->address)) {
         memcpy(destination.gid, (const struct ibv_grh *) preamble + 1, RDMUD_HOST_SIZE);
     } else if (0 != (completion->wc_flags & IBV_WC_GRH)) {
         struct ibv_wc writable = *completion;
@@ -288,108 +287,108 @@ int rdmud_handle_back(rdmud_handles_t *handles, const struct ibv_wc *completion,
     if (device->path.is_global && rdmud_host_is_zero(destination.gid)) {
         return EHOSTUNREACH;
     }
-    entry_t *entry = find_or_add(handles, &destination);
+    entry_t *entry = find_or_add(cache, &destination);
     if (NULL == entry) {
         return ENOMEM;
     }
-    *place = &entry->handle;
-    int error = fill(handles, entry, true);
+    *ref = &entry->ah;
+    int error = fill(cache, entry, true);
     return entry->is_resolving ? 0 : error;
 }
 
-static void empty(rdmud_handles_t *handles, entry_t *entry, uint64_t sent)
+static void empty(rdmud_ah_cache_t *cache, entry_t *entry, uint64_t sent)
 {
-    if (NULL != entry->made) {
-        entry->made->sent = sent;
-        entry->made->next = handles->spent;
-        handles->spent = entry->made;
+    if (NULL != entry->record) {
+        entry->record->sent = sent;
+        entry->record->next = cache->unused;
+        cache->unused = entry->record;
     }
-    entry->made = NULL;
-    entry->handle = NULL;
+    entry->record = NULL;
+    entry->ah = NULL;
     entry->error = 0;
     entry->retry_after = 0;
 }
 
-static void disown_resolutions(const rdmud_handles_t *handles)
+static void disown_resolutions(const rdmud_ah_cache_t *cache)
 {
-    for (resolution_t *each = handles->resolutions; NULL != each; each = each->next) {
+    for (resolution_t *each = cache->resolutions; NULL != each; each = each->next) {
         each->is_unwanted = true;
     }
 }
 
-void rdmud_handles_make_stale(rdmud_handles_t *handles, uint64_t sent)
+void rdmud_ah_cache_invalidate(rdmud_ah_cache_t *cache, uint64_t sent)
 {
-    disown_resolutions(handles);
-    for (uint32_t i = 0; i < handles->capacity; i++) {
-        for (entry_t *entry = handles->buckets[i]; NULL != entry; entry = entry->next_in_bucket) {
-            empty(handles, entry, sent);
+    disown_resolutions(cache);
+    for (uint32_t i = 0; i < cache->capacity; i++) {
+        for (entry_t *entry = cache->buckets[i]; NULL != entry; entry = entry->next_in_bucket) {
+            empty(cache, entry, sent);
         }
     }
 }
 
-void rdmud_handle_keep(rdmud_handle_place_t place)
+void rdmud_ah_keep(rdmud_ah_ref_t ref)
 {
-    entry_at(place)->is_kept = true;
+    entry_at(ref)->is_kept = true;
 }
 
-static void free_entry(rdmud_handles_t *handles, entry_t **place, uint64_t sent)
+static void free_entry(rdmud_ah_cache_t *cache, entry_t **place, uint64_t sent)
 {
     entry_t *entry = *place;
     *place = entry->next_in_bucket;
-    empty(handles, entry, sent);
+    empty(cache, entry, sent);
     free(entry);
-    handles->count--;
+    cache->count--;
 }
 
-void rdmud_handles_prune(rdmud_handles_t *handles, uint64_t sent)
+void rdmud_ah_cache_prune(rdmud_ah_cache_t *cache, uint64_t sent)
 {
-    advance(handles);
-    for (uint32_t i = 0; i < handles->capacity; i++) {
-        for (entry_t **place = &handles->buckets[i]; NULL != *place;) {
+    advance(cache);
+    for (uint32_t i = 0; i < cache->capacity; i++) {
+        for (entry_t **place = &cache->buckets[i]; NULL != *place;) {
             if ((*place)->is_kept || (*place)->is_resolving) {
                 (*place)->is_kept = false;
                 place = &(*place)->next_in_bucket;
             } else {
-                free_entry(handles, place, sent);
+                free_entry(cache, place, sent);
             }
         }
     }
 }
 
-void rdmud_handles_sweep(rdmud_handles_t *handles, uint64_t retired_sends)
+void rdmud_ah_cache_sweep(rdmud_ah_cache_t *cache, uint64_t retired_sends)
 {
-    for (made_t **place = &handles->spent; NULL != *place;) {
-        made_t *spent = *place;
-        if (spent->sent > retired_sends) {
-            place = &spent->next;
+    for (record_t **place = &cache->unused; NULL != *place;) {
+        record_t *unused = *place;
+        if (unused->sent > retired_sends) {
+            place = &unused->next;
         } else {
-            *place = spent->next;
-            destroy_made(spent);
+            *place = unused->next;
+            destroy_record(unused);
         }
     }
 }
 
-void rdmud_handles_stop_threads(rdmud_handles_t *handles)
+void rdmud_ah_cache_stop_threads(rdmud_ah_cache_t *cache)
 {
-    handles->uses_threads = false;
-    disown_resolutions(handles);
-    while (NULL != handles->resolutions) {
-        finish_resolution(handles, &handles->resolutions);
+    cache->uses_threads = false;
+    disown_resolutions(cache);
+    while (NULL != cache->resolutions) {
+        finish_resolution(cache, &cache->resolutions);
     }
-    for (; NULL != handles->first_waiting;
-         handles->first_waiting = handles->first_waiting->next_waiting) {
-        handles->first_waiting->is_resolving = false;
+    for (; NULL != cache->first_waiting;
+         cache->first_waiting = cache->first_waiting->next_waiting) {
+        cache->first_waiting->is_resolving = false;
     }
 }
 
-void rdmud_handles_destroy(rdmud_handles_t *handles)
+void rdmud_ah_cache_destroy(rdmud_ah_cache_t *cache)
 {
-    for (uint32_t i = 0; i < handles->capacity; i++) {
-        while (NULL != handles->buckets[i]) {
-            free_entry(handles, &handles->buckets[i], 0);
+    for (uint32_t i = 0; i < cache->capacity; i++) {
+        while (NULL != cache->buckets[i]) {
+            free_entry(cache, &cache->buckets[i], 0);
         }
     }
-    rdmud_handles_sweep(handles, UINT64_MAX);
-    free(handles->buckets);
-    *handles = (rdmud_handles_t){0};
+    rdmud_ah_cache_sweep(cache, UINT64_MAX);
+    free(cache->buckets);
+    *cache = (rdmud_ah_cache_t){0};
 }

@@ -10,7 +10,7 @@ static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *req
     request->wr_id = number << 1 | RDMUD_WORK_IS_SEND;
     request->send_flags = 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
     const rdmud_ud_route_t destination = rdmud_ud_route_of(route);
-    request->wr.ud.ah = *destination.handle;
+    request->wr.ud.ah = *destination.ah;
     request->wr.ud.remote_qpn = destination.qp_number;
     request->wr.ud.remote_qkey = destination.qkey;
 }
@@ -32,7 +32,7 @@ static int count_as_lost(rdmud_ud_t *ud, int error)
 /* The route has no address handle. Returns -1 if it has one now, or else the number taken. */
 static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
 {
-    int error = rdmud_handle_fill(&ud->handles, rdmud_ud_route_of(route).handle);
+    int error = rdmud_ah_resolve(&ud->ah_cache, rdmud_ud_route_of(route).ah);
     if (0 == error) {
         return -1;
     }
@@ -42,9 +42,9 @@ static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t
     return EINPROGRESS == error ? 0 : count_as_lost(ud, error);
 }
 
-static inline bool lacks_handle(const rdmud_route_t *route)
+static inline bool lacks_ah(const rdmud_route_t *route)
 {
-    return NULL == *rdmud_ud_route_of(route).handle;
+    return NULL == *rdmud_ud_route_of(route).ah;
 }
 
 static int position_in(const struct ibv_send_wr *chain, const struct ibv_send_wr *request)
@@ -92,30 +92,30 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
                   int count)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (RDMUD_UNLIKELY(lacks_handle(route))) {
+    if (RDMUD_UNLIKELY(lacks_ah(route))) {
         int taken = send_unresolved(ud, route);
         if (taken >= 0) {
             return taken;
         }
     }
     int limit = (int) RDMUD_MIN((uint32_t) count, ud->link.send_room);
-    uint32_t cell = (uint32_t) (ud->sent % ud->send_depth);
+    uint32_t index = (uint32_t) (ud->sent % ud->send_depth);
     int length = 0;
     for (; length < limit && datagrams[length].length <= ud->link.address.mtu; length++) {
         const rdmud_datagram_t *datagram = &datagrams[length];
         bool is_inline = datagram->length <= ud->inline_size;
         const void *bytes = datagram->pieces[0].base;
         if (!is_inline || 1 != datagram->piece_count) {
-            uint8_t *copy = ud->ring + (size_t) cell * ud->cell_size;
-            rdmud_datagram_flatten(datagram, copy + ud->label_size);
+            uint8_t *copy = ud->send_buffers + (size_t) index * ud->buffer_size;
+            rdmud_datagram_flatten(datagram, copy + ud->sgid_size);
             bytes = copy;
         }
         ud->chain_segments[length].addr = (uintptr_t) bytes;
-        ud->chain_segments[length].length = ud->label_size + datagram->length;
+        ud->chain_segments[length].length = ud->sgid_size + datagram->length;
         ud->chain[length].next = &ud->chain[length + 1];
         address_request(ud, &ud->chain[length], route, ud->sent + (uint64_t) length,
                         is_inline ? IBV_SEND_INLINE : 0);
-        cell = cell + 1 == ud->send_depth ? 0 : cell + 1;
+        index = index + 1 == ud->send_depth ? 0 : index + 1;
     }
     if (RDMUD_UNLIKELY(0 == length)) {
         return 0 == limit ? 0 : count_as_lost(ud, EMSGSIZE);
@@ -131,17 +131,17 @@ bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
                        uint32_t length)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room || lacks_handle(route))) {
+    if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room || lacks_ah(route))) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
-    ud->lone_segment.addr = (uintptr_t) bytes;
-    ud->lone_segment.length = length;
-    address_request(ud, &ud->lone_request, route, ud->sent, IBV_SEND_INLINE);
+    ud->single_segment.addr = (uintptr_t) bytes;
+    ud->single_segment.length = length;
+    address_request(ud, &ud->single_request, route, ud->sent, IBV_SEND_INLINE);
     link->posts++;
     struct ibv_send_wr *refused = NULL;
-    int error = ibv_post_send(ud->qp, &ud->lone_request, &refused);
+    int error = ibv_post_send(ud->qp, &ud->single_request, &refused);
     if (RDMUD_UNLIKELY(0 != error)) {
-        return 0 != post_failed(ud, &ud->lone_request, refused, error);
+        return 0 != post_failed(ud, &ud->single_request, refused, error);
     }
     return 0 != count_as_sent(ud, 1);
 }

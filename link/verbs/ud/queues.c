@@ -20,7 +20,7 @@ bool rdmud_ud_shrink(rdmud_ud_t *ud)
 
 static size_t footprint_at(const rdmud_ud_t *ud, uint32_t send_depth, uint32_t receive_depth)
 {
-    size_t common = ud->cell_size + RDMUD_COMPLETION_BYTES;
+    size_t common = ud->buffer_size + RDMUD_COMPLETION_BYTES;
     return send_depth * (common + RDMUD_SEND_ENTRY_BYTES)
            + receive_depth * (common + RDMUD_RECEIVE_ENTRY_BYTES);
 }
@@ -85,8 +85,8 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
                 .max_send_sge = 1,
                 .max_recv_sge = 1},
     };
-    ud->qp = rdmud_queue_pair_create(&ud->device, &request, wanted_inline, ud->link.address.mtu);
-    ud->inline_size = 0 == ud->label_size ? request.cap.max_inline_data : 0;
+    ud->qp = rdmud_qp_create(&ud->device, &request, wanted_inline, ud->link.address.mtu);
+    ud->inline_size = 0 == ud->sgid_size ? request.cap.max_inline_data : 0;
     if (NULL == ud->qp) {
         error = rdmud_verb_error();
         rdmud_completions_destroy(&ud->completions);

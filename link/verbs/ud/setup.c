@@ -22,8 +22,8 @@ enum {
 };
 
 _Static_assert(sizeof(rdmud_ud_route_t) <= sizeof(rdmud_route_t), "a route holds a UD route");
-_Static_assert(RDMUD_GRH_SIZE + RDMUD_HOST_SIZE <= RDMUD_CELL_ALIGNMENT,
-               "a cell holds any preamble before its aligned payload");
+_Static_assert(RDMUD_GRH_SIZE + RDMUD_HOST_SIZE <= RDMUD_BUFFER_ALIGNMENT,
+               "a buffer holds any preamble before its aligned payload");
 
 /* A key for each job keeps out the packets of a dead one that had our queue pair number. */
 static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
@@ -32,10 +32,9 @@ static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
     return (RDMUD_AUTO == ud->configured_qkey ? job : (uint32_t) ud->configured_qkey) & QKEY_MASK;
 }
 
-static void set_route(rdmud_route_t *route, rdmud_handle_place_t handle, uint32_t qp_number,
-                      uint32_t qkey)
+static void set_route(rdmud_route_t *route, rdmud_ah_ref_t ah, uint32_t qp_number, uint32_t qkey)
 {
-    const rdmud_ud_route_t contents = {handle, qp_number, qkey};
+    const rdmud_ud_route_t contents = {ah, qp_number, qkey};
     memset(route, 0, sizeof(*route));
     memcpy(route, &contents, sizeof(contents));
 }
@@ -44,19 +43,19 @@ static void set_route(rdmud_route_t *route, rdmud_handle_place_t handle, uint32_
 static bool may_have_failed(rdmud_ud_t *ud)
 {
     rdmud_adapter_t *adapter = ud->device.adapter;
-    bool of_pair = rdmud_count_has_moved(&adapter->pair_faults, &ud->pair_faults_seen);
-    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_pair;
+    bool of_qp = rdmud_count_has_moved(&adapter->qp_faults, &ud->qp_faults_seen);
+    return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_qp;
 }
 
 static void ud_tend(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     int outage_before = ud->device.outage;
-    unsigned news = rdmud_device_follow(&ud->device);
-    if (0 != (news & RDMUD_NEW_GID_ENTRY)) {
-        rdmud_handles_make_stale(&ud->handles, ud->sent);
+    unsigned changes = rdmud_device_follow(&ud->device);
+    if (0 != (changes & RDMUD_NEW_GID_ENTRY)) {
+        rdmud_ah_cache_invalidate(&ud->ah_cache, ud->sent);
     }
-    ud->stopped |= 0 != (news & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
+    ud->stopped |= 0 != (changes & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
     if (may_have_failed(ud) || ud->stopped) {
         rdmud_ud_revive(ud);
     }
@@ -66,7 +65,7 @@ static void ud_tend(rdmud_link_t *link)
     if (0 != ud->device.outage || 0 != outage_before) {
         link->last_error = ud->device.outage;
     }
-    rdmud_handles_sweep(&ud->handles, ud->retired);
+    rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
     if (NULL != link->rc) {
         link->rc->link.ops->tend(&link->rc->link);
     }
@@ -87,13 +86,13 @@ static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
         || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
         return EAFNOSUPPORT;
     }
-    rdmud_handle_place_t handle = NULL;
-    int error = rdmud_handle_to(&ud->handles, address, &handle);
+    rdmud_ah_ref_t ah = NULL;
+    int error = rdmud_ah_for_address(&ud->ah_cache, address, &ah);
     if (0 != error && EINPROGRESS != error && has_new_index(ud)) {
-        error = rdmud_handle_to(&ud->handles, address, &handle);
+        error = rdmud_ah_for_address(&ud->ah_cache, address, &ah);
     }
     if (0 == error) {
-        set_route(route, handle, address->port, address->qkey);
+        set_route(route, ah, address->port, address->qkey);
     }
     return error;
 }
@@ -114,14 +113,14 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
-    rdmud_handle_place_t handle = NULL;
+    rdmud_ah_ref_t ah = NULL;
     const void *preamble = arrival->data - ud->preamble_size;
-    int error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
+    int error = rdmud_ah_for_source(&ud->ah_cache, &slot->completion, preamble, &ah);
     if (0 != error && has_new_index(ud)) {
-        error = rdmud_handle_back(&ud->handles, &slot->completion, preamble, &handle);
+        error = rdmud_ah_for_source(&ud->ah_cache, &slot->completion, preamble, &ah);
     }
     if (0 == error) {
-        set_route(route, handle, source_of(&slot->completion), qkey_of(ud, sender));
+        set_route(route, ah, source_of(&slot->completion), qkey_of(ud, sender));
     } else if (ENOMEM == error) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
     }
@@ -131,14 +130,14 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
 static void ud_keep(rdmud_link_t *link, const rdmud_route_t *route)
 {
     (void) link;
-    rdmud_handle_keep(rdmud_ud_route_of(route).handle);
+    rdmud_ah_keep(rdmud_ud_route_of(route).ah);
 }
 
 static void ud_prune(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    rdmud_handles_prune(&ud->handles, ud->sent);
-    rdmud_handles_sweep(&ud->handles, ud->retired);
+    rdmud_ah_cache_prune(&ud->ah_cache, ud->sent);
+    rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
 }
 
 /* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
@@ -174,10 +173,10 @@ static void ud_close(rdmud_link_t *link)
     rdmud_ud_t *ud = rdmud_ud_of(link);
     rdmud_rc_detach(link);
     link->rc = NULL;
-    rdmud_handles_stop_threads(&ud->handles);
+    rdmud_ah_cache_stop_threads(&ud->ah_cache);
     let_sends_leave(ud);
     rdmud_ud_destroy_queues(ud);
-    rdmud_handles_destroy(&ud->handles);
+    rdmud_ah_cache_destroy(&ud->ah_cache);
     rdmud_device_free_buffers(ud->region);
     rdmud_device_close(&ud->device);
     free(ud->slots);
@@ -219,9 +218,9 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     ud->configured_qkey = settings->qkey;
     ud->start_psn = (uint32_t) settings->start_psn;
     ud->watermark = (uint32_t) RDMUD_MAX(1, settings->repost_watermark);
-    ud->label_size = rdmud_address_label_size(&port->address);
-    ud->preamble_size = RDMUD_GRH_SIZE + ud->label_size;
-    ud->cell_size = RDMUD_CELL_ALIGNMENT + rdmud_cell_size(port->address.mtu);
+    ud->sgid_size = rdmud_address_sgid_size(&port->address);
+    ud->preamble_size = RDMUD_GRH_SIZE + ud->sgid_size;
+    ud->buffer_size = RDMUD_BUFFER_ALIGNMENT + rdmud_buffer_size(port->address.mtu);
     ud->link.ops = &ud_ops;
     ud->link.address = port->address;
     ud->link.address.qkey = qkey_of(ud, settings->self);
@@ -232,10 +231,10 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     }
     ud->link.address.port = ud->qp->qp_num;
     /* With LIDs there is no neighbour to ask. */
-    ud->handles = (rdmud_handles_t){.device = &ud->device,
-                                    .uses_threads = settings->uses_threads && !ud->device.has_lids};
+    ud->ah_cache = (rdmud_ah_cache_t){
+        .device = &ud->device, .uses_threads = settings->uses_threads && !ud->device.has_lids};
     derive_limits(ud);
-    rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_direct_joiner);
+    rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_cm_direct);
     return &ud->link;
 }
 
@@ -245,8 +244,8 @@ static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
     rdmud_ud_fit_memlock(ud); /* again, now that the process has opened all its links */
     int error = 0;
     do {
-        size_t cells = (size_t) ud->send_depth + ud->receive_depth;
-        ud->region = rdmud_device_pin_buffers(&ud->device, cells * ud->cell_size, 0);
+        size_t buffers = (size_t) ud->send_depth + ud->receive_depth;
+        ud->region = rdmud_device_pin_buffers(&ud->device, buffers * ud->buffer_size, 0);
         if (NULL != ud->region) {
             return true;
         }
@@ -266,9 +265,9 @@ static void prepare_send(const rdmud_ud_t *ud, struct ibv_send_wr *request, stru
     }
 }
 
-static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *cell)
+static void prepare_slot(rdmud_ud_t *ud, rdmud_ud_slot_t *slot, const uint8_t *buffer)
 {
-    const uint8_t *payload = cell + RDMUD_CELL_ALIGNMENT;
+    const uint8_t *payload = buffer + RDMUD_BUFFER_ALIGNMENT;
     slot->arrival = (rdmud_arrival_t){.link = &ud->link, .data = payload};
     slot->segment = (struct ibv_sge){.addr = (uintptr_t) (payload - ud->preamble_size),
                                      .length = ud->preamble_size + ud->link.address.mtu,
@@ -291,16 +290,17 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
         rdmud_text_set(why_not, "out of memory");
         return false;
     }
-    ud->ring = ud->region->addr;
+    ud->send_buffers = ud->region->addr;
     for (size_t i = 0; i < ud->send_depth; i++) {
-        memcpy(ud->ring + i * ud->cell_size, link->address.host, ud->label_size);
+        memcpy(ud->send_buffers + i * ud->buffer_size, link->address.host, ud->sgid_size);
     }
-    prepare_send(ud, &ud->lone_request, &ud->lone_segment);
+    prepare_send(ud, &ud->single_request, &ud->single_segment);
     for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
         prepare_send(ud, &ud->chain[i], &ud->chain_segments[i]);
     }
     for (uint32_t i = 0; i < ud->receive_depth; i++) {
-        prepare_slot(ud, &ud->slots[i], ud->ring + ((size_t) ud->send_depth + i) * ud->cell_size);
+        prepare_slot(ud, &ud->slots[i],
+                     ud->send_buffers + ((size_t) ud->send_depth + i) * ud->buffer_size);
     }
     rdmud_ud_repost(ud);
     if (0 != ud->idle_count) {
@@ -321,5 +321,5 @@ void rdmud_ud_describe(const rdmud_link_t *link, char *text)
                    link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey,
                    link->address.qkey, ud->inline_size, ud->send_depth, ud->receive_depth,
                    ud->completions.cq->cqe, ud->watermark, ud->signal_mask + 1,
-                   NULL != ud->completions.channel, ud->handles.count);
+                   NULL != ud->completions.channel, ud->ah_cache.count);
 }

@@ -19,7 +19,7 @@ enum {
 
 /* The contents of an rdmud_route_t. */
 typedef struct rdmud_ud_route {
-    rdmud_handle_place_t handle;
+    rdmud_ah_ref_t ah;
     uint32_t qp_number;
     uint32_t qkey;
 } rdmud_ud_route_t;
@@ -49,10 +49,10 @@ typedef struct rdmud_ud {
     uint64_t retired;
     uint32_t signal_mask; /* send n is signalled if n + 1 has none of these bits */
     uint32_t inline_size;
-    uint32_t label_size; /* see address.h; the cells of the ring hold ours from the start */
+    uint32_t sgid_size; /* see address.h; the cells of the ring hold ours from the start */
     uint32_t send_depth;
-    struct ibv_send_wr lone_request;
-    struct ibv_sge lone_segment;
+    struct ibv_send_wr single_request;
+    struct ibv_sge single_segment;
 
     struct ibv_recv_wr *idle;
     uint32_t idle_count;
@@ -64,17 +64,17 @@ typedef struct rdmud_ud {
     bool stopped;        /* the queue pair failed, and has not come back yet */
     int64_t retry_after; /* then, in milliseconds */
     bool *finished;      /* by cell, for completions out of order; used if signal_mask is 0 */
-    uint8_t *ring;
-    uint32_t cell_size;
+    uint8_t *send_buffers;
+    uint32_t buffer_size;
     rdmud_ud_slot_t *slots;
     struct ibv_mr *region; /* the ring and the receive buffers; NULL until started */
 
     int configured_qkey;
     uint32_t start_psn;
     size_t reserved_bytes; /* of memlock */
-    unsigned pair_faults_seen;
+    unsigned qp_faults_seen;
     unsigned shared_faults_seen;
-    rdmud_handles_t handles;
+    rdmud_ah_cache_t ah_cache;
     rdmud_device_t device;
 
     struct ibv_wc polled[RDMUD_MAX_POLL];

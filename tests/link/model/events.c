@@ -115,14 +115,14 @@ void model_complete(struct ibv_cq *cq, completion_t completion)
     }
 }
 
-int model_forget_completions(const queue_pair_t *pair, struct ibv_cq *cq)
+int model_forget_completions(const queue_pair_t *qp, struct ibv_cq *cq)
 {
     completion_queue_t *queue = (completion_queue_t *) cq;
     unsigned kept = queue->polled;
     int receives = 0;
     for (unsigned i = queue->polled; i != queue->added; i++) {
         completion_t completion = queue->entries[i % cq->cqe];
-        if (!model.erases_completions || pair->qp.qp_num != completion.wc.qp_num) {
+        if (!model.erases_completions || qp->ibqp.qp_num != completion.wc.qp_num) {
             queue->entries[kept++ % cq->cqe] = completion;
         } else {
             receives += NULL == completion.frees;
@@ -145,31 +145,31 @@ void model_raise(enum ibv_event_type type, int port)
     raise_in(model_process, (struct ibv_async_event){.event_type = type, .element.port_num = port});
 }
 
-void model_raise_for(queue_pair_t *pair, enum ibv_event_type type)
+void model_raise_for(queue_pair_t *qp, enum ibv_event_type type)
 {
-    raise_in(pair->owner, (struct ibv_async_event){.event_type = type, .element.qp = &pair->qp});
+    raise_in(qp->owner, (struct ibv_async_event){.event_type = type, .element.qp = &qp->ibqp});
 }
 
 void model_fail_silently(uint32_t qp_number)
 {
-    model_pair_numbered(qp_number)->qp.state = IBV_QPS_ERR;
-    model_raise_for(model_pair_numbered(qp_number), IBV_EVENT_QP_FATAL);
+    model_qp_numbered(qp_number)->ibqp.state = IBV_QPS_ERR;
+    model_raise_for(model_qp_numbered(qp_number), IBV_EVENT_QP_FATAL);
 }
 
-static queue_pair_t *pair_named_by(const struct ibv_async_event *event)
+static queue_pair_t *qp_named_by(const struct ibv_async_event *event)
 {
     enum ibv_event_type type = event->event_type;
-    bool names_pair = IBV_EVENT_QP_FATAL == type || IBV_EVENT_QP_ACCESS_ERR == type
-                      || IBV_EVENT_QP_LAST_WQE_REACHED == type;
-    return names_pair ? (queue_pair_t *) event->element.qp : NULL;
+    bool names_qp = IBV_EVENT_QP_FATAL == type || IBV_EVENT_QP_ACCESS_ERR == type
+                    || IBV_EVENT_QP_LAST_WQE_REACHED == type;
+    return names_qp ? (queue_pair_t *) event->element.qp : NULL;
 }
 
-void model_forget_events(const queue_pair_t *pair)
+void model_forget_events(const queue_pair_t *qp)
 {
-    process_t *process = pair->owner;
+    process_t *process = qp->owner;
     unsigned kept = process->events_read;
     for (unsigned i = kept; i != process->events_raised; i++) {
-        if (pair != pair_named_by(&process->events[i % MOST_EVENTS])) {
+        if (qp != qp_named_by(&process->events[i % MOST_EVENTS])) {
             process->events[kept++ % MOST_EVENTS] = process->events[i % MOST_EVENTS];
         }
     }
@@ -190,8 +190,8 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
     }
     *event = model_process->events[model_process->events_read++ % MOST_EVENTS];
     model.unacknowledged_events++;
-    if (NULL != pair_named_by(event)) {
-        pair_named_by(event)->unacknowledged++;
+    if (NULL != qp_named_by(event)) {
+        qp_named_by(event)->unacknowledged++;
     }
     return 0;
 }
@@ -200,7 +200,7 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 {
     EXCLUSIVE;
     model.unacknowledged_events--;
-    if (NULL != pair_named_by(event)) {
-        pair_named_by(event)->unacknowledged--;
+    if (NULL != qp_named_by(event)) {
+        qp_named_by(event)->unacknowledged--;
     }
 }

@@ -25,7 +25,7 @@ typedef struct fabric {
     size_t used;
     unsigned processes;
     char hosts[MOST_HOSTS][HOST_NAME_MAX + 1];
-    queue_pair_t *pairs[MOST_PAIRS];
+    queue_pair_t *qps[MOST_QPS];
 } fabric_t;
 
 /* Precedes each object. */
@@ -37,7 +37,7 @@ typedef struct header {
 } header_t;
 
 process_t *model_process;
-queue_pair_t **model_pairs;
+queue_pair_t **model_qps;
 void (*model_doorbell)(void);
 static fabric_t *fabric;
 static bool has_lock;
@@ -79,7 +79,7 @@ void *model_allocate(size_t size)
 
 static void enter(int host)
 {
-    model_pairs = fabric->pairs;
+    model_qps = fabric->qps;
     model_process = model_allocate(sizeof(*model_process));
     model_process->pid = getpid();
     model_process->host = host;

@@ -96,13 +96,13 @@ bool model_may_access(const struct ibv_pd *pd, const buffers_t *buffers, unsigne
     return true;
 }
 
-void model_note_access(const queue_pair_t *pair, const buffers_t *buffers, uint32_t operation)
+void model_note_access(const queue_pair_t *qp, const buffers_t *buffers, uint32_t operation)
 {
     for (int i = 0; i < buffers->count; i++) {
         const region_t *region = region_of(buffers->segments[i].lkey);
         if (NULL != region && 0 != (region->rights & IBV_ACCESS_ON_DEMAND)) {
             REQUIRE(on_demand,
-                    IBV_QPT_RC == pair->qp.qp_type && 0 != (model.odp_operations & operation));
+                    IBV_QPT_RC == qp->ibqp.qp_type && 0 != (model.odp_operations & operation));
             model.odp_bytes += buffers->segments[i].length;
         }
     }

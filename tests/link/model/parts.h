@@ -18,7 +18,7 @@
 
 enum {
     ACTIVE_PORT = 2,
-    MOST_PAIRS = 4096,
+    MOST_QPS = 4096,
     MOST_INLINE = 1024,
     MOST_SEGMENTS = 4,
     MOST_EVENTS = 1024,
@@ -37,7 +37,7 @@ typedef struct process {
     unsigned events_raised;
     unsigned events_read;
     struct ibv_async_event events[MOST_EVENTS];
-    struct queue_pair *pairs;
+    struct queue_pair *qps;
 } process_t;
 
 typedef struct buffers {
@@ -87,7 +87,7 @@ typedef struct receive_queue {
 } receive_queue_t;
 
 typedef struct queue_pair {
-    struct ibv_qp qp;
+    struct ibv_qp ibqp;
     process_t *owner;
     struct queue_pair *next; /* of the owner's */
     struct ibv_qp_cap cap;
@@ -106,9 +106,9 @@ typedef struct queue_pair {
     send_t sends[];
 } queue_pair_t;
 
-static inline send_t *model_send_at(queue_pair_t *pair, unsigned number)
+static inline send_t *model_send_at(queue_pair_t *qp, unsigned number)
 {
-    return &pair->sends[number % pair->cap.max_send_wr];
+    return &qp->sends[number % qp->cap.max_send_wr];
 }
 
 static inline void model_before(model_slow_call_t call)
@@ -120,7 +120,7 @@ static inline void model_before(model_slow_call_t call)
 
 /* In fabric.c. */
 extern process_t *model_process;
-extern queue_pair_t **model_pairs;   /* of all processes, by number less `pair_numbers` */
+extern queue_pair_t **model_qps;     /* of all processes, by number less `qp_numbers` */
 extern void (*model_doorbell)(void); /* NULL unless shared */
 bool model_lock(void);
 void model_unlock(const bool *is_locked);
@@ -143,36 +143,36 @@ uint32_t model_mtu(void);
 
 /* In events.c. */
 void model_complete(struct ibv_cq *cq, completion_t completion);
-void model_raise_for(queue_pair_t *pair, enum ibv_event_type type);
-void model_forget_events(const queue_pair_t *pair);
+void model_raise_for(queue_pair_t *qp, enum ibv_event_type type);
+void model_forget_events(const queue_pair_t *qp);
 
 /* Returns how many completions of receives it erased. */
-int model_forget_completions(const queue_pair_t *pair, struct ibv_cq *cq);
+int model_forget_completions(const queue_pair_t *qp, struct ibv_cq *cq);
 
 /* In qps.c. */
-queue_pair_t *model_pair_numbered(uint32_t number); /* or NULL */
-void model_fail(queue_pair_t *pair);
+queue_pair_t *model_qp_numbered(uint32_t number); /* or NULL */
+void model_fail(queue_pair_t *qp);
 void model_continue_flushes(void);
 
 /* In queues.c. */
 void model_set_operations(struct ibv_context_ops *ops);
-receive_t *model_next_receive(const queue_pair_t *pair);           /* or NULL */
-void model_complete_receive(queue_pair_t *pair, struct ibv_wc wc); /* and so uses it up */
+receive_t *model_next_receive(const queue_pair_t *qp);           /* or NULL */
+void model_complete_receive(queue_pair_t *qp, struct ibv_wc wc); /* and so uses it up */
 
 /* In ud.c. */
 void model_check_path(const struct ibv_ah_attr *path);
 bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
                    const queue_pair_t *target);
-enum ibv_wc_status model_ud_execute(queue_pair_t *pair, const send_t *send);
+enum ibv_wc_status model_ud_execute(queue_pair_t *qp, const send_t *send);
 
 /* In rc.c. */
-bool model_rc_must_wait(queue_pair_t *pair, const send_t *send);
-enum ibv_wc_status model_rc_execute(queue_pair_t *pair, send_t *send);
+bool model_rc_must_wait(queue_pair_t *qp, const send_t *send);
+enum ibv_wc_status model_rc_execute(queue_pair_t *qp, send_t *send);
 void model_rc_fetch(send_t *read);
 
 /* In memory.c. `operation` is an IBV_ODP_SUPPORT_ bit. */
 bool model_may_access(const struct ibv_pd *pd, const buffers_t *buffers, unsigned rights);
-void model_note_access(const queue_pair_t *pair, const buffers_t *buffers, uint32_t operation);
+void model_note_access(const queue_pair_t *qp, const buffers_t *buffers, uint32_t operation);
 uint64_t model_digest(const buffers_t *buffers);
 buffers_t model_buffer(uint64_t address, uint32_t length, uint32_t key);
 

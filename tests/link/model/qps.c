@@ -6,7 +6,7 @@
 
 enum {
     ACKNOWLEDGING_SECONDS = 30,
-    FIRST_PAIR = 2,
+    FIRST_QP = 2,
     PSN_BITS = 24,
     LOOKS_UNTIL_FLUSHED = 3,
 };
@@ -43,13 +43,13 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 }
 
 /* An SRQ counts once, however many pairs it serves. */
-static void count_slots(const queue_pair_t *pair, int sign)
+static void count_slots(const queue_pair_t *qp, int sign)
 {
-    completion_queue_t *sends = (completion_queue_t *) pair->qp.send_cq;
-    completion_queue_t *receives = (completion_queue_t *) pair->qp.recv_cq;
-    sends->slots += sign * pair->cap.max_send_wr;
-    if (NULL == pair->qp.srq || 1 == model_users(pair->qp.srq)) {
-        receives->slots += sign * pair->receives->depth;
+    completion_queue_t *sends = (completion_queue_t *) qp->ibqp.send_cq;
+    completion_queue_t *receives = (completion_queue_t *) qp->ibqp.recv_cq;
+    sends->slots += sign * qp->cap.max_send_wr;
+    if (NULL == qp->ibqp.srq || 1 == model_users(qp->ibqp.srq)) {
+        receives->slots += sign * qp->receives->depth;
     }
     REQUIRE(cq_size, (int) sends->slots <= sends->cq.cqe);
     REQUIRE(cq_size, (int) receives->slots <= receives->cq.cqe);
@@ -69,92 +69,92 @@ static int refusal_of(const struct ibv_qp_init_attr *request)
     return IBV_QPT_UD == request->qp_type ? 0 : EOPNOTSUPP;
 }
 
-queue_pair_t *model_pair_numbered(uint32_t number)
+queue_pair_t *model_qp_numbered(uint32_t number)
 {
-    number -= model.pair_numbers;
-    return number < MOST_PAIRS ? model_pairs[number] : NULL;
+    number -= model.qp_numbers;
+    return number < MOST_QPS ? model_qps[number] : NULL;
 }
 
 /* Numbers are used again as soon as they are free. */
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
     if (IBV_QPT_RC == request->qp_type) {
-        model_before(MODEL_CREATE_PAIR);
+        model_before(MODEL_CREATE_QP);
     }
     EXCLUSIVE;
-    uint32_t number = FIRST_PAIR;
-    while (number < MOST_PAIRS && NULL != model_pairs[number]) {
+    uint32_t number = FIRST_QP;
+    while (number < MOST_QPS && NULL != model_qps[number]) {
         number++;
     }
-    int error = MOST_PAIRS == number ? ENOMEM : refusal_of(request);
+    int error = MOST_QPS == number ? ENOMEM : refusal_of(request);
     if (0 != error) {
         return model_refuse(error);
     }
     const struct ibv_qp_cap *cap = &request->cap;
-    queue_pair_t *pair = model_make(sizeof(*pair) + cap->max_send_wr * sizeof(send_t));
-    model_depend(pair, pd);
-    model_depend(pair, request->send_cq);
-    model_depend(pair, request->recv_cq);
-    model_depend(pair, request->srq);
-    pair->qp = (struct ibv_qp){.context = pd->context,
+    queue_pair_t *qp = model_make(sizeof(*qp) + cap->max_send_wr * sizeof(send_t));
+    model_depend(qp, pd);
+    model_depend(qp, request->send_cq);
+    model_depend(qp, request->recv_cq);
+    model_depend(qp, request->srq);
+    qp->ibqp = (struct ibv_qp){.context = pd->context,
                                .qp_context = request->qp_context,
                                .pd = pd,
                                .send_cq = request->send_cq,
                                .recv_cq = request->recv_cq,
                                .srq = request->srq,
-                               .qp_num = model.pair_numbers + number,
+                               .qp_num = model.qp_numbers + number,
                                .qp_type = request->qp_type};
-    pair->cap = *cap;
-    pair->signals_all = 0 != request->sq_sig_all;
-    pair->receives = NULL != request->srq
-                         ? (receive_queue_t *) request->srq
-                         : make_receives(model_allocate, pd, cap->max_recv_wr, cap->max_recv_sge);
-    pair->owner = model_process;
-    queue_pair_t **last = &model_process->pairs;
+    qp->cap = *cap;
+    qp->signals_all = 0 != request->sq_sig_all;
+    qp->receives = NULL != request->srq
+                       ? (receive_queue_t *) request->srq
+                       : make_receives(model_allocate, pd, cap->max_recv_wr, cap->max_recv_sge);
+    qp->owner = model_process;
+    queue_pair_t **last = &model_process->qps;
     while (NULL != *last) {
         last = &(*last)->next;
     }
-    *last = model_pairs[number] = pair;
-    count_slots(pair, 1);
-    return &pair->qp;
+    *last = model_qps[number] = qp;
+    count_slots(qp, 1);
+    return &qp->ibqp;
 }
 
 /* Returns how many completions of receives went with them. */
-static int discard_requests(queue_pair_t *pair)
+static int discard_requests(queue_pair_t *qp)
 {
-    pair->sends_freed = pair->sends_done = pair->last_signalled = pair->sends_posted;
-    if (NULL == pair->qp.srq) {
-        pair->receives->done = pair->receives->posted;
+    qp->sends_freed = qp->sends_done = qp->last_signalled = qp->sends_posted;
+    if (NULL == qp->ibqp.srq) {
+        qp->receives->done = qp->receives->posted;
     }
-    return model_forget_completions(pair, pair->qp.send_cq)
-           + model_forget_completions(pair, pair->qp.recv_cq);
+    return model_forget_completions(qp, qp->ibqp.send_cq)
+           + model_forget_completions(qp, qp->ibqp.recv_cq);
 }
 
-static bool is_receiving(const queue_pair_t *pair)
+static bool is_receiving(const queue_pair_t *qp)
 {
-    return model.flushes_late && pair->has_received && IBV_QPS_ERR != pair->qp.state;
+    return model.flushes_late && qp->has_received && IBV_QPS_ERR != qp->ibqp.state;
 }
 
 /* Returns false if it may wait, and an event is yet to be acknowledged. */
-static bool destroy_pair(queue_pair_t *pair, bool may_wait)
+static bool destroy_qp(queue_pair_t *qp, bool may_wait)
 {
     EXCLUSIVE;
-    struct ibv_qp *qp = &pair->qp;
-    if (may_wait && 0 != pair->unacknowledged) {
+    struct ibv_qp *ibqp = &qp->ibqp;
+    if (may_wait && 0 != qp->unacknowledged) {
         return false;
     }
-    REQUIRE(unacknowledged_event, 0 == pair->unacknowledged);
-    int receives = discard_requests(pair) + pair->looks_until_flushed + is_receiving(pair);
-    REQUIRE(srq_receive_lost, NULL == qp->srq || 1 == model_users(qp->srq) || 0 == receives);
-    model_forget_events(pair);
-    count_slots(pair, -1);
-    queue_pair_t **place = &model_process->pairs;
-    while (pair != *place) {
+    REQUIRE(unacknowledged_event, 0 == qp->unacknowledged);
+    int receives = discard_requests(qp) + qp->looks_until_flushed + is_receiving(qp);
+    REQUIRE(srq_receive_lost, NULL == ibqp->srq || 1 == model_users(ibqp->srq) || 0 == receives);
+    model_forget_events(qp);
+    count_slots(qp, -1);
+    queue_pair_t **place = &model_process->qps;
+    while (qp != *place) {
         place = &(*place)->next;
     }
-    *place = pair->next;
-    model_pairs[qp->qp_num - model.pair_numbers] = NULL;
-    model_unmake(qp);
+    *place = qp->next;
+    model_qps[ibqp->qp_num - model.qp_numbers] = NULL;
+    model_unmake(ibqp);
     return true;
 }
 
@@ -162,50 +162,50 @@ static bool destroy_pair(queue_pair_t *pair, bool may_wait)
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
     if (IBV_QPT_RC == qp->qp_type) {
-        model_before(MODEL_DESTROY_PAIR);
+        model_before(MODEL_DESTROY_QP);
     }
     const time_t patience = time(NULL) + (NULL == model_doorbell ? 0 : ACKNOWLEDGING_SECONDS);
-    while (!destroy_pair(model_alive(qp), time(NULL) < patience)) {
+    while (!destroy_qp(model_alive(qp), time(NULL) < patience)) {
         sched_yield();
     }
     return 0;
 }
 
-static void announce_last_receive(queue_pair_t *pair)
+static void announce_last_receive(queue_pair_t *qp)
 {
     if (!model.omits_last_receive) {
-        model_raise_for(pair, IBV_EVENT_QP_LAST_WQE_REACHED);
+        model_raise_for(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
     }
 }
 
-void model_fail(queue_pair_t *pair)
+void model_fail(queue_pair_t *qp)
 {
-    bool had_failed = IBV_QPS_ERR == pair->qp.state;
-    bool was_receiving = is_receiving(pair) && NULL != model_next_receive(pair);
-    pair->qp.state = IBV_QPS_ERR;
-    if (NULL == pair->qp.srq) {
-        while (NULL != model_next_receive(pair)) {
-            model_complete_receive(pair, (struct ibv_wc){.status = IBV_WC_WR_FLUSH_ERR});
+    bool had_failed = IBV_QPS_ERR == qp->ibqp.state;
+    bool was_receiving = is_receiving(qp) && NULL != model_next_receive(qp);
+    qp->ibqp.state = IBV_QPS_ERR;
+    if (NULL == qp->ibqp.srq) {
+        while (NULL != model_next_receive(qp)) {
+            model_complete_receive(qp, (struct ibv_wc){.status = IBV_WC_WR_FLUSH_ERR});
         }
     } else if (was_receiving) {
-        pair->held_receive = model_next_receive(pair)->id;
-        pair->receives->done++;
-        pair->looks_until_flushed = LOOKS_UNTIL_FLUSHED;
+        qp->held_receive = model_next_receive(qp)->id;
+        qp->receives->done++;
+        qp->looks_until_flushed = LOOKS_UNTIL_FLUSHED;
     } else if (!had_failed) {
-        announce_last_receive(pair);
+        announce_last_receive(qp);
     }
 }
 
 /* Time is counted in looks for events, so that no test depends on the clock. */
 void model_continue_flushes(void)
 {
-    for (queue_pair_t *pair = model_process->pairs; NULL != pair; pair = pair->next) {
-        if (0 != pair->looks_until_flushed && 0 == --pair->looks_until_flushed) {
-            const struct ibv_wc wc = {.wr_id = pair->held_receive,
+    for (queue_pair_t *qp = model_process->qps; NULL != qp; qp = qp->next) {
+        if (0 != qp->looks_until_flushed && 0 == --qp->looks_until_flushed) {
+            const struct ibv_wc wc = {.wr_id = qp->held_receive,
                                       .status = IBV_WC_WR_FLUSH_ERR,
-                                      .qp_num = pair->qp.qp_num};
-            model_complete(pair->qp.recv_cq, (completion_t){.wc = wc});
-            announce_last_receive(pair);
+                                      .qp_num = qp->ibqp.qp_num};
+            model_complete(qp->ibqp.recv_cq, (completion_t){.wc = wc});
+            announce_last_receive(qp);
             model.late_flushes++;
         }
     }
@@ -238,14 +238,14 @@ static int mask_for(const struct ibv_qp *qp, enum ibv_qp_state next)
     return (IBV_QPT_UD == qp->qp_type ? of_ud : of_rc)[qp->state][next];
 }
 
-static void initialise(queue_pair_t *pair, const struct ibv_qp_attr *given)
+static void initialise(queue_pair_t *qp, const struct ibv_qp_attr *given)
 {
     REQUIRE(attribute_range, ACTIVE_PORT == given->port_num);
     REQUIRE(attribute_range, given->pkey_index < model.port.pkey_tbl_len);
-    REQUIRE(privileged_qkey, IBV_QPT_UD != pair->qp.qp_type || 0 == given->qkey >> 31);
-    pair->attributes = (struct ibv_qp_attr){.pkey_index = given->pkey_index,
-                                            .qkey = given->qkey,
-                                            .qp_access_flags = given->qp_access_flags};
+    REQUIRE(privileged_qkey, IBV_QPT_UD != qp->ibqp.qp_type || 0 == given->qkey >> 31);
+    qp->attributes = (struct ibv_qp_attr){.pkey_index = given->pkey_index,
+                                          .qkey = given->qkey,
+                                          .qp_access_flags = given->qp_access_flags};
     model.pkey_index = given->pkey_index;
 }
 
@@ -274,42 +274,42 @@ static void start_sending(struct ibv_qp_attr *kept, const struct ibv_qp_attr *gi
     kept->rnr_retry = given->rnr_retry;
 }
 
-int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
+int ibv_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *given, int mask)
 {
-    bool is_rc = IBV_QPT_RC == qp->qp_type;
+    bool is_rc = IBV_QPT_RC == ibqp->qp_type;
     if (is_rc && (IBV_QPS_RTR == given->qp_state || IBV_QPS_ERR == given->qp_state)) {
-        model_before(IBV_QPS_RTR == given->qp_state ? MODEL_AIM_PAIR : MODEL_FAIL_PAIR);
+        model_before(IBV_QPS_RTR == given->qp_state ? MODEL_CONNECT_QP : MODEL_FAIL_QP);
     }
     EXCLUSIVE;
-    queue_pair_t *pair = model_alive(qp);
+    queue_pair_t *qp = model_alive(ibqp);
     if (model.modify_fails && IBV_QPS_RESET != given->qp_state && IBV_QPS_ERR != given->qp_state) {
         return EIO;
     }
-    REQUIRE(transition, mask_for(qp, given->qp_state) == mask);
+    REQUIRE(transition, mask_for(ibqp, given->qp_state) == mask);
     REQUIRE(attribute_range, 0 == (mask & IBV_QP_SQ_PSN) || 0 == given->sq_psn >> PSN_BITS);
     if (IBV_QPS_RESET == given->qp_state) {
-        discard_requests(pair);
+        discard_requests(qp);
     } else if (IBV_QPS_ERR == given->qp_state) {
-        model_fail(pair);
+        model_fail(qp);
     } else if (IBV_QPS_INIT == given->qp_state) {
-        initialise(pair, given);
+        initialise(qp, given);
     } else if (is_rc && IBV_QPS_RTR == given->qp_state) {
-        aim(&pair->attributes, given);
+        aim(&qp->attributes, given);
     } else if (is_rc) {
-        start_sending(&pair->attributes, given);
+        start_sending(&qp->attributes, given);
     }
-    qp->state = given->qp_state;
+    ibqp->state = given->qp_state;
     return 0;
 }
 
-int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask,
+int ibv_query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attributes, int mask,
                  struct ibv_qp_init_attr *unused)
 {
     (void) mask, (void) unused;
     EXCLUSIVE;
-    const queue_pair_t *pair = model_alive(qp);
-    *attributes = pair->attributes;
-    attributes->qp_state = qp->state;
-    attributes->cap = pair->cap;
+    const queue_pair_t *qp = model_alive(ibqp);
+    *attributes = qp->attributes;
+    attributes->qp_state = ibqp->state;
+    attributes->cap = qp->cap;
     return 0;
 }

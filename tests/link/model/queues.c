@@ -10,15 +10,14 @@ static bool is_inline(const send_t *send)
     return 0 != (send->request.send_flags & IBV_SEND_INLINE);
 }
 
-static enum ibv_wc_status execute(queue_pair_t *pair, send_t *send)
+static enum ibv_wc_status execute(queue_pair_t *qp, send_t *send)
 {
-    if (IBV_QPS_RTS != pair->qp.state) {
+    if (IBV_QPS_RTS != qp->ibqp.state) {
         return IBV_WC_WR_FLUSH_ERR;
     }
     unsigned rights = IBV_WR_RDMA_READ == send->request.opcode ? IBV_ACCESS_LOCAL_WRITE : 0;
-    REQUIRE(local_key, is_inline(send) || model_may_access(pair->qp.pd, &send->buffers, rights));
-    return IBV_QPT_RC == pair->qp.qp_type ? model_rc_execute(pair, send)
-                                          : model_ud_execute(pair, send);
+    REQUIRE(local_key, is_inline(send) || model_may_access(qp->ibqp.pd, &send->buffers, rights));
+    return IBV_QPT_RC == qp->ibqp.qp_type ? model_rc_execute(qp, send) : model_ud_execute(qp, send);
 }
 
 static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
@@ -30,54 +29,54 @@ static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 }
 
 /* In reverse order, only the last completion of a run frees places. */
-static void complete_sends(queue_pair_t *pair, unsigned first)
+static void complete_sends(queue_pair_t *qp, unsigned first)
 {
-    for (unsigned i = first; i != pair->sends_done; i++) {
-        unsigned number = model.signal_every_send ? first + (pair->sends_done - 1 - i) : i;
-        const send_t *send = model_send_at(pair, number);
+    for (unsigned i = first; i != qp->sends_done; i++) {
+        unsigned number = model.signal_every_send ? first + (qp->sends_done - 1 - i) : i;
+        const send_t *send = model_send_at(qp, number);
         if (IBV_WC_SUCCESS == send->status && 0 == (send->request.send_flags & IBV_SEND_SIGNALED)) {
             continue;
         }
         const struct ibv_wc wc = {.wr_id = send->request.wr_id,
                                   .status = send->status,
                                   .opcode = completion_opcode(send->request.opcode),
-                                  .qp_num = pair->qp.qp_num};
-        bool frees = !model.signal_every_send || i + 1 == pair->sends_done;
-        model_complete(pair->qp.send_cq, (completion_t){wc, pair, frees ? i + 1 : first});
+                                  .qp_num = qp->ibqp.qp_num};
+        bool frees = !model.signal_every_send || i + 1 == qp->sends_done;
+        model_complete(qp->ibqp.send_cq, (completion_t){wc, qp, frees ? i + 1 : first});
         model.send_completions++;
     }
 }
 
-static void fetch_reads(queue_pair_t *pair, unsigned first)
+static void fetch_reads(queue_pair_t *qp, unsigned first)
 {
-    for (unsigned i = first; i != pair->sends_done; i++) {
-        model_rc_fetch(model_send_at(pair, i));
+    for (unsigned i = first; i != qp->sends_done; i++) {
+        model_rc_fetch(model_send_at(qp, i));
     }
 }
 
 /* Whatever follows a read overtakes it, unless it is fenced. */
-static void run_sends(queue_pair_t *pair)
+static void run_sends(queue_pair_t *qp)
 {
-    unsigned first = pair->sends_done;
-    while (pair->sends_done != pair->sends_posted) {
-        send_t *send = model_send_at(pair, pair->sends_done);
-        if (IBV_QPT_RC == pair->qp.qp_type && model_rc_must_wait(pair, send)) {
+    unsigned first = qp->sends_done;
+    while (qp->sends_done != qp->sends_posted) {
+        send_t *send = model_send_at(qp, qp->sends_done);
+        if (IBV_QPT_RC == qp->ibqp.qp_type && model_rc_must_wait(qp, send)) {
             break;
         }
         if (0 != (send->request.send_flags & IBV_SEND_FENCE)) {
-            fetch_reads(pair, first);
+            fetch_reads(qp, first);
         }
-        pair->sends_done++;
-        if (IBV_QPT_UD == pair->qp.qp_type && pair->sends_done != pair->sends_posted
+        qp->sends_done++;
+        if (IBV_QPT_UD == qp->ibqp.qp_type && qp->sends_done != qp->sends_posted
             && model_chance(model.reordering)) {
-            send_t *next = model_send_at(pair, pair->sends_done++);
-            next->status = execute(pair, next);
+            send_t *next = model_send_at(qp, qp->sends_done++);
+            next->status = execute(qp, next);
             model.reordered++;
         }
-        send->status = execute(pair, send);
+        send->status = execute(qp, send);
     }
-    fetch_reads(pair, first);
-    complete_sends(pair, first);
+    fetch_reads(qp, first);
+    complete_sends(qp, first);
 }
 
 bool model_work(void)
@@ -87,21 +86,21 @@ bool model_work(void)
     }
     EXCLUSIVE;
     bool some_wait = false;
-    for (queue_pair_t *pair = model_process->pairs; NULL != pair; pair = pair->next) {
-        run_sends(pair);
-        some_wait |= pair->sends_done != pair->sends_posted;
+    for (queue_pair_t *qp = model_process->qps; NULL != qp; qp = qp->next) {
+        run_sends(qp);
+        some_wait |= qp->sends_done != qp->sends_posted;
     }
     has_work = some_wait;
     return some_wait;
 }
 
-static void free_places(queue_pair_t *pair, unsigned freed)
+static void free_places(queue_pair_t *qp, unsigned freed)
 {
-    while (pair->sends_freed < freed) {
-        const send_t *send = model_send_at(pair, pair->sends_freed++);
+    while (qp->sends_freed < freed) {
+        const send_t *send = model_send_at(qp, qp->sends_freed++);
         if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
             && IBV_WC_SUCCESS == send->status) {
-            REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+            REQUIRE(local_key, model_may_access(qp->ibqp.pd, &send->buffers, 0));
             REQUIRE(buffer_reused, send->digest == model_digest(&send->buffers));
         }
     }
@@ -152,10 +151,10 @@ static buffers_t gather(const struct ibv_sge *segments, int count, unsigned most
     return buffers;
 }
 
-static void copy_inline(const queue_pair_t *pair, send_t *send)
+static void copy_inline(const queue_pair_t *qp, send_t *send)
 {
     REQUIRE(inline_data, IBV_WR_RDMA_READ != send->request.opcode);
-    REQUIRE(inline_data, send->buffers.length <= pair->cap.max_inline_data);
+    REQUIRE(inline_data, send->buffers.length <= qp->cap.max_inline_data);
     uint8_t *end = send->inlined;
     for (int i = 0; i < send->buffers.count; i++) {
         const struct ibv_sge *segment = &send->buffers.segments[i];
@@ -166,12 +165,12 @@ static void copy_inline(const queue_pair_t *pair, send_t *send)
 }
 
 /* The model has no atomics. */
-static void check_operation(const queue_pair_t *pair, const send_t *send)
+static void check_operation(const queue_pair_t *qp, const send_t *send)
 {
     enum ibv_wr_opcode opcode = send->request.opcode;
     bool is_send = IBV_WR_SEND == opcode || IBV_WR_SEND_WITH_IMM == opcode;
     unsigned flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
-    if (IBV_QPT_UD == pair->qp.qp_type) {
+    if (IBV_QPT_UD == qp->ibqp.qp_type) {
         REQUIRE(opcode, is_send);
         REQUIRE(too_long, send->buffers.length <= model_mtu());
         model_alive(send->request.wr.ud.ah);
@@ -183,44 +182,44 @@ static void check_operation(const queue_pair_t *pair, const send_t *send)
     REQUIRE(opcode, 0 == (send->request.send_flags & ~flags));
 }
 
-static void add_send(queue_pair_t *pair, const struct ibv_send_wr *request)
+static void add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
 {
-    REQUIRE(wrong_state, pair->qp.state >= IBV_QPS_RTS);
-    REQUIRE(send_queue_full, pair->sends_posted - pair->sends_freed < pair->cap.max_send_wr);
-    send_t *send = model_send_at(pair, pair->sends_posted);
+    REQUIRE(wrong_state, qp->ibqp.state >= IBV_QPS_RTS);
+    REQUIRE(send_queue_full, qp->sends_posted - qp->sends_freed < qp->cap.max_send_wr);
+    send_t *send = model_send_at(qp, qp->sends_posted);
     send->request = *request;
-    send->request.send_flags |= pair->signals_all ? IBV_SEND_SIGNALED : 0;
-    send->buffers = gather(request->sg_list, request->num_sge, pair->cap.max_send_sge);
-    check_operation(pair, send);
+    send->request.send_flags |= qp->signals_all ? IBV_SEND_SIGNALED : 0;
+    send->buffers = gather(request->sg_list, request->num_sge, qp->cap.max_send_sge);
+    check_operation(qp, send);
     if (is_inline(send)) {
-        copy_inline(pair, send);
+        copy_inline(qp, send);
     } else {
-        REQUIRE(local_key, model_may_access(pair->qp.pd, &send->buffers, 0));
+        REQUIRE(local_key, model_may_access(qp->ibqp.pd, &send->buffers, 0));
         send->digest = IBV_WR_RDMA_READ == request->opcode ? 0 : model_digest(&send->buffers);
     }
-    pair->sends_posted++;
+    qp->sends_posted++;
     if (0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {
-        pair->last_signalled = pair->sends_posted;
+        qp->last_signalled = qp->sends_posted;
     }
-    REQUIRE(never_signalled, pair->sends_posted - RDMUD_MAX(pair->last_signalled, pair->sends_freed)
-                                 < pair->cap.max_send_wr);
+    REQUIRE(never_signalled, qp->sends_posted - RDMUD_MAX(qp->last_signalled, qp->sends_freed)
+                                 < qp->cap.max_send_wr);
     has_work = true;
     if (NULL != model_doorbell) {
         model_doorbell();
     }
 }
 
-static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+static int post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
 {
     EXCLUSIVE;
-    queue_pair_t *pair = model_alive(qp);
+    queue_pair_t *qp = model_alive(ibqp);
     for (; NULL != request; request = request->next) {
-        bool is_signalled = pair->signals_all || 0 != (request->send_flags & IBV_SEND_SIGNALED);
+        bool is_signalled = qp->signals_all || 0 != (request->send_flags & IBV_SEND_SIGNALED);
         if (model.posts_fail || (model.signal_every_send && !is_signalled)) {
             *refused = request;
             return EINVAL;
         }
-        add_send(pair, request);
+        add_send(qp, request);
     }
     return 0;
 }
@@ -242,15 +241,15 @@ static int add_receives(receive_queue_t *queue, struct ibv_recv_wr *request,
     return 0;
 }
 
-static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+static int post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
     EXCLUSIVE;
-    queue_pair_t *pair = model_alive(qp);
-    REQUIRE(wrong_state, IBV_QPS_RESET != qp->state);
-    REQUIRE(opcode, NULL == qp->srq);
-    int error = add_receives(pair->receives, request, refused);
-    if (IBV_QPS_ERR == qp->state) {
-        model_fail(pair);
+    queue_pair_t *qp = model_alive(ibqp);
+    REQUIRE(wrong_state, IBV_QPS_RESET != ibqp->state);
+    REQUIRE(opcode, NULL == ibqp->srq);
+    int error = add_receives(qp->receives, request, refused);
+    if (IBV_QPS_ERR == ibqp->state) {
+        model_fail(qp);
     }
     return error;
 }
@@ -262,19 +261,19 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
     return add_receives(model_alive(srq), request, refused);
 }
 
-receive_t *model_next_receive(const queue_pair_t *pair)
+receive_t *model_next_receive(const queue_pair_t *qp)
 {
-    receive_queue_t *queue = pair->receives;
+    receive_queue_t *queue = qp->receives;
     return queue->done == queue->posted ? NULL : &queue->entries[queue->done % queue->depth];
 }
 
-void model_complete_receive(queue_pair_t *pair, struct ibv_wc wc)
+void model_complete_receive(queue_pair_t *qp, struct ibv_wc wc)
 {
-    wc.wr_id = model_next_receive(pair)->id;
-    wc.qp_num = pair->qp.qp_num;
-    pair->receives->done++;
-    pair->has_received = true;
-    model_complete(pair->qp.recv_cq, (completion_t){.wc = wc});
+    wc.wr_id = model_next_receive(qp)->id;
+    wc.qp_num = qp->ibqp.qp_num;
+    qp->receives->done++;
+    qp->has_received = true;
+    model_complete(qp->ibqp.recv_cq, (completion_t){.wc = wc});
 }
 
 void model_set_operations(struct ibv_context_ops *ops)

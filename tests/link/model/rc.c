@@ -8,13 +8,12 @@ enum {
 };
 
 /* NULL unless it is there and the two agree on who and where they are. */
-static queue_pair_t *other_end(const queue_pair_t *pair)
+static queue_pair_t *peer_qp(const queue_pair_t *qp)
 {
-    const struct ibv_qp_attr *own = &pair->attributes;
-    queue_pair_t *other = model_pair_numbered(own->dest_qp_num);
-    uint16_t lid = model_lid_of(pair->owner->host) | own->ah_attr.src_path_bits;
-    if (!model_reaches(pair, &own->ah_attr, other)
-        || other->attributes.dest_qp_num != pair->qp.qp_num
+    const struct ibv_qp_attr *own = &qp->attributes;
+    queue_pair_t *other = model_qp_numbered(own->dest_qp_num);
+    uint16_t lid = model_lid_of(qp->owner->host) | own->ah_attr.src_path_bits;
+    if (!model_reaches(qp, &own->ah_attr, other) || other->attributes.dest_qp_num != qp->ibqp.qp_num
         || other->attributes.rq_psn != own->sq_psn || other->attributes.ah_attr.dlid != lid) {
         return NULL;
     }
@@ -31,29 +30,29 @@ static bool lacks_receive(const queue_pair_t *other, const send_t *send)
 }
 
 /* In a job, giving up takes as long as it does on hardware. A unit test is spared that. */
-static bool has_retries_left(queue_pair_t *pair)
+static bool has_retries_left(queue_pair_t *qp)
 {
-    const struct ibv_qp_attr *own = &pair->attributes;
+    const struct ibv_qp_attr *own = &qp->attributes;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     int64_t now = (int64_t) time.tv_sec * 1000000 + time.tv_nsec / 1000;
-    if (0 == pair->gives_up_at) {
-        pair->gives_up_at = now + ((int64_t) 4 << own->timeout) * (own->retry_cnt + 1);
+    if (0 == qp->gives_up_at) {
+        qp->gives_up_at = now + ((int64_t) 4 << own->timeout) * (own->retry_cnt + 1);
     }
-    return NULL != model_doorbell && (0 == own->timeout || now < pair->gives_up_at);
+    return NULL != model_doorbell && (0 == own->timeout || now < qp->gives_up_at);
 }
 
-bool model_rc_must_wait(queue_pair_t *pair, const send_t *send)
+bool model_rc_must_wait(queue_pair_t *qp, const send_t *send)
 {
-    if (IBV_QPS_RTS != pair->qp.state) {
+    if (IBV_QPS_RTS != qp->ibqp.state) {
         return false;
     }
-    const queue_pair_t *other = other_end(pair);
+    const queue_pair_t *other = peer_qp(qp);
     if (NULL == other) {
-        return has_retries_left(pair);
+        return has_retries_left(qp);
     }
-    pair->gives_up_at = 0;
-    bool must_wait = lacks_receive(other, send) && RNR_FOR_EVER == pair->attributes.rnr_retry;
+    qp->gives_up_at = 0;
+    bool must_wait = lacks_receive(other, send) && RNR_FOR_EVER == qp->attributes.rnr_retry;
     model.waits_for_receives += must_wait;
     return must_wait;
 }
@@ -68,17 +67,17 @@ static void complete_receive(queue_pair_t *other, const send_t *send, enum ibv_w
                         .wc_flags = IBV_WR_SEND == send->request.opcode ? 0 : IBV_WC_WITH_IMM});
 }
 
-static enum ibv_wc_status deliver(const queue_pair_t *pair, queue_pair_t *other, const send_t *send)
+static enum ibv_wc_status deliver(const queue_pair_t *qp, queue_pair_t *other, const send_t *send)
 {
     const buffers_t *sink = &model_next_receive(other)->buffers;
-    REQUIRE(local_key, model_may_access(other->qp.pd, sink, IBV_ACCESS_LOCAL_WRITE));
+    REQUIRE(local_key, model_may_access(other->ibqp.pd, sink, IBV_ACCESS_LOCAL_WRITE));
     if (send->buffers.length > sink->length || model.receive_failures > 0) {
         model.receive_failures -= model.receive_failures > 0;
         model_complete_receive(other, (struct ibv_wc){.status = IBV_WC_LOC_LEN_ERR});
         model_fail(other);
         return IBV_WC_REM_INV_REQ_ERR;
     }
-    model_note_access(pair, &send->buffers, IBV_ODP_SUPPORT_SEND);
+    model_note_access(qp, &send->buffers, IBV_ODP_SUPPORT_SEND);
     model_note_access(other, sink, IBV_ODP_SUPPORT_RECV);
     if (!model_copy(&send->buffers, other->owner, sink, 0, false)) {
         return IBV_WC_RETRY_EXC_ERR;
@@ -94,20 +93,20 @@ static buffers_t remote_buffer(const send_t *send)
                         send->request.wr.rdma.rkey);
 }
 
-static enum ibv_wc_status reach_into(const queue_pair_t *pair, queue_pair_t *other, send_t *send)
+static enum ibv_wc_status reach_into(const queue_pair_t *qp, queue_pair_t *other, send_t *send)
 {
     bool is_read = IBV_WR_RDMA_READ == send->request.opcode;
     unsigned right = is_read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
     const buffers_t remote = remote_buffer(send);
-    REQUIRE(unequal_ends, !is_read || 0 != pair->attributes.max_rd_atomic);
+    REQUIRE(unequal_ends, !is_read || 0 != qp->attributes.max_rd_atomic);
     if (0 == (other->attributes.qp_access_flags & right)
-        || !model_may_access(other->qp.pd, &remote, right)) {
+        || !model_may_access(other->ibqp.pd, &remote, right)) {
         model_raise_for(other, IBV_EVENT_QP_ACCESS_ERR);
         model_fail(other);
         return IBV_WC_REM_ACCESS_ERR;
     }
     uint32_t operation = is_read ? IBV_ODP_SUPPORT_READ : IBV_ODP_SUPPORT_WRITE;
-    model_note_access(pair, &send->buffers, operation);
+    model_note_access(qp, &send->buffers, operation);
     model_note_access(other, &remote, operation);
     if (is_read) {
         send->source = other->owner;
@@ -136,19 +135,19 @@ void model_rc_fetch(send_t *read)
     }
 }
 
-enum ibv_wc_status model_rc_execute(queue_pair_t *pair, send_t *send)
+enum ibv_wc_status model_rc_execute(queue_pair_t *qp, send_t *send)
 {
     enum ibv_wr_opcode opcode = send->request.opcode;
-    queue_pair_t *other = other_end(pair);
+    queue_pair_t *other = peer_qp(qp);
     enum ibv_wc_status status = IBV_WC_RETRY_EXC_ERR;
     if (NULL != other && lacks_receive(other, send)) {
         status = IBV_WC_RNR_RETRY_EXC_ERR;
     } else if (NULL != other) {
         bool is_send = IBV_WR_SEND == opcode || IBV_WR_SEND_WITH_IMM == opcode;
-        status = is_send ? deliver(pair, other, send) : reach_into(pair, other, send);
+        status = is_send ? deliver(qp, other, send) : reach_into(qp, other, send);
     }
     if (IBV_WC_SUCCESS != status) {
-        model_fail(pair);
+        model_fail(qp);
     }
     return status;
 }

@@ -47,8 +47,8 @@ static bool share_partition(const queue_pair_t *source, const queue_pair_t *targ
 bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
                    const queue_pair_t *target)
 {
-    if (NULL == target || source->qp.qp_type != target->qp.qp_type || target->qp.state < IBV_QPS_RTR
-        || IBV_QPS_ERR == target->qp.state) {
+    if (NULL == target || source->ibqp.qp_type != target->ibqp.qp_type
+        || target->ibqp.state < IBV_QPS_RTR || IBV_QPS_ERR == target->ibqp.state) {
         return false;
     }
     const union ibv_gid gid = model_gid_of(target->owner->host);
@@ -61,10 +61,10 @@ bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 {
-    model_before(MODEL_CREATE_HANDLE);
-    if (model.handle_failures > 0) {
-        model.handle_failures--;
-        usleep(model.handle_failure_microseconds);
+    model_before(MODEL_CREATE_AH);
+    if (model.ah_failures > 0) {
+        model.ah_failures--;
+        usleep(model.ah_failure_microseconds);
         return model_refuse(ETIMEDOUT);
     }
     EXCLUSIVE;
@@ -76,20 +76,20 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
     model_depend(handle, pd);
     handle->ah = (struct ibv_ah){.context = pd->context, .pd = pd};
     handle->path = model.last_path = *path;
-    model.handles_made++;
+    model.ahs_made++;
     return &handle->ah;
 }
 
 int ibv_destroy_ah(struct ibv_ah *ah)
 {
     EXCLUSIVE;
-    for (queue_pair_t *pair = model_process->pairs; NULL != pair; pair = pair->next) {
-        for (unsigned i = pair->sends_freed;
-             IBV_QPT_UD == pair->qp.qp_type && i != pair->sends_posted; i++) {
-            REQUIRE(handle_in_use, ah != model_send_at(pair, i)->request.wr.ud.ah);
+    for (queue_pair_t *qp = model_process->qps; NULL != qp; qp = qp->next) {
+        for (unsigned i = qp->sends_freed; IBV_QPT_UD == qp->ibqp.qp_type && i != qp->sends_posted;
+             i++) {
+            REQUIRE(handle_in_use, ah != model_send_at(qp, i)->request.wr.ud.ah);
         }
     }
-    model.handles_destroyed++;
+    model.ahs_destroyed++;
     return model_unmake(ah);
 }
 
@@ -123,7 +123,7 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
 {
     const struct ibv_ah_attr *path = &((handle_t *) send->request.wr.ud.ah)->path;
     const buffers_t *sink = &model_next_receive(target)->buffers;
-    REQUIRE(local_key, model_may_access(target->qp.pd, sink, IBV_ACCESS_LOCAL_WRITE));
+    REQUIRE(local_key, model_may_access(target->ibqp.pd, sink, IBV_ACCESS_LOCAL_WRITE));
     if (GRH_SIZE + send->buffers.length > sink->length) {
         model_complete_receive(target, (struct ibv_wc){.status = IBV_WC_LOC_LEN_ERR});
         return;
@@ -142,32 +142,33 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
     bool has_immediate = IBV_WR_SEND_WITH_IMM == send->request.opcode;
     model_complete_receive(
         target,
-        (struct ibv_wc){
-            .opcode = IBV_WC_RECV,
-            .byte_len = (uint32_t) (GRH_SIZE + send->buffers.length),
-            .imm_data = send->request.imm_data,
-            .src_qp = source->qp.qp_num & (model.garbles_source ? GARBLED_SOURCE_BITS : UINT32_MAX),
-            .slid = 0 == lid ? UINT16_MAX : lid | path->src_path_bits,
-            .wc_flags = (has_grh ? IBV_WC_GRH : 0) | (has_immediate ? IBV_WC_WITH_IMM : 0)});
+        (struct ibv_wc){.opcode = IBV_WC_RECV,
+                        .byte_len = (uint32_t) (GRH_SIZE + send->buffers.length),
+                        .imm_data = send->request.imm_data,
+                        .src_qp = source->ibqp.qp_num
+                                  & (model.garbles_source ? GARBLED_SOURCE_BITS : UINT32_MAX),
+                        .slid = 0 == lid ? UINT16_MAX : lid | path->src_path_bits,
+                        .wc_flags =
+                            (has_grh ? IBV_WC_GRH : 0) | (has_immediate ? IBV_WC_WITH_IMM : 0)});
     model.datagrams++;
 }
 
-enum ibv_wc_status model_ud_execute(queue_pair_t *pair, const send_t *send)
+enum ibv_wc_status model_ud_execute(queue_pair_t *qp, const send_t *send)
 {
     if (model.send_failures > 0) {
         model.send_failures--;
-        pair->qp.state = model.state_after_failure;
+        qp->ibqp.state = model.state_after_failure;
         return IBV_WC_LOC_QP_OP_ERR;
     }
-    queue_pair_t *target = model_pair_numbered(send->request.wr.ud.remote_qpn);
+    queue_pair_t *target = model_qp_numbered(send->request.wr.ud.remote_qpn);
     if (model_chance(model.loss)) {
         model.lost++;
-    } else if (model_reaches(pair, &((handle_t *) send->request.wr.ud.ah)->path, target)
+    } else if (model_reaches(qp, &((handle_t *) send->request.wr.ud.ah)->path, target)
                && target->attributes.qkey == send->request.wr.ud.remote_qkey
                && NULL != model_next_receive(target)) {
-        deliver(pair, send, target);
+        deliver(qp, send, target);
         if (NULL != model_next_receive(target) && model_chance(model.doubling)) {
-            deliver(pair, send, target);
+            deliver(qp, send, target);
             model.doubled++;
         }
     }

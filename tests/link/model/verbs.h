@@ -19,12 +19,12 @@
 
 /* What can take long on hardware. Only RC queue pairs count. */
 typedef enum model_slow_call {
-    MODEL_CREATE_HANDLE,
-    MODEL_CREATE_PAIR,
+    MODEL_CREATE_AH,
+    MODEL_CREATE_QP,
     MODEL_REGISTER,
-    MODEL_AIM_PAIR,
-    MODEL_FAIL_PAIR,
-    MODEL_DESTROY_PAIR,
+    MODEL_CONNECT_QP,
+    MODEL_FAIL_QP,
+    MODEL_DESTROY_QP,
     MODEL_DEREGISTER,
     MODEL_SLOW_CALLS,
 } model_slow_call_t;
@@ -48,7 +48,7 @@ typedef struct model {
     bool signal_every_send;  /* and complete them in reverse order */
     bool hides_source;       /* of a datagram: there is no GRH, and no LID */
     bool garbles_source;     /* as bnxt_re does the top byte of its queue pair number */
-    uint32_t pair_numbers;   /* is added to each */
+    uint32_t qp_numbers;     /* is added to each */
     size_t pinnable_bytes;   /* per registration */
     size_t memlock;          /* for all of them */
     int gid_index;           /* where the port's one GID is; -1: nowhere */
@@ -60,9 +60,9 @@ typedef struct model {
     int reordering; /* likewise */
     int doubling;   /* likewise */
     int open_error;
-    unsigned handle_failure_microseconds;
-    int handle_failures; /* this many ibv_create_ah calls time out */
-    int send_failures;   /* this many sends complete in error, */
+    unsigned ah_failure_microseconds;
+    int ah_failures;   /* this many ibv_create_ah calls time out */
+    int send_failures; /* this many sends complete in error, */
     enum ibv_qp_state state_after_failure;
     int rc_error; /* from creating an RC queue pair */
     int srq_error;
@@ -77,8 +77,8 @@ typedef struct model {
 
     /* What it has seen. */
     int live_objects;
-    int handles_made;
-    int handles_destroyed;
+    int ahs_made;
+    int ahs_destroyed;
     int port_queries;
     int pkey_queries;
     int unacknowledged_events;

@@ -75,12 +75,12 @@ static void tend__keeps_an_old_handle_until_its_sends_are_done(void **state)
         move_gid(index);
         tend(&pair);
     }
-    assert_int_equal(0, model.handles_destroyed);
+    assert_int_equal(0, model.ahs_destroyed);
     model.stalled = false;
     transfer(&pair, equal_lengths(8), RDMUD_MAX_BATCH, 1);
     poll_nothing(pair.sender);
     tend(&pair);
-    assert_int_equal(2, model.handles_destroyed);
+    assert_int_equal(2, model.ahs_destroyed);
     close_pair(&pair);
 }
 
@@ -96,14 +96,14 @@ static void send__renews_the_handle_that_it_needs_despite_failures(void **state)
     }
     move_gid(3);
     tend(&pair);
-    assert_int_equal(100, model.handles_destroyed);
-    model.handle_failures = 4;
+    assert_int_equal(100, model.ahs_destroyed);
+    model.ah_failures = 4;
     assert_loses(&pair);
     assert_int_equal(ETIMEDOUT, pair.sender->last_error);
     assert_int_equal(1, pair.sender->errors);
     pair.sender->errors = 0;
     check_mixed_batches(&pair);
-    assert_int_equal(101, model.handles_made);
+    assert_int_equal(101, model.ahs_made);
     close_pair(&pair);
 }
 
@@ -111,7 +111,7 @@ static void tend__ignores_other_ports_and_other_addresses(void **state)
 {
     (void) state;
     pair_t pair = roce_pair();
-    model.port_queries = model.handles_made = 0;
+    model.port_queries = model.ahs_made = 0;
     model_raise(IBV_EVENT_PORT_ERR, OTHER_PORT);
     model_raise(IBV_EVENT_GID_CHANGE, OTHER_PORT);
     model_raise(IBV_EVENT_CLIENT_REREGISTER, OUR_PORT);
@@ -120,7 +120,7 @@ static void tend__ignores_other_ports_and_other_addresses(void **state)
     model_raise(IBV_EVENT_GID_CHANGE, OUR_PORT);
     tend(&pair);
     assert_int_equal(2, model.port_queries);
-    assert_int_equal(0, model.handles_made);
+    assert_int_equal(0, model.ahs_made);
     assert_int_equal(0, pair.sender->last_error);
     check_mixed_batches(&pair);
     close_pair(&pair);
@@ -130,14 +130,14 @@ static void tend__tells_of_a_port_while_it_is_down(void **state)
 {
     (void) state;
     pair_t pair = roce_pair();
-    end_t end = {.rc = pair.sender->rc};
+    ep_t ep = {.rc = pair.sender->rc};
     model.port.state = IBV_PORT_DOWN;
     model_raise(IBV_EVENT_PORT_ERR, OUR_PORT);
     assert_loses(&pair);
     tend(&pair);
     assert_int_equal(ENETDOWN, pair.sender->last_error);
     assert_int_equal(ENETDOWN, pair.receiver->last_error);
-    assert_int_equal(ENETDOWN, end.rc->ops->open(end.rc, &end, &end.route, &end.token));
+    assert_int_equal(ENETDOWN, ep.rc->ops->open(ep.rc, &ep, &ep.route, &ep.token));
     model.port_queries = model.pkey_queries = 0;
     const int64_t began = rdmud_milliseconds_now();
     for (int i = 0; i < 30; i++) {
@@ -150,7 +150,7 @@ static void tend__tells_of_a_port_while_it_is_down(void **state)
     usleep(260000);
     tend(&pair);
     assert_int_equal(0, pair.sender->last_error);
-    open_end(pair.sender, &end);
+    open_ep(pair.sender, &ep);
     check_mixed_batches(&pair);
     close_pair(&pair);
 }
@@ -185,14 +185,14 @@ static void tend__revives_the_queue_pair_that_failed(void **state)
     close_pair(&pair);
 }
 
-static void tend__breaks_only_the_end_that_failed(void **state)
+static void tend__breaks_only_the_ep_that_failed(void **state)
 {
     (void) state;
     wire_t wire = {.ports = roce_pair()};
-    end_t near;
-    end_t far;
-    join_ends(&wire.ports, &wire.near, &wire.far);
-    join_ends(&wire.ports, &near, &far);
+    ep_t near;
+    ep_t far;
+    connect_eps(&wire.ports, &wire.near, &wire.far);
+    connect_eps(&wire.ports, &near, &far);
     model_fail_silently(inside(&far)->qp->qp_num);
     tend(&wire.ports);
     take_events(near.rc);
@@ -203,22 +203,22 @@ static void tend__breaks_only_the_end_that_failed(void **state)
     close_pair(&wire.ports);
 }
 
-static void tend__breaks_every_end_when_what_they_share_fails(void **state)
+static void tend__breaks_every_ep_when_what_they_share_fails(void **state)
 {
     (void) state;
     static const enum ibv_event_type faults[] = {IBV_EVENT_CQ_ERR, IBV_EVENT_SRQ_ERR,
                                                  IBV_EVENT_DEVICE_FATAL};
     wire_t wire = {.ports = roce_pair()};
     for (int i = 0; i < COUNT_OF(faults); i++) {
-        join_ends(&wire.ports, &wire.near, &wire.far);
+        connect_eps(&wire.ports, &wire.near, &wire.far);
         tend(&wire.ports);
         check_datagrams(&wire);
         model_raise(faults[i], 0);
         tend(&wire.ports);
         await_count(&wire.near, &wire.far, &wire.near.breaks, 1);
         await_count(&wire.near, &wire.far, &wire.far.breaks, 1);
-        close_end(&wire.near);
-        close_end(&wire.far);
+        close_ep(&wire.near);
+        close_ep(&wire.far);
     }
     assert_int_equal(ENODEV, wire.ports.sender->last_error);
     close_pair(&wire.ports);
@@ -233,7 +233,7 @@ static void routes_and_connections__find_a_gid_that_moved_while_idle(void **stat
     move_gid(3);
     assert_int_equal(0, idle->ops->route_to(idle, &reverse.receiver->address, &reverse.route));
     check_mixed_batches(&reverse);
-    join_ends(&wire.ports, &wire.near, &wire.far);
+    connect_eps(&wire.ports, &wire.near, &wire.far);
     check_datagrams(&wire);
     close_pair(&wire.ports);
 }
@@ -248,8 +248,8 @@ int main(void)
         MODEL_TEST(tend__tells_of_a_port_while_it_is_down),
         MODEL_TEST(tend__follows_the_pkey_and_tells_of_a_new_lid),
         MODEL_TEST(tend__revives_the_queue_pair_that_failed),
-        MODEL_TEST(tend__breaks_only_the_end_that_failed),
-        MODEL_TEST(tend__breaks_every_end_when_what_they_share_fails),
+        MODEL_TEST(tend__breaks_only_the_ep_that_failed),
+        MODEL_TEST(tend__breaks_every_ep_when_what_they_share_fails),
         MODEL_TEST(routes_and_connections__find_a_gid_that_moved_while_idle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

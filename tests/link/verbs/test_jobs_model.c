@@ -88,7 +88,7 @@ static void route_to__lets_other_traffic_pass(void **state)
     rdmud_link_t *link = pair.sender;
     rdmud_address_t address = pair.receiver->address;
     rdmud_route_t route;
-    held_call = MODEL_CREATE_HANDLE;
+    held_call = MODEL_CREATE_AH;
     for (int i = 1; i <= 3 * MOST_RESOLUTIONS; i++) {
         address.host[8] = (uint8_t) i;
         assert_int_equal(EINPROGRESS, link->ops->route_to(link, &address, &route));
@@ -108,7 +108,7 @@ static void route_to__gives_a_failure_and_tries_again(void **state)
     (void) state;
     pair_t pair = start(0);
     rdmud_link_t *link = pair.sender;
-    model.handle_failures = 4;
+    model.ah_failures = 4;
     assert_int_equal(ETIMEDOUT, verdict_on(link, &pair.receiver->address, &pair.route));
     AWAIT(0 == link->ops->route_to(link, &pair.receiver->address, &pair.route));
     check_mixed_batches(&pair);
@@ -124,7 +124,7 @@ static void be_a_stranger(pair_t *pair)
     assert_int_equal(1, offer_one(&first, 0, 8));
     rdmud_link_t *link = pair->sender;
     rdmud_arrival_t *arrival = borrow(link);
-    held_call = MODEL_CREATE_HANDLE;
+    held_call = MODEL_CREATE_AH;
     assert_int_equal(0, link->ops->route_back(link, arrival, RECEIVER_NAME, &pair->route));
     link->ops->release(link, arrival);
     AWAIT(1 == holding);
@@ -159,7 +159,7 @@ static void route_back__loses_what_it_is_given_while_it_fails(void **state)
     (void) state;
     pair_t pair = start(0);
     be_a_stranger(&pair);
-    model.handle_failures = 6;
+    model.ah_failures = 6;
     held_call = NO_CALL;
     AWAIT(0 != offer_one(&pair, 0, 8));
     assert_int_equal(1, pair.sender->errors);
@@ -185,24 +185,24 @@ static void tend__drops_a_handle_that_was_begun_before_the_gid_moved(void **stat
 /* An end of the sender's, and one of the receiver's, whose calls are made at once and not counted.
  */
 
-static void begin_open(const pair_t *ports, end_t *near)
+static void begin_open(const pair_t *ports, ep_t *near)
 {
-    *near = (end_t){.rc = ports->sender->rc};
+    *near = (ep_t){.rc = ports->sender->rc};
     int error = near->rc->ops->open(near->rc, near, &near->route, &near->token);
     assert_true(0 == error || EINPROGRESS == error);
     near->opens = 0 == error;
 }
 
-static void begin_close(end_t *near)
+static void begin_close(ep_t *near)
 {
     near->closes = 0 == near->rc->ops->close(near->rc, &near->route);
 }
 
-static void answer(const pair_t *ports, const end_t *near, end_t *far)
+static void answer(const pair_t *ports, const ep_t *near, ep_t *far)
 {
     int calls = calls_by_user;
-    open_end(ports->receiver, far);
-    assert_int_equal(0, connect_end(far, near, false));
+    open_ep(ports->receiver, far);
+    assert_int_equal(0, connect_ep(far, near, false));
     calls_by_user = calls;
 }
 
@@ -213,12 +213,12 @@ static int polled(rdmud_rc_t *rc, const int *count)
     return *count;
 }
 
-static void join(const pair_t *ports, end_t *near, end_t *far)
+static void join(const pair_t *ports, ep_t *near, ep_t *far)
 {
     begin_open(ports, near);
     AWAIT(1 == polled(near->rc, &near->opens));
     answer(ports, near, far);
-    assert_int_equal(0, connect_end(near, far, true));
+    assert_int_equal(0, connect_ep(near, far, true));
     AWAIT(1 == polled(near->rc, &near->ups));
 }
 
@@ -244,19 +244,19 @@ static void connection__lets_other_traffic_pass_at_every_step(void **state)
     (void) state;
     wire_t steady = {.ports = start_routed(2)};
     join(&steady.ports, &steady.near, &steady.far);
-    for (int call = MODEL_CREATE_PAIR; call < MODEL_SLOW_CALLS; call++) {
+    for (int call = MODEL_CREATE_QP; call < MODEL_SLOW_CALLS; call++) {
         wire_t wire = {.ports = steady.ports};
         held_call = call;
         begin_open(&wire.ports, &wire.near);
-        pass_step(&steady, &wire.near.opens, call < MODEL_AIM_PAIR);
+        pass_step(&steady, &wire.near.opens, call < MODEL_CONNECT_QP);
         answer(&wire.ports, &wire.near, &wire.far);
-        assert_int_equal(0, connect_end(&wire.near, &wire.far, true));
-        pass_step(&steady, &wire.near.ups, MODEL_AIM_PAIR == call);
+        assert_int_equal(0, connect_ep(&wire.near, &wire.far, true));
+        pass_step(&steady, &wire.near.ups, MODEL_CONNECT_QP == call);
         check_datagrams(&wire);
         begin_close(&wire.near);
-        pass_step(&steady, &wire.near.closes, call > MODEL_AIM_PAIR);
+        pass_step(&steady, &wire.near.closes, call > MODEL_CONNECT_QP);
         assert_int_equal(0, calls_by_user);
-        close_end(&wire.far);
+        close_ep(&wire.far);
         calls_by_user = 0;
     }
     finish(&steady.ports);
@@ -268,7 +268,7 @@ static void open__waits_for_a_place_that_is_being_freed(void **state)
     wire_t old = {.ports = start_routed(1)};
     wire_t new = {.ports = old.ports};
     join(&old.ports, &old.near, &old.far);
-    held_call = MODEL_DESTROY_PAIR;
+    held_call = MODEL_DESTROY_QP;
     begin_close(&old.near);
     begin_open(&new.ports, &new.near);
     AWAIT(0 == polled(new.near.rc, &new.near.opens) && 1 == holding);
@@ -276,26 +276,26 @@ static void open__waits_for_a_place_that_is_being_freed(void **state)
     AWAIT(1 == polled(new.near.rc, &new.near.opens));
     assert_int_equal(1, old.near.closes);
     answer(&new.ports, &new.near, &new.far);
-    assert_int_equal(0, connect_end(&new.near, &new.far, true));
+    assert_int_equal(0, connect_ep(&new.near, &new.far, true));
     AWAIT(1 == polled(new.near.rc, &new.near.ups));
     check_datagrams(&new);
     finish(&new.ports);
 }
 
 /* The model fails the case if anything is left behind. */
-static void close__comes_while_an_end_is_made_or_waits_to_be(void **state)
+static void close__comes_while_an_ep_is_made_or_waits_to_be(void **state)
 {
     (void) state;
     for (int way = 0; way < 4; way++) {
         pair_t ports = start(2);
-        end_t first;
-        end_t second;
-        held_call = MODEL_CREATE_PAIR;
+        ep_t first;
+        ep_t second;
+        held_call = MODEL_CREATE_QP;
         begin_open(&ports, &first);
         begin_open(&ports, &second);
         AWAIT(1 == holding);
         model.rc_error = 0 == way % 2 ? 0 : EIO;
-        close_end(&second);
+        close_ep(&second);
         begin_close(&first);
         if (way >= 2) {
             first.rc->ops->forget(first.rc, &first.route);
@@ -313,14 +313,14 @@ static void open__tells_of_a_late_failure(void **state)
 {
     (void) state;
     pair_t ports = start(1);
-    end_t end;
-    held_call = MODEL_CREATE_PAIR;
-    begin_open(&ports, &end);
+    ep_t ep;
+    held_call = MODEL_CREATE_QP;
+    begin_open(&ports, &ep);
     AWAIT(1 == holding);
     model.rc_error = EIO;
     held_call = NO_CALL;
-    AWAIT(1 == polled(end.rc, &end.breaks));
-    close_end(&end);
+    AWAIT(1 == polled(ep.rc, &ep.breaks));
+    close_ep(&ep);
     finish(&ports);
 }
 
@@ -335,7 +335,7 @@ static void forget__leaves_no_transfer_under_way(void **state)
     model.stalled = true;
     assert_true(start_transfer(&wire.near, &local, &remote, 0, 100, false));
     wire.near.rc->ops->forget(wire.near.rc, &wire.near.route);
-    assert_int_equal(0, rdmud_rc_port_of(&wire.near.rc->link)->end_count);
+    assert_int_equal(0, rdmud_rc_port_of(&wire.near.rc->link)->ep_count);
     model.stalled = false;
     poll_nothing(&wire.far.rc->link);
     assert_int_equal(1, local.bytes[0]);
@@ -354,7 +354,7 @@ int main(void)
         MODEL_TEST(tend__drops_a_handle_that_was_begun_before_the_gid_moved),
         MODEL_TEST(connection__lets_other_traffic_pass_at_every_step),
         MODEL_TEST(open__waits_for_a_place_that_is_being_freed),
-        MODEL_TEST(close__comes_while_an_end_is_made_or_waits_to_be),
+        MODEL_TEST(close__comes_while_an_ep_is_made_or_waits_to_be),
         MODEL_TEST(open__tells_of_a_late_failure),
         MODEL_TEST(forget__leaves_no_transfer_under_way),
     };

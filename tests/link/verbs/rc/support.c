@@ -17,49 +17,49 @@ rdmud_link_settings_t rc_settings(const char *include)
     return settings;
 }
 
-void open_end(rdmud_link_t *port, end_t *end)
+void open_ep(rdmud_link_t *port, ep_t *ep)
 {
     assert_non_null(port->rc);
-    *end = (end_t){.rc = port->rc};
-    assert_int_equal(0, end->rc->ops->open(end->rc, end, &end->route, &end->token));
+    *ep = (ep_t){.rc = port->rc};
+    assert_int_equal(0, ep->rc->ops->open(ep->rc, ep, &ep->route, &ep->token));
 }
 
-void close_end(end_t *end)
+void close_ep(ep_t *ep)
 {
-    assert_int_equal(0, end->rc->ops->close(end->rc, &end->route));
-    end->route.opaque[0] = UINT64_MAX;
+    assert_int_equal(0, ep->rc->ops->close(ep->rc, &ep->route));
+    ep->route.opaque[0] = UINT64_MAX;
 }
 
-int connect_end(end_t *end, const end_t *other, bool leads)
+int connect_ep(ep_t *ep, const ep_t *other, bool leads)
 {
-    return end->rc->ops->connect(end->rc, &end->route, &other->token, leads);
+    return ep->rc->ops->connect(ep->rc, &ep->route, &other->token, leads);
 }
 
 void take_events(rdmud_rc_t *rc)
 {
     rdmud_rc_event_t event;
     for (bool had_events = rc->has_events; rc->ops->next_event(rc, &event);) {
-        end_t *end = event.owner;
+        ep_t *ep = event.owner;
         assert_true(had_events);
-        assert_int_not_equal(UINT64_MAX, end->route.opaque[0]);
-        assert_true(0 == end->closes && (0 == end->breaks || RDMUD_RC_CLOSED == event.kind));
-        end->opens += RDMUD_RC_OPENED == event.kind;
-        end->closes += RDMUD_RC_CLOSED == event.kind;
-        end->ups += RDMUD_RC_UP == event.kind;
-        end->breaks += RDMUD_RC_BROKEN == event.kind;
-        end->dones += RDMUD_RC_DONE == event.kind;
-        end->last_cookie = event.cookie;
-        assert_in_range(end->ups, 0, 1);
+        assert_int_not_equal(UINT64_MAX, ep->route.opaque[0]);
+        assert_true(0 == ep->closes && (0 == ep->breaks || RDMUD_RC_CLOSED == event.kind));
+        ep->opens += RDMUD_RC_OPENED == event.kind;
+        ep->closes += RDMUD_RC_CLOSED == event.kind;
+        ep->ups += RDMUD_RC_UP == event.kind;
+        ep->breaks += RDMUD_RC_BROKEN == event.kind;
+        ep->dones += RDMUD_RC_DONE == event.kind;
+        ep->last_cookie = event.cookie;
+        assert_in_range(ep->ups, 0, 1);
     }
 }
 
-static void poll_events(end_t *end)
+static void poll_events(ep_t *ep)
 {
-    poll_nothing(&end->rc->link);
-    take_events(end->rc);
+    poll_nothing(&ep->rc->link);
+    take_events(ep->rc);
 }
 
-void await_count(end_t *a, end_t *b, const int *count, int wanted)
+void await_count(ep_t *a, ep_t *b, const int *count, int wanted)
 {
     for (time_t deadline = time(NULL) + LINK_WAIT_SECONDS; *count < wanted;) {
         poll_events(a);
@@ -71,12 +71,12 @@ void await_count(end_t *a, end_t *b, const int *count, int wanted)
     assert_int_equal(wanted, *count);
 }
 
-void join_ends(const pair_t *ports, end_t *near, end_t *far)
+void connect_eps(const pair_t *ports, ep_t *near, ep_t *far)
 {
-    open_end(ports->sender, near);
-    open_end(ports->receiver, far);
-    assert_int_equal(0, connect_end(near, far, true));
-    assert_int_equal(0, connect_end(far, near, false));
+    open_ep(ports->sender, near);
+    open_ep(ports->receiver, far);
+    assert_int_equal(0, connect_ep(near, far, true));
+    assert_int_equal(0, connect_ep(far, near, false));
     await_count(near, far, &near->ups, 1);
     await_count(near, far, &far->ups, 1);
 }
@@ -84,18 +84,18 @@ void join_ends(const pair_t *ports, end_t *near, end_t *far)
 void start_wire(wire_t *wire, rdmud_link_settings_t near, rdmud_link_settings_t far)
 {
     wire->ports = start_pair(RDMUD_PORT_VERBS, near, far);
-    join_ends(&wire->ports, &wire->near, &wire->far);
+    connect_eps(&wire->ports, &wire->near, &wire->far);
 }
 
-pair_t one_way(const end_t *from, const end_t *to)
+pair_t one_way(const ep_t *from, const ep_t *to)
 {
     return (pair_t){&from->rc->link, &to->rc->link, from->route};
 }
 
-void fail_end(const end_t *end)
+void fail_ep(const ep_t *ep)
 {
     struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-    struct ibv_qp *qp = inside(end)->qp;
+    struct ibv_qp *qp = inside(ep)->qp;
     assert_int_equal(0, ibv_modify_qp(qp, &failed, IBV_QP_STATE));
 }
 
@@ -120,7 +120,7 @@ void unpin_memory(const pinned_t *memory)
     munmap(memory->bytes, memory->length);
 }
 
-bool start_transfer(end_t *end, const pinned_t *local, const pinned_t *remote, size_t offset,
+bool start_transfer(ep_t *ep, const pinned_t *local, const pinned_t *remote, size_t offset,
                     uint32_t length, bool is_write)
 {
     const rdmud_transfer_t transfer = {.local = local->bytes + offset,
@@ -129,9 +129,9 @@ bool start_transfer(end_t *end, const pinned_t *local, const pinned_t *remote, s
                                        .local_key = local->pin.local_key,
                                        .remote_key = remote->pin.remote_key,
                                        .is_write = is_write,
-                                       .is_aside = end->writes_aside,
+                                       .is_aside = ep->writes_aside,
                                        .cookie = local->bytes + offset};
-    return end->rc->ops->transfer(end->rc, &end->route, &transfer);
+    return ep->rc->ops->transfer(ep->rc, &ep->route, &transfer);
 }
 
 /* Also polls the receiver when nothing is taken, since credits may be waiting on that. */
@@ -181,23 +181,23 @@ void check_datagrams(wire_t *wire)
 }
 
 /* A full set of transfers, the first of them long, and a byte left untouched after each. */
-static void check_one_kind(end_t *end, end_t *other, uint32_t longest, bool is_write)
+static void check_one_kind(ep_t *ep, ep_t *other, uint32_t longest, bool is_write)
 {
-    const uint32_t depth = end->rc->transfer_depth;
+    const uint32_t depth = ep->rc->transfer_depth;
     const size_t total = longest + 1 + (size_t) depth * (depth + 1) * 20;
-    pinned_t local = pin_memory(end->rc, total, is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE, 1);
+    pinned_t local = pin_memory(ep->rc, total, is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE, 1);
     pinned_t remote = pin_memory(
         other->rc, total, is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ, 2);
     size_t starts[RDMUD_RC_TRANSFERS + 1] = {0};
-    int dones = end->dones;
+    int dones = ep->dones;
     for (uint32_t i = 0; i < depth; i++) {
         uint32_t length = 0 == i ? longest : 1 + (i - 1) * 37;
-        assert_true(start_transfer(end, &local, &remote, starts[i], length, is_write));
+        assert_true(start_transfer(ep, &local, &remote, starts[i], length, is_write));
         starts[i + 1] = starts[i] + length + 1;
     }
-    assert_false(start_transfer(end, &local, &remote, 0, 1, is_write));
-    await_count(end, other, &end->dones, dones + (int) depth);
-    assert_ptr_equal(local.bytes + starts[depth - 1], end->last_cookie);
+    assert_false(start_transfer(ep, &local, &remote, 0, 1, is_write));
+    await_count(ep, other, &ep->dones, dones + (int) depth);
+    assert_ptr_equal(local.bytes + starts[depth - 1], ep->last_cookie);
     for (uint32_t i = depth; i-- > 0;) {
         size_t gap = starts[i + 1] - 1;
         assert_int_equal(
@@ -248,44 +248,44 @@ void check_overrun(wire_t *wire)
     assert_unbroken(wire);
 }
 
-static void spoil(rdmud_rc_card_t *card, int way)
+static void spoil(rdmud_rc_ep_address_t *ep_address, int way)
 {
-    rdmud_address_t *address = &card->address;
+    rdmud_address_t *address = &ep_address->address;
     address->fabric = 0 == way ? 0 : address->fabric;
     address->port = 1 == way ? 0 : 2 == way ? 1U << 24 : address->port;
     address->mtu = 3 == way ? RDMUD_MIN_MTU - 1 : 4 == way ? UINT16_MAX : address->mtu;
-    card->credits = 5 == way ? 0 : card->credits;
-    card->reads = 6 == way ? 0 : card->reads;
-    card->has_srq = 7 == way ? 2 : card->has_srq;
+    ep_address->credits = 5 == way ? 0 : ep_address->credits;
+    ep_address->reads = 6 == way ? 0 : ep_address->reads;
+    ep_address->has_srq = 7 == way ? 2 : ep_address->has_srq;
 }
 
 void check_bad_tokens(const pair_t *ports)
 {
-    end_t far;
-    open_end(ports->receiver, &far);
+    ep_t far;
+    open_ep(ports->receiver, &far);
     for (int way = 0; way < 8; way++) {
-        end_t near;
-        end_t forged = far;
-        rdmud_rc_card_t card;
-        memcpy(&card, &far.token, sizeof(card));
-        spoil(&card, way);
-        memcpy(&forged.token, &card, sizeof(card));
-        open_end(ports->sender, &near);
-        assert_int_equal(EINVAL, connect_end(&near, &forged, true));
+        ep_t near;
+        ep_t forged = far;
+        rdmud_rc_ep_address_t ep_address;
+        memcpy(&ep_address, &far.token, sizeof(ep_address));
+        spoil(&ep_address, way);
+        memcpy(&forged.token, &ep_address, sizeof(ep_address));
+        open_ep(ports->sender, &near);
+        assert_int_equal(EINVAL, connect_ep(&near, &forged, true));
         poll_events(&near);
         assert_int_equal(0, near.ups + near.breaks);
-        close_end(&near);
+        close_ep(&near);
     }
-    close_end(&far);
+    close_ep(&far);
 }
 
 /* Memory that is exposed for one direction gives nothing in the other. */
 void check_bad_key(const pair_t *ports)
 {
     for (int is_write = 0; is_write < 2; is_write++) {
-        end_t near;
-        end_t far;
-        join_ends(ports, &near, &far);
+        ep_t near;
+        ep_t far;
+        connect_eps(ports, &near, &far);
         pinned_t local = pin_memory(near.rc, SHORT_LENGTH, RDMUD_ACCESS_LOCAL_WRITE, 1);
         pinned_t remote =
             pin_memory(far.rc, SHORT_LENGTH,
@@ -294,8 +294,8 @@ void check_bad_key(const pair_t *ports)
         await_count(&near, &far, &near.breaks, 1);
         assert_int_equal(0, near.dones);
         assert_false(start_transfer(&near, &local, &remote, 0, SHORT_LENGTH, is_write));
-        close_end(&near);
-        close_end(&far);
+        close_ep(&near);
+        close_ep(&far);
         assert_int_equal(1, local.bytes[0]);
         assert_int_equal(2, remote.bytes[0]);
         unpin_memory(&local);
@@ -307,16 +307,16 @@ void check_bad_key(const pair_t *ports)
 void check_forced_error(const pair_t *ports)
 {
     for (int fails_near = 0; fails_near < 2; fails_near++) {
-        end_t near;
-        end_t far;
-        join_ends(ports, &near, &far);
+        ep_t near;
+        ep_t far;
+        connect_eps(ports, &near, &far);
         pair_t pair = one_way(&near, &far);
-        fail_end(fails_near ? &near : &far);
+        fail_ep(fails_near ? &near : &far);
         (void) offer_one(&pair, 0, SHORT_LENGTH);
         await_count(&near, &far, &near.breaks, 1);
         assert_int_equal(0, offer_one(&pair, 0, SHORT_LENGTH));
-        close_end(&near);
-        close_end(&far);
+        close_ep(&near);
+        close_ep(&far);
     }
 }
 
@@ -329,16 +329,16 @@ void check_close_amid_traffic(wire_t *wire)
     pinned_t local = pin_memory(wire->near.rc, SHORT_LENGTH, 0, 1);
     pinned_t remote = pin_memory(wire->far.rc, SHORT_LENGTH, RDMUD_ACCESS_REMOTE_WRITE, 2);
     for (int round = 0; round < 6; round++) {
-        end_t near;
-        end_t far;
-        join_ends(&wire->ports, &near, &far);
+        ep_t near;
+        ep_t far;
+        connect_eps(&wire->ports, &near, &far);
         pair_t passing = one_way(&near, &far);
         assert_int_equal(1, offer_one(&passing, 77, SHORT_LENGTH));
         rdmud_arrival_t *loan = borrow(passing.receiver);
         int taken = offer(steady.sender, &steady.route, 0, lengths, 3, 1);
         assert_true(start_transfer(&near, &local, &remote, 0, SHORT_LENGTH, true));
-        close_end(&far);
-        close_end(&near);
+        close_ep(&far);
+        close_ep(&near);
         expect(steady.receiver, 0, lengths, taken);
         carry(&steady, lengths, 40, 1);
         verify(loan->data, 77, SHORT_LENGTH);

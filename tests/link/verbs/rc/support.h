@@ -7,7 +7,7 @@
 #include "link/verbs/rc/state.h"
 
 /* One end, which is its own `owner`, and the events that it has had. */
-typedef struct end {
+typedef struct ep {
     rdmud_rc_t *rc;
     rdmud_route_t route;
     rdmud_rc_token_t token;
@@ -18,19 +18,19 @@ typedef struct end {
     int dones;
     void *last_cookie;
     bool writes_aside;
-} end_t;
+} ep_t;
 
 /* The link's own record of it. */
-static inline rdmud_rc_end_t *inside(const end_t *end)
+static inline rdmud_rc_ep_t *inside(const ep_t *ep)
 {
-    return rdmud_rc_end_of(&end->route);
+    return rdmud_rc_ep_of(&ep->route);
 }
 
 /* Two started ports. `near` leads, and `far` belongs to the receiver. */
 typedef struct wire {
     pair_t ports;
-    end_t near;
-    end_t far;
+    ep_t near;
+    ep_t far;
 } wire_t;
 
 /* Memory that a port has pinned. */
@@ -43,32 +43,32 @@ typedef struct pinned {
 
 rdmud_link_settings_t rc_settings(const char *include);
 
-void open_end(rdmud_link_t *port, end_t *end);
-void close_end(end_t *end);
-int connect_end(end_t *end, const end_t *other, bool leads);
+void open_ep(rdmud_link_t *port, ep_t *ep);
+void close_ep(ep_t *ep);
+int connect_ep(ep_t *ep, const ep_t *other, bool leads);
 
 /* Opens an end on each port, joins them and waits until both are up. */
-void join_ends(const pair_t *ports, end_t *near, end_t *far);
+void connect_eps(const pair_t *ports, ep_t *near, ep_t *far);
 void start_wire(wire_t *wire, rdmud_link_settings_t near, rdmud_link_settings_t far);
 
 /* Counts the events of a port in their ends. */
 void take_events(rdmud_rc_t *rc);
 
 /* Polls two ends, at which no datagram may arrive, until a count of events reaches `wanted`. */
-void await_count(end_t *a, end_t *b, const int *count, int wanted);
+void await_count(ep_t *a, ep_t *b, const int *count, int wanted);
 
 /* The connection as a pair of links, from one end to the other. */
-pair_t one_way(const end_t *from, const end_t *to);
+pair_t one_way(const ep_t *from, const ep_t *to);
 
 /* Puts the queue pair into the error state. */
-void fail_end(const end_t *end);
+void fail_ep(const ep_t *ep);
 
 /* Maps memory, fills it from `seed`, makes it read-only unless `access` writes, and pins it. */
 pinned_t pin_memory(rdmud_rc_t *rc, size_t length, unsigned access, int seed);
 void unpin_memory(const pinned_t *memory);
 
 /* Of `length` bytes, at the same offset in both. The cookie is the local address. */
-bool start_transfer(end_t *end, const pinned_t *local, const pinned_t *remote, size_t offset,
+bool start_transfer(ep_t *ep, const pinned_t *local, const pinned_t *remote, size_t offset,
                     uint32_t length, bool is_write);
 
 /* What rc.h promises. These leave the connection up. */

@@ -56,7 +56,7 @@ static void contract__by_writes(void **state)
     check_contract(near, far);
 }
 
-static void contract__between_unlike_ends(void **state)
+static void contract__between_unlike_eps(void **state)
 {
     (void) state;
     rdmud_link_settings_t near = rc_settings(near_port.name);
@@ -115,47 +115,47 @@ static void connect__refuses_bad_tokens(void **state)
     close_pair(&ports);
 }
 
-static void connect__may_come_late_at_either_end(void **state)
+static void connect__may_come_late_at_either_ep(void **state)
 {
     (void) state;
     pair_t ports = usual_ports();
     for (int late_leads = 0; late_leads < 2; late_leads++) {
-        end_t early;
-        end_t late;
-        open_end(ports.sender, &early);
-        open_end(ports.receiver, &late);
-        assert_int_equal(0, connect_end(&early, &late, !late_leads));
+        ep_t early;
+        ep_t late;
+        open_ep(ports.sender, &early);
+        open_ep(ports.receiver, &late);
+        assert_int_equal(0, connect_ep(&early, &late, !late_leads));
         await_count(&early, &late, &early.ups, late_leads ? 0 : 1);
         for (int i = 0; i < 20; i++) {
             poll(NULL, 0, 1);
             poll_nothing(&late.rc->link);
         }
         assert_false(late.rc->has_events);
-        assert_int_equal(0, connect_end(&late, &early, late_leads));
+        assert_int_equal(0, connect_ep(&late, &early, late_leads));
         await_count(&early, &late, &early.ups, 1);
         await_count(&early, &late, &late.ups, 1);
         check_datagrams(&(wire_t){.near = early, .far = late});
-        close_end(&early);
-        close_end(&late);
+        close_ep(&early);
+        close_ep(&late);
     }
     close_pair(&ports);
 }
 
 /* Another end takes the place of the one that the token names. */
-static void connect__to_a_closed_end_breaks(void **state)
+static void connect__to_a_closed_ep_breaks(void **state)
 {
     (void) state;
     pair_t ports = usual_ports();
-    end_t keeper;
-    end_t gone;
-    end_t successor;
-    end_t near;
-    open_end(ports.receiver, &keeper);
-    open_end(ports.receiver, &gone);
-    close_end(&gone);
-    open_end(ports.receiver, &successor);
-    open_end(ports.sender, &near);
-    assert_int_equal(0, connect_end(&near, &gone, true));
+    ep_t keeper;
+    ep_t gone;
+    ep_t successor;
+    ep_t near;
+    open_ep(ports.receiver, &keeper);
+    open_ep(ports.receiver, &gone);
+    close_ep(&gone);
+    open_ep(ports.receiver, &successor);
+    open_ep(ports.sender, &near);
+    assert_int_equal(0, connect_ep(&near, &gone, true));
     pair_t pair = one_way(&near, &successor);
     (void) offer_one(&pair, 0, 8);
     await_count(&near, &successor, &near.breaks, 1);
@@ -171,7 +171,7 @@ static void transfer__without_the_right_breaks(void **state)
     close_pair(&ports);
 }
 
-static void send__finds_a_failed_end(void **state)
+static void send__finds_a_failed_ep(void **state)
 {
     (void) state;
     pair_t ports = usual_ports();
@@ -204,10 +204,10 @@ static void arm__holds_from_before_the_first_open(void **state)
     struct pollfd sleepers[] = {{near->ops->arm(near), POLLIN, 0}, {far->ops->arm(far), POLLIN, 0}};
     for (int round = 0; round < 2; round++) {
         assert_int_equal(0, poll(sleepers, 2, 0));
-        open_end(wire.ports.sender, &wire.near);
-        open_end(wire.ports.receiver, &wire.far);
-        assert_int_equal(0, connect_end(&wire.near, &wire.far, true));
-        assert_int_equal(0, connect_end(&wire.far, &wire.near, false));
+        open_ep(wire.ports.sender, &wire.near);
+        open_ep(wire.ports.receiver, &wire.far);
+        assert_int_equal(0, connect_ep(&wire.near, &wire.far, true));
+        assert_int_equal(0, connect_ep(&wire.far, &wire.near, false));
         sleep_until(&wire, sleepers, &wire.near.ups);
         sleep_until(&wire, sleepers, &wire.far.ups);
         pinned_t local = pin_memory(wire.near.rc, 8, RDMUD_ACCESS_LOCAL_WRITE, 1);
@@ -218,8 +218,8 @@ static void arm__holds_from_before_the_first_open(void **state)
         unpin_memory(&remote);
         pair_t pair = one_way(&wire.near, &wire.far);
         check_arm(&pair);
-        close_end(&wire.near);
-        close_end(&wire.far);
+        close_ep(&wire.near);
+        close_ep(&wire.far);
     }
     close_pair(&wire.ports);
 }
@@ -248,15 +248,15 @@ int main(void)
         cmocka_unit_test(contract__by_default),
         cmocka_unit_test(contract__within_a_port_with_tiny_queues_and_no_srq),
         cmocka_unit_test(contract__by_writes),
-        cmocka_unit_test(contract__between_unlike_ends),
+        cmocka_unit_test(contract__between_unlike_eps),
         cmocka_unit_test(datagram_link__works_beside_its_connections),
         cmocka_unit_test(transfer__is_in_place_when_done),
         cmocka_unit_test(pin__gives_keys_for_every_link_of_the_device),
         cmocka_unit_test(connect__refuses_bad_tokens),
-        cmocka_unit_test(connect__may_come_late_at_either_end),
-        cmocka_unit_test(connect__to_a_closed_end_breaks),
+        cmocka_unit_test(connect__may_come_late_at_either_ep),
+        cmocka_unit_test(connect__to_a_closed_ep_breaks),
         cmocka_unit_test(transfer__without_the_right_breaks),
-        cmocka_unit_test(send__finds_a_failed_end),
+        cmocka_unit_test(send__finds_a_failed_ep),
         cmocka_unit_test(arm__holds_from_before_the_first_open),
         cmocka_unit_test(open__fits_a_low_memlock_limit),
     };

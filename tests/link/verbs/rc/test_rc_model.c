@@ -27,10 +27,10 @@ static void check_contract(rdmud_link_settings_t near, rdmud_link_settings_t far
 /* A link whose first open fails is left as it was, and works once the fault has passed. */
 static void assert_open_fails(rdmud_link_t *link, int error)
 {
-    end_t end = {.rc = link->rc};
+    ep_t ep = {.rc = link->rc};
     int objects = model.live_objects;
     uint32_t window = link->rc->window;
-    assert_int_equal(error, end.rc->ops->open(end.rc, &end, &end.route, &end.token));
+    assert_int_equal(error, ep.rc->ops->open(ep.rc, &ep, &ep.route, &ep.token));
     assert_int_equal(objects, model.live_objects);
     assert_int_equal(window, link->rc->window);
     assert_false(link->rc->has_events);
@@ -39,10 +39,10 @@ static void assert_open_fails(rdmud_link_t *link, int error)
 static void assert_connects(const pair_t *ports)
 {
     wire_t wire;
-    join_ends(ports, &wire.near, &wire.far);
+    connect_eps(ports, &wire.near, &wire.far);
     check_datagrams(&wire);
-    close_end(&wire.near);
-    close_end(&wire.far);
+    close_ep(&wire.near);
+    close_ep(&wire.far);
 }
 
 /* Only a sender to an SRQ ever finds no receive; all others are held to credits. */
@@ -207,9 +207,9 @@ static void open__reports_each_failure_and_recovers(void **state)
         assert_open_fails(ports.sender, ENOMEM);
         model.memlock = SIZE_MAX;
         assert_connects(&ports);
-        end_t ends[3];
-        for (int i = 0; i < COUNT_OF(ends); i++) {
-            open_end(ports.sender, &ends[i]);
+        ep_t eps[3];
+        for (int i = 0; i < COUNT_OF(eps); i++) {
+            open_ep(ports.sender, &eps[i]);
         }
         assert_open_fails(ports.sender, ENOSPC);
         close_pair(&ports);
@@ -225,11 +225,11 @@ static void open__shrinks_to_the_memory_that_is_left(void **state)
         settings.use_srq = 0 != left % (16 << 10);
         wire_t wire = {.ports = model_ports(settings)};
         model.memlock = model.pinned + left;
-        open_end(wire.ports.sender, &wire.near);
+        open_ep(wire.ports.sender, &wire.near);
         model.memlock = SIZE_MAX;
-        open_end(wire.ports.receiver, &wire.far);
-        assert_int_equal(0, connect_end(&wire.near, &wire.far, true));
-        assert_int_equal(0, connect_end(&wire.far, &wire.near, false));
+        open_ep(wire.ports.receiver, &wire.far);
+        assert_int_equal(0, connect_ep(&wire.near, &wire.far, true));
+        assert_int_equal(0, connect_ep(&wire.far, &wire.near, false));
         check_transfers(&wire, 100);
         check_overrun(&wire);
         close_pair(&wire.ports);
@@ -240,10 +240,10 @@ static void connect__reports_a_refusal(void **state)
 {
     (void) state;
     wire_t wire = {.ports = model_ports(rc_settings(NULL))};
-    open_end(wire.ports.sender, &wire.near);
-    open_end(wire.ports.receiver, &wire.far);
+    open_ep(wire.ports.sender, &wire.near);
+    open_ep(wire.ports.receiver, &wire.far);
     model.modify_fails = true;
-    assert_int_equal(EIO, connect_end(&wire.near, &wire.far, true));
+    assert_int_equal(EIO, connect_ep(&wire.near, &wire.far, true));
     assert_false(wire.near.rc->has_events);
     close_pair(&wire.ports);
 }
@@ -256,19 +256,19 @@ static void poll__has_room_for_every_request_to_fail_at_once(void **state)
         rdmud_link_settings_t settings = rc_settings(NULL);
         settings.use_srq = false;
         pair_t ports = model_ports(settings);
-        end_t near[3];
-        end_t far[3];
+        ep_t near[3];
+        ep_t far[3];
         int count = (int) described(ports.sender, "rc_max");
         pinned_t memory = pin_memory(ports.sender->rc, 8, 0, 1);
         for (int i = 0; i < count; i++) {
-            join_ends(&ports, &near[i], &far[i]);
+            connect_eps(&ports, &near[i], &far[i]);
         }
         for (int i = 0; i < count; i++) {
             pair_t pair = one_way(&near[i], &far[i]);
             while (1 == offer_one(&pair, 0, 8)
                    || start_transfer(&near[i], &memory, &memory, 0, 8, true)) {
             }
-            fail_end(&near[i]);
+            fail_ep(&near[i]);
         }
         for (int i = 0; i < count; i++) {
             await_count(&near[i], &far[i], &near[i].breaks, 1);
@@ -279,7 +279,7 @@ static void poll__has_room_for_every_request_to_fail_at_once(void **state)
     }
 }
 
-static void poll__a_bad_receive_breaks_only_its_own_end(void **state)
+static void poll__a_bad_receive_breaks_only_its_own_ep(void **state)
 {
     (void) state;
     for (int fault = 0; fault < 4; fault++) {
@@ -287,10 +287,10 @@ static void poll__a_bad_receive_breaks_only_its_own_end(void **state)
         settings.use_srq = 0 != fault;
         settings.rc_mode = fault < 2 ? RDMUD_RC_MODE_SEND : RDMUD_RC_MODE_WRITE;
         wire_t wire;
-        end_t near;
-        end_t far;
+        ep_t near;
+        ep_t far;
         start_wire(&wire, settings, settings);
-        join_ends(&wire.ports, &near, &far);
+        connect_eps(&wire.ports, &near, &far);
         pair_t pair = one_way(&near, &far);
         model.receive_failures = fault < 2;
         model.immediate_noise = htobe32(2 == fault ? 1 : 1 << 20); /* the other end, or none */
@@ -303,7 +303,7 @@ static void poll__a_bad_receive_breaks_only_its_own_end(void **state)
     }
 }
 
-static void post__a_refusal_breaks_the_end(void **state)
+static void post__a_refusal_breaks_the_ep(void **state)
 {
     (void) state;
     for (int use_srq = 0; use_srq < 2; use_srq++) {
@@ -414,8 +414,8 @@ static void arm__wakes_by_timer_without_completion_events(void **state)
     pair_t ports = model_ports(rc_settings(NULL));
     rdmud_link_t *link = &ports.sender->rc->link;
     struct pollfd sleeper = {.fd = link->ops->arm(link), .events = POLLIN};
-    end_t end;
-    open_end(ports.sender, &end);
+    ep_t ep;
+    open_ep(ports.sender, &ep);
     assert_int_equal(1, poll(&sleeper, 1, LINK_WAIT_SECONDS * 1000));
     close_pair(&ports);
 }
@@ -429,8 +429,8 @@ static void arm__refused_by_the_device_leaves_no_sleeper_waiting(void **state)
     model.arming_fails = true;
     assert_open_fails(ports.sender, EIO);
     model.arming_fails = false;
-    end_t end;
-    open_end(ports.sender, &end);
+    ep_t ep;
+    open_ep(ports.sender, &ep);
     assert_true(link->ops->arm(link) >= 0);
     model.arming_fails = true;
     assert_int_equal(-1, link->ops->arm(link));
@@ -453,8 +453,8 @@ int main(void)
         MODEL_TEST(open__shrinks_to_the_memory_that_is_left),
         MODEL_TEST(connect__reports_a_refusal),
         MODEL_TEST(poll__has_room_for_every_request_to_fail_at_once),
-        MODEL_TEST(poll__a_bad_receive_breaks_only_its_own_end),
-        MODEL_TEST(post__a_refusal_breaks_the_end),
+        MODEL_TEST(poll__a_bad_receive_breaks_only_its_own_ep),
+        MODEL_TEST(post__a_refusal_breaks_the_ep),
         MODEL_TEST(send__pays_once_per_batch_and_takes_a_whole_window),
         MODEL_TEST(send__an_oversized_datagram_is_lost),
         MODEL_TEST(pin__asks_for_no_more_than_is_needed),

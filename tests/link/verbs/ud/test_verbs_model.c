@@ -323,7 +323,7 @@ static void route_to__makes_one_handle_per_port(void **state)
             assert_int_equal(0, link->ops->route_to(link, &address, &route));
         }
     }
-    assert_int_equal(1000, model.handles_made);
+    assert_int_equal(1000, model.ahs_made);
     assert_int_equal(5, model.last_path.sl);
     assert_int_equal(3, model.last_path.src_path_bits);
 
@@ -334,12 +334,12 @@ static void route_to__makes_one_handle_per_port(void **state)
 }
 
 /* A link on which so many address handles will time out, each after so long. */
-static rdmud_link_t *link_with_failing_handles(int failures, unsigned microseconds)
+static rdmud_link_t *link_with_failing_ahs(int failures, unsigned microseconds)
 {
     rdmud_link_settings_t settings = default_settings(NULL);
     rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
-    model.handle_failures = failures;
-    model.handle_failure_microseconds = microseconds;
+    model.ah_failures = failures;
+    model.ah_failure_microseconds = microseconds;
     return link;
 }
 
@@ -352,9 +352,9 @@ static int route_to_self(rdmud_link_t *link)
 static void route_to__retries_a_few_times(void **state)
 {
     (void) state;
-    rdmud_link_t *link = link_with_failing_handles(100, 0);
+    rdmud_link_t *link = link_with_failing_ahs(100, 0);
     assert_int_equal(ETIMEDOUT, route_to_self(link));
-    model.handle_failures = 2;
+    model.ah_failures = 2;
     assert_int_equal(0, route_to_self(link));
     link->ops->close(link);
 }
@@ -362,7 +362,7 @@ static void route_to__retries_a_few_times(void **state)
 static void route_to__outlasts_a_lost_neighbour_request(void **state)
 {
     (void) state;
-    rdmud_link_t *link = link_with_failing_handles(2, 150000);
+    rdmud_link_t *link = link_with_failing_ahs(2, 150000);
     assert_int_equal(0, route_to_self(link));
     link->ops->close(link);
 }
@@ -370,11 +370,11 @@ static void route_to__outlasts_a_lost_neighbour_request(void **state)
 static void route_to__remembers_a_slow_failure(void **state)
 {
     (void) state;
-    rdmud_link_t *link = link_with_failing_handles(100, 300000);
+    rdmud_link_t *link = link_with_failing_ahs(100, 300000);
     for (int rank = 0; rank < 10; rank++) {
         assert_int_equal(ETIMEDOUT, route_to_self(link));
     }
-    assert_int_equal(96, model.handle_failures); /* one round of attempts */
+    assert_int_equal(96, model.ah_failures); /* one round of attempts */
     link->ops->close(link);
 }
 
@@ -384,7 +384,7 @@ static void route_back__finds_a_source_whose_number_is_garbled(void **state)
     model.garbles_source = true;
     static const uint32_t firsts[] = {0, UINT16_MAX - 2, 0x180000, 0xff0000};
     for (int i = 0; i < COUNT_OF(firsts); i++) {
-        model.pair_numbers = firsts[i];
+        model.qp_numbers = firsts[i];
         pair_t pair = model_pair(default_settings(NULL));
         check_contract(&pair);
         close_pair(&pair);
@@ -409,7 +409,7 @@ static void prune__frees_the_handles_that_no_route_needs(void **state)
         assert_int_equal(2, described(link, "handles"));
         check_mixed_batches(&pair);
         link->ops->tend(link);
-        assert_int_equal(2, model.handles_made - model.handles_destroyed);
+        assert_int_equal(2, model.ahs_made - model.ahs_destroyed);
     }
     close_pair(&pair);
 }
@@ -424,7 +424,7 @@ static void prune__keeps_a_handle_until_its_sends_are_done(void **state)
     assert_int_equal(1, offer_one(&pair, 0, 8));
     link->ops->prune(link);
     assert_int_equal(0, described(link, "handles"));
-    assert_int_equal(0, model.handles_destroyed);
+    assert_int_equal(0, model.ahs_destroyed);
     model.stalled = false;
     expect(pair.receiver, 0, equal_lengths(8), 1);
     assert_int_equal(0, link->ops->route_to(link, &pair.receiver->address, &pair.route));
@@ -432,7 +432,7 @@ static void prune__keeps_a_handle_until_its_sends_are_done(void **state)
     poll_nothing(link);
     link->ops->keep(link, &pair.route);
     link->ops->prune(link);
-    assert_int_equal(1, model.handles_destroyed);
+    assert_int_equal(1, model.ahs_destroyed);
     close_pair(&pair);
 }
 
