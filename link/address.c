@@ -6,7 +6,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-/* How sure a path is, worst first. */
+/* How likely two addresses are to reach each other, from worst to best. */
 typedef enum closeness {
     NO_PATH,
     UNKNOWN_SEGMENT, /* works only on one segment, and the addresses cannot tell */

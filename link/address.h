@@ -9,7 +9,7 @@
 enum {
     RDMUD_HOST_SIZE = 16,
     RDMUD_HOST_BITS = 128,
-    RDMUD_IPV4_OFFSET = 12, /* of the IPv4 address within a mapped one */
+    RDMUD_IPV4_OFFSET = 12, /* where the IPv4 address starts within a mapped one */
     RDMUD_IPV4_OFFSET_BITS = 96,
     RDMUD_HOST_TEXT_SIZE = 46,
     RDMUD_PKEY_FULL_MEMBER = 0x8000,
@@ -27,8 +27,9 @@ static inline bool rdmud_address_needs_gid(const rdmud_address_t *address)
     return 0 == address->lid || RDMUD_INFINIBAND_BY_GID == address->prefix_bits;
 }
 
-/* A port without a LID that is not Ethernet (EFA) does not tell a receiver where a datagram came
- * from. There each datagram begins with a label, which is its sender's GID. */
+/* A port that has no LID and is not Ethernet (EFA) does not tell a receiver where a datagram came
+ * from. On such a port we put the source GID in front of every datagram. Returns the number of
+ * bytes that this takes, which is 0 on other ports. */
 static inline uint32_t rdmud_address_sgid_size(const rdmud_address_t *address)
 {
     return RDMUD_FABRIC_INFINIBAND == address->fabric && 0 == address->lid ? RDMUD_HOST_SIZE : 0;

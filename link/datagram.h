@@ -1,4 +1,4 @@
-/* What is shared on the send paths. */
+/* Helpers that the send paths of all links share. */
 #ifndef RDMUD_DATAGRAM_H
 #define RDMUD_DATAGRAM_H
 
@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A call would cost more than the copy of a number or two. */
+/* Like memcpy, but copies 8 to 16 bytes inline, because the call would cost more than the copy. */
 static RDMUD_IN_LINE void rdmud_copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
 {
     const size_t word = sizeof(uint64_t);
@@ -28,8 +28,8 @@ static inline uint8_t *rdmud_datagram_flatten(const rdmud_datagram_t *datagram, 
     return target;
 }
 
-/* Does the work of `send_one` by `send`. Out of line, so that its datagram costs the caller
- * nothing. */
+/* Implements `send_one` through the link's `send`. It is kept out of line so that the caller's fast
+ * path does not set up a datagram on its stack. */
 static RDMUD_OUT_OF_LINE __attribute__((unused)) bool
 rdmud_send_as_batch(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
                     uint32_t length)

@@ -26,7 +26,8 @@ typedef struct driver {
     void (*describe)(const rdmud_link_t *link, char *text);
 } driver_t;
 
-/* A kind that is not built finds no usable port, so nothing else is ever asked of it. */
+/* A kind of link that is not compiled in finds no usable port, so its other entries are never
+ * called. */
 static const driver_t drivers[RDMUD_PORT_IWARP + 1] = {
 #if RDMUD_HAVE_VERBS
     [RDMUD_PORT_VERBS] = {rdmud_verbs_find, rdmud_ud_open, rdmud_ud_start, rdmud_ud_describe},

@@ -14,7 +14,8 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* The program's signals are not ours to receive. */
+/* The thread starts with all signals blocked, so that it never takes one that is meant for the
+ * program. */
 static bool start_thread(rdmud_job_t *job)
 {
     sigset_t all;

@@ -1,6 +1,6 @@
-/* A link moves datagrams through one port, and may lose, repeat or reorder them.
- * This is all that the core knows of a network, so it names no verbs or socket type.
- * No link locks: its user makes one call at a time. */
+/* A link moves datagrams through one port, and may lose, repeat or reorder them. This is all that
+ * the core knows of a network, so it names no verbs or socket type. Links take no locks, so their
+ * user must make one call at a time. */
 #ifndef RDMUD_LINK_H
 #define RDMUD_LINK_H
 
@@ -26,7 +26,7 @@ enum {
     RDMUD_MAX_POLL = 32,   /* arrivals per poll call */
 };
 
-/* A process: its job in the upper half and its rank in the lower. */
+/* Names a process. The upper half is its MPI job, and the lower half is its rank. */
 typedef uint64_t rdmud_name_t;
 
 typedef enum rdmud_fabric {
@@ -63,7 +63,9 @@ typedef struct rdmud_piece {
 typedef struct rdmud_datagram {
     uint32_t length;
     uint16_t piece_count;
-    bool may_pad; /* with zeros, to the length of the one before it, if that is cheaper to send */
+    /* The link may pad it with zeros to the length of the datagram before it, if that is cheaper to
+     * send. */
+    bool may_pad;
     rdmud_piece_t pieces[RDMUD_MAX_PIECES];
 } rdmud_datagram_t;
 
@@ -74,7 +76,7 @@ typedef struct rdmud_arrival {
     const uint8_t *data;
     uint32_t length;
     uint32_t stride;  /* not 0, unless `length` is */
-    uint32_t holders; /* the borrower's to use */
+    uint32_t holders; /* for the borrower's own use */
 } rdmud_arrival_t;
 
 typedef struct rdmud_link rdmud_link_t;
@@ -89,7 +91,8 @@ typedef struct rdmud_link_ops {
     int (*send)(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                 int count);
 
-    /* May be NULL. A cheaper way for one datagram in one piece, even when `send_room` is 0. */
+    /* A cheaper way to send one datagram that is in one piece. It may be called even when
+     * `send_room` is 0. A link may leave it NULL. */
     rdmud_send_one_t *send_one;
 
     /* Lends up to RDMUD_MAX_POLL arrivals, oldest first, and returns their number.
@@ -103,8 +106,9 @@ typedef struct rdmud_link_ops {
      * failure: the link is finding out, and is to be asked again. */
     int (*route_to)(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route);
 
-    /* The same, for the source of an arrival whose header named `sender`. It never returns
-     * EINPROGRESS, but a route on which `send` takes nothing until the link has found out. */
+    /* Finds the route to the source of an arrival whose header named `sender`. It never returns
+     * EINPROGRESS. Instead it gives a route on which `send` takes nothing until the link has
+     * resolved it. */
     int (*route_back)(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
                       rdmud_route_t *route);
 
@@ -130,7 +134,7 @@ typedef struct rdmud_link_ops {
 struct rdmud_link {
     const rdmud_link_ops_t *ops;
     uint32_t send_room;    /* datagrams that `send` expects to take now */
-    uint32_t batch;        /* full-size datagrams per `send` call that cost least each */
+    uint32_t batch;        /* the number of full-size datagrams per `send` that is cheapest */
     uint32_t receive_room; /* full-size datagrams that can wait to be polled without loss */
     int last_error;        /* errno value of the latest refused send, or 0 */
     uint64_t posts;        /* system calls or doorbells spent on sending */

@@ -7,7 +7,7 @@
 enum {
     RDMUD_PORT_NAME_SIZE = 80,
     RDMUD_TEXT_SIZE = 256,
-    RDMUD_AUTO = -1, /* in a setting: let the link choose */
+    RDMUD_AUTO = -1, /* as the value of a setting: the link chooses */
 };
 
 typedef enum rdmud_port_kind {
@@ -16,30 +16,30 @@ typedef enum rdmud_port_kind {
     RDMUD_PORT_IWARP, /* listed with the verbs ports; its datagrams are UDP */
 } rdmud_port_kind_t;
 
-/* How a datagram crosses a connection. iWARP always sends. */
+/* How a datagram crosses a connection. iWARP always uses SEND. */
 typedef enum rdmud_rc_mode {
     RDMUD_RC_MODE_AUTO,
     RDMUD_RC_MODE_SEND,
     RDMUD_RC_MODE_WRITE, /* RDMA write with immediate */
 } rdmud_rc_mode_t;
 
-/* The user's wishes. Sizes that a device cannot give are reduced to fit. */
+/* What the user has asked for. Sizes that a device cannot give are reduced to fit. */
 typedef struct rdmud_link_settings {
     const char *include; /* device, device:port, interface or CIDR entries; NULL or "": all */
     const char *exclude;
     rdmud_name_t self;
     int mtu;           /* upper bound on a datagram; 0: the port's own */
     int traffic_class; /* the GRH field, or the IP TOS byte */
-    bool uses_threads; /* for what can block; without, no call returns EINPROGRESS */
+    bool uses_threads; /* run blocking calls on threads; if false, nothing returns EINPROGRESS */
 
     int send_depth;
     int receive_depth;
-    int repost_watermark; /* free receive buffers that are posted again as one chain */
+    int repost_watermark; /* free receive buffers are reposted once there are this many */
     int cq_size;          /* 0: as many as the queues need */
     int inline_size;      /* RDMUD_AUTO: probe */
     int qkey;             /* RDMUD_AUTO: derived from the job */
     int start_psn;
-    int pkey; /* by its low 15 bits, or RDMUD_AUTO; full membership beats limited */
+    int pkey; /* matched by its low 15 bits, or RDMUD_AUTO; full membership is preferred */
     int service_level;
     int source_path_bits;
     int gid_index; /* RDMUD_AUTO: the most routable */
@@ -69,7 +69,7 @@ typedef struct rdmud_port {
     int gid_index;
     int pkey_index;
     uint32_t megabits;       /* per second; 0 if unknown */
-    rdmud_address_t address; /* but for `port` and `qkey`, which opening supplies */
+    rdmud_address_t address; /* without `port` and `qkey`, which opening a link supplies */
 } rdmud_port_t;
 
 /* Lists every port of one kind, usable or not, best first, in an array that the caller frees.
@@ -80,8 +80,8 @@ int rdmud_ports_find(rdmud_port_kind_t kind, const rdmud_link_settings_t *settin
 /* Checks the syntax of an include or exclude list. On failure `bad_entry` holds the culprit. */
 bool rdmud_port_list_valid(const char *list, char bad_entry[RDMUD_TEXT_SIZE]);
 
-/* Opens an endpoint, so that `address` is final, but allocates no buffer.
- * On failure returns NULL, with the cause and its cure in `why_not`. */
+/* Creates the link's QP or socket, so that its `address` is final, but allocates no buffer. On
+ * failure returns NULL, with the cause and its cure in `why_not`. */
 rdmud_link_t *rdmud_link_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
                               char why_not[RDMUD_TEXT_SIZE]);
 
@@ -89,7 +89,7 @@ rdmud_link_t *rdmud_link_open(const rdmud_port_t *port, const rdmud_link_setting
  * On failure returns false, with the cause and its cure in `why_not`. */
 bool rdmud_link_start(rdmud_link_t *link, char why_not[RDMUD_TEXT_SIZE]);
 
-/* What was probed and granted, as "key=value" words, for the verbose log. */
+/* Describes what was probed and granted, as "key=value" words for the verbose log. */
 void rdmud_link_describe(const rdmud_link_t *link, char text[RDMUD_TEXT_SIZE]);
 
 /* How good a path from `local` to `remote` looks: 0 if there can be none, and higher is better.

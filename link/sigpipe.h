@@ -1,5 +1,6 @@
-/* Soft-iWARP writes to its TCP socket from within the caller's system call, and does not ask the
- * kernel to spare it SIGPIPE. A connection that the other end has dropped would end the process. */
+/* Soft-iWARP writes to its TCP socket from within the caller's system call, without suppressing
+ * SIGPIPE. Writing to a connection that the peer has dropped would therefore kill the process.
+ * These functions bracket such calls. */
 #ifndef RDMUD_SIGPIPE_H
 #define RDMUD_SIGPIPE_H
 
@@ -23,7 +24,8 @@ static inline bool rdmud_sigpipe_hold(void)
     return 0 == pthread_sigmask(SIG_BLOCK, &set, &before) && 1 != sigismember(&before, SIGPIPE);
 }
 
-/* Given the result of the former, drops the signal if it came meanwhile, and unblocks it. */
+/* Takes the result of rdmud_sigpipe_hold. Discards the signal if it was raised meanwhile, and
+ * unblocks it. */
 static inline void rdmud_sigpipe_discard(bool is_held)
 {
     if (is_held) {

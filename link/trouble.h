@@ -1,5 +1,5 @@
-/* Failures that are borne and tried again, and that would leave a stalled or slow job without a
- * cause if they lasted. Each kind is told once, from whichever thread meets it. */
+/* Reports failures that a link tolerates and retries. If one lasted, the job would stall or crawl
+ * with no visible cause. Each kind is reported once, from whichever thread meets it. */
 #ifndef RDMUD_TROUBLE_H
 #define RDMUD_TROUBLE_H
 
@@ -13,11 +13,12 @@ typedef enum rdmud_trouble {
     RDMUD_TROUBLE_RESTART,
 } rdmud_trouble_t;
 
-/* Call it before any other thread can meet trouble. `tell` may be called under any lock and without
- * memory to spare; `name` is one word for the kind, and `what` completes "cannot". */
+/* Sets the function that reports. Call this before any other thread can meet a failure. `tell` may
+ * be called under any lock, and when memory has run out. `name` is one word for the kind of
+ * failure, and `what` completes a sentence that begins with "cannot". */
 void rdmud_trouble_watch(void (*tell)(const char *name, const char *what, int error));
 
-/* Keeps errno. */
+/* Reports a failure, unless its kind has been reported before. Leaves errno unchanged. */
 __attribute__((cold)) void rdmud_trouble(rdmud_trouble_t kind, int error);
 
 #endif

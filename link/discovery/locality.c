@@ -14,11 +14,12 @@ typedef enum distance {
     FAR,
 } distance_t;
 
-/* Our own, since Open MPI may embed another release of hwloc, and often leaves devices out. */
+/* We load our own topology, because Open MPI may embed another release of hwloc and often leaves
+ * the I/O devices out. */
 static hwloc_topology_t topology;
 static bool has_tried;
 
-/* Loading takes milliseconds, which a host with one node is spared. */
+/* Loading takes milliseconds, so it is skipped on a host with one NUMA node. */
 static bool load(void)
 {
     if (has_tried) {
@@ -61,7 +62,7 @@ static hwloc_obj_t home_of_device(const char *name, size_t length)
     return NULL;
 }
 
-/* A software device lies where its interface does. */
+/* A software device such as Soft-RoCE is located by its network interface. */
 static hwloc_obj_t home_of(const rdmud_port_t *port)
 {
     hwloc_obj_t home = home_of_device(port->name, strcspn(port->name, ":["));
@@ -82,7 +83,8 @@ static distance_t distance_of(const rdmud_port_t *port, hwloc_const_cpuset_t cor
                                                                               : FAR;
 }
 
-/* hwloc would not ask the kernel about a topology from a file. */
+/* Asks the kernel for our CPU affinity directly, because hwloc does not when its topology comes
+ * from a file. */
 static hwloc_cpuset_t own_cores(void)
 {
     cpu_set_t affinity[16];
@@ -113,7 +115,8 @@ void rdmud_locality_sort(rdmud_port_t *ports, int count)
         ports[place] = port;
     }
     hwloc_bitmap_free(cores);
-    rdmud_port_table_sort(&(rdmud_port_table_t){.ports = ports, .count = count}); /* it is stable */
+    /* This sort is stable, so distance only decides between otherwise equal ports. */
+    rdmud_port_table_sort(&(rdmud_port_table_t){.ports = ports, .count = count});
 }
 
 int rdmud_locality_node(const rdmud_port_t *port)
@@ -123,7 +126,8 @@ int rdmud_locality_node(const rdmud_port_t *port)
                                                                 : hwloc_bitmap_first(home->nodeset);
 }
 
-/* Pinning touches the pages, so they come from the node that the thread prefers just then. */
+/* Registering memory touches its pages, so they are allocated on the NUMA node that the thread is
+ * bound to at that moment. */
 bool rdmud_link_start_nearby(rdmud_link_t *link, const rdmud_port_t *port,
                              char why_not[RDMUD_TEXT_SIZE])
 {

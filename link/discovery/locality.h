@@ -1,4 +1,5 @@
-/* Where ports lie, as seen from this process's cores. hwloc's HWLOC_XMLFILE replaces the host. */
+/* Finds how near each port is to this process's cores. If HWLOC_XMLFILE is set, the topology in
+ * that file is used in place of the host's. */
 #ifndef RDMUD_DISCOVERY_LOCALITY_H
 #define RDMUD_DISCOVERY_LOCALITY_H
 
@@ -7,7 +8,7 @@
 /* Puts the nearer of otherwise equal ports first. */
 void rdmud_locality_sort(rdmud_port_t *ports, int count);
 
-/* The port's NUMA node, or -1 if the host has but one or does not say. */
+/* Returns the port's NUMA node, or -1 if the host has only one or does not say. */
 int rdmud_locality_node(const rdmud_port_t *port);
 
 /* As rdmud_link_start, with an adapter's buffers on its NUMA node if that has room and the user

@@ -5,17 +5,17 @@
 #include <sys/stat.h>
 
 enum {
-    LAST_RESORTS = 2, /* at most: every peer pays memory for each */
-    SPEED_RATIO = 2,  /* a rail slower than this would hold its stripes up */
+    LAST_RESORTS = 2, /* the most UDP fallbacks; each costs memory for every peer */
+    SPEED_RATIO = 2,  /* a rail more than this many times slower would delay the others */
 };
 
 typedef struct search {
     rdmud_pairing_t *pairing;
     bool is_udp;
     bool wants_namesakes;
-    uint32_t our_taken; /* a bit for each port that is in a pair */
+    uint32_t our_taken; /* one bit for each port that is already paired */
     uint32_t their_taken;
-    int affinities[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS]; /* 0 once they are a pair */
+    int affinities[RDMUD_MAX_PORTS][RDMUD_MAX_PORTS]; /* 0 once the two are paired */
 } search_t;
 
 rdmud_stack_t rdmud_own_stack(void)
@@ -56,7 +56,8 @@ static bool are_namesakes(const rdmud_pairing_t *pairing, int ours, int theirs)
     return rdmud_port_mark(&pairing->ours[ours]) == pairing->their_marks[theirs];
 }
 
-/* An address that both hosts have, as a container bridge's often is, leads nowhere from either. */
+/* An address that both hosts have, as is common for a container bridge, cannot be used to get from
+ * one to the other. */
 static bool is_on_both_hosts(const rdmud_pairing_t *pairing, const rdmud_address_t *address)
 {
     bool is_ours = false;
@@ -82,7 +83,9 @@ static int affinity(const rdmud_pairing_t *pairing, int ours, int theirs)
     return rdmud_address_affinity(local, remote, is_shared);
 }
 
-/* 0 for no candidate. A pair should first look sure, and then avoid ports that may have failed. */
+/* Scores a pair of ports; higher is better, and 0 rules the pair out. Affinity counts most. Next
+ * come equal names, if they are wanted, and then sharing no port with an earlier pair, since that
+ * port may be what has failed. */
 static int merit(const search_t *search, int ours, int theirs)
 {
     const rdmud_pairing_t *pairing = search->pairing;
@@ -96,9 +99,9 @@ static int merit(const search_t *search, int ours, int theirs)
     return (4 * sureness + 2 * is_wanted + is_apart) * 2 * RDMUD_MAX_PORTS * RDMUD_MAX_PORTS - rank;
 }
 
-/* Networks that are not joined can look like one, and ranks on different sockets list their ports
- * in different orders. Ports of one name are usually on one network, so the last place goes to such
- * a pair if no other has. */
+/* Adds up to `most` pairs, best first. Two separate networks can look like one, and ranks on
+ * different sockets list their ports in different orders. Ports with the same name are usually on
+ * the same network, so the last pair is such a one if none before it is. */
 static void add_pairs(rdmud_pairing_t *pairing, bool is_udp, int most)
 {
     search_t search = {.pairing = pairing, .is_udp = is_udp};
@@ -154,7 +157,7 @@ void rdmud_pair_ports(rdmud_pairing_t *pairing)
     add_pairs(pairing, false, RDMUD_MAX_PAIRS - LAST_RESORTS);
     add_pairs(pairing, true, 0 == pairing->count ? RDMUD_MAX_PAIRS : LAST_RESORTS);
     pairing->rail_count = RDMUD_MIN(pairing->count, 1);
-    /* Within a host, UDP never reaches a cable. */
+    /* UDP within a host never reaches a cable, so striping it gains nothing. */
     bool may_stripe = 0 != pairing->count
                       && (!(pairing->same_host || pairing->same_stack)
                           || RDMUD_PORT_VERBS == pairing->ours[pairing->pairs->ours].kind);

@@ -20,7 +20,7 @@ typedef enum entry_kind {
 typedef struct entry {
     entry_kind_t kind;
     char text[RDMUD_TEXT_SIZE];
-    uint8_t host[RDMUD_HOST_SIZE]; /* blocks only */
+    uint8_t host[RDMUD_HOST_SIZE]; /* set only for an address block */
     unsigned prefix_bits;
 } entry_t;
 
@@ -30,7 +30,7 @@ static bool is_short_number(const char *text)
     return length >= 1 && length <= 3 && length == strspn(text, DIGITS);
 }
 
-/* ADDRESS/BITS, or a lone address, which stands for itself. */
+/* Parses ADDRESS/BITS, or a plain address, which matches only itself. */
 static bool parse_block(entry_t *entry)
 {
     char address[RDMUD_TEXT_SIZE];
@@ -56,7 +56,8 @@ static bool parse_block(entry_t *entry)
     return entry->prefix_bits <= RDMUD_HOST_BITS;
 }
 
-/* NAME or NAME:NUMBER. Nothing but digits and dots is a mistyped address, not a name. */
+/* Accepts NAME or NAME:NUMBER. Text made only of digits and dots is a mistyped address, not a
+ * name. */
 static bool is_name(const char *text)
 {
     size_t length = strcspn(text, ":");

@@ -1,4 +1,5 @@
-/* Include and exclude lists. Commas or white space part the entries, and case is ignored. */
+/* The include and exclude lists. Entries are separated by commas or white space, and case is
+ * ignored. */
 #ifndef RDMUD_DISCOVERY_PORT_LIST_H
 #define RDMUD_DISCOVERY_PORT_LIST_H
 

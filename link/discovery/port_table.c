@@ -16,7 +16,8 @@ void rdmud_port_table_add(rdmud_port_table_t *table, const rdmud_port_t *port)
     table->ports = ports;
 }
 
-/* Container and virtual machine managers make these, often with one address on every host. */
+/* Container and virtual machine managers create these bridges, often with the same address on every
+ * host. */
 static bool is_virtual_bridge(const char *interface)
 {
     static const char *const prefixes[] = {"docker", "virbr", "br-",   "podman",

@@ -20,7 +20,8 @@ static inline bool rdmud_port_is_usable(const rdmud_port_t *port)
     return '\0' == port->why_not[0];
 }
 
-/* The datagram size to publish for a port that carries `own` bytes, at least RDMUD_MIN_MTU. */
+/* Returns the datagram size to publish for a port that can carry `own` bytes. It is never below
+ * RDMUD_MIN_MTU. */
 uint16_t rdmud_port_limit_mtu(int own, const rdmud_link_settings_t *settings);
 
 #endif

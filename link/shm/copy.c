@@ -8,9 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-/* Yama takes one process, with its descendants, or all. Ranks need share no ancestor short of
- * init, and naming one would undo what Open MPI's own shared memory has asked for.
- * Without Yama the call fails, and is not needed. */
+/* Yama lets us admit either one process with its descendants, or every process. Ranks may have no
+ * common ancestor below init, and naming one would undo what Open MPI's own shared memory has asked
+ * for, so we admit all. Without Yama the call fails, and is not needed. */
 void rdmud_shm_allow_single_copy(void)
 {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0UL, 0UL, 0UL);
@@ -32,7 +32,8 @@ static int read_from(pid_t pid, struct iovec local, uint64_t remote)
     return 0;
 }
 
-/* Reads the cookie from the owner's own mapping, so that no copy comes from another process. */
+/* Checks that the PID really is the ring's owner, by reading the cookie from the owner's own
+ * mapping. */
 static void identify(rdmud_shm_peer_t *peer)
 {
     uint64_t cookie = 0;

@@ -16,7 +16,7 @@
 
 enum {
     RDMUD_SHM_LINE = 64,
-    RDMUD_SHM_APART = 128, /* processors fetch lines in pairs */
+    RDMUD_SHM_APART = 128, /* processors fetch cache lines in pairs */
     RDMUD_SHM_MAX_SPAN = 256 * 1024,
 };
 
@@ -33,13 +33,14 @@ typedef union rdmud_shm_header {
 typedef struct rdmud_shm_segment {
     uint64_t cookie;
     _Atomic uint32_t notice;
-    atomic_bool is_closed;                           /* by its owner */
+    atomic_bool is_closed;                           /* set by the owner */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t tail; /* claimed up to here */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t head; /* consumed up to here */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t words[];
 } rdmud_shm_segment_t;
 
-/* One process's view of a segment. The sizes are private, so no other process can spoil them. */
+/* One process's view of a segment. The sizes are kept in private memory, so that no other process
+ * can corrupt them. */
 typedef struct rdmud_shm_ring {
     rdmud_shm_segment_t *segment;
     uint32_t bytes; /* 2^bits */
@@ -52,7 +53,7 @@ static inline _Atomic uint64_t *rdmud_shm_word_at(const rdmud_shm_ring_t *ring, 
     return &ring->segment->words[(position & (ring->bytes - 1)) / sizeof(uint64_t)];
 }
 
-/* The first lap's stamp is not 0, which a new segment is full of. */
+/* Stamps start at 1, because a new segment is full of zeros. */
 static inline uint16_t rdmud_shm_stamp_at(const rdmud_shm_ring_t *ring, uint64_t position)
 {
     return (uint16_t) ((position >> ring->bits) + 1);

@@ -38,7 +38,7 @@ static uint64_t own_pid_namespace(void)
     return 0 == stat("/proc/self/ns/pid", &status) ? status.st_ino : 0;
 }
 
-/* Maps every page now, or the first lap would take a fault for each. */
+/* Populates the mapping now, or the first lap of the ring would take a fault on every page. */
 static bool map_ring(rdmud_shm_ring_t *ring, int descriptor, size_t bytes, char *why_not)
 {
     void *segment = mmap(NULL, segment_bytes(bytes), PROT_READ | PROT_WRITE,
@@ -67,7 +67,8 @@ static void unmap_ring(rdmud_shm_ring_t *ring)
 static bool size_segment(int descriptor, size_t bytes, char *why_not)
 {
     struct rlimit limit;
-    if (0 == getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < bytes) { /* would be SIGXFSZ */
+    if (0 == getrlimit(RLIMIT_FSIZE, &limit)
+        && limit.rlim_cur < bytes) { /* growing the file would raise SIGXFSZ */
         rdmud_text_set(why_not, "the file size limit (ulimit -f) is below %zu bytes", bytes);
         return false;
     }
@@ -153,7 +154,8 @@ static void blame_stranger(const rdmud_shm_address_t *address, char *why_not)
     rdmud_text_set(why_not, "process %d does not hold the ring that was published", address->pid);
 }
 
-/* Looks before it opens: a stranger's descriptor may be a device, for which opening has effects. */
+/* Checks the file through O_PATH before opening it. If the PID now belongs to another process, the
+ * descriptor may be a device, and opening a device can have side effects. */
 static int open_segment(const rdmud_shm_address_t *address, char *why_not)
 {
     int handle = open_descriptor_of(address->pid, address->descriptor, O_PATH, why_not);
@@ -204,8 +206,9 @@ void rdmud_shm_detach(rdmud_shm_peer_t *peer)
     unmap_ring(&peer->ring);
 }
 
-/* Any line may start a record in the next lap, so none may be left with data that looks like that
- * lap's stamp. Reading them all is cheap, as they were just read; writing them all would not be. */
+/* In the next lap a record may start at any cache line, so no line may be left with data that looks
+ * like that lap's stamp. Checking every line is cheap, because they were just read. Clearing them
+ * all would not be. */
 void rdmud_shm_erase_false_stamps(const rdmud_shm_t *shm)
 {
     const rdmud_shm_ring_t ring = shm->ring;

@@ -40,7 +40,7 @@ typedef struct rdmud_shm_peer {
     uint64_t limit; /* the ring is known to be free up to this position */
     _Atomic uint64_t *reserved;
     rdmud_shm_header_t reserved_header;
-    bool identified; /* single copy was seen to reach the ring's owner */
+    bool identified; /* single copy has been seen to reach the ring's owner */
     int refusal;     /* the errno value with which single copy was refused, or 0 */
     rdmud_shm_address_t address;
 } rdmud_shm_peer_t;
@@ -60,10 +60,10 @@ typedef enum rdmud_shm_state {
 /* Makes a ring, whose size is a power of two within the bounds above, and fills in `address`. */
 bool rdmud_shm_open(rdmud_shm_t *shm, size_t ring_bytes, char why_not[RDMUD_TEXT_SIZE]);
 
-/* Peers that are attached may go on writing, to no effect. No more can attach. */
+/* Peers that are already attached may go on writing, to no effect. No new peer can attach. */
 void rdmud_shm_close(rdmud_shm_t *shm);
 
-/* Success says nothing of whether the owner can attach to our ring in turn. */
+/* Maps a peer's ring for sending. Success does not mean that the peer can attach to ours. */
 bool rdmud_shm_attach(rdmud_shm_peer_t *peer, const rdmud_shm_address_t *address,
                       char why_not[RDMUD_TEXT_SIZE]);
 
@@ -125,7 +125,7 @@ static inline rdmud_shm_state_t rdmud_shm_peek(rdmud_shm_t *shm, rdmud_shm_recor
     return RDMUD_SHM_READY;
 }
 
-/* The slow half of rdmud_shm_consume. */
+/* The slow path of rdmud_shm_consume, for records of more than one cache line. */
 void rdmud_shm_erase_false_stamps(const rdmud_shm_t *shm);
 
 /* Frees the record that the latest peek showed. */
@@ -138,7 +138,7 @@ static inline void rdmud_shm_consume(rdmud_shm_t *shm)
     atomic_store_explicit(&shm->ring.segment->head, shm->head, memory_order_release);
 }
 
-/* The notice is a word, at first 0, that the owner seldom sets and senders read cheaply. */
+/* The notice is a word that the owner sets rarely and senders read cheaply. It starts as 0. */
 static inline void rdmud_shm_set_notice(rdmud_shm_t *shm, uint32_t notice)
 {
     atomic_store_explicit(&shm->ring.segment->notice, notice, memory_order_relaxed);
@@ -153,18 +153,18 @@ static inline uint32_t rdmud_shm_notice(const rdmud_shm_peer_t *peer)
 
 typedef enum rdmud_shm_copy {
     RDMUD_SHM_COPIED,
-    RDMUD_SHM_FORBIDDEN, /* for good, with this peer: use the ring */
-    RDMUD_SHM_FAILED,    /* see errno: a bad address, or the peer is gone; part may be copied */
+    RDMUD_SHM_FORBIDDEN, /* this peer will never allow it, so use the ring */
+    RDMUD_SHM_FAILED,    /* errno tells why (bad address, or peer gone); part may be copied */
 } rdmud_shm_copy_t;
 
-/* Where Yama lets only a process's ancestors reach its memory, lets in all of the same user.
- * Call it before publishing the address. */
+/* Where Yama lets only a process's ancestors read its memory, this admits every process of the same
+ * user. Call it before publishing the address. */
 void rdmud_shm_allow_single_copy(void);
 
-/* The cause and the cure, once a copy was forbidden. */
+/* Gives the cause and the cure after RDMUD_SHM_FORBIDDEN. */
 void rdmud_shm_explain_refusal(const rdmud_shm_peer_t *peer, char text[RDMUD_TEXT_SIZE]);
 
-/* `remote` is an address in the peer's memory. Any length will do. */
+/* Copies `length` bytes, of any size, from the address `remote` in the peer's memory. */
 rdmud_shm_copy_t rdmud_shm_read(rdmud_shm_peer_t *peer, void *local, uint64_t remote,
                                 size_t length);
 

@@ -14,12 +14,13 @@
 enum {
     PACKET_SLACK = 512,  /* headers, headroom and the kernel's trailer, around the payload */
     PACKET_RECORD = 256, /* the kernel's descriptor of a packet */
-    PAGES_IN_POWERS = 4, /* up to so many pages, an allocation is a power of two */
+    PAGES_IN_POWERS = 4, /* up to this many pages, an allocation is a power of two */
     FAST_MEGABITS = 10000,
 };
 
-/* Linux takes an IPv6 address without its last field, the scope, and then uses the interface of
- * the socket's own link-local address. So a route needs no conversion when it is sent to. */
+/* Linux accepts an IPv6 socket address without its last field, the scope, and then uses the
+ * interface of the socket's own link-local address. So a route can be handed to the kernel as it
+ * is. */
 _Static_assert(offsetof(struct sockaddr_in6, sin6_scope_id) == sizeof(rdmud_route_t),
                "a route holds a socket address");
 
@@ -59,9 +60,9 @@ static int size_buffer(const rdmud_udp_t *udp, int name, int wanted)
     return granted;
 }
 
-/* A waiting packet is charged for the whole allocation that holds it, and drivers receive into
- * half a page at least. The kernel may also go on charging a quarter of the buffer for packets that
- * were already read. */
+/* The kernel charges a queued packet for the whole allocation that holds it, and drivers receive
+ * into at least half a page. It may also go on charging up to a quarter of the socket buffer for
+ * packets that have already been read. */
 uint32_t rdmud_udp_receive_room(uint32_t buffer_bytes, uint32_t mtu, uint32_t page_bytes)
 {
     uint32_t allocation = page_bytes / 2;
@@ -156,7 +157,7 @@ rdmud_port_t rdmud_udp_private_port(void)
     return port;
 }
 
-/* Given only the family, the kernel invents a name for a Unix socket. */
+/* Binding a Unix socket with only the family makes the kernel choose a name for it. */
 static bool connect_to_itself(const rdmud_udp_t *udp, char *why_not)
 {
     struct sockaddr_un own = {.sun_family = AF_UNIX};

@@ -1,8 +1,8 @@
-/* The data path of the UDP link. A train is a run of datagrams that the kernel takes as one
- * message and cuts up late (GSO), or hands over as one (GRO).
+/* The data path of the UDP link. A train is a run of datagrams that the kernel takes as one message
+ * and segments late (GSO), or delivers as one (GRO).
  *
- * It makes its system calls directly: the C library's wrappers are points at which a thread can be
- * cancelled, which must not happen under the engine's lock, and cost two atomic operations. */
+ * System calls are made directly. The C library's wrappers are cancellation points, and a thread
+ * must not be cancelled while it holds the engine's lock. They also cost two atomic operations. */
 #include "link/udp/udp.h"
 
 #include "link/datagram.h"
@@ -19,11 +19,11 @@
 enum {
     TRAIN_SEGMENTS = 64,
     TRAIN_BYTES = 65507,
-    SMALL_DATAGRAM = 2048, /* up to here, a copy costs less than the kernel's walk of an iovec */
+    SMALL_DATAGRAM = 2048, /* up to this size, copying is cheaper than passing an iovec */
     BUFFER_COUNT = 32,
     BUFFER_BYTES = 65536,
     CACHE_LINE = 64,
-    POLL_GROWTH = 4, /* a poll asks for this many times what the one before it got */
+    POLL_GROWTH = 4, /* a poll asks for this many times what the last one got */
 };
 
 typedef struct control {
@@ -53,7 +53,8 @@ typedef struct outbox {
 typedef struct rdmud_udp_buffers {
     int poll_size;
     int idle_count;
-    receive_buffer_t *idle[BUFFER_COUNT]; /* a stack, so that the warmest is used first */
+    receive_buffer_t
+        *idle[BUFFER_COUNT]; /* a stack, so the buffer likeliest to be cached is used first */
     outbox_t outbox;
     receive_buffer_t receive[BUFFER_COUNT];
 } buffers_t;
@@ -103,8 +104,9 @@ static int send_small(rdmud_udp_t *udp, const rdmud_route_t *route,
     return udp_send_one(&udp->link, route, bytes, datagram->length) ? 1 : 0;
 }
 
-/* How many of the datagrams make one train: all of one size, or padded to it, but for a shorter
- * last one. Each train costs as much as several kilobytes on a fast port. */
+/* Returns how many of the datagrams can form one train. They must all have the same size, or be
+ * padded to it, except that the last may be shorter. Padding pays on a fast port, where an extra
+ * train costs as much as several kilobytes. */
 static int train_length(const rdmud_udp_t *udp, const rdmud_datagram_t *datagrams, int count)
 {
     uint32_t stride = datagrams[0].length;
@@ -187,8 +189,9 @@ static void fill_outbox(rdmud_udp_t *udp, const rdmud_route_t *route,
     }
 }
 
-/* Sends the outbox until the socket is full, and returns the number of datagrams taken.
- * Also stops, setting `*train_refused`, at a train whose datagrams might pass one by one. */
+/* Sends the outbox until the socket is full, and returns the number of datagrams taken. If the
+ * kernel refuses a train whose datagrams might pass one by one, it stops and sets
+ * `*train_refused`. */
 static int send_outbox(rdmud_udp_t *udp, bool *train_refused)
 {
     outbox_t *outbox = &udp->buffers->outbox;
@@ -226,7 +229,8 @@ static RDMUD_OUT_OF_LINE int send_batch(rdmud_udp_t *udp, const rdmud_route_t *r
     uint64_t errors = udp->link.errors;
     fill_outbox(udp, route, datagrams + taken, count - taken, false);
     int singles = send_outbox(udp, &train_refused);
-    /* If they fail singly as well, the destination is at fault and other peers keep their GSO. */
+    /* Give up GSO only if the datagrams passed one by one. Otherwise the destination is at
+     * fault. */
     if (singles > 0 && errors == udp->link.errors) {
         udp->gso = false;
         rdmud_udp_choose_batch(udp);
@@ -313,7 +317,8 @@ static RDMUD_OUT_OF_LINE int receive_many(rdmud_udp_t *udp, rdmud_arrival_t **ar
     return count;
 }
 
-/* recvmmsg pays for one more attempt than it has datagrams, so a quiet link uses recvmsg. */
+/* recvmmsg makes one more attempt than there are datagrams, so a quiet link uses recvmsg, which is
+ * cheaper. */
 static int udp_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_udp_t *udp = rdmud_udp_of(link);
@@ -371,7 +376,7 @@ const rdmud_link_ops_t rdmud_udp_ops = {
 
 bool rdmud_udp_start(rdmud_link_t *link, char *why_not)
 {
-    /* Not cleared, so that pages which no packet reaches cost nothing. */
+    /* The buffers are not cleared, so pages that no packet reaches are never touched. */
     buffers_t *buffers = aligned_alloc(_Alignof(buffers_t), sizeof(*buffers));
     if (NULL == buffers) {
         rdmud_text_set(why_not, "out of memory for %zu bytes of buffers", sizeof(*buffers));

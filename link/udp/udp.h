@@ -1,4 +1,4 @@
-/* The UDP link. udp_ports.c finds addresses, udp_socket.c sets a socket up, udp.c moves data. */
+/* The UDP link. ports.c finds the addresses, socket.c sets a socket up, and udp.c moves data. */
 #ifndef RDMUD_UDP_H
 #define RDMUD_UDP_H
 
@@ -10,10 +10,10 @@
 typedef struct rdmud_udp {
     rdmud_link_t link;
     int socket;
-    socklen_t route_length; /* a route is so many bytes of a socket address; 0 if private */
+    socklen_t route_length; /* bytes of socket address in a route; 0 on the private port */
     bool gso;               /* cleared for good once the kernel refuses a train */
     bool gro;
-    bool is_fast;      /* the processor, and not the cable, limits its rate */
+    bool is_fast;      /* the CPU limits this port's rate, and not the cable */
     int receive_bytes; /* socket buffers, as granted */
     int send_bytes;
     struct rdmud_udp_buffers *buffers; /* NULL until started */

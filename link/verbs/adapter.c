@@ -18,7 +18,8 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the list, and `users` */
 static rdmud_adapter_t *adapters;
 
-/* Refused a node, libibverbs waits seconds for udev to make another, and then forgets the cause. */
+/* When libibverbs may not open a device node, it waits seconds for udev to make another and then
+ * loses the cause. So we try the node ourselves first. */
 static bool is_forbidden(const char *node)
 {
     int descriptor = open(node, O_RDWR | O_CLOEXEC);
@@ -115,7 +116,8 @@ static rdmud_adapter_t *create(const char *port_name, char *why_not)
     return NULL;
 }
 
-/* The place in the list that holds the port's adapter, or else the empty one at its end. */
+/* Returns the list link that points to the port's adapter, or the NULL link at the end of the
+ * list. */
 static rdmud_adapter_t **place_of(const char *port_name)
 {
     rdmud_adapter_t **place = &adapters;
@@ -186,7 +188,8 @@ static void count_event(rdmud_adapter_t *adapter, const struct ibv_async_event *
     }
 }
 
-/* Each is acknowledged at once, since another thread may be waiting to destroy what it names. */
+/* Each event is acknowledged at once, because another thread may be waiting to destroy the object
+ * that it names. */
 void rdmud_adapter_count_events(rdmud_adapter_t *adapter)
 {
     struct ibv_async_event event;
@@ -196,7 +199,8 @@ void rdmud_adapter_count_events(rdmud_adapter_t *adapter)
     }
 }
 
-/* Soft-RoCE may never send the event, so a device that has not is waited for only a few times. */
+/* Waits for IBV_EVENT_QP_LAST_WQE_REACHED. Soft-RoCE may never send it, so after a few timeouts we
+ * stop waiting on a device that has never sent one. */
 void rdmud_adapter_await_flush(rdmud_adapter_t *adapter, const atomic_bool *is_flushed)
 {
     for (int look = 0; look < FLUSH_LOOKS; look++) {

@@ -1,5 +1,6 @@
-/* An open device. All the links of a process on one device share it, so that memory pinned through
- * one of them has keys that hold on all. Any thread may call these. */
+/* An open verbs device with its protection domain. All the links of a process on one device share
+ * it, so memory registered through one of them has keys that are valid on all. Any thread may call
+ * these functions. */
 #ifndef RDMUD_VERBS_ADAPTER_H
 #define RDMUD_VERBS_ADAPTER_H
 
@@ -9,8 +10,8 @@
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 
-/* The device gives each asynchronous event to one reader only, so events are counted here, and
- * each link looks for itself at what they may have changed. */
+/* The device delivers each asynchronous event to only one reader. So events are counted here, and
+ * each link that sees a count change checks whether it was affected. */
 typedef struct rdmud_adapter {
     struct ibv_context *context;
     struct ibv_pd *pd;
@@ -18,24 +19,26 @@ typedef struct rdmud_adapter {
 
     bool has_events;
     atomic_bool has_failed;
-    atomic_uint qp_faults;                   /* of queue pairs */
-    atomic_uint shared_faults;               /* of CQs and SRQs, and of the whole device */
-    atomic_uint port_changes[UINT8_MAX + 1]; /* of state or tables, by port number */
-    atomic_bool has_announced_flush;         /* of a queue pair on an SRQ, ever */
+    atomic_uint qp_faults;                   /* fatal errors of QPs */
+    atomic_uint shared_faults;               /* errors of CQs, SRQs and the whole device */
+    atomic_uint port_changes[UINT8_MAX + 1]; /* changes of state or tables, by port */
+    atomic_bool has_announced_flush;         /* it has sent LAST_WQE_REACHED at least once */
     atomic_uint omitted_flushes;
 
     int users;
     struct rdmud_adapter *next;
 } rdmud_adapter_t;
 
-/* The cause of a verb's NULL result. Providers do not always set errno, so clear it beforehand. */
+/* Returns why a verb returned NULL. Providers do not always set errno, so clear it before the
+ * verb. */
 static inline int rdmud_verb_error(void)
 {
     int error = errno;
     return 0 == error ? EIO : error;
 }
 
-/* Opens and queries a device, outside any adapter. On failure returns NULL and fills `why_not`. */
+/* Opens and queries a device without creating an adapter for it. On failure returns NULL and fills
+ * `why_not`. */
 struct ibv_context *rdmud_verbs_open(struct ibv_device *device, struct ibv_device_attr *limits,
                                      char *why_not);
 
@@ -43,14 +46,16 @@ struct ibv_context *rdmud_verbs_open(struct ibv_device *device, struct ibv_devic
  * `why_not`. */
 rdmud_adapter_t *rdmud_adapter_take(const char *port_name, char *why_not);
 
-/* Whatever the caller made in the protection domain must be gone by now. */
+/* Drops a reference. Everything that the caller created in the protection domain must already be
+ * destroyed. */
 void rdmud_adapter_drop(rdmud_adapter_t *adapter);
 
 /* Counts the events that are waiting. Costs a system call, and never blocks. */
 void rdmud_adapter_count_events(rdmud_adapter_t *adapter);
 
-/* Waits a few milliseconds at most for a failed queue pair to give back what it took from its SRQ.
- * The `qp_context` of such a pair must point to `is_flushed`, which is false at first. */
+/* Waits at most a few milliseconds for a QP in the error state to give back the receives that it
+ * took from its SRQ. The `qp_context` of such a QP must point to `is_flushed`, which starts as
+ * false. */
 void rdmud_adapter_await_flush(rdmud_adapter_t *adapter, const atomic_bool *is_flushed);
 
 /* True if the count differs from `*seen`, which is then brought up to date. */

@@ -42,8 +42,8 @@ static bool is_selected(const gid_table_t *table, const rdmud_gid_t *gid)
     return passes_lists(table, gid);
 }
 
-/* Higher is better: passing the lists, then RoCE v2, then a routable address, then one that is
- * ours and not another container's, then IPv4. */
+/* Scores a GID; higher is better. In order of weight: it passes the lists, it is RoCE v2, it is
+ * routable, it belongs to our network namespace, and it is IPv4. */
 static int merit(const gid_table_t *table, const rdmud_gid_t *gid)
 {
     if (RDMUD_FABRIC_INFINIBAND == gid->fabric) {
@@ -75,7 +75,8 @@ static const rdmud_gid_t *gid_at(const gid_table_t *table, int index)
     return NULL;
 }
 
-/* An index that was right on another host often leads here, and then fails at the first router. */
+/* True for a link-local GID on a port that also has a routable one. A GID index that was right on
+ * another host often selects such an entry, and then traffic stops at the first router. */
 static bool is_needlessly_local(const gid_table_t *table, const rdmud_gid_t *gid)
 {
     rdmud_port_identity_t by_address = {.host = gid->host};
@@ -163,7 +164,8 @@ bool rdmud_pkey_is_ideal(uint16_t pkey, int wanted)
     return is_wanted(pkey, wanted) && 0 != (pkey & RDMUD_PKEY_FULL_MEMBER);
 }
 
-/* Two limited members cannot talk, so the first full membership beats an earlier limited one. */
+/* Two limited members cannot talk to each other, so a full membership is preferred to an earlier
+ * limited one. */
 void rdmud_choose_pkey(rdmud_port_t *port, const uint16_t *pkeys, int count, int wanted)
 {
     int best = -1;

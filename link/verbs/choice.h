@@ -6,7 +6,7 @@
 
 #include <net/if.h>
 
-/* An entry in use of a GID table. */
+/* A GID table entry that is in use. */
 typedef struct rdmud_gid {
     int index;
     rdmud_fabric_t fabric;
@@ -24,7 +24,7 @@ void rdmud_choose_gid(rdmud_port_t *port, const rdmud_gid_t *gids, int count,
  * order. `wanted` names a partition, whatever its membership bit, or is RDMUD_AUTO. */
 void rdmud_choose_pkey(rdmud_port_t *port, const uint16_t *pkeys, int count, int wanted);
 
-/* True if that would choose no later entry instead. */
+/* True if rdmud_choose_pkey would prefer no later entry to this one. */
 bool rdmud_pkey_is_ideal(uint16_t pkey, int wanted);
 
 #endif

@@ -55,7 +55,8 @@ struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t byt
     if (MAP_FAILED == memory) {
         return NULL;
     }
-    /* After a fork, older kernels would move us to copies and leave the device the originals. */
+    /* After a fork, older kernels would give us copies of the pages while the device kept the
+     * originals. */
     madvise(memory, bytes, MADV_DONTFORK);
     errno = 0;
     struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, IBV_ACCESS_LOCAL_WRITE | rights);

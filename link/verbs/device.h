@@ -14,13 +14,13 @@ typedef struct rdmud_device {
 
     uint16_t pkey_index;
     bool has_lids;
-    struct ibv_ah_attr path; /* our end of every path; is_global if they all need a GRH */
+    struct ibv_ah_attr path; /* the local half of every path; is_global if all need a GRH */
 
-    rdmud_address_t address; /* whose GID and P_Key the indexes lead to */
+    rdmud_address_t address; /* holds the GID and P_Key that the indexes must select */
     char interface[RDMUD_PORT_NAME_SIZE];
     unsigned changes_seen;
-    bool must_look;     /* at the port, even without an event, */
-    int64_t look_after; /* but then no sooner than this, in milliseconds */
+    bool must_look;     /* query the port even without an event */
+    int64_t look_after; /* but not before this time, in milliseconds */
     bool lacks_gid;
     int outage; /* why the port carries nothing now, as an errno value; or 0 */
 } rdmud_device_t;
@@ -32,17 +32,17 @@ static inline int64_t rdmud_milliseconds_now(void)
     return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* On failure fills `why_not`. Either way, rdmud_device_close undoes it. */
+/* On failure fills `why_not`. Call rdmud_device_close afterwards, whether or not this succeeds. */
 bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                        const rdmud_link_settings_t *settings, char *why_not);
 
-/* Whatever was made through it must be gone by now. */
+/* Everything that was created on the device must already be destroyed. */
 void rdmud_device_close(rdmud_device_t *device);
 
 /* Maps and registers memory that the device may write, with any further `rights`.
  * Returns NULL and sets errno on failure. */
 struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes,
                                         unsigned rights);
-void rdmud_device_free_buffers(struct ibv_mr *region); /* or NULL */
+void rdmud_device_free_buffers(struct ibv_mr *region); /* accepts NULL */
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    LOOK_PAUSE_MILLISECONDS = 250 /* a look can take several commands to the firmware */
+    LOOK_PAUSE_MILLISECONDS = 250 /* querying a port can take several firmware commands */
 };
 
 /* VLANs share a link-local address, so only the interface tells those entries apart. */
@@ -33,7 +33,8 @@ static bool holds_our_pkey(const rdmud_device_t *device, int index)
            && device->address.pkey == be16toh(pkey);
 }
 
-/* Prefers the present index. Returns -1 if none will do. */
+/* Returns the index of a table entry for which `holds` is true, preferring the present one, or -1
+ * if there is none. */
 static int search(const rdmud_device_t *device, bool (*holds)(const rdmud_device_t *, int),
                   int present, int count)
 {

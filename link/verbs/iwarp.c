@@ -17,8 +17,9 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Not every kernel names the interface, but the GID begins with its hardware address, which its
- * VLANs share. */
+/* True if the device serves the network interface `index`. Not every kernel names the interface in
+ * the GID entry, but the GID begins with the interface's hardware address, which its VLANs
+ * share. */
 static bool is_served(const struct ibv_gid_entry *gid, const struct ifaddrs *addresses, int index)
 {
     for (const struct ifaddrs *entry = addresses; NULL != entry; entry = entry->ifa_next) {

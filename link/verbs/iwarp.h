@@ -8,9 +8,11 @@
 #include <ifaddrs.h>
 #include <infiniband/verbs.h>
 
-/* Completes a port of an iWARP device, of which the name and number are known. */
+/* Fills in a port of an iWARP device, given its name and number. */
 void rdmud_iwarp_locate(rdmud_port_t *port, struct ibv_context *context,
                         const struct ifaddrs *addresses, const rdmud_link_settings_t *settings);
+
+/* Does for iWARP what rdmud_link_open promises. It exists only in a build with librdmacm. */
 rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
                                char *why_not);
 

@@ -27,8 +27,8 @@ size_t rdmud_memlock_limit(void)
     return (size_t) limit.rlim_cur;
 }
 
-/* Root in a container of its own has every capability, but the kernel's limit heeds none of them.
- * Only the first namespace maps all user ids. */
+/* Root in a user namespace has every capability, but the kernel ignores them for the memlock limit.
+ * Only the initial namespace maps all user ids. */
 static bool is_in_user_namespace(void)
 {
     char line[RDMUD_TEXT_SIZE] = "";

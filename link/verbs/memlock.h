@@ -11,13 +11,13 @@ size_t rdmud_memlock_limit(void);
  * SIZE_MAX if it is unlimited or exempt. */
 size_t rdmud_memlock_allowance(void);
 
-/* Sets aside the least that a link needs, so that those which start before it cannot take that.
+/* Reserves the minimum that a link needs, so that links which start earlier cannot use it up.
  * Returns false, with the cure in `why_not`, if the allowance is too small. */
 bool rdmud_memlock_reserve(size_t bytes, char why_not[RDMUD_TEXT_SIZE]);
 void rdmud_memlock_release(size_t bytes);
 
-/* What a link that has reserved so much may pin. The links share half of what is not reserved;
- * the other half is for connections and the user's memory. */
+/* Returns how much a link that has reserved `reserved_bytes` may pin. The links share half of what
+ * is not reserved. The other half is left for connections and the user's memory. */
 size_t rdmud_memlock_share(size_t reserved_bytes);
 
 /* Says that `what` failed with `error` for want of `needed` bytes, and how to raise the limit. */

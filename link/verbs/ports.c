@@ -76,7 +76,8 @@ static bool read_gid(const survey_t *survey, const struct ibv_gid_entry *entry,
     return !rdmud_host_is_zero(gid->host);
 }
 
-/* An entry that could not be read may be the one that was needed. */
+/* If the port is unusable and a table entry could not be read, report the failed read, because that
+ * entry may be the one that was needed. */
 static void blame_unread_table(rdmud_port_t *port, const char *table, int error)
 {
     if (0 != error && !rdmud_port_is_usable(port)) {
@@ -107,7 +108,7 @@ static void scan_gids(const survey_t *survey, struct ibv_context *context,
     free(gids);
 }
 
-/* Each entry can cost a command to the firmware, so this stops at one that cannot be bettered. */
+/* Reading an entry can cost a firmware command, so this stops at the first ideal one. */
 static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
                        const struct ibv_port_attr *attributes, rdmud_port_t *port)
 {
@@ -134,7 +135,7 @@ static void scan_pkeys(const survey_t *survey, struct ibv_context *context,
     free(pkeys);
 }
 
-/* These faults explain any that the tables show, so they replace what `why_not` holds. */
+/* These faults would explain any problem found in the tables, so they overwrite `why_not`. */
 static void check_port(const survey_t *survey, const struct ibv_device *device,
                        const struct ibv_port_attr *attributes, char *why_not)
 {
@@ -155,7 +156,7 @@ static void check_port(const survey_t *survey, const struct ibv_device *device,
     }
 }
 
-/* A port of which only the name is known yet. Number 0 stands for a whole device. */
+/* Returns a port with only its name and selection filled in. Number 0 stands for a whole device. */
 static rdmud_port_t named_port(const survey_t *survey, struct ibv_device *device, int number)
 {
     rdmud_port_t port = {.kind = RDMUD_PORT_VERBS, .number = number};
@@ -206,9 +207,9 @@ static void add_device(const survey_t *survey, struct ibv_device *device)
     ibv_close_device(context);
 }
 
-/* After a fork, a kernel that does not copy pinned pages moves the parent off them as it writes,
- * while the adapter stays; that holds for a provider's queues too. Where the kernel does copy,
- * protection would only take pages from the child. */
+/* On a kernel that does not copy pinned pages at a fork, the parent's next write moves it to new
+ * pages while the adapter keeps the old ones. That applies to a provider's queues too. On a kernel
+ * that does copy them, protection would only take pages away from the child. */
 static void protect_from_fork(void)
 {
 #if HAVE_DECL_IBV_IS_FORK_INITIALIZED
@@ -231,7 +232,7 @@ void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t 
     int count = 0;
     struct ibv_device **devices = ibv_get_device_list(&count);
     if (NULL == devices) {
-        if (ENOMEM == errno || EMFILE == errno || ENFILE == errno) { /* there may well be some */
+        if (ENOMEM == errno || EMFILE == errno || ENFILE == errno) { /* devices may well exist */
             rdmud_trouble(RDMUD_TROUBLE_DEVICE_LIST, errno);
         }
         rdmud_text_set(why_none, "no RDMA device was found: %s",

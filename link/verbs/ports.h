@@ -4,6 +4,7 @@
 
 #include "link/discovery/port_table.h"
 
+/* Does for verbs what rdmud_ports_find promises, adding the ports to `table`. */
 void rdmud_verbs_find(const rdmud_link_settings_t *settings, rdmud_port_table_t *table,
                       char *why_none);
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    USUAL_INLINE = 256, /* more enlarges every entry of the send queue, for little gain */
+    USUAL_INLINE = 256, /* more would enlarge every send queue entry, for little gain */
     INLINE_STEP = 32,
     LONGEST_SIGNAL_INTERVAL = 64,
     TIMER_NANOSECONDS = 1000000,
@@ -74,7 +74,7 @@ int rdmud_completions_arm(const rdmud_completions_t *completions)
     return error;
 }
 
-/* No attribute gives the inline limit, so ask for less and less. */
+/* No device attribute gives the inline limit, so we ask for less and less until it succeeds. */
 struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
                                int wanted_inline, uint32_t mtu)
 {

@@ -1,4 +1,4 @@
-/* What the UD and RC links share in making queues, and in sleeping on them. */
+/* Creating CQs and QPs, and sleeping on a CQ. The UD and RC links both use this. */
 #ifndef RDMUD_VERBS_QUEUE_H
 #define RDMUD_VERBS_QUEUE_H
 
@@ -10,16 +10,16 @@ enum {
     RDMUD_LEAST_DEPTH = 4, /* shrinking stops here; the user may still ask for less */
     RDMUD_PSN_MASK = 0xffffff,
     RDMUD_LAST_QP_NUMBER = 0xffffff,
-    RDMUD_SEND_ENTRY_BYTES = 512, /* what hardware queues pin, roughly */
+    RDMUD_SEND_ENTRY_BYTES = 512, /* roughly what one entry of a hardware queue pins */
     RDMUD_RECEIVE_ENTRY_BYTES = 16,
     RDMUD_COMPLETION_BYTES = 64,
 };
 
-/* A completion queue that can be slept on. All zeros is none. */
+/* A completion queue that a thread can sleep on. All zeros means that there is none. */
 typedef struct rdmud_completions {
     struct ibv_cq *cq;
-    struct ibv_comp_channel *channel; /* NULL if the device has no completion events, */
-    int descriptor;                   /* and then this is a timer; else it is the channel's */
+    struct ibv_comp_channel *channel; /* NULL if the device has no completion events */
+    int descriptor;                   /* the channel's, or a timer if there is no channel */
 } rdmud_completions_t;
 
 /* Returns 0, or an errno value with nothing made. */
@@ -31,8 +31,8 @@ void rdmud_completions_destroy(rdmud_completions_t *completions);
  * Returns 0 or an errno value. */
 int rdmud_completions_arm(const rdmud_completions_t *completions);
 
-/* Creates a queue pair with as much of `wanted_inline` (or RDMUD_AUTO) as the device gives, and
- * leaves that, at most `mtu`, in `request->cap`. Returns NULL and sets errno on failure. */
+/* Creates a QP with as much of `wanted_inline` (or RDMUD_AUTO) as the device grants. The granted
+ * size, capped at `mtu`, is left in `request->cap`. Returns NULL and sets errno on failure. */
 struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
                                int wanted_inline, uint32_t mtu);
 

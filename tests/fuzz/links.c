@@ -1,6 +1,7 @@
-/* What the links themselves read from a peer. The first byte chooses among the card that an OFFER
- * carries (links_offer.c), the calls that reach an iWARP port (links_calls.c), and the headers in a
- * shared-memory ring (links_ring.c). The first two run on the model of verbs, under its rules. */
+/* What the links themselves read from a peer. The first byte chooses among the address that an
+ * OFFER carries (links_offer.c), the calls that reach an iWARP port (links_calls.c), and the
+ * headers in a shared-memory ring (links_ring.c). The first two run on the model of verbs, under
+ * its rules. */
 #include "tests/fuzz/links.h"
 
 #include "tests/link/model/verbs.h"

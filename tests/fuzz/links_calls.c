@@ -1,6 +1,6 @@
-/* An iWARP port whose ends open, are given spoilt cards and close, while calls come in with any
- * private data. A call must be accepted if and only if it names a waiting end and knows its secret.
- * This file stands in for librdmacm; no data moves. */
+/* An iWARP port whose endpoints open, are given spoilt addresses and close, while connection
+ * requests come in with any private data. A request must be accepted if and only if it names a
+ * waiting endpoint and knows its secret. This file stands in for librdmacm; no data moves. */
 #include "tests/fuzz/links.h"
 
 #include "link/verbs/rc/cm_iwarp.h"
@@ -156,7 +156,7 @@ static void receive_call(const ep_t *ep, fuzz_input_t *input)
     FUZZ_CHECK(rightful == accepted_qp);
 }
 
-/* An end that leads places its call. Neither kind gets as far as being connected. */
+/* An endpoint that leads sends its request. Neither kind gets as far as being connected. */
 static void connect_to_spoilt_address(ep_t *ep, fuzz_input_t *input)
 {
     ep_t other = *ep;

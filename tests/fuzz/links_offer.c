@@ -1,6 +1,6 @@
-/* A port on InfiniBand or RoCE is given a spoilt card, and then both ends send, with false credits
- * and immediates. That connection may be refused or may break. The port must keep the rules of
- * verbs, and its other connection must still carry every byte. */
+/* A port on InfiniBand or RoCE is given a spoilt address, and then both endpoints send, with false
+ * credits and immediates. That connection may be refused or may break. The port must keep the rules
+ * of verbs, and its other connection must still carry every byte. */
 #include "tests/fuzz/links.h"
 
 #include "tests/link/model/parts.h"
@@ -60,7 +60,7 @@ static struct ibv_qp_attr *attributes_of(const ep_t *ep)
     return &((queue_pair_t *) inside(ep)->qp)->attributes;
 }
 
-/* Or the model would blame the deceived end for their disagreement. */
+/* Or the model would blame the deceived endpoint for their disagreement. */
 static void act_out_lie(const ep_t *liar, const ep_t *deceived)
 {
     const struct ibv_qp_attr *believed = attributes_of(deceived);
@@ -85,7 +85,7 @@ static void send_and_poll(ep_t *ep, uint32_t length)
     take_events(ep->rc);
 }
 
-/* The two things that the other end writes besides its datagrams. */
+/* The two things that the other endpoint writes besides its datagrams. */
 static void lie_further(const ep_t *deceived, fuzz_input_t *input)
 {
     uint8_t bits = fuzz_byte(input);

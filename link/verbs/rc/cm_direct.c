@@ -9,9 +9,9 @@
 #include <string.h>
 
 enum {
-    FIRST_QP_NUMBER = 2, /* those below serve management */
-    ACK_TIMEOUT = 15,    /* 134 ms. Giving up costs only the connection, so it comes in seconds. */
-    RETRIES = 6,         /* Soft-RoCE takes 7 to mean for ever */
+    FIRST_QP_NUMBER = 2, /* QP 0 and QP 1 are for management */
+    ACK_TIMEOUT = 15,    /* 134 ms; giving up after seconds costs only the connection */
+    RETRIES = 6,         /* Soft-RoCE treats 7 as unlimited */
     RNR_TIMER = 8,       /* 0.16 ms */
     RNR_FOR_EVER = 7,
 };
@@ -44,7 +44,7 @@ static enum ibv_mtu path_mtu(uint32_t bytes)
     return (enum ibv_mtu) code;
 }
 
-/* On RoCE this resolves the neighbour. */
+/* Moves the QP through RTR to RTS. On RoCE this resolves the neighbour, so it can block. */
 static int move_to_rts(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     const rdmud_address_t *peer = &ep->peer.address;

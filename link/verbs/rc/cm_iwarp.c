@@ -22,7 +22,8 @@ static int error_of(int result)
     return 0 == result ? 0 : rdmud_verb_error();
 }
 
-/* Queue pairs are named by number, which means nothing on another device. */
+/* We give librdmacm our QPs by number, so the id must be bound to the very device that they are
+ * on. */
 static int bind_to_port(const rdmud_rc_port_t *port, struct rdma_cm_id *id)
 {
     uint8_t service = port->device.path.grh.traffic_class;
@@ -73,7 +74,8 @@ static int start_listening(rdmud_rc_port_t *port)
     return 0 == error ? rdmud_rc_watch(port, channel->fd) : error;
 }
 
-/* Only a port's first end can find no listener; if that fails, unsharing stops it. */
+/* The port's first endpoint starts the listener. If that fails part way, rdmud_rc_destroy_shared
+ * cleans up. */
 static int prepare(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     int error = NULL == port->listener ? start_listening(port) : 0;
@@ -134,7 +136,7 @@ static struct rdma_conn_param conn_param_of(const rdmud_rc_ep_t *ep, uint8_t pee
         .responder_resources = reads, .initiator_depth = reads, .qp_num = ep->qp->qp_num};
 }
 
-/* Calling, answering and refusing all send, and so may raise SIGPIPE. */
+/* Connecting, accepting and rejecting all write to the TCP socket, so they may raise SIGPIPE. */
 
 static int send_request(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
@@ -213,7 +215,7 @@ static void greet(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
     (void) rdmud_rc_send(&port->rc.link, &route, &greeting, 1);
 }
 
-/* Returns 0, or the errno value that breaks the end. */
+/* Takes the next step after a CM event. Returns 0, or the errno value that breaks the endpoint. */
 static int advance(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, enum rdma_cm_event_type event)
 {
     static const rdmud_rc_task_t requesting = {send_request, break_if_failed, false};
@@ -235,8 +237,8 @@ static int advance(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, enum rdma_cm_event_
     }
 }
 
-/* An event is acknowledged first, since destroying its identifier would wait for that. From then on
- * a task may destroy the identifier of an end that is closing. */
+/* The event is acknowledged first, because destroying its id would wait for that. Once it is, a
+ * task may destroy the id of an endpoint that is closing, so we read what we need beforehand. */
 static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
 {
     enum rdma_cm_event_type type = event->event;
@@ -255,8 +257,8 @@ static void take_event(rdmud_rc_port_t *port, struct rdma_cm_event *event)
     }
 }
 
-/* This costs a system call, so it is asked for again only while some end is not up. An end that
- * fails later shows in the CQ, by its flushed receives. */
+/* Reading CM events costs a system call, so we ask to be called again only while some endpoint is
+ * not yet up. A later failure shows in the CQ, as flushed receives. */
 static void progress(rdmud_rc_port_t *port)
 {
     struct rdma_cm_event *event = NULL;
@@ -271,7 +273,7 @@ static void progress(rdmud_rc_port_t *port)
 static void disconnect(rdmud_rc_ep_t *ep)
 {
     if (NULL != ep->id) {
-        bool is_held = rdmud_sigpipe_hold(); /* a call that is still unanswered is refused */
+        bool is_held = rdmud_sigpipe_hold(); /* this rejects a request that is still unanswered */
         rdma_destroy_id(ep->id);
         rdmud_sigpipe_discard(is_held);
         ep->id = NULL;

@@ -12,7 +12,8 @@
 _Static_assert(sizeof(rdmud_rc_ep_address_t) == sizeof(rdmud_rc_token_t),
                "a token holds an endpoint's address");
 
-/* The end's own receives are posted only now, since a poll could meet their completions. */
+/* The endpoint's receives are posted only once it is in `eps`, because a poll could see their
+ * completions at any time afterwards. */
 static void after_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
 {
     if (0 == error) {
@@ -59,7 +60,8 @@ int rdmud_rc_open(rdmud_rc_t *rc, void *owner, rdmud_route_t *route, rdmud_rc_to
     return 0;
 }
 
-/* What is wrong in the rest of a card makes the device fail the connection. */
+/* Checks the fields of the peer's address that we rely on. If any other is wrong, the device fails
+ * the connection. */
 static bool is_plausible(const rdmud_rc_port_t *port, const rdmud_rc_ep_address_t *ep_address)
 {
     return rdmud_address_affinity(&port->rc.link.address, &ep_address->address, true) > 0
@@ -95,10 +97,13 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
     return error;
 }
 
-/* Closing is three urgent tasks, so no end is built in between. Some devices erase the completions
- * of a queue pair that is destroyed, which would lose buffers of the SRQ; others leave them, to be
- * mistaken for those of its successor. So the CQ is emptied both before and after, once a receive
- * that was under way has been flushed into it. */
+/* Closing takes three tasks: flush the QP, destroy it, and release its buffers. They appear below
+ * in reverse order. All are urgent, so no endpoint is built in between.
+ *
+ * When a QP is destroyed, some devices erase its completions, which would lose buffers of the SRQ.
+ * Others leave them, and they could be mistaken for those of the next endpoint with that index. So
+ * the CQ is drained both before and after the QP is destroyed, once any receive that was under way
+ * has been flushed. */
 
 static int release(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {

@@ -92,8 +92,9 @@ static bool has_failed(const rdmud_rc_ep_t *ep)
     return 0 != ibv_query_qp(ep->qp, &now, IBV_QP_STATE, &unused) || IBV_QPS_ERR == now.qp_state;
 }
 
-/* An idle end on an SRQ fails with no completion to show it, and so does every end of a CQ that has
- * failed. The latter is too rare to ask whose CQ it was. */
+/* Looks for failures that only asynchronous events reveal. An idle QP on an SRQ fails without a
+ * completion, and so does every QP on a CQ that has failed. A CQ fails so rarely that we break all
+ * connections without asking whose CQ it was. */
 void rdmud_rc_tend(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);

@@ -3,7 +3,7 @@
 #include "link/verbs/memlock.h"
 
 enum {
-    PLANNED_EPS = 16 /* memlock is shared among so many; more may fail to open */
+    PLANNED_EPS = 16 /* memlock is budgeted for this many; more may fail to open */
 };
 
 bool rdmud_rc_shrink(rdmud_rc_port_t *port)
@@ -38,8 +38,8 @@ static size_t footprint(const rdmud_rc_port_t *port)
            + rdmud_rc_completions_needed(port) * RDMUD_COMPLETION_BYTES;
 }
 
-/* Sets what follows from the depths. The window leaves out the places and credits that can be free
- * without the sender knowing yet. */
+/* Sets the limits that follow from the depths. The window leaves out send queue entries and credits
+ * that may be free without the sender knowing it yet. */
 static void derive_limits(rdmud_rc_port_t *port)
 {
     bool by_credits = 0 == port->srq_depth || port->wants_writes;
@@ -51,7 +51,8 @@ static void derive_limits(rdmud_rc_port_t *port)
     link->batch = link->send_room = RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, port->rc.window);
 }
 
-/* The datagram links take up to half of memlock, and some must be left for the user's memory. */
+/* Connections get a third of the memlock allowance, because the datagram links take up to half and
+ * the user's memory needs some too. */
 void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
 {
     const struct ibv_device_attr *limits = port->device.limits;
@@ -72,7 +73,7 @@ void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
     }
 }
 
-/* Depth is given up first, and then connections. */
+/* Queue depth is reduced first, and only then the number of connections. */
 bool rdmud_rc_fit(rdmud_rc_port_t *port)
 {
     while (rdmud_rc_completions_needed(port) > (size_t) port->device.limits->max_cqe) {

@@ -5,10 +5,14 @@
 
 #include "link/verbs/rc/state.h"
 
+/* Chooses the depths from the settings, the device's limits and memlock. */
 void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings);
+
+/* Returns the size of CQ that the present plan needs. */
 size_t rdmud_rc_completions_needed(const rdmud_rc_port_t *port);
 
-/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+/* Halves the queue depths. Returns false, with nothing changed, if they are already at their
+ * minimum. */
 bool rdmud_rc_shrink(rdmud_rc_port_t *port);
 
 /* Fits the plan to the device's largest CQ, and sets the limits that follow from it.

@@ -4,18 +4,21 @@
 
 #include "link/verbs/rc/state.h"
 
-/* Makes the buffers of an end, or of the SRQ if `ep` is NULL. Returns 0 or an errno value. */
+/* Creates the receive buffers of an endpoint, or of the SRQ if `ep` is NULL. Returns 0 or an errno
+ * value. */
 int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, rdmud_rc_pool_t **result);
-void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool); /* or NULL */
+void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool); /* accepts NULL */
 
-/* Posts the idle slots. Returns 0 or an errno value, which is the end of the queue. */
+/* Posts the idle slots. Returns 0, or an errno value after which the queue cannot be used. */
 int rdmud_rc_pool_post(const rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
 
-/* Posts the idle slots, or destroys a retired pool that has them all back. */
+/* Posts the idle slots and returns credits for them. A retired pool is instead destroyed, once all
+ * its slots are back. */
 void rdmud_rc_pool_refill(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool);
 
-/* No queue pair receives into it any more, and none of its completions is left. If a slot is on
- * loan, the last to come back destroys the pool, and `*place`, which may be NULL, becomes so. */
+/* Call this once no QP receives into the pool and none of its completions is left. If some slot is
+ * still on loan, `*place` becomes NULL and returning the last loan destroys the pool. Otherwise the
+ * caller keeps the pool and must destroy it. `*place` may be NULL already. */
 void rdmud_rc_pool_retire(rdmud_rc_pool_t **place);
 
 #endif

@@ -22,7 +22,7 @@ static unsigned rights_for(const rdmud_rc_port_t *port, unsigned access)
 {
     unsigned rights = 0 != (access & RDMUD_ACCESS_REMOTE_READ) ? IBV_ACCESS_REMOTE_READ : 0;
     if (0 != (access & RDMUD_ACCESS_LOCAL_WRITE)) {
-        /* On iWARP the answer to a read is a remote write. */
+        /* On iWARP the response to an RDMA read arrives as a remote write. */
         rights |= IBV_ACCESS_LOCAL_WRITE | (port->is_iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
     }
     if (0 != (access & RDMUD_ACCESS_REMOTE_WRITE)) {
@@ -89,7 +89,7 @@ static void forget_ep(rdmud_rc_port_t *port, const rdmud_rc_ep_t *ep)
     rdmud_rc_forget(&port->rc, &route);
 }
 
-/* Once the tasks are done, every end that is left is listed or has news. */
+/* Once the tasks are done, every remaining endpoint is in `eps` or has events to report. */
 static void rc_close_port(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
@@ -157,7 +157,7 @@ static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings
            && rdmud_rc_fit(port);
 }
 
-/* Returns false with none open. */
+/* On failure returns false and leaves no descriptor open. */
 static bool open_descriptors(rdmud_rc_port_t *port)
 {
     port->descriptor = epoll_create1(EPOLL_CLOEXEC);
@@ -185,7 +185,8 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
         .rc = {.link = {.ops = &link_ops, .address = link->address}, .ops = &rc_ops},
         .buffer_size = rdmud_buffer_size(link->address.mtu),
         .wanted_inline = settings->inline_size,
-        /* A write uses up a receive and a completion just as a send does, and credits besides. */
+        /* Writes are never the default: one uses a receive and a completion just as a send does,
+         * and needs credits as well. */
         .wants_writes = RDMUD_RC_MODE_WRITE == settings->rc_mode && !is_iwarp,
         .is_iwarp = is_iwarp,
         .uses_threads = settings->uses_threads,

@@ -8,7 +8,7 @@
 void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
                      const rdmud_link_settings_t *settings, const rdmud_rc_cm_t *cm);
 
-/* Appends the words for a link that has an `rc`. */
+/* Appends the connections' "key=value" words to the description of a link that has an `rc`. */
 void rdmud_rc_describe(const rdmud_link_t *link, char *text);
 
 #endif

@@ -8,7 +8,8 @@
 
 #include <endian.h>
 
-/* Waiting for the watermark must not leave the device with fewer buffers than lie idle. */
+/* True if more buffers are idle than posted. They are then reposted without waiting for the
+ * watermark. */
 static inline bool is_starving(const rdmud_rc_pool_t *pool)
 {
     return pool->idle_count > pool->posted_count;
@@ -39,7 +40,8 @@ static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
     }
 }
 
-/* Returns false unless the other end had a right to write that. */
+/* Copies a datagram that arrived by RDMA write from the ring into the slot. Returns false if the
+ * peer had no right to make that write. */
 static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completion,
                            const rdmud_rc_slot_t *slot)
 {
@@ -60,7 +62,8 @@ static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completio
     return true;
 }
 
-/* Returns true if the slot holds a datagram after all. */
+/* Handles a receive that failed, is the iWARP greeting, or came by RDMA write. Returns true if the
+ * slot now holds a datagram. */
 static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct ibv_wc *completion,
                                            rdmud_rc_slot_t *slot)
 {
@@ -81,7 +84,7 @@ static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct i
     return false;
 }
 
-/* Returns the slot if it is to be lent. */
+/* Handles one completion. Returns the slot if it holds a datagram to lend, or else NULL. */
 static RDMUD_IN_LINE rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct ibv_wc *completion)
 {
     if (RDMUD_WORK_RECEIVE != (completion->wr_id & RDMUD_WORK_MASK)) {
@@ -137,7 +140,7 @@ static RDMUD_OUT_OF_LINE int take_all(rdmud_rc_port_t *port, struct ibv_wc *comp
                 arrivals[lent++] = &slot->arrival;
             }
         }
-        /* A caller that is lent nothing may go to sleep, so nothing may be left behind then. */
+        /* A caller that gets no arrival may go to sleep, so in that case the CQ must be emptied. */
         if (RDMUD_LIKELY(RDMUD_MAX_POLL != count || 0 != lent)) {
             break;
         }
@@ -173,7 +176,8 @@ int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     return 0 == count ? 0 : take_all(port, completions, count, arrivals);
 }
 
-/* This ends, however busy the other connections are, because it keeps the buffers they fill. */
+/* The loop ends however busy the other connections are, because the buffers that they fill are not
+ * reposted meanwhile. */
 void rdmud_rc_drain(rdmud_rc_port_t *port)
 {
     struct ibv_wc completion;

@@ -5,11 +5,14 @@
 
 #include "link/verbs/rc/state.h"
 
+/* These two are the operations of the same names in link.h. */
 int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals);
 void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
 
-/* Empties the CQ, keeping its arrivals for the next poll. */
+/* Empties the CQ, and keeps its arrivals in the backlog for the next poll. */
 void rdmud_rc_drain(rdmud_rc_port_t *port);
+
+/* Discards the arrivals in the backlog, and gives their buffers back. */
 void rdmud_rc_drop_backlog(rdmud_rc_port_t *port);
 
 #endif

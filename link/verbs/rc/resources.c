@@ -45,7 +45,7 @@ static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
     return NULL == port->srq ? rdmud_rc_pool_create(port, ep, &ep->pool) : 0;
 }
 
-/* Returns 0 or an errno value. Either way, what it made is in `ep`. */
+/* Returns 0 or an errno value. In both cases, whatever was created is recorded in `ep`. */
 static int build_ep(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     ep->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + ep->own.index;
@@ -107,7 +107,8 @@ void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor)
     (void) epoll_ctl(port->descriptor, EPOLL_CTL_DEL, descriptor, NULL);
 }
 
-/* A device may list SRQs and yet make none. Then the plan loses its SRQ, and is tried again. */
+/* A device may advertise SRQs and still refuse to create one. We then drop the SRQ from the plan
+ * and return EAGAIN, so that the caller tries again. */
 static int create_srq(rdmud_rc_port_t *port)
 {
     struct ibv_srq_init_attr request = {.attr = {.max_wr = port->srq_depth, .max_sge = 1}};
@@ -127,7 +128,8 @@ static int create_srq(rdmud_rc_port_t *port)
 static int create_shared(rdmud_rc_port_t *port)
 {
     rdmud_adapter_count_events(port->device.adapter);
-    port->shared_faults_seen = port->device.adapter->shared_faults; /* those were of other queues */
+    /* Earlier faults concerned other queues. */
+    port->shared_faults_seen = port->device.adapter->shared_faults;
     port->eps = calloc(port->max_eps, sizeof(rdmud_rc_ep_t *));
     if (NULL == port->eps) {
         return ENOMEM;
@@ -141,7 +143,8 @@ static int create_shared(rdmud_rc_port_t *port)
     int error = rdmud_completions_create(&port->completions, &port->device,
                                          (int) rdmud_rc_completions_needed(port));
     if (0 == error) {
-        error = rdmud_completions_arm(&port->completions); /* for a thread that is asleep already */
+        /* A thread may already be asleep on the port's descriptor. */
+        error = rdmud_completions_arm(&port->completions);
     }
     if (0 == error) {
         error = rdmud_rc_watch(port, port->completions.descriptor);
@@ -149,7 +152,8 @@ static int create_shared(rdmud_rc_port_t *port)
     return 0 != error || 0 == port->srq_depth ? error : create_srq(port);
 }
 
-/* The first end settles the depths. A shortage may pass, so they shrink only if that helps. */
+/* Builds the shared objects and the first endpoint, which fixes the queue depths. A shortage of
+ * memory may be temporary, so smaller depths are kept only if they made the build succeed. */
 static int build_first(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     const uint32_t max_eps = port->max_eps;
@@ -179,7 +183,7 @@ static int build_first(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 
 void rdmud_rc_destroy_shared(rdmud_rc_port_t *port)
 {
-    if (NULL != port->completions.cq) { /* first, since nobody clears it any more */
+    if (NULL != port->completions.cq) { /* first, because nobody will read its events any more */
         rdmud_rc_unwatch(port, port->completions.descriptor);
     }
     if (NULL != port->cm->stop) {

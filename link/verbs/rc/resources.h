@@ -5,13 +5,15 @@
 
 #include "link/verbs/rc/state.h"
 
-/* Destroys what the ends share, or as much of it as there is. Blocks. */
+/* Destroys whichever of the shared objects exist. Blocks. */
 void rdmud_rc_destroy_shared(rdmud_rc_port_t *port);
 
-/* Has a descriptor wake whoever sleeps on the port's. Returns 0 or an errno value. */
+/* Adds a descriptor to the port's epoll set, so that it wakes a thread that sleeps on the port.
+ * Returns 0 or an errno value. */
 int rdmud_rc_watch(const rdmud_rc_port_t *port, int descriptor);
 
-/* Closing it is not enough, since a child process may hold a copy. */
+/* Removes a descriptor from the epoll set. Closing it would not, if a child process holds a
+ * copy. */
 void rdmud_rc_unwatch(const rdmud_rc_port_t *port, int descriptor);
 
 /* Creates the QP and buffers of an endpoint, and for the port's first endpoint also the shared

@@ -47,7 +47,7 @@ static void redirect_to_ring(rdmud_rc_ep_t *ep, struct ibv_send_wr *request)
     ep->peer_ring_index = (ep->peer_ring_index + 1) % ep->peer.credits;
 }
 
-/* Sets only the fields that a device reads, since a request is large. */
+/* Sets only the fields that the provider reads, because clearing a whole ibv_send_wr is costly. */
 static inline void describe_request(const rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
                                     struct ibv_send_wr *request, struct ibv_sge *segment,
                                     unsigned flags)
@@ -131,7 +131,7 @@ bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
     return post(port, ep, &request);
 }
 
-/* A request that moves one byte between our mailbox and the one at the other end. */
+/* Returns a request that moves one byte between our mailbox and the peer's. */
 static struct ibv_send_wr between_mailboxes(const rdmud_rc_ep_t *ep, struct ibv_sge *local,
                                             enum ibv_wr_opcode opcode, size_t remote_offset)
 {
@@ -144,9 +144,10 @@ static struct ibv_send_wr between_mailboxes(const rdmud_rc_ep_t *ep, struct ibv_
     };
 }
 
-/* On iWARP a write completes once it has left. Elsewhere it does once the other adapter has it,
- * which orders it only before what that same adapter delivers later. The answer to a later read
- * shows that it landed. */
+/* Posts an RDMA write followed by a one-byte read, whose completion proves that the write has
+ * landed. The write's own completion does not. On iWARP it only means that the data has left.
+ * Elsewhere it means that the peer's adapter has the data, which orders it only before what that
+ * same adapter delivers later. */
 static bool post_confirmed(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, struct ibv_send_wr *write)
 {
     struct ibv_sge sink = {(uintptr_t) &ep->mailbox->scratch, 1, port->mailboxes->lkey};

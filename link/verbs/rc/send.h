@@ -5,17 +5,26 @@
 
 #include "link/verbs/rc/state.h"
 
-void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep); /* if it is joining */
+/* Opens a connecting endpoint for sending, and reports RDMUD_RC_UP. In any other state it does
+ * nothing. */
+void rdmud_rc_come_up(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
 
+/* These three are the operations of the same names in link.h and rc.h. */
 int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count);
 rdmud_send_one_t rdmud_rc_send_one;
 bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route,
                        const rdmud_transfer_t *transfer);
-void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep); /* if any are owed */
+
+/* Writes the credits that we owe to the peer's mailbox, unless such a write is already in
+ * flight. */
+void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
+
+/* Handles the completion of any request that is not a receive. */
 void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion);
 
-/* The low bits of a wr_id. A receive's is the address of its slot. */
+/* The kind of a work request, held in the low bits of its wr_id. The wr_id of a receive is the
+ * address of its slot, whose low bits are 0. */
 typedef enum rdmud_rc_work {
     RDMUD_WORK_RECEIVE,
     RDMUD_WORK_DATAGRAM,

@@ -1,20 +1,22 @@
-/* The connections of a port. verbs_rc_plan.c sizes them, verbs_rc_port.c makes what they share, and
- * verbs_rc_pool.c keeps receive buffers. verbs_rc_ep.c opens and closes one end, which a joiner
- * ties to the other. verbs_rc_send.c and verbs_rc_receive.c move data. What is shared exists only
- * while some end does.
+/* The state that the RC modules share. An endpoint (ep) is our side of one connection: a QP and its
+ * buffers. The endpoints of a port share a CQ, perhaps an SRQ, and a region of mailboxes.
  *
- * Whatever can block is a task, and verbs_rc_tasks.c runs one at a time as a job. Only a task's
- * `finish` changes `eps` and `ep_count`, so its `work` may read them. Other code reaches an end's
- * queues and buffers only while it is in `eps`, and what is shared only while `ep_count` is not
- * 0.
+ * Anything that can block is a task, and tasks run one at a time, possibly on another thread. Only
+ * a task's `finish` changes `eps` and `ep_count`, so its `work` may read them. Other code may touch
+ * an endpoint's QP and buffers only while it is in `eps`, and the shared objects only while
+ * `ep_count` is not 0.
  *
- * Every datagram uses up one receive. With an SRQ, a sender that finds none waits and retries.
- * Otherwise it is held to credits, since on iWARP a missing receive is fatal. A datagram sent by
- * RDMA write lands in a ring, which takes credits too, and is copied into the buffer of the receive
- * that it used up, so that no loan can block the ring.
+ * Every datagram consumes one receive. With an SRQ, a sender that finds none gets an RNR NAK and
+ * retries. Without one, the sender is limited by credits, because on iWARP a missing receive is
+ * fatal.
  *
- * Credits return by an RDMA write to the sender's mailbox, which needs neither a receive nor a
- * header. It writes one byte, a total modulo 256, because a wider value could be seen in part. */
+ * With rc_mode=write, a datagram is sent by RDMA write with immediate into a ring at the receiver,
+ * which also needs credits. The receiver copies it into the buffer of the receive that it consumed,
+ * so that an arrival on loan never blocks the ring.
+ *
+ * Credits are returned by an RDMA write to the sender's mailbox, which needs neither a receive nor
+ * a header. The write is one byte, the running total modulo 256, because a wider value could be
+ * read half written. */
 #ifndef RDMUD_VERBS_RC_STATE_H
 #define RDMUD_VERBS_RC_STATE_H
 
@@ -23,32 +25,35 @@
 #include "link/verbs/queue.h"
 
 enum {
-    RDMUD_RC_TRANSFERS = 16, /* unfinished on one connection, at most; a power of two */
+    RDMUD_RC_TRANSFERS = 16, /* the most unfinished transfers per connection; a power of two */
     RDMUD_RC_MAX_CREDITS = UINT8_MAX,
 };
 
-/* The contents of a token. */
+/* The address of an endpoint. This is what an rdmud_rc_token_t holds. */
 typedef struct rdmud_rc_ep_address {
-    rdmud_address_t address; /* `port` is the joiner's; `qkey` is random, and new for each end */
+    /* `port` is the QP number, or on iWARP the listener's TCP port. `qkey` is a random number, new
+     * for each endpoint, which gives the first PSN or the iWARP secret. */
+    rdmud_address_t address;
     uint64_t mailbox;
-    uint64_t ring; /* 0 unless this end wants datagrams written */
+    uint64_t ring; /* 0 unless the endpoint wants datagrams by RDMA write */
     uint32_t mailbox_key;
     uint32_t ring_key;
-    uint16_t index;  /* of the end within its port */
-    uint8_t credits; /* to begin with; also the number of cells in the ring */
-    uint8_t reads;   /* that may be under way, in each direction */
+    uint16_t index;  /* in its port's `eps` */
+    uint8_t credits; /* the initial credits, and the number of buffers in the ring */
+    uint8_t reads;   /* RDMA reads that may be outstanding in each direction */
     uint8_t has_srq;
     uint8_t unused[3];
 } rdmud_rc_ep_address_t;
 
 typedef struct rdmud_rc_mailbox {
-    _Alignas(RDMUD_BUFFER_ALIGNMENT) volatile uint8_t credits; /* returned by the other end */
-    uint8_t returned;                                          /* by this end */
+    /* The running totals of credits that the peer has returned, and that we have. */
+    _Alignas(RDMUD_BUFFER_ALIGNMENT) volatile uint8_t credits;
+    uint8_t returned;
     uint8_t scratch; /* source and sink of the read that confirms a write */
 } rdmud_rc_mailbox_t;
 
-/* What a call on iWARP carries. Anyone can call, so it proves that the caller has seen the end's
- * card. */
+/* The private data of an iWARP connection request. Anyone can reach the listener, so the secret
+ * proves that the requester was given the endpoint's address. */
 typedef struct rdmud_rc_private_data {
     uint32_t secret;
     uint16_t index;
@@ -64,16 +69,16 @@ typedef struct rdmud_rc_slot {
     struct ibv_sge segment;
 } rdmud_rc_slot_t;
 
-/* The buffers of one receive queue. They outlive it until the last loan is back. */
+/* The buffers of one receive queue. They outlive the queue until the last loan is returned. */
 typedef struct rdmud_rc_pool {
     struct ibv_recv_wr *idle;
     uint32_t idle_count;
     uint32_t posted_count;
     uint32_t watermark;
     uint32_t depth;
-    bool awaits_greeting; /* the next arrival is not a datagram */
+    bool awaits_greeting; /* the next arrival is iWARP's greeting, not a datagram */
     bool is_retired;
-    struct rdmud_rc_ep *ep; /* NULL for the SRQ's */
+    struct rdmud_rc_ep *ep; /* NULL if this is the SRQ's pool */
     struct ibv_mr *region;
     rdmud_rc_slot_t slots[];
 } rdmud_rc_pool_t;
@@ -92,21 +97,21 @@ typedef struct rdmud_rc_task {
     /* May run on another thread. Returns 0 or an errno value, which `finish` is given. */
     int (*work)(rdmud_rc_port_t *port, struct rdmud_rc_ep *ep);
     void (*finish)(rdmud_rc_port_t *port, struct rdmud_rc_ep *ep, int error);
-    bool is_urgent; /* it goes ahead of all that are not */
+    bool is_urgent; /* runs before every task that is not urgent */
 } rdmud_rc_task_t;
 
-/* A datagram owns a place in the send queue, and the cell of `send_buffers` that it was copied to,
- * until a completion for it or a later datagram is polled. Transfers and credits have places apart.
- */
+/* A datagram holds one send queue entry, and the send buffer that it was copied to, until we poll a
+ * completion for it or for a later datagram. Transfers and credits have send queue entries of their
+ * own. */
 typedef struct rdmud_rc_ep {
     struct ibv_qp *qp;
     uint32_t sent;
-    uint32_t room;       /* in the send queue; 0 unless up */
-    uint32_t send_index; /* the next in `send_buffers` */
+    uint32_t room;       /* free send queue entries for datagrams; 0 unless up */
+    uint32_t send_index; /* the next of `send_buffers` to use */
     uint32_t inline_size;
-    uint32_t mtu; /* the smaller of the two ends' */
+    uint32_t mtu; /* the smaller of ours and the peer's */
     bool needs_credit;
-    bool writes; /* both ways */
+    bool writes; /* datagrams go by RDMA write, in both directions */
     bool is_returning_credits;
     rdmud_rc_ep_state_t state;
     uint32_t own_ring_index;
@@ -125,68 +130,69 @@ typedef struct rdmud_rc_ep {
     bool must_report_opened;
     bool must_report_up;
     bool must_report_broken;
-    bool has_events; /* and so is in the port's list */
+    bool has_events; /* it is on the port's `with_events` list */
     struct rdmud_rc_ep *next_with_events;
     void *owner;
-    rdmud_rc_token_t *token; /* the owner's */
-    int error;               /* that broke it */
+    rdmud_rc_token_t *token; /* the owner's, to be filled in once it is open */
+    int error;               /* the errno value that broke it */
 
-    const rdmud_rc_task_t *task; /* that waits for its turn, or NULL */
+    const rdmud_rc_task_t *task; /* the task that waits for its turn, or NULL */
     struct rdmud_rc_ep *next_with_task;
-    uint32_t qp_num; /* of the queue pair while it may be used, or else 0 */
-    bool is_listed;  /* in the port's `eps` */
+    uint32_t qp_num; /* 0 unless completions may still name this QP */
+    bool is_listed;  /* it is in the port's `eps` */
     bool is_closing;
-    bool was_last; /* to leave `eps` */
-    bool is_gone;  /* but for this record */
+    bool was_last; /* it was the last to leave `eps` */
+    bool is_gone;  /* only this struct is left to free */
     bool is_forgotten;
 
-    atomic_bool is_flushed; /* it has failed, and holds no buffer of the SRQ */
+    atomic_bool is_flushed; /* its QP is in error, and holds no buffer of the SRQ */
     bool leads;
     bool was_greeted;
-    struct rdma_cm_id *id;   /* iWARP only, */
-    uint8_t initiator_depth; /* as is this */
+    struct rdma_cm_id *id;   /* iWARP only */
+    uint8_t initiator_depth; /* iWARP only: the reads that the requester asked for */
     rdmud_rc_ep_address_t own;
     rdmud_rc_ep_address_t peer;
 } rdmud_rc_ep_t;
 
-/* How two ends are tied together. An `int` result is 0 or an errno value. `start_connect` and
- * `progress` must not block, and assign tasks for that. The others are part of a task's work. */
+/* A connection manager (CM) connects two endpoints. An `int` result is 0 or an errno value.
+ * `start_connect` and `progress` must not block, so they assign tasks for whatever can. The other
+ * functions run within a task's `work`. */
 typedef struct rdmud_rc_cm {
-    /* Readies a new queue pair for receives, and says in `own.address` where to find it. */
+    /* Moves a new QP to INIT, and records in `own.address` how the peer can reach it. */
     int (*prepare)(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
     int (*start_connect)(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
 
-    /* The rest are NULL where joining takes no time. */
+    /* The remaining functions are NULL for a CM that exchanges no messages of its own. */
     void (*progress)(rdmud_rc_port_t *port);
     void (*disconnect)(rdmud_rc_ep_t *ep);
-    void (*stop)(rdmud_rc_port_t *port); /* after the last end has gone */
+    void (*stop)(rdmud_rc_port_t *port); /* called after the last endpoint has gone */
 } rdmud_rc_cm_t;
 
 struct rdmud_rc_port {
     rdmud_rc_t rc;
     rdmud_completions_t completions;
-    bool has_deferred_work; /* a backlog, a task, or work for the joiner */
+    bool has_deferred_work; /* there is a backlog, a task, or work for the CM */
     uint32_t send_depth;
     uint32_t signal_mask;
     uint32_t buffer_size;
     struct ibv_srq *srq;
-    rdmud_rc_pool_t *pool; /* the SRQ's */
+    rdmud_rc_pool_t *pool; /* the SRQ's buffers */
     struct ibv_mr *mailboxes;
-    rdmud_rc_ep_t **eps; /* by index */
+    rdmud_rc_ep_t **eps; /* indexed by `own.index` */
     uint32_t ep_count;
     rdmud_rc_ep_t *with_events;
-    struct ibv_recv_wr *backlog; /* arrivals that closing an end took off the CQ, oldest first */
+    struct ibv_recv_wr *backlog; /* arrivals drained while closing an endpoint, oldest first */
     struct ibv_recv_wr **backlog_end;
 
     bool uses_threads;
     rdmud_job_t job;
-    const rdmud_rc_task_t *task; /* that the job runs, or NULL */
+    const rdmud_rc_task_t *task; /* the task that `job` is running, or NULL */
     rdmud_rc_ep_t *task_ep;
     int task_error;
-    rdmud_rc_ep_t *with_tasks; /* that wait, the next first */
+    rdmud_rc_ep_t *with_tasks; /* endpoints whose task is waiting, in order */
 
     uint32_t max_eps;
-    uint32_t srq_depth; /* 0: there is to be none */
+    uint32_t srq_depth; /* 0 if no SRQ is to be used */
     uint32_t credits;
     uint8_t reads;
     int wanted_inline;
@@ -196,11 +202,11 @@ struct rdmud_rc_port {
     bool raises_sigpipe; /* see sigpipe.h */
     unsigned qp_faults_seen;
     unsigned shared_faults_seen;
-    int descriptor; /* an epoll set of all that can wake a sleeper */
+    int descriptor; /* an epoll set of everything that should wake a sleeping thread */
     const rdmud_rc_cm_t *cm;
-    struct rdma_cm_id *listener; /* iWARP only, */
-    int interface;               /* as is this index */
-    rdmud_device_t device;       /* on iWARP our own, else a copy of the UD link's */
+    struct rdma_cm_id *listener; /* iWARP only */
+    int interface;               /* iWARP only: the index of the network interface */
+    rdmud_device_t device;       /* our own on iWARP; otherwise a copy of the UD link's */
 };
 
 static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
@@ -208,7 +214,7 @@ static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
     return RDMUD_CONTAINER_OF(link, rdmud_rc_port_t, rc.link);
 }
 
-/* A route holds the address of its end. */
+/* An RC route holds a pointer to its endpoint. */
 static inline rdmud_rc_ep_t *rdmud_rc_ep_of(const rdmud_route_t *route)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): a route is made of integers */
@@ -220,7 +226,8 @@ static inline rdmud_route_t rdmud_rc_route_to(const rdmud_rc_ep_t *ep)
     return (rdmud_route_t){{(uintptr_t) ep}};
 }
 
-/* A confirmed write takes two places, and the return of credits one. */
+/* The size of a send queue. A confirmed write takes two entries, and returning credits takes
+ * one. */
 static inline uint32_t rdmud_rc_max_send_wr(const rdmud_rc_port_t *port)
 {
     return port->send_depth + 2 * port->rc.transfer_depth + 1;

@@ -6,13 +6,16 @@
 
 #include "link/verbs/rc/state.h"
 
-/* Takes the place of any task that the end has waiting. NULL only withdraws that. */
+/* Queues a task for the endpoint, replacing any that it has waiting. If `task` is NULL, the waiting
+ * one is only withdrawn. */
 void rdmud_rc_assign(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, const rdmud_rc_task_t *task);
 
-/* Finishes the task whose work is done, and starts the next. Without threads it does them all. */
+/* Finishes the running task if its work is done, and starts the next. Without threads it runs all
+ * the waiting tasks. */
 void rdmud_rc_advance(rdmud_rc_port_t *port);
 
-/* The same, but first waits for the work under way. Returns false if there was no task. */
+/* Like rdmud_rc_advance, but first waits for the running task. Returns false if there was no
+ * task. */
 bool rdmud_rc_await_task(rdmud_rc_port_t *port);
 
 #endif

@@ -12,10 +12,10 @@ enum {
     MOST_RESOLUTIONS = 16,
     CREATE_ATTEMPTS = 4,
     RETRY_MICROSECONDS = 2000,
-    PAUSE_FACTOR = 8, /* what failed slowly is not tried for so many times as long */
+    PAUSE_FACTOR = 8, /* after a slow failure, wait this many times as long */
     SLOW_MILLISECONDS = 100,
-    LEAST_PAUSE_MILLISECONDS = 100, /* so that whoever waits for a thread's verdict finds it */
-    FORGET_MILLISECONDS = 1000,     /* after the pause, a failure says nothing any more */
+    LEAST_PAUSE_MILLISECONDS = 100, /* gives the caller time to see a thread's result */
+    FORGET_MILLISECONDS = 1000,     /* this long after the pause, a failure is forgotten */
 };
 
 typedef struct destination {
@@ -23,26 +23,26 @@ typedef struct destination {
     uint16_t lid;
 } destination_t;
 
-/* Allocated with the handle, so that giving one up needs no memory. */
+/* Allocated together with the AH, so that retiring an AH needs no memory. */
 typedef struct rdmud_ah_record {
     struct ibv_ah *ah;
-    struct rdmud_ah_record *next; /* once it is spent, */
-    uint64_t sent;                /* and no later send names it */
+    struct rdmud_ah_record *next; /* on the cache's `unused` list */
+    uint64_t sent;                /* on that list: no send after this many uses the AH */
 } record_t;
 
 typedef struct rdmud_ah_entry {
-    struct ibv_ah *ah; /* the place */
+    struct ibv_ah *ah; /* an rdmud_ah_ref_t points here */
     record_t *record;
     struct rdmud_ah_entry *next_in_bucket;
     struct rdmud_ah_entry *next_waiting;
     destination_t destination;
     bool is_resolving; /* it has a job, or waits for one */
     bool is_kept;
-    int error;           /* of the latest attempt */
+    int error;           /* the result of the latest attempt */
     int64_t retry_after; /* in milliseconds */
 } entry_t;
 
-/* The job has its own copy of all that it reads. */
+/* The creation of one AH. The job has its own copy of everything that it reads. */
 typedef struct rdmud_resolution {
     rdmud_job_t job;
     struct rdmud_resolution *next;
@@ -152,7 +152,8 @@ static void record_result(const rdmud_ah_cache_t *cache, entry_t *entry, int err
     entry->retry_after = 0 == error || 0 == pause ? 0 : rdmud_milliseconds_now() + pause;
 }
 
-/* A lost neighbour request also fails slowly, so the first round makes every attempt. */
+/* A lost ARP or neighbour request also makes the call fail slowly, so the first resolution of an
+ * entry gets all its attempts. Those after a pause get one. */
 static void start_resolution(rdmud_ah_cache_t *cache, entry_t *entry)
 {
     resolution_t *resolution = malloc(sizeof(*resolution));
@@ -202,7 +203,7 @@ static void finish_resolution(rdmud_ah_cache_t *cache, resolution_t **place)
     free(resolution);
 }
 
-/* Takes the verdicts that are in, and gives the free jobs to the entries that wait. */
+/* Collects the results of finished jobs, and starts jobs for the entries that are waiting. */
 static void advance(rdmud_ah_cache_t *cache)
 {
     for (;;) {
@@ -222,9 +223,11 @@ static void advance(rdmud_ah_cache_t *cache)
     }
 }
 
-/* A recent failure stands while it is tried again, or one who asks about several dead destinations
- * in turn might never have all the verdicts at once.
- * `is_alive`: a packet has just come from there, so there is no reason to pause. */
+/* Returns 0 if the entry has an AH, and otherwise starts creating one if that is due.
+ *
+ * A recent failure is still reported while it is retried. Otherwise a caller that asks about
+ * several dead destinations in turn might never see them all fail at once. `is_alive` means that a
+ * packet has just come from the destination, so there is no reason to wait before retrying. */
 static int fill(rdmud_ah_cache_t *cache, entry_t *entry, bool is_alive)
 {
     if (NULL != entry->ah) {
@@ -264,7 +267,8 @@ int rdmud_ah_for_address(rdmud_ah_cache_t *cache, const rdmud_address_t *address
     return fill(cache, entry, false);
 }
 
-/* Only the far end is taken from the packet, so that replies use our own GID, level and class. */
+/* Only the remote address is taken from the packet, so replies use our own GID, service level and
+ * traffic class. */
 int rdmud_ah_for_source(rdmud_ah_cache_t *cache, const struct ibv_wc *completion,
                         const void *preamble, rdmud_ah_ref_t *ref)
 {

@@ -1,7 +1,10 @@
-/* Address handles: one for each destination port, however many ranks are behind it. On RoCE making
- * one resolves the neighbour, which can take seconds, so that is a job. A handle names our own GID
- * by its index, so all must be made again when that moves. Routes therefore point to the place of a
- * handle, which holds NULL while there is none. */
+/* The cache of address handles (AHs). There is one AH for each destination port, however many ranks
+ * are behind it. On RoCE, creating an AH resolves the neighbour, which can take seconds, so it runs
+ * as a job.
+ *
+ * An AH names our own GID by its index, so all of them must be created again when that index
+ * changes. Routes therefore hold a reference to the cache's pointer to the AH. That pointer is NULL
+ * while there is no AH. */
 #ifndef RDMUD_VERBS_UD_AH_CACHE_H
 #define RDMUD_VERBS_UD_AH_CACHE_H
 
@@ -9,7 +12,7 @@
 
 typedef struct ibv_ah **rdmud_ah_ref_t;
 
-/* All zeros, but for the first two fields, is an empty table. */
+/* An empty cache has its first two fields set and the rest zero. */
 typedef struct rdmud_ah_cache {
     const rdmud_device_t *device;
     bool uses_threads;
@@ -18,36 +21,37 @@ typedef struct rdmud_ah_cache {
     uint32_t capacity; /* 0 or a power of two */
     uint32_t count;
 
-    struct rdmud_ah_entry *first_waiting; /* for a job */
+    struct rdmud_ah_entry *first_waiting; /* entries that wait for a job to become free */
     struct rdmud_ah_entry *last_waiting;
     struct rdmud_resolution *resolutions; /* the jobs under way */
     uint32_t resolution_count;
     struct rdmud_ah_record *unused;
 } rdmud_ah_cache_t;
 
-/* Finds the place for a published address. Returns 0 if it holds a handle, EINPROGRESS until that
- * is decided, or the errno value of the failure. */
+/* Finds the reference for a published address. Returns 0 if it has an AH, EINPROGRESS while one is
+ * being created, or the errno value of the failure. */
 int rdmud_ah_for_address(rdmud_ah_cache_t *cache, const rdmud_address_t *address,
                          rdmud_ah_ref_t *ref);
 
-/* The same, for the source of a datagram, but it also returns 0 while the handle is being made.
- * `preamble` is the datagram's GRH and then any label. */
+/* The same for the source of a datagram, except that it also returns 0 while the AH is being
+ * created. `preamble` is the datagram's GRH, followed by the source GID if the port sends one. */
 int rdmud_ah_for_source(rdmud_ah_cache_t *cache, const struct ibv_wc *completion,
                         const void *preamble, rdmud_ah_ref_t *ref);
 
-/* Tries to fill an empty place. Returns what rdmud_ah_for_address would. */
+/* Tries to create the AH for a reference that has none. Returns what rdmud_ah_for_address would. */
 int rdmud_ah_resolve(rdmud_ah_cache_t *cache, rdmud_ah_ref_t ref);
 
-/* Our end of every path has changed, after the link has posted `sent` sends. Empties every place.
- */
+/* Retires every AH, because our GID entry has changed. `sent` is the number of sends that the link
+ * has posted so far. */
 void rdmud_ah_cache_invalidate(rdmud_ah_cache_t *cache, uint64_t sent);
 
-/* Pruning frees the places that were not kept since the previous time. One whose handle is being
- * made stays until the next. */
+/* Pruning frees the entries that were not kept since the previous pruning. An entry whose AH is
+ * being created stays until the next one. */
 void rdmud_ah_keep(rdmud_ah_ref_t ref);
 void rdmud_ah_cache_prune(rdmud_ah_cache_t *cache, uint64_t sent);
 
-/* A handle must outlive every send that names it. Destroys those without a place that have. */
+/* Destroys the retired AHs whose sends have all completed. An AH must outlive every send that uses
+ * it. */
 void rdmud_ah_cache_sweep(rdmud_ah_cache_t *cache, uint64_t retired_sends);
 
 /* Waits for the jobs under way, and starts no thread again. */

@@ -29,7 +29,8 @@ static int count_as_lost(rdmud_ud_t *ud, int error)
     return 1;
 }
 
-/* The route has no address handle. Returns -1 if it has one now, or else the number taken. */
+/* Tries to get an AH for a route that has none. Returns -1 if it now has one, or else the number of
+ * datagrams that count as taken. */
 static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
 {
     int error = rdmud_ah_resolve(&ud->ah_cache, rdmud_ud_route_of(route).ah);
@@ -172,7 +173,8 @@ RDMUD_OUT_OF_LINE void rdmud_ud_repost(rdmud_ud_t *ud)
     ud->idle = refused;
 }
 
-/* Where unsignalled sends exist, a completion speaks for all the sends before it. */
+/* Frees the send queue entries that a completion covers. With selective signalling, that is every
+ * send up to this one. When all sends are signalled, they may complete out of order. */
 static void retire(rdmud_ud_t *ud, uint64_t number)
 {
     if (0 != ud->signal_mask) {
@@ -248,7 +250,8 @@ static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *com
     return lent;
 }
 
-/* Waiting for the watermark must not leave the device with fewer buffers than lie idle. */
+/* True if more buffers are idle than posted. They are then reposted without waiting for the
+ * watermark. */
 static inline bool is_starving(const rdmud_ud_t *ud)
 {
     return ud->idle_count > ud->posted_count;

@@ -49,8 +49,8 @@ static bool reserve_memlock(rdmud_ud_t *ud, char *why_not)
     return true;
 }
 
-/* Any request can complete, signalled or not, and a CQ that overflows is lost for good.
- * So a small CQ makes the queues shallower. */
+/* Any request can complete, signalled or not, and a CQ that overflows is lost for good. So if the
+ * CQ is small, the queues are made shallower to match. */
 static void plan_depths(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
 {
     const struct ibv_device_attr *limits = ud->device.limits;
@@ -67,7 +67,7 @@ static void plan_depths(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
     }
 }
 
-/* Returns 0, or an errno value with nothing made. */
+/* Creates the CQ and the QP. Returns 0, or an errno value with neither created. */
 static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
 {
     int entries = RDMUD_MAX((int) (ud->send_depth + ud->receive_depth),
@@ -106,7 +106,7 @@ static int move_to(const rdmud_ud_t *ud, enum ibv_qp_state state, int mask)
     return ibv_modify_qp(ud->qp, &attributes, IBV_QP_STATE | mask);
 }
 
-/* From RESET to RTS. Returns 0 or an errno value. */
+/* Moves the QP from RESET to RTS. Returns 0 or an errno value. */
 static int activate(const rdmud_ud_t *ud)
 {
     int error = move_to(ud, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
@@ -154,7 +154,8 @@ void rdmud_ud_destroy_queues(rdmud_ud_t *ud)
     }
 }
 
-/* After a reset the device holds no request, and some devices do not say which they dropped. */
+/* Takes back every send and receive after a reset. The device no longer holds any, and some devices
+ * give no completions for those that they dropped. */
 static void reclaim_requests(rdmud_ud_t *ud)
 {
     struct ibv_wc stale[RDMUD_MAX_POLL];
@@ -178,7 +179,7 @@ static bool may_reset(const rdmud_ud_t *ud)
     return IBV_TRANSPORT_IB == ud->device.context->device->transport_type;
 }
 
-/* This keeps the number that peers know us by. */
+/* Resetting the QP, unlike creating a new one, keeps the QP number that peers know us by. */
 static int reset(rdmud_ud_t *ud)
 {
     int error = move_to(ud, IBV_QPS_RESET, 0);
@@ -186,8 +187,8 @@ static int reset(rdmud_ud_t *ud)
     return 0 == error ? activate(ud) : error;
 }
 
-/* A failed send stops the send queue (SQE) on hardware, and the whole pair (ERR) on Soft-RoCE.
- * Returns false if only a reset can help. */
+/* A failed send stops only the send queue (SQE) on hardware, but the whole QP (ERR) on Soft-RoCE.
+ * Returns true if the QP is in RTS again, and false if it needs a reset. */
 static bool resume(const rdmud_ud_t *ud)
 {
     struct ibv_qp_attr now;

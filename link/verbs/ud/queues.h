@@ -5,22 +5,24 @@
 
 #include "link/verbs/ud/state.h"
 
-/* Creates the queues, as deep as the settings, the device and memlock allow, ready to send.
- * On failure fills `why_not`. Either way, rdmud_ud_destroy_queues undoes it. */
+/* Creates the CQ and QP, as deep as the settings, the device and memlock allow, and moves the QP to
+ * RTS. On failure fills `why_not`. Call rdmud_ud_destroy_queues afterwards in either case. */
 bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not);
 void rdmud_ud_destroy_queues(rdmud_ud_t *ud);
 
-/* Halves the depths. Returns false, with nothing changed, if they are at their least. */
+/* Halves the queue depths. Returns false, with nothing changed, if they are already at their
+ * minimum. */
 bool rdmud_ud_shrink(rdmud_ud_t *ud);
 
-/* About how much memory the queues and buffers pin at the present depths. */
+/* Estimates how much memory the queues and buffers pin at the present depths. */
 size_t rdmud_ud_footprint(const rdmud_ud_t *ud);
 
 /* Shrinks the depths to this link's share of memlock. */
 void rdmud_ud_fit_memlock(rdmud_ud_t *ud);
 
-/* Returns the queue pair to service if a failure took it out. May make every slot idle. */
+/* Returns the QP to service if a failure has stopped it. This may make every receive slot idle. */
 void rdmud_ud_revive(rdmud_ud_t *ud);
+/* The `arm` operation of link.h. */
 int rdmud_ud_arm(rdmud_link_t *link);
 
 #endif

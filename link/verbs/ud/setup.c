@@ -17,7 +17,7 @@
 #include <string.h>
 
 enum {
-    QKEY_MASK = 0x7fffffff, /* the top bit needs privilege */
+    QKEY_MASK = 0x7fffffff, /* a Q_Key with the top bit set needs privilege */
     CLOSE_MILLISECONDS = 250,
 };
 
@@ -25,7 +25,8 @@ _Static_assert(sizeof(rdmud_ud_route_t) <= sizeof(rdmud_route_t), "a route holds
 _Static_assert(RDMUD_GRH_SIZE + RDMUD_HOST_SIZE <= RDMUD_BUFFER_ALIGNMENT,
                "a buffer holds any preamble before its aligned payload");
 
-/* A key for each job keeps out the packets of a dead one that had our queue pair number. */
+/* Each MPI job has its own Q_Key, which keeps out packets meant for an earlier job that had our QP
+ * number. */
 static uint32_t qkey_of(const rdmud_ud_t *ud, rdmud_name_t name)
 {
     uint32_t job = (uint32_t) (name >> 32);
@@ -39,7 +40,8 @@ static void set_route(rdmud_route_t *route, rdmud_ah_ref_t ah, uint32_t qp_numbe
     memcpy(route, &contents, sizeof(contents));
 }
 
-/* Each of the device's links learns of every fault, and asks whether it was its own. */
+/* True if the device has reported a fault since the last call. Every link on the device sees every
+ * fault, so it may not be ours. */
 static bool may_have_failed(rdmud_ud_t *ud)
 {
     rdmud_adapter_t *adapter = ud->device.adapter;
@@ -55,7 +57,8 @@ static void ud_tend(rdmud_link_t *link)
     if (0 != (changes & RDMUD_NEW_GID_ENTRY)) {
         rdmud_ah_cache_invalidate(&ud->ah_cache, ud->sent);
     }
-    ud->stopped |= 0 != (changes & RDMUD_NEW_PKEY_INDEX); /* only a reset can change that */
+    /* Only a reset can change a QP's P_Key index. */
+    ud->stopped |= 0 != (changes & RDMUD_NEW_PKEY_INDEX);
     if (may_have_failed(ud) || ud->stopped) {
         rdmud_ud_revive(ud);
     }
@@ -71,7 +74,8 @@ static void ud_tend(rdmud_link_t *link)
     }
 }
 
-/* Our GID may have moved while the link was idle, and so untended. */
+/* Our GID's index may have changed while the link was idle, when nobody calls `tend`. Catches up,
+ * and returns true if it did change. */
 static bool has_new_index(rdmud_ud_t *ud)
 {
     uint8_t before = ud->device.path.grh.sgid_index;
@@ -97,8 +101,8 @@ static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
     return error;
 }
 
-/* bnxt_re reports only the low 16 bits of a source's number rightly, so a queue pair with a larger
- * one sends it as immediate data. */
+/* Returns the sender's QP number. bnxt_re reports only its low 16 bits correctly, so a QP with a
+ * larger number also sends it as immediate data. */
 static uint32_t source_of(const struct ibv_wc *completion)
 {
     uint32_t claimed = be32toh(completion->imm_data);
@@ -140,8 +144,8 @@ static void ud_prune(rdmud_link_t *link)
     rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
 }
 
-/* Unsignalled sends give no sign of having left, so follow them with a signalled one, to
- * ourselves. Returns false if that is to be tried again after a poll. */
+/* Unsignalled sends give no completion, so to learn that they have left we follow them with a
+ * signalled send to ourselves. Returns false if this must be tried again after a poll. */
 static bool send_marker(rdmud_ud_t *ud, const rdmud_route_t *self)
 {
     static const uint8_t byte = 0;
@@ -198,7 +202,7 @@ static const rdmud_link_ops_t ud_ops = {
     .close = ud_close,
 };
 
-/* Sets what follows from the depths. */
+/* Sets the limits that follow from the queue depths. */
 static void derive_limits(rdmud_ud_t *ud)
 {
     ud->signal_mask = rdmud_signal_mask(ud->send_depth);
@@ -230,7 +234,7 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
         return NULL;
     }
     ud->link.address.port = ud->qp->qp_num;
-    /* With LIDs there is no neighbour to ask. */
+    /* A port with LIDs resolves no neighbours, so creating an AH needs no thread. */
     ud->ah_cache = (rdmud_ah_cache_t){
         .device = &ud->device, .uses_threads = settings->uses_threads && !ud->device.has_lids};
     derive_limits(ud);
@@ -238,7 +242,8 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     return &ud->link;
 }
 
-/* The queues keep their size; with fewer buffers they are just never full. */
+/* Registers the buffers, halving their number until that succeeds. The queues keep their size, and
+ * are then simply never full. */
 static bool pin_buffers(rdmud_ud_t *ud, char *why_not)
 {
     rdmud_ud_fit_memlock(ud); /* again, now that the process has opened all its links */

@@ -1,9 +1,8 @@
-/* The UD link. verbs_ud_queues.c makes and restarts its queues, verbs_ud_setup.c opens, starts and
- * closes it, and verbs_ud.c moves data.
+/* The state that the UD modules share.
  *
- * Sends are numbered from 0. Send n owns cell n % send_depth of the ring, and one place in the
- * device's queue, until `retired` passes it. Only polled completions advance `retired`, because
- * hardware frees places no sooner. */
+ * Sends are numbered from 0. Send n holds send buffer n % send_depth, and one send queue entry,
+ * until `retired` passes it. Only polled completions advance `retired`, because hardware frees the
+ * entries no sooner. */
 #ifndef RDMUD_VERBS_UD_STATE_H
 #define RDMUD_VERBS_UD_STATE_H
 
@@ -14,7 +13,7 @@
 
 enum {
     RDMUD_GRH_SIZE = sizeof(struct ibv_grh),
-    RDMUD_WORK_IS_SEND = 1, /* in a wr_id, below the send's number; else it is a slot's address */
+    RDMUD_WORK_IS_SEND = 1, /* the low bit of a send's wr_id; a receive's is its slot's address */
 };
 
 /* The contents of an rdmud_route_t. */
@@ -49,7 +48,7 @@ typedef struct rdmud_ud {
     uint64_t retired;
     uint32_t signal_mask; /* send n is signalled if n + 1 has none of these bits */
     uint32_t inline_size;
-    uint32_t sgid_size; /* see address.h; the cells of the ring hold ours from the start */
+    uint32_t sgid_size; /* see rdmud_address_sgid_size; each send buffer starts with our GID */
     uint32_t send_depth;
     struct ibv_send_wr single_request;
     struct ibv_sge single_segment;
@@ -59,19 +58,19 @@ typedef struct rdmud_ud {
     uint32_t posted_count;
     uint32_t watermark;
     uint32_t receive_depth;
-    uint32_t preamble_size; /* before a received payload: the GRH and the label */
+    uint32_t preamble_size; /* bytes before a received payload: the GRH and any source GID */
 
-    bool stopped;        /* the queue pair failed, and has not come back yet */
-    int64_t retry_after; /* then, in milliseconds */
-    bool *finished;      /* by cell, for completions out of order; used if signal_mask is 0 */
+    bool stopped;        /* the QP has failed, and is not yet back in service */
+    int64_t retry_after; /* when to try restarting it, in milliseconds */
+    bool *finished;      /* by send buffer; tracks completions if signal_mask is 0 */
     uint8_t *send_buffers;
     uint32_t buffer_size;
     rdmud_ud_slot_t *slots;
-    struct ibv_mr *region; /* the ring and the receive buffers; NULL until started */
+    struct ibv_mr *region; /* the send and receive buffers; NULL until started */
 
     int configured_qkey;
     uint32_t start_psn;
-    size_t reserved_bytes; /* of memlock */
+    size_t reserved_bytes; /* our reservation of memlock */
     unsigned qp_faults_seen;
     unsigned shared_faults_seen;
     rdmud_ah_cache_t ah_cache;

@@ -92,7 +92,7 @@ int ibv_destroy_cq(struct ibv_cq *cq)
     return model_unmake(cq);
 }
 
-/* Only the id, the status and the pair's number mean anything in a failed completion. */
+/* Only the id, the status and the QP number mean anything in a failed completion. */
 static void spoil(struct ibv_wc *wc)
 {
     wc->opcode = model_chance(500) ? IBV_WC_RECV : IBV_WC_SEND;

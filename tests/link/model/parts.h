@@ -5,7 +5,9 @@
  *   fabric.c  the mapping, the lock and lifetimes    queues.c  posting and polling
  *   verbs.c   the device and its ports               ud.c      paths and datagrams
  *   events.c  CQs, channels and events               rc.c      connections
- *   qps.c   queue pairs and SRQs                   memory.c  regions */
+ *   qps.c     QPs and SRQs                           memory.c  regions
+ *
+ * As in a provider, `qp` is the model's own record of a QP, and `ibqp` is the verbs object. */
 #ifndef RDMUD_TESTS_LINK_MODEL_PARTS_H
 #define RDMUD_TESTS_LINK_MODEL_PARTS_H
 
@@ -48,7 +50,7 @@ typedef struct buffers {
 
 typedef struct completion {
     struct ibv_wc wc;
-    struct queue_pair *frees; /* polling it frees that pair's send queue, up to `freed` */
+    struct queue_pair *frees; /* polling it frees that QP's send queue, up to `freed` */
     unsigned freed;
 } completion_t;
 
@@ -98,7 +100,7 @@ typedef struct queue_pair {
     int looks_until_flushed; /* for events; until then it has `held_receive` */
     uint64_t held_receive;
     unsigned unacknowledged;
-    int64_t gives_up_at; /* in microseconds, while the other end does not answer */
+    int64_t gives_up_at; /* in microseconds, while the other endpoint does not answer */
     unsigned sends_posted;
     unsigned sends_done;
     unsigned sends_freed;

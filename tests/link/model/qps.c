@@ -42,7 +42,7 @@ int ibv_destroy_srq(struct ibv_srq *srq)
     return model_unmake(srq);
 }
 
-/* An SRQ counts once, however many pairs it serves. */
+/* An SRQ counts once, however many QPs it serves. */
 static void count_slots(const queue_pair_t *qp, int sign)
 {
     completion_queue_t *sends = (completion_queue_t *) qp->ibqp.send_cq;

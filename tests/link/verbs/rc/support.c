@@ -160,7 +160,8 @@ static void assert_unbroken(wire_t *wire)
     assert_int_equal(0, wire->near.breaks + wire->far.breaks);
 }
 
-/* Enough of them go each way for the credits to wrap round. The end that follows sends first. */
+/* Enough of them go each way for the credits to wrap round. The endpoint that follows sends first.
+ */
 void check_datagrams(wire_t *wire)
 {
     pair_t ways[] = {one_way(&wire->far, &wire->near), one_way(&wire->near, &wire->far)};
@@ -303,7 +304,7 @@ void check_bad_key(const pair_t *ports)
     }
 }
 
-/* Whichever end fails, one that sends finds out. */
+/* Whichever endpoint fails, one that sends finds out. */
 void check_forced_error(const pair_t *ports)
 {
     for (int fails_near = 0; fails_near < 2; fails_near++) {
@@ -320,8 +321,8 @@ void check_forced_error(const pair_t *ports)
     }
 }
 
-/* Ends come and go, with a loan out and with completions and events untaken, beside a connection
- * whose datagrams are waiting. That one loses none, and no buffer either. */
+/* Endpoints come and go, with a loan out and with completions and events untaken, beside a
+ * connection whose datagrams are waiting. That one loses none, and no buffer either. */
 void check_close_amid_traffic(wire_t *wire)
 {
     pair_t steady = one_way(&wire->near, &wire->far);

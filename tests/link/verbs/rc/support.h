@@ -1,4 +1,4 @@
-/* What the tests of connections share: ends, their events, and the promises of rc.h. */
+/* What the tests of connections share: endpoints, their events, and the promises of rc.h. */
 #ifndef RDMUD_TESTS_LINK_VERBS_RC_SUPPORT_H
 #define RDMUD_TESTS_LINK_VERBS_RC_SUPPORT_H
 
@@ -6,7 +6,7 @@
 
 #include "link/verbs/rc/state.h"
 
-/* One end, which is its own `owner`, and the events that it has had. */
+/* One endpoint, which is its own `owner`, and the events that it has had. */
 typedef struct ep {
     rdmud_rc_t *rc;
     rdmud_route_t route;
@@ -47,17 +47,18 @@ void open_ep(rdmud_link_t *port, ep_t *ep);
 void close_ep(ep_t *ep);
 int connect_ep(ep_t *ep, const ep_t *other, bool leads);
 
-/* Opens an end on each port, joins them and waits until both are up. */
+/* Opens an endpoint on each port, connects them and waits until both are up. */
 void connect_eps(const pair_t *ports, ep_t *near, ep_t *far);
 void start_wire(wire_t *wire, rdmud_link_settings_t near, rdmud_link_settings_t far);
 
-/* Counts the events of a port in their ends. */
+/* Counts the events of a port in their endpoints. */
 void take_events(rdmud_rc_t *rc);
 
-/* Polls two ends, at which no datagram may arrive, until a count of events reaches `wanted`. */
+/* Polls two endpoints, at which no datagram may arrive, until a count of events reaches `wanted`.
+ */
 void await_count(ep_t *a, ep_t *b, const int *count, int wanted);
 
-/* The connection as a pair of links, from one end to the other. */
+/* The connection as a pair of links, from one endpoint to the other. */
 pair_t one_way(const ep_t *from, const ep_t *to);
 
 /* Puts the queue pair into the error state. */
@@ -76,7 +77,7 @@ void check_datagrams(wire_t *wire);
 void check_transfers(wire_t *wire, uint32_t longest);
 void check_overrun(wire_t *wire);
 
-/* These open and close ends of their own. */
+/* These open and close endpoints of their own. */
 void check_bad_tokens(const pair_t *ports);
 void check_bad_key(const pair_t *ports);
 void check_forced_error(const pair_t *ports);

@@ -141,7 +141,7 @@ static void connect__may_come_late_at_either_ep(void **state)
     close_pair(&ports);
 }
 
-/* Another end takes the place of the one that the token names. */
+/* Another endpoint takes the place of the one that the token names. */
 static void connect__to_a_closed_ep_breaks(void **state)
 {
     (void) state;

@@ -116,7 +116,7 @@ static void write__aside_is_confirmed_by_a_read(void **state)
     close_pair(&wire.ports);
 }
 
-/* The model ends the test if a pair is destroyed while it holds a buffer of the SRQ. */
+/* The model ends the test if a QP is destroyed while it holds a buffer of the SRQ. */
 static void close__waits_for_a_receive_that_is_under_way(void **state)
 {
     (void) state;
@@ -216,7 +216,7 @@ static void open__reports_each_failure_and_recovers(void **state)
     }
 }
 
-/* Whatever memory is left, an end that can be had at the least depths is had. */
+/* Whatever memory is left, an endpoint that can be had at the least depths is had. */
 static void open__shrinks_to_the_memory_that_is_left(void **state)
 {
     (void) state;
@@ -293,7 +293,7 @@ static void poll__a_bad_receive_breaks_only_its_own_ep(void **state)
         connect_eps(&wire.ports, &near, &far);
         pair_t pair = one_way(&near, &far);
         model.receive_failures = fault < 2;
-        model.immediate_noise = htobe32(2 == fault ? 1 : 1 << 20); /* the other end, or none */
+        model.immediate_noise = htobe32(2 == fault ? 1 : 1 << 20); /* the other endpoint, or none */
         assert_int_equal(1, offer_one(&pair, 0, 8));
         await_count(&near, &far, &far.breaks, 1);
         model.immediate_noise = 0;
