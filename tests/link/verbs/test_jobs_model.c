@@ -182,9 +182,8 @@ static void tend__drops_a_handle_that_was_begun_before_the_gid_moved(void **stat
     finish(&pair);
 }
 
-/* An endpoint of the sender's, and one of the receiver's, whose calls are made at once and not
- * counted.
- */
+/* These helpers handle two endpoints: one of the sender's, and one of the receiver's. The
+ * receiver's calls are made at once, and are not counted. */
 
 static void begin_open(const pair_t *ports, ep_t *near)
 {

@@ -160,8 +160,8 @@ static void assert_unbroken(wire_t *wire)
     assert_int_equal(0, wire->near.breaks + wire->far.breaks);
 }
 
-/* Enough of them go each way for the credits to wrap round. The endpoint that follows sends first.
- */
+/* Enough datagrams go each way for the credits to wrap round. The endpoint that does not lead
+ * sends first. */
 void check_datagrams(wire_t *wire)
 {
     pair_t ways[] = {one_way(&wire->far, &wire->near), one_way(&wire->near, &wire->far)};

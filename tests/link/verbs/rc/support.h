@@ -54,8 +54,7 @@ void start_wire(wire_t *wire, rdmud_link_settings_t near, rdmud_link_settings_t 
 /* Counts the events of a port in their endpoints. */
 void take_events(rdmud_rc_t *rc);
 
-/* Polls two endpoints, at which no datagram may arrive, until a count of events reaches `wanted`.
- */
+/* Polls two endpoints until a count of events reaches `wanted`. No datagram may arrive. */
 void await_count(ep_t *a, ep_t *b, const int *count, int wanted);
 
 /* The connection as a pair of links, from one endpoint to the other. */

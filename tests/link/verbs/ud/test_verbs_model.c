@@ -120,8 +120,8 @@ static void contract__on_an_efa_like_device(void **state)
     pair_t pair = model_pair(default_settings(NULL));
     check_contract(&pair);
     assert_int_equal(1, described(pair.sender, "signal_every"));
-    assert_int_equal(0,
-                     described(pair.sender, "inline")); /* the source GID is in the send buffer */
+    /* Nothing is sent inline, because the source GID comes from the send buffer. */
+    assert_int_equal(0, described(pair.sender, "inline"));
     assert_int_equal(2048 - 16, pair.sender->address.mtu);
     close_pair(&pair);
 }
