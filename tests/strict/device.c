@@ -9,7 +9,7 @@
  *   RDMUD_STRICT_LOSS     datagrams lost in a thousand
  *
  * It has only the verbs that rdmud calls, so no other user of libibverbs may be selected. */
-#include "tests/link/model_verbs.h"
+#include "tests/link/model/verbs.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -85,7 +85,7 @@ static void be_minimal(void)
     model.max_completions = 128;
     model.max_srq_requests = 0;
     model.max_reads = 1;
-    model.pair_numbers = 0x230000;
+    model.qp_numbers = 0x230000;
     model.garbles_source = true;
     model.has_channels = true;
 }
