@@ -74,27 +74,46 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
 }
 
 /* The layers above are gone, so what still comes is acknowledged and dropped. */
-void rdmud_context_drain(rdmud_context_t *context)
+static void begin_draining(rdmud_context_t *context)
 {
     rdmud_helper_stop(context);
-    rdmud_engine_t *engine = context->engine;
     if (!rdmud_finalize_had_fence()) {
-        rdmud_engine_be_patient(engine);
+        rdmud_engine_be_patient(context->engine);
     }
-    rdmud_engine_begin_close(engine, rdmud_now());
-    int arrivals = 0;
-    do {
-        arrivals = rdmud_engine_poll(engine, true, rdmud_now());
-        rdmud_event_t event;
-        while (rdmud_engine_next_event(engine, &event)) {
-            rdmud_engine_finish_event(engine, &event);
+    rdmud_engine_begin_close(context->engine, rdmud_now());
+}
+
+/* Returns the number of arrivals. */
+static int progress_without_delivery(rdmud_engine_t *engine)
+{
+    int arrivals = rdmud_engine_poll(engine, true, rdmud_now());
+    rdmud_event_t event;
+    while (rdmud_engine_next_event(engine, &event)) {
+        rdmud_engine_finish_event(engine, &event);
+    }
+    rdmud_engine_flush(engine, rdmud_now());
+    return arrivals;
+}
+
+void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
+{
+    for (int i = 0; i < count; i++) {
+        begin_draining(&contexts[i]);
+    }
+    for (bool are_drained = false; !are_drained;) {
+        int arrivals = 0;
+        are_drained = true;
+        for (int i = 0; i < count; i++) {
+            arrivals += progress_without_delivery(contexts[i].engine);
+            are_drained &= rdmud_engine_drained(contexts[i].engine);
         }
-        rdmud_engine_flush(engine, rdmud_now());
         if (0 == arrivals) {
             (void) sched_yield();
         }
-    } while (!rdmud_engine_drained(engine));
-    rdmud_engine_leave(engine, rdmud_now());
+    }
+    for (int i = 0; i < count; i++) {
+        rdmud_engine_leave(contexts[i].engine, rdmud_now());
+    }
 }
 
 void rdmud_context_close(rdmud_context_t *context)

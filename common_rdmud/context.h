@@ -59,8 +59,9 @@ typedef struct rdmud_context {
 /* Makes the engine and starts the links, or ends the job. The helper is started apart. */
 void rdmud_context_start(rdmud_context_t *context, uint32_t key);
 
-/* Stops the helper and lets what was sent arrive, without calling a client. */
-void rdmud_context_drain(rdmud_context_t *context);
+/* Stops the helpers and lets what was sent arrive, without calling a client. No context takes its
+ * leave before all have drained, because a peer then removes this process from all of its own. */
+void rdmud_contexts_drain(rdmud_context_t *contexts, int count);
 
 /* Frees the engine, the links and the ring. */
 void rdmud_context_close(rdmud_context_t *context);

@@ -28,12 +28,14 @@ static bool may_remove(const rdmud_context_t *context, rdmud_name_t name)
     return 0 == context->delivery_depth && rdmud_engine_may_remove(context->engine, name);
 }
 
-static bool is_idle_everywhere(rdmud_name_t name)
+/* Some contexts may have missed the process's last word, or sent it something since. */
+static bool settle_everywhere(rdmud_name_t name)
 {
     bool is_idle = true;
     for (int i = 0; i < rdmud_transport.context_count; i++) {
         rdmud_context_t *context = &rdmud_transport.contexts[i];
         rdmud_lock(&context->lock);
+        rdmud_engine_abandon(context->engine, name, rdmud_now());
         is_idle &= may_remove(context, name);
         rdmud_unlock(&context->lock);
     }
@@ -44,7 +46,7 @@ static bool is_idle_everywhere(rdmud_name_t name)
  */
 static bool remove_process(rdmud_name_t name)
 {
-    const opal_proc_t *proc = is_idle_everywhere(name) ? rdmud_proc_of(name) : NULL;
+    const opal_proc_t *proc = settle_everywhere(name) ? rdmud_proc_of(name) : NULL;
     if (NULL == proc) {
         return false;
     }

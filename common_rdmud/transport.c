@@ -192,8 +192,8 @@ void rdmud_transport_close(rdmud_role_t role)
         return;
     }
     rdmud_departures_stop();
-    for (int i = 0; i < transport->context_count && transport->has_started; i++) {
-        rdmud_context_drain(&transport->contexts[i]);
+    if (transport->has_started) {
+        rdmud_contexts_drain(transport->contexts, transport->context_count);
     }
     /* After the usual fence every rank has finished its receives, and only acks can be missing. */
     rdmud_statistics_t statistics = rdmud_statistics();

@@ -3,7 +3,7 @@
 #include "core/control.h"
 #include "core/origin.h"
 
-void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+static void give_up_on(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_control_run(engine, now); /* its last replies may still be waiting */
     peer->rc_after = RDMUD_NEVER;
@@ -11,10 +11,32 @@ void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, r
         rdmud_flow_abandon(engine, peer->flow);
         rdmud_flow_wake_by(engine, peer->flow, now);
     }
+}
+
+void rdmud_departure_take_farewell(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+{
+    give_up_on(engine, peer, now);
     if (peer == peer->main && !peer->has_left
         && !rdmud_is_same_job(peer->name, engine->config.name)) {
         peer->has_left = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_LEFT);
     }
+}
+
+void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_t now)
+{
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
+    if (NULL == peer) {
+        return;
+    }
+    const uint64_t abandoned_before = engine->counters.abandoned_messages;
+    peer->has_left = true;
+    for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
+        rdmud_peer_t *strand = rdmud_peer_strand(&engine->peers, peer, index);
+        if (NULL != strand) {
+            give_up_on(engine, strand, now);
+        }
+    }
+    engine->counters.abandoned_messages = abandoned_before;
 }
 
 static bool holds_parcel_of(const rdmud_parcel_queue_t *queue, const rdmud_peer_t *peer)

@@ -153,6 +153,10 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
 /* The peer that rdmud_engine_connect has given for this name, or NULL. */
 rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
 
+/* For a process that is known to have finalized: finishes whatever waits for it. Those messages are
+ * not counted as abandoned, since it had drained and so had all that it wanted. */
+void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_t now);
+
 /* Whether nothing is under way with the process, and no event that is yet to be taken names it. */
 bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name);
 

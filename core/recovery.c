@@ -286,7 +286,7 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
             peer->reported_unreachable =
                 rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
         }
-    } else if (!peer->main->reported_silent && 0 != config->silence_warning
+    } else if (!peer->main->reported_silent && !peer->main->has_left && 0 != config->silence_warning
                && flow->silence >= config->silence_warning) {
         peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
     }

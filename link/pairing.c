@@ -34,12 +34,14 @@ rdmud_stack_t rdmud_own_stack(void)
     return stack;
 }
 
-bool rdmud_is_same_stack(const rdmud_stack_t *a, const rdmud_stack_t *b, bool if_unknown)
+bool rdmud_is_same_stack(const rdmud_stack_t *a, const rdmud_stack_t *b, bool are_neighbours)
 {
     if (0 == a->namespace_inode || 0 == b->namespace_inode) {
-        return if_unknown;
+        return are_neighbours;
     }
-    return 0 == memcmp(a, b, sizeof(*a));
+    /* A container can have a boot id of its own, and yet share its host's network. */
+    return are_neighbours ? a->namespace_inode == b->namespace_inode
+                          : 0 == memcmp(a, b, sizeof(*a));
 }
 
 uint8_t rdmud_port_mark(const rdmud_port_t *port)

@@ -42,8 +42,9 @@ typedef struct rdmud_stack {
 /* The stack that the calling thread's sockets belong to. */
 rdmud_stack_t rdmud_own_stack(void);
 
-/* Returns `if_unknown` unless both stacks are known. */
-bool rdmud_is_same_stack(const rdmud_stack_t *a, const rdmud_stack_t *b, bool if_unknown);
+/* `are_neighbours` tells that Open MPI puts both processes on one host. It is also the answer
+ * unless both stacks are known. */
+bool rdmud_is_same_stack(const rdmud_stack_t *a, const rdmud_stack_t *b, bool are_neighbours);
 
 /* Stands for a port's name among its peers. Names that differ in one character differ in this. */
 uint8_t rdmud_port_mark(const rdmud_port_t *port);

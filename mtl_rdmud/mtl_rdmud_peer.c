@@ -86,12 +86,13 @@ static rdmud_peer_t *connect_or_abort(mtl_context_t *context, const opal_proc_t 
     return network;
 }
 
-static mtl_peer_t *create(mtl_context_t *context, const opal_proc_t *proc)
+/* `network` is the engine's peer if that has been connected already, and otherwise NULL. */
+static mtl_peer_t *create(mtl_context_t *context, const opal_proc_t *proc, rdmud_peer_t *network)
 {
     mtl_peer_t *peer = allocate(context);
     peer->eager_limit = (uint32_t) mtl_params.shm_threshold;
     if (proc != opal_proc_local_get() && !attach(peer, proc)) {
-        peer->network = connect_or_abort(context, proc);
+        peer->network = NULL == network ? connect_or_abort(context, proc) : network;
         peer->eager_limit = (uint32_t) mtl_params.rendezvous_threshold;
         *rdmud_peer_user(peer->network) = peer;
     } else if (OPAL_SUCCESS
@@ -117,9 +118,17 @@ static mtl_peer_t *find(mtl_context_t *context, rdmud_name_t name)
 
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc)
 {
-    mtl_peer_t *peer = find(context, rdmud_name_of(proc->super.proc_name));
+    rdmud_name_t name = rdmud_name_of(proc->super.proc_name);
+    mtl_peer_t *peer = find(context, name);
+    rdmud_peer_t *network = NULL;
+    if (NULL == peer && !OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags)) {
+        mtl_unlock(context); /* finding a route to a dead neighbour takes seconds */
+        network = connect_or_abort(context, &proc->super);
+        mtl_lock(context);
+        peer = find(context, name);
+    }
     if (NULL == peer) {
-        peer = create(context, &proc->super);
+        peer = create(context, &proc->super, network);
     }
     if (mtl_contexts == context) {
         proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = peer;
@@ -139,7 +148,7 @@ static const opal_proc_t *proc_named(rdmud_name_t name)
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name)
 {
     mtl_peer_t *peer = find(context, name);
-    return NULL != peer ? peer : create(context, proc_named(name));
+    return NULL != peer ? peer : create(context, proc_named(name), NULL);
 }
 
 rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer)

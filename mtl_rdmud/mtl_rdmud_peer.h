@@ -46,7 +46,8 @@ bool mtl_peers_remove(const opal_proc_t *proc);
 /* Does that for the processes of other jobs whose rings have closed. Those say no farewell. */
 void mtl_peers_remove_closed(void);
 
-/* These find or add the peer. If it cannot be reached, the job ends. */
+/* These find or add the peer. If it cannot be reached, the job ends. The first may release the
+ * context's lock for a while. */
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
 

@@ -116,7 +116,8 @@ static void stack__needs_one_kernel_and_one_namespace(void **state)
     assert_false(rdmud_is_same_stack(&own, &other, true));
     other = own;
     other.boot_id[5]++;
-    assert_false(rdmud_is_same_stack(&own, &other, true));
+    assert_false(rdmud_is_same_stack(&own, &other, false));
+    assert_true(rdmud_is_same_stack(&own, &other, true));
     other.namespace_inode = 0;
     assert_true(rdmud_is_same_stack(&own, &other, true));
     assert_false(rdmud_is_same_stack(&own, &other, false));

@@ -23,7 +23,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/message.c \
 	tests/mpi/modes.c \
 	tests/mpi/one_sided.c \
-	tests/mpi/order.c \
+	tests/mpi/order.c tests/mpi/parting.c \
 	tests/mpi/peers.c \
 	tests/mpi/sizes.c \
 	tests/mpi/stops.c \

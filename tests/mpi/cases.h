@@ -123,4 +123,10 @@ void add_case(test_case_t *test);
     }                                                                \
     static void case_##name(void)
 
+/* Starts a job of as many ranks as this one, which runs that case on the host of that rank. */
+MPI_Comm spawn_case(char *name, int host_rank);
+
+/* Makes progress for longer than rdmud keeps a process that has finalized. */
+void outlast_visitor(void);
+
 #endif

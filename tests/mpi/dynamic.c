@@ -55,19 +55,25 @@ static MPI_Info on_host_of(int rank)
     return info;
 }
 
-static MPI_Comm spawn(int role)
+MPI_Comm spawn_case(char *name, int host_rank)
 {
     char program[PATH_MAX] = "";
     char max_size[64];
     expect(readlink("/proc/self/exe", program, sizeof(program) - 1) > 0, "no path to this program");
     snprintf(max_size, sizeof(max_size), "--max-size=%zu", job.max_size);
-    char *arguments[] = {max_size, "spawned", NULL};
+    char *arguments[] = {max_size, name, NULL};
 
     MPI_Comm children;
-    MPI_Info where = on_host_of(ACCEPTING_CHILD == role ? 0 : job.size - 1);
+    MPI_Info where = on_host_of(host_rank);
     MPI_Comm_spawn(program, arguments, job.size, where, 0, MPI_COMM_WORLD, &children,
                    MPI_ERRCODES_IGNORE);
     MPI_Info_free(&where);
+    return children;
+}
+
+static MPI_Comm spawn(int role)
+{
+    MPI_Comm children = spawn_case("spawned", ACCEPTING_CHILD == role ? 0 : job.size - 1);
     tell(children, &role, 1, MPI_INT);
     exchange_with_all(children, PARENT, (role_t) role);
     return children;
@@ -138,8 +144,7 @@ TEST_CASE(spawned)
     MPI_Comm_disconnect(&parents);
 }
 
-/* Makes progress for longer than rdmud keeps a process that has finalized. */
-static void outlast_visitor(void)
+void outlast_visitor(void)
 {
     for (int i = 0; i < 40; i++) {
         int found;

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154 # build, rig, scratch, run_folder and group_settings come from ./run.
 # Starts one MPI job of the `cases` program from a list of words, and judges it.
 #
-#   flood              a case (main.c lists them)
+#   flood              a case (the program lists them when it has no arguments)
 #   --max-size=N       an option of the program
 #   udp_buffer=N       a parameter of rdmud
 #   mca.btl=tcp,self   any other MCA parameter

@@ -108,6 +108,22 @@ static void may_remove__not_while_a_send_is_unfinished(void)
     sim_traffic_destroy(world);
 }
 
+static void abandon__finishes_what_was_sent_after_the_client_left(void)
+{
+    sim_world_t *world = sim_traffic_create(1, NULL);
+    sim_node_t *server = world->nodes[0];
+    sim_node_t *client = add_client(world, CLIENT_NAME);
+    acquaint(world, 0, client->rank);
+    finalize(client);
+    sim_send(sim_flow(world, 0, client->rank), SIM_COPIED, 8);
+    sim_world_run(world, 100 * MS);
+    assert_false(rdmud_engine_may_remove(server->engine, CLIENT_NAME));
+    rdmud_engine_abandon(server->engine, CLIENT_NAME, world->clock.now);
+    remove_client(server, client);
+    assert_int_equal(0, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_destroy(world);
+}
+
 static void leave__tells_other_jobs_however_long_ago_they_spoke(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
@@ -129,6 +145,7 @@ int main(void)
         SIM_TEST(remove__frees_the_name_for_a_successor, 3),
         SIM_TEST(may_remove__not_while_a_message_waits_to_be_taken, 1),
         SIM_TEST(may_remove__not_while_a_send_is_unfinished, 1),
+        SIM_TEST(abandon__finishes_what_was_sent_after_the_client_left, 1),
         SIM_TEST(leave__tells_other_jobs_however_long_ago_they_spoke, 1),
     };
     return sim_run_tests("departure", tests, SIM_COUNT(tests));

@@ -11,6 +11,8 @@ plan_lifetimes() {
     if [ "$ompi_major" != 4 ]; then
         # Across hosts, Open MPI 5.0.7 itself can hang in a second MPI_Session_init.
         group sessions two-hosts session_tests "${btl[@]}" via=udp hosts=1
+    else # Between these two hosts, Open MPI 5.0.7 cannot spawn.
+        group lifetimes/parting two-hosts parting_tests via=udp verbose=2 mca.rmaps_base_oversubscribe=1
     fi
 }
 
@@ -21,6 +23,15 @@ lifetime_tests() {
         check spawn-often spawner_stays_flat hosts=1
     fi
     check no-interface one_rank_needs_no_port
+}
+
+# With glibc scribbling on freed memory, a process whose record is freed too soon loses its name.
+parting_tests() {
+    local scribbling=(env.GLIBC_TUNABLES=glibc.malloc.tcache_count=0 env.MALLOC_PERTURB_=165)
+    check backlog spawned_job_is_removed part-with-backlog "${btl[@]}" contexts=3 buffer_size=16m \
+        LOSS=400 OFFLOAD=off
+    check window spawned_job_is_removed part-after-window "${mtl[@]}" hosts=1 "${scribbling[@]}"
+    check budget spawned_job_is_removed part-before-receipt "${mtl[@]}" shm=0 unexpected_budget=4k
 }
 
 session_tests() {
@@ -45,6 +56,14 @@ server_stays_flat() {
         "$RDMUD_ROOT/tests/mpi/server_and_clients" "$scratch" -H n1:2 "${mpirun_options[@]}" \
         "${program[@]}" 2>&1 | tee "$output"
     expect_removals 24
+}
+
+# In every case, the two ranks 0 talk to each other.
+spawned_job_is_removed() {
+    OMPI_MCA_mpi_yield_when_idle=1 launch "$@"
+    [ "$status" = 0 ] || fail "the job's status is $status"
+    grep -q ':0] rdmud: rank 0 of another job has finalized, and is removed' "$output" ||
+        fail "the spawned job was not removed"
 }
 
 spawner_stays_flat() {
