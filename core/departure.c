@@ -5,7 +5,7 @@
 #include "core/receive/inbox.h"
 #include "core/service.h"
 
-void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+static void give_up_on(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
 {
     rdmud_control_run(engine, now); /* its last replies may still be waiting */
     rdmud_promotion_rule_out(peer);
@@ -13,10 +13,32 @@ void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_
         rdmud_flow_abandon(engine, peer->flow);
         rdmud_flow_wake_by(engine, peer->flow, now);
     }
+}
+
+void rdmud_departure_take_fin(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
+{
+    give_up_on(engine, peer, now);
     if (peer == peer->main && !peer->has_left
         && !rdmud_is_same_job(peer->name, engine->config.name)) {
         peer->has_left = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_LEFT);
     }
+}
+
+void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_t now)
+{
+    rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
+    if (NULL == peer) {
+        return;
+    }
+    const uint64_t abandoned_before = engine->counters.abandoned_messages;
+    peer->has_left = true;
+    for (int index = 0; index < RDMUD_MAX_PATHS; index++) {
+        rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        if (NULL != subflow) {
+            give_up_on(engine, subflow, now);
+        }
+    }
+    engine->counters.abandoned_messages = abandoned_before;
 }
 
 static bool holds_buffer_of(const rdmud_buffer_queue_t *queue, const rdmud_peer_t *peer)
