@@ -3,7 +3,7 @@
 #include "common_rdmud/accelerator.h"
 #include "common_rdmud/memory.h"
 #include "common_rdmud/messages.h"
-#include "core/queue.h"
+#include "core/util/queue.h"
 
 enum {
     BUFFER_COUNT = 16,
