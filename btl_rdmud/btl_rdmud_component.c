@@ -2,6 +2,7 @@
 #include "btl_rdmud/btl_rdmud.h"
 
 #include "common_rdmud/component.h"
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/selection.h"

@@ -2,6 +2,7 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_rma.h"
 
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/selection.h"
 #include "common_rdmud/workarounds/ob1_header.h"

@@ -2,6 +2,7 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
 #include "common_rdmud/directory.h"
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/usage.h"
 #include "common_rdmud/workarounds/ob1_header.h"

@@ -5,7 +5,6 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/statistics.h"
-#include "common_rdmud/typos.h"
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/request/request.h"
@@ -84,21 +83,6 @@ static void register_built_links(const mca_base_component_t *component)
         component, "built_links", "The links that this build has", MCA_BASE_VAR_TYPE_STRING, NULL,
         0, MCA_BASE_VAR_FLAG_DEFAULT_ONLY, OPAL_INFO_LVL_4, MCA_BASE_VAR_SCOPE_CONSTANT,
         (void *) text);
-}
-
-/* The ranks of a job get their settings from one launcher, so the first speaks for all. */
-void rdmud_warn_of_typos(void)
-{
-    static bool has_looked;
-    if (has_looked || 0 != OPAL_PROC_MY_NAME.vpid) {
-        return;
-    }
-    has_looked = true;
-    char *typos = rdmud_typos_describe();
-    if (NULL != typos) {
-        RDMUD_HELP("unknown-parameter", typos);
-        free(typos);
-    }
 }
 
 bool rdmud_component_register(const mca_base_component_t *component, rdmud_param_t *own,

@@ -6,8 +6,8 @@
 
 #include "common_rdmud/lock.h"
 #include "common_rdmud/ports.h"
-#include "common_rdmud/statistics.h"
 #include "common_rdmud/stopwatch.h"
+#include "common_rdmud/tally.h"
 #include "link/shm.h"
 
 #include <pthread.h>
@@ -55,14 +55,5 @@ typedef struct rdmud_context {
     _Alignas(RDMUD_APART) _Atomic(const void *) attendant; /* the thread that polls it */
     rdmud_open_ports_t open;
 } rdmud_context_t;
-
-/* Makes the engine and starts the links, or ends the job. The helper is started apart. */
-void rdmud_context_start(rdmud_context_t *context, uint32_t key);
-
-/* Stops the helper and lets what was sent arrive, without calling a client. */
-void rdmud_context_drain(rdmud_context_t *context);
-
-/* Frees the engine, the links and the ring. */
-void rdmud_context_close(rdmud_context_t *context);
 
 #endif

@@ -1,7 +1,6 @@
 #include "common_rdmud/params.h"
 
 #include "common_rdmud/compat.h"
-#include "common_rdmud/typos.h"
 
 #include "opal/mca/base/mca_base_var.h"
 
@@ -32,7 +31,6 @@ void rdmud_params_register(void)
 
 void rdmud_params_read(const char *framework)
 {
-    rdmud_warn_of_typos();
     rdmud_param_read(table, COUNT, framework);
     mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
     (void) mca_base_var_get_value(mca_base_var_find("opal", "common", "rdmud", "link"), NULL,

@@ -133,7 +133,7 @@ extern rdmud_params_t rdmud_params;
 /* Registers each as common_rdmud_NAME, with the synonyms btl_rdmud_NAME and mtl_rdmud_NAME. */
 void rdmud_params_register(void);
 
-/* Warns of mistyped names. Then fills rdmud_params, or ends the job as rdmud_param_read does. */
+/* Fills rdmud_params, or ends the job as rdmud_param_read does. */
 void rdmud_params_read(const char *framework);
 
 /* The value of `link`: "auto", "verbs" or "udp". */

@@ -4,7 +4,7 @@
 #define RDMUD_PINS_H
 
 #include "common_rdmud/ports.h"
-#include "common_rdmud/statistics.h"
+#include "common_rdmud/tally.h"
 #include "core/rma.h"
 
 /* One range, pinned on some of the ports. */

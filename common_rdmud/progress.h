@@ -4,7 +4,7 @@
 
 #include "common_rdmud/attendance.h"
 #include "common_rdmud/helper.h"
-#include "core/rma.h"
+#include "common_rdmud/operation.h"
 #include "core/send/fast_send.h"
 
 /* Each returns the number of things that happened. The second is for opal_progress. */
@@ -80,14 +80,6 @@ static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmu
     rdmud_leave_busy(context, now);
     return posted;
 }
-
-/* A put, get or atomic. `on_done` is called as a client is; a failure ends the job instead. */
-typedef struct rdmud_operation {
-    rdmud_rma_t rma;
-    rdmud_context_t *context;
-    rdmud_peer_t *peer;
-    void (*on_done)(struct rdmud_operation *operation);
-} rdmud_operation_t;
 
 /* As rdmud_rma_start. */
 bool rdmud_operate(rdmud_operation_t *operation);

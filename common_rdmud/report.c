@@ -1,5 +1,6 @@
 #include "common_rdmud/report.h"
 
+#include "common_rdmud/report_peers.h"
 #include "common_rdmud/transport.h"
 #include "common_rdmud/usage.h"
 #include "link/rc.h"

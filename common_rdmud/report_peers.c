@@ -1,5 +1,4 @@
-/* For report=2: how most peers were reached, and how each of the others was. */
-#include "common_rdmud/report.h"
+#include "common_rdmud/report_peers.h"
 
 #include "common_rdmud/directory.h"
 #include "common_rdmud/transport.h"

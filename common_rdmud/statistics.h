@@ -2,28 +2,7 @@
 #ifndef RDMUD_STATISTICS_H
 #define RDMUD_STATISTICS_H
 
-#include "core/counters.h"
-
-/* What is counted outside the engine, in the form of RDMUD_COUNTERS. */
-#define RDMUD_TALLY(X)                                                                          \
-    X(shm_bytes, "Bytes sent through shared memory, or read from a process of this host")       \
-    X(pinned_bytes, "The most bytes of the program's memory that were pinned at once")          \
-    X(pin_failures, "Ranges that could not be pinned, and were copied instead")                 \
-    X(envelope_sends, "Small messages held back because their receiver had too many unmatched") \
-    X(lock_waits, "Times that a thread of the program found one of rdmud's locks taken")        \
-    X(posts, "System calls or doorbells spent on sending")                                      \
-    X(link_errors, "Packets that the network refused or that completed in error")
-
-#define RDMUD_STATISTICS(X) RDMUD_COUNTERS(X) RDMUD_TALLY(X)
-#define RDMUD_STATISTIC_FIELD(name, meaning) uint64_t name;
-
-typedef struct rdmud_tally {
-    RDMUD_TALLY(RDMUD_STATISTIC_FIELD)
-} rdmud_tally_t;
-
-typedef struct rdmud_statistics {
-    RDMUD_STATISTICS(RDMUD_STATISTIC_FIELD)
-} rdmud_statistics_t;
+#include "common_rdmud/tally.h"
 
 /* Any thread may call this at any time, holding none of rdmud's locks. */
 rdmud_statistics_t rdmud_statistics(void);

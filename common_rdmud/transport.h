@@ -1,4 +1,5 @@
-/* What the components of this process share: opening, starting, adding peers and closing. */
+/* The one record that both components share: the contexts of this process, and the components
+ * that receive their messages. lifecycle.c writes it, and the other modules read it. */
 #ifndef RDMUD_TRANSPORT_H
 #define RDMUD_TRANSPORT_H
 
@@ -39,21 +40,6 @@ typedef struct rdmud_transport {
 } rdmud_transport_t;
 
 extern rdmud_transport_t rdmud_transport;
-
-/* Reads the parameters, opens the ports and publishes them, as far as the other component has not.
- * Returns false if rdmud has nothing to offer. `named`: the user listed rdmud among the components
- * to use. */
-bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool named);
-
-/* Starts the engines, unless they run, so that peers are heard. */
-void rdmud_transport_start(void);
-
-/* The context's peer for a process, or NULL if it cannot be reached. Starts the engines. */
-rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc);
-
-/* Lets what was sent arrive, without calling a client, then frees everything. Only before the start
- * can one component close and leave the other its ports. */
-void rdmud_transport_close(rdmud_role_t role);
 
 /* The one that carries windows, and whatever belongs to no communicator. */
 static inline rdmud_context_t *rdmud_main_context(void)

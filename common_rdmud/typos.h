@@ -16,7 +16,4 @@ bool rdmud_is_typo(const char *name, char likely[RDMUD_TYPO_NAME_SIZE]);
  * probably meant; or NULL if there is none. The caller frees them. */
 char *rdmud_typos_describe(void);
 
-/* Shows those lines once in a job. The library and the tools each define it. */
-void rdmud_warn_of_typos(void);
-
 #endif

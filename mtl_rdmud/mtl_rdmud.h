@@ -73,14 +73,10 @@ typedef struct mtl_context {
 #pragma GCC visibility push(hidden)
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
+extern int mtl_context_count;
 extern bool mtl_has_plain_settings;   /* one context, and no sizes to report */
 extern mca_pml_base_module_t mtl_pml; /* as it was before we took over some of its calls */
 #pragma GCC visibility pop
-
-/* Sets up the module, and returns it. */
-mca_mtl_base_module_t *mtl_module_start(void);
-extern mca_mtl_base_module_t mtl_module;
-extern const rdmud_client_t mtl_client;
 
 /* Each ends the job. */
 __attribute__((noreturn)) void mtl_reject(mtl_kind_t kind);

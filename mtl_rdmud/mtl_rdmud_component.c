@@ -1,5 +1,6 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
-#include "mtl_rdmud/mtl_rdmud.h"
+#include "common_rdmud/lifecycle.h"
+#include "mtl_rdmud/mtl_rdmud_module.h"
 
 #include "common_rdmud/component.h"
 #include "common_rdmud/params.h"

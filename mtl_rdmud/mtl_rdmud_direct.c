@@ -96,7 +96,7 @@ static int free_receive(ompi_request_t **request)
 
 static int cancel_receive(ompi_request_t *request, int flag)
 {
-    return mtl_module.mtl_cancel(&mtl_module, &((receive_t *) request)->mtl.super, flag);
+    return mtl_receive_cancel(NULL, &((receive_t *) request)->mtl.super, flag);
 }
 
 static void construct_receive(receive_t *receive)

@@ -1,4 +1,6 @@
-/* The module's life, and its progress. */
+#include "mtl_rdmud/mtl_rdmud_module.h"
+
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 #include "mtl_rdmud/mtl_rdmud_buffered.h"
@@ -13,25 +15,7 @@ enum {
     FIRST_TABLE_SIZE = 32,
 };
 
-mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
-bool mtl_has_plain_settings;
-mca_pml_base_module_t mtl_pml;
-static int context_count;
 static bool has_started;
-
-void mtl_reject(mtl_kind_t kind)
-{
-    RDMUD_FATAL("mtl-bad-message", (int) kind);
-}
-
-void mtl_out_of_memory(size_t bytes)
-{
-    unsigned long unexpected = 0;
-    for (int i = 0; i < context_count; i++) {
-        unexpected += mtl_contexts[i].budget.bytes;
-    }
-    RDMUD_FATAL("mtl-out-of-memory", (unsigned long) bytes, unexpected);
-}
 
 static inline void dispatch(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message,
                             const rdmud_peer_t *sender)
@@ -139,7 +123,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     has_started = true;
     rdmud_transport_start();
     take_over_pml();
-    mtl_has_plain_settings = 1 == context_count && !rdmud_usage_is_wanted();
+    mtl_has_plain_settings = 1 == mtl_context_count && !rdmud_usage_is_wanted();
     return opal_progress_register(progress);
 }
 
@@ -164,7 +148,8 @@ static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
-    for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + context_count; context++) {
+    for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + mtl_context_count;
+         context++) {
         mtl_lock(context);
         mtl_receive_forget(context, RDMUD_CONTEXT_OF(comm));
         mtl_unlock(context);
@@ -176,7 +161,7 @@ static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 static void warn_of_unfinished_sends(void)
 {
     unsigned long count = 0;
-    for (int i = 0; i < context_count; i++) {
+    for (int i = 0; i < mtl_context_count; i++) {
         count += opal_hash_table_get_size(&mtl_contexts[i].named) + mtl_contexts[i].queued_sends;
     }
     if (0 != count && !rdmud_finalize_had_fence()) {
@@ -194,8 +179,8 @@ static int finalize(mca_mtl_base_module_t *mtl)
         warn_of_unfinished_sends();
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
-    for (; 0 != context_count; context_count--) {
-        mtl_context_t *context = &mtl_contexts[context_count - 1];
+    for (; 0 != mtl_context_count; mtl_context_count--) {
+        mtl_context_t *context = &mtl_contexts[mtl_context_count - 1];
         mtl_receive_discard(context);
         mtl_peers_discard(context);
         OBJ_DESTRUCT(&context->local);
@@ -228,11 +213,11 @@ mca_mtl_base_module_t *mtl_module_start(void)
 {
     mtl_send_offer(&mtl_module);
     mtl_receive_offer(&mtl_module);
-    context_count = rdmud_transport.context_count;
-    for (int i = 0; i < context_count; i++) {
+    mtl_context_count = rdmud_transport.context_count;
+    for (int i = 0; i < mtl_context_count; i++) {
         mtl_contexts[i] = (mtl_context_t){
             .base = &rdmud_transport.contexts[i],
-            .budget.limit = (size_t) (mtl_params.unexpected_budget / context_count)};
+            .budget.limit = (size_t) (mtl_params.unexpected_budget / mtl_context_count)};
         make_table(&mtl_contexts[i].local);
         make_table(&mtl_contexts[i].named);
     }

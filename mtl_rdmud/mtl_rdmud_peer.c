@@ -1,6 +1,7 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
 #include "common_rdmud/directory.h"
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "core/wire.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"

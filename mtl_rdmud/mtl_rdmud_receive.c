@@ -91,8 +91,7 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
     return OMPI_SUCCESS;
 }
 
-/* A send, which is never posted, is left to finish. */
-static int cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int flag)
+int mtl_receive_cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int flag)
 {
     (void) mtl;
     (void) flag;
@@ -229,5 +228,5 @@ void mtl_receive_offer(mca_mtl_base_module_t *module)
     module->mtl_iprobe = iprobe;
     module->mtl_improbe = improbe;
     module->mtl_imrecv = imrecv;
-    module->mtl_cancel = cancel;
+    module->mtl_cancel = mtl_receive_cancel;
 }

@@ -17,6 +17,10 @@ void mtl_receive_forget(mtl_context_t *context, uint32_t communicator);
 /* Forgets all that is unmatched, at finalize. */
 void mtl_receive_discard(mtl_context_t *context);
 
+/* Cancels a receive that is still posted. Any other request, and so every send, is left to finish.
+ * It takes the lock itself, and does not use `mtl`. */
+int mtl_receive_cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int flag);
+
 /* Adds the receiving functions to the module. */
 void mtl_receive_offer(mca_mtl_base_module_t *module);
 

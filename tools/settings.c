@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 static jmp_buf on_refusal;
-static bool tells_of_typos;
 static char refusal[RDMUD_TEXT_SIZE];
 
 /* Under every synonym, so that no other source is left to win. */
@@ -47,10 +46,9 @@ void rdmud_fatal(const char *topic, ...)
     longjmp(on_refusal, 1);
 }
 
-/* Stands in for the library's, which needs a job. */
-void rdmud_warn_of_typos(void)
+static void warn_of_typos(void)
 {
-    char *typos = tells_of_typos ? rdmud_typos_describe() : NULL;
+    char *typos = rdmud_typos_describe();
     if (NULL != typos) {
         warnx("rdmud has no parameter of such a name, so this has no effect:\n%s", typos);
         free(typos);
@@ -59,7 +57,6 @@ void rdmud_warn_of_typos(void)
 
 const rdmud_params_t *rdmud_settings_read(bool warns, char error[RDMUD_TEXT_SIZE])
 {
-    tells_of_typos = warns;
     if (OPAL_SUCCESS != opal_init_util(NULL, NULL)) {
         snprintf(error, RDMUD_TEXT_SIZE, "Open MPI could not read its parameters");
         return NULL;
@@ -69,6 +66,9 @@ const rdmud_params_t *rdmud_settings_read(bool warns, char error[RDMUD_TEXT_SIZE
         return NULL;
     }
     rdmud_params_register();
+    if (warns) {
+        warn_of_typos();
+    }
     rdmud_params_read("btl");
     return &rdmud_params;
 }

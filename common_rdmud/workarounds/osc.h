@@ -2,7 +2,7 @@
 #ifndef RDMUD_WORKAROUNDS_OSC_H
 #define RDMUD_WORKAROUNDS_OSC_H
 
-#include "common_rdmud/progress.h"
+#include "common_rdmud/operation.h"
 
 /* osc/rdma takes a lock by swapping this into a word of 0, and releases it by adding it. */
 #define RDMUD_OSC_EXCLUSIVE (UINT64_C(1) << 63)

@@ -7,9 +7,10 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "common_rdmud/directory.h"
+#include "common_rdmud/lifecycle.h"
 #include "common_rdmud/memory.h"
 #include "common_rdmud/params.h"
-#include "mtl_rdmud/mtl_rdmud.h"
+#include "mtl_rdmud/mtl_rdmud_module.h"
 #include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"
 

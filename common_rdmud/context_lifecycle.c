@@ -1,4 +1,4 @@
-#include "common_rdmud/context.h"
+#include "common_rdmud/context_lifecycle.h"
 
 #include "common_rdmud/directory.h"
 #include "common_rdmud/helper.h"
