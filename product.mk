@@ -12,4 +12,5 @@ include link/Makefile.mk
 include common_rdmud/Makefile.mk
 include btl_rdmud/Makefile.mk
 include mtl_rdmud/Makefile.mk
+include workarounds/Makefile.mk
 include tools/Makefile.mk

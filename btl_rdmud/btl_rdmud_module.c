@@ -5,7 +5,7 @@
 #include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/selection.h"
-#include "common_rdmud/workarounds/ob1_header.h"
+#include "workarounds/btl/ob1_header.h"
 
 #include "opal/mca/btl/base/base.h"
 

@@ -1,6 +1,5 @@
 #include "btl_rdmud/btl_rdmud_rma.h"
 
-#include "btl_rdmud/btl_rdmud_deadlock.h"
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_staging.h"
 #include "common_rdmud/accelerator.h"
@@ -8,6 +7,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "link/trouble.h"
+#include "workarounds/btl/osc_deadlock.h"
 
 #include <errno.h>
 

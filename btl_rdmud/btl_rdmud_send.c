@@ -5,8 +5,8 @@
 #include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "common_rdmud/usage.h"
-#include "common_rdmud/workarounds/ob1_header.h"
 #include "link/datagram.h"
+#include "workarounds/btl/ob1_header.h"
 
 #include <string.h>
 

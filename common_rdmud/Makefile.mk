@@ -12,7 +12,6 @@ librdmud_la_SOURCES = \
     common_rdmud/directory.c common_rdmud/directory.h \
     common_rdmud/explain.c common_rdmud/explain.h \
     common_rdmud/helper.c common_rdmud/helper.h \
-    common_rdmud/hooks.c common_rdmud/hooks.h \
     common_rdmud/lifecycle.c common_rdmud/lifecycle.h \
     common_rdmud/lock.c common_rdmud/lock.h \
     common_rdmud/memory.c common_rdmud/memory.h \
@@ -31,10 +30,7 @@ librdmud_la_SOURCES = \
     common_rdmud/tally.h \
     common_rdmud/transport.c common_rdmud/transport.h \
     common_rdmud/typos.c common_rdmud/typos.h \
-    common_rdmud/usage.c common_rdmud/usage.h \
-    common_rdmud/workarounds/ob1_header.c common_rdmud/workarounds/ob1_header.h \
-    common_rdmud/workarounds/osc.c common_rdmud/workarounds/osc.h \
-    common_rdmud/workarounds/release.c common_rdmud/workarounds/release.h
+    common_rdmud/usage.c common_rdmud/usage.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
 librdmud_la_LDFLAGS = -release $(RDMUD_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions

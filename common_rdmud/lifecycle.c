@@ -14,10 +14,10 @@
 #include "common_rdmud/selection.h"
 #include "common_rdmud/statistics.h"
 #include "common_rdmud/typos.h"
-#include "common_rdmud/workarounds/osc.h"
 #include "core/view.h"
 #include "link/locality.h"
 #include "link/trouble.h"
+#include "workarounds/common/osc_select.h"
 
 #include <errno.h>
 #include <string.h>

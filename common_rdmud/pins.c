@@ -1,8 +1,8 @@
 #include "common_rdmud/pins.h"
 
-#include "common_rdmud/hooks.h"
 #include "common_rdmud/lock.h"
 #include "common_rdmud/params.h"
+#include "workarounds/common/memory_hooks.h"
 
 #include "opal/mca/rcache/base/base.h"
 

@@ -7,11 +7,8 @@ component_LTLIBRARIES += mca_mtl_rdmud.la
 mca_mtl_rdmud_la_SOURCES = \
     mtl_rdmud/mtl_rdmud.c mtl_rdmud/mtl_rdmud.h \
     mtl_rdmud/mtl_rdmud_budget.c mtl_rdmud/mtl_rdmud_budget.h \
-    mtl_rdmud/mtl_rdmud_buffered.c mtl_rdmud/mtl_rdmud_buffered.h \
     mtl_rdmud/mtl_rdmud_component.c \
     mtl_rdmud/mtl_rdmud_data.c mtl_rdmud/mtl_rdmud_data.h \
-    mtl_rdmud/mtl_rdmud_direct.c mtl_rdmud/mtl_rdmud_direct.h \
-    mtl_rdmud/mtl_rdmud_guard.c mtl_rdmud/mtl_rdmud_guard.h \
     mtl_rdmud/mtl_rdmud_module.c mtl_rdmud/mtl_rdmud_module.h \
     mtl_rdmud/mtl_rdmud_path.c mtl_rdmud/mtl_rdmud_path.h \
     mtl_rdmud/mtl_rdmud_peer.c mtl_rdmud/mtl_rdmud_peer.h \

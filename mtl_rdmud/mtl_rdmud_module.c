@@ -3,12 +3,12 @@
 #include "common_rdmud/lifecycle.h"
 #include "common_rdmud/messages.h"
 #include "mtl_rdmud/mtl_rdmud_budget.h"
-#include "mtl_rdmud/mtl_rdmud_buffered.h"
-#include "mtl_rdmud/mtl_rdmud_direct.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
+#include "workarounds/mtl/buffered_send.h"
+#include "workarounds/mtl/pml_bypass.h"
 
 enum {
     RECORDS_PER_POLL = 32,

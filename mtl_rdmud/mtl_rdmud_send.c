@@ -1,11 +1,11 @@
 #include "mtl_rdmud/mtl_rdmud_send.h"
 
 #include "mtl_rdmud/mtl_rdmud_budget.h"
-#include "mtl_rdmud/mtl_rdmud_buffered.h"
-#include "mtl_rdmud/mtl_rdmud_guard.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
+#include "workarounds/mtl/buffered_send.h"
+#include "workarounds/mtl/request_guard.h"
 
 typedef struct outgoing {
     mtl_context_t *context;

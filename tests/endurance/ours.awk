@@ -14,7 +14,7 @@ function is_unset_in_packet(text) {
 
 /^ERROR SUMMARY:/ { finished++ }
 
-/^ +(at|by) 0x/ && !/\/tests\// && /rdmud_|rdmud\.so|(_rdmud|\/core|\/link)\/[a-z_]+\.[ch]:/ { is_ours = 1 }
+/^ +(at|by) 0x/ && !/\/tests\// && /rdmud_|rdmud\.so|(_rdmud|\/core|\/link|\/workarounds)\/[a-z_\/]+\.[ch]:/ { is_ours = 1 }
 
 $0 != "" {
     finding = finding $0 "\n"

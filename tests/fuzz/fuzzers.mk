@@ -11,8 +11,9 @@ fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 allocators = malloc calloc realloc free
 $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
-$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
-    -Dclock_gettime=stopped_clock
+mtl_stand_ins = -Dmalloc=listed_malloc -Dfree=listed_free -Dclock_gettime=stopped_clock
+$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += $(mtl_stand_ins)
+$(FUZZ_DIR)/workarounds/mtl/%.o: fuzz_cflags += $(mtl_stand_ins)
 $(FUZZ_DIR)/link/verbs_rc_end.o: fuzz_cflags += -Dgetrandom=counted_random
 $(FUZZ_DIR)/link/iwarp_join.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_pair
 
@@ -26,6 +27,7 @@ $(FUZZ_DIR)/tests/fuzz/links_ring.o: fuzz_coverage = -fsanitize=fuzzer-no-link
 $(FUZZ_DIR)/core/%.o: fuzz_coverage += -fno-sanitize-coverage=trace-cmp
 # An empty message may lie at NULL, to which the MTL adds 0.
 $(FUZZ_DIR)/mtl_rdmud/%.o: fuzz_coverage += -fno-sanitize=pointer-overflow
+$(FUZZ_DIR)/workarounds/mtl/%.o: fuzz_coverage += -fno-sanitize=pointer-overflow
 
 $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 	@mkdir -p $(@D)

@@ -10,6 +10,7 @@
 #include "common_rdmud/lifecycle.h"
 #include "common_rdmud/memory.h"
 #include "common_rdmud/params.h"
+#include "common_rdmud/selection.h"
 #include "mtl_rdmud/mtl_rdmud_module.h"
 #include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"

@@ -79,7 +79,7 @@ tests_unit_test_delivery_CFLAGS = $(unit_cflags)
 tests_unit_test_delivery_LDFLAGS = $(unit_ldflags)
 tests_unit_test_delivery_LDADD = $(unit_libs)
 
-tests_unit_test_guard_SOURCES = tests/unit/test_guard.c mtl_rdmud/mtl_rdmud_guard.c
+tests_unit_test_guard_SOURCES = tests/unit/test_guard.c workarounds/mtl/request_guard.c
 tests_unit_test_guard_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 tests_unit_test_guard_CFLAGS = $(unit_cflags)
 tests_unit_test_guard_LDADD = $(CMOCKA_LIBS)

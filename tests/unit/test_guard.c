@@ -1,5 +1,5 @@
 /* A send's completion and its free never overlap, whichever begins first. */
-#include "mtl_rdmud/mtl_rdmud_guard.h"
+#include "workarounds/mtl/request_guard.h"
 
 #include <pthread.h>
 #include <setjmp.h>

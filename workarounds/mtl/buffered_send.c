@@ -1,4 +1,4 @@
-#include "mtl_rdmud/mtl_rdmud_buffered.h"
+#include "workarounds/mtl/buffered_send.h"
 
 typedef struct copy {
     mtl_request_t send;

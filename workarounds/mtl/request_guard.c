@@ -1,4 +1,4 @@
-#include "mtl_rdmud/mtl_rdmud_guard.h"
+#include "workarounds/mtl/request_guard.h"
 
 #include <sched.h>
 

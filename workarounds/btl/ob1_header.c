@@ -1,4 +1,4 @@
-#include "common_rdmud/workarounds/ob1_header.h"
+#include "workarounds/btl/ob1_header.h"
 
 #include "common_rdmud/lock.h"
 #include "common_rdmud/messages.h"

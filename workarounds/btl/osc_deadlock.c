@@ -1,6 +1,6 @@
-#include "btl_rdmud/btl_rdmud_deadlock.h"
+#include "workarounds/btl/osc_deadlock.h"
 
-#include "common_rdmud/workarounds/release.h"
+#include "workarounds/common/release.h"
 
 typedef enum step {
     UNRELATED,

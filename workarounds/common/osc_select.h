@@ -1,6 +1,6 @@
 /* What must be arranged with Open MPI's one-sided components. */
-#ifndef RDMUD_WORKAROUNDS_OSC_H
-#define RDMUD_WORKAROUNDS_OSC_H
+#ifndef RDMUD_OSC_SELECT_H
+#define RDMUD_OSC_SELECT_H
 
 #include "common_rdmud/operation.h"
 

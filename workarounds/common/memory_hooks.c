@@ -1,4 +1,4 @@
-#include "common_rdmud/hooks.h"
+#include "workarounds/common/memory_hooks.h"
 
 #include "opal/mca/patcher/patcher.h"
 #include "opal/memoryhooks/memory.h"

@@ -1,9 +1,9 @@
 #include "ompi_config.h"
 
-#include "common_rdmud/workarounds/osc.h"
+#include "workarounds/common/osc_select.h"
 
 #include "common_rdmud/messages.h"
-#include "common_rdmud/workarounds/release.h"
+#include "workarounds/common/release.h"
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/osc/base/base.h"

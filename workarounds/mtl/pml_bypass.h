@@ -1,8 +1,8 @@
 /* pml/cm builds a convertor and a large request for every message, which costs more than matching
  * and delivering a small one. So the MTL answers the four usual calls of the PML itself when one
  * thread passes data without gaps, and hands every other case to pml/cm. */
-#ifndef MTL_RDMUD_DIRECT_H
-#define MTL_RDMUD_DIRECT_H
+#ifndef RDMUD_PML_BYPASS_H
+#define RDMUD_PML_BYPASS_H
 
 #include "mtl_rdmud/mtl_rdmud.h"
 

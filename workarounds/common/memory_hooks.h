@@ -1,6 +1,6 @@
 /* What Open MPI's memory hooks get wrong, put right for our registration cache. */
-#ifndef RDMUD_HOOKS_H
-#define RDMUD_HOOKS_H
+#ifndef RDMUD_MEMORY_HOOKS_H
+#define RDMUD_MEMORY_HOOKS_H
 
 #include "opal_config.h"
 

@@ -1,6 +1,6 @@
 #include "ompi_config.h"
 
-#include "common_rdmud/workarounds/release.h"
+#include "workarounds/common/release.h"
 
 #include <ctype.h>
 #include <mpi.h>

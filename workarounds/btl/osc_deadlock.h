@@ -9,10 +9,10 @@
  *   3. adds 1, finds that bit, and takes the 1 back without fetching;
  *   4. adds 1 again.
  * The answer to step 4 goes up without the bit. Both holds are later released as usual. */
-#ifndef BTL_RDMUD_DEADLOCK_H
-#define BTL_RDMUD_DEADLOCK_H
+#ifndef RDMUD_OSC_DEADLOCK_H
+#define RDMUD_OSC_DEADLOCK_H
 
-#include "common_rdmud/workarounds/osc.h"
+#include "workarounds/common/osc_select.h"
 
 #define MCA_BTL_RDMUD_EXCLUSIVE_BIT RDMUD_OSC_EXCLUSIVE
 

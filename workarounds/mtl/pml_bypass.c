@@ -1,4 +1,4 @@
-#include "mtl_rdmud/mtl_rdmud_direct.h"
+#include "workarounds/mtl/pml_bypass.h"
 
 #include "common_rdmud/accelerator.h"
 #include "common_rdmud/selection.h"

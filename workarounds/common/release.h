@@ -1,7 +1,7 @@
 /* The release of Open MPI that is running. One build of rdmud serves a whole series, so the headers
  * that it was compiled with do not tell which faults it will meet. */
-#ifndef RDMUD_WORKAROUNDS_RELEASE_H
-#define RDMUD_WORKAROUNDS_RELEASE_H
+#ifndef RDMUD_RELEASE_H
+#define RDMUD_RELEASE_H
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* Persistent buffered sends, taken over from pml/cm. When it starts one, it points the request's
  * convertor at the attached buffer for good, so a second start would send stale bytes. */
-#ifndef MTL_RDMUD_BUFFERED_H
-#define MTL_RDMUD_BUFFERED_H
+#ifndef RDMUD_BUFFERED_SEND_H
+#define RDMUD_BUFFERED_SEND_H
 
 #include "mtl_rdmud/mtl_rdmud.h"
 

@@ -8,8 +8,8 @@
  * ob1 sends the CID, in a header of another type, until a header of that type from the peer has
  * told it the peer's index. Those first fragments go through the main context, so the later ones
  * must. */
-#ifndef RDMUD_WORKAROUNDS_OB1_HEADER_H
-#define RDMUD_WORKAROUNDS_OB1_HEADER_H
+#ifndef RDMUD_OB1_HEADER_H
+#define RDMUD_OB1_HEADER_H
 
 #include "common_rdmud/compat.h"
 #include "core/engine.h"
