@@ -6,6 +6,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/params.h"
 #include "common_rdmud/selection.h"
+#include "workarounds/btl/bml_removal.h"
 
 #include "opal/mca/btl/base/base.h"
 

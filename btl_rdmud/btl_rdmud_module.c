@@ -6,6 +6,7 @@
 #include "common_rdmud/messages.h"
 #include "common_rdmud/selection.h"
 #include "workarounds/btl/ob1_header.h"
+#include "workarounds/btl/ob1_ties.h"
 
 #include "opal/mca/btl/base/base.h"
 
@@ -19,34 +20,10 @@ enum {
 mca_btl_base_module_t mca_btl_rdmud_modules[RDMUD_MAX_LINKS];
 static int live_modules;
 
-static bool is_tied_with_another_btl(const mca_btl_base_module_t *btl)
-{
-    mca_btl_base_selected_module_t *item = NULL;
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
-        const mca_btl_base_module_t *other = item->btl_module;
-        if (other->btl_component != btl->btl_component
-            && other->btl_exclusivity == btl->btl_exclusivity
-            && other->btl_latency == btl->btl_latency) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* ob1 deals its matched fragments out among tied BTLs, of which one can fall behind by more than
- * its sequence numbers span. It ranks the BTLs only after it has offered them a peer. */
-static void give_way_in_ties(mca_btl_base_module_t *btl)
-{
-    while (is_tied_with_another_btl(btl) && 0 == strcmp("ob1", rdmud_chosen_pml())) {
-        btl->btl_latency++;
-    }
-}
-
 static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
 {
-    give_way_in_ties(btl);
+    mca_btl_rdmud_give_way_in_ties(btl);
     for (size_t i = 0; i < count; i++) {
         endpoints[i] =
             mca_btl_rdmud_endpoint(rdmud_transport_connect(rdmud_main_context(), procs[i]));

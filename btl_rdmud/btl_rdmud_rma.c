@@ -8,6 +8,7 @@
 #include "common_rdmud/params.h"
 #include "link/trouble.h"
 #include "workarounds/btl/osc_deadlock.h"
+#include "workarounds/btl/osc_local_swap.h"
 
 #include <errno.h>
 
@@ -128,7 +129,7 @@ static void on_done(rdmud_operation_t *operation)
     const completion_t *to = &request->completion;
     count_access(request, -1);
     if (RDMUD_UNLIKELY(request->hides_own_lock)) {
-        *(uint64_t *) operation->rma.local &= ~MCA_BTL_RDMUD_EXCLUSIVE_BIT;
+        *(uint64_t *) operation->rma.local &= ~RDMUD_OSC_EXCLUSIVE;
     }
     if (NULL != to->callback) {
         to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
@@ -212,20 +213,9 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
 DEFINE_TRANSFER(put, RDMUD_RMA_PUT)
 DEFINE_TRANSFER(get, RDMUD_RMA_GET)
 
-/* In a window of one host, osc/rdma 4.1 has no handle for memory that this process can address, and
- * yet passes its compare-and-swap on. Refused, it would not be atomic against other ranks' own. */
 static int swap_locally(const rdmud_rma_t *rma, const completion_t *to)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address of this process */
-    void *word = (void *) (uintptr_t) rma->remote;
-    uint64_t wide = rma->compare;
-    uint32_t narrow = (uint32_t) rma->compare;
-    if (sizeof(wide) == rma->length) {
-        atomic_compare_exchange_strong((_Atomic uint64_t *) word, &wide, rma->operand);
-    } else {
-        atomic_compare_exchange_strong((_Atomic uint32_t *) word, &narrow, (uint32_t) rma->operand);
-    }
-    memcpy(rma->local, sizeof(wide) == rma->length ? (void *) &wide : &narrow, rma->length);
+    mca_btl_rdmud_swap_locally(rma);
     to->callback(to->btl, to->endpoint, rma->local, to->local_handle, to->context, to->data,
                  OPAL_SUCCESS);
     return OPAL_SUCCESS;
@@ -239,8 +229,7 @@ static int start_atomic(rdmud_rma_t *rma, int flags, const void *remote_handle,
     if (0 != (flags & MCA_BTL_ATOMIC_FLAG_FLOAT) || 0 != rma->remote % rma->length) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    if (RDMUD_UNLIKELY(NULL == remote_handle && RDMUD_RMA_COMPARE_SWAP == rma->kind
-                       && NULL != rma->local)) {
+    if (RDMUD_UNLIKELY(mca_btl_rdmud_is_local_swap(rma, remote_handle))) {
         return swap_locally(rma, completion);
     }
     return start(rma, remote_handle, completion);

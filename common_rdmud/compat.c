@@ -71,14 +71,6 @@ uint32_t rdmud_job_size(void)
     return (uint32_t) ompi_proc_world_size();
 }
 
-void rdmud_bml_remove(const opal_proc_t *proc)
-{
-    ompi_proc_t *whole = (ompi_proc_t *) proc;
-    if (NULL != whole->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML]) {
-        (void) mca_bml.bml_del_procs(1, &whole);
-    }
-}
-
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size)
 {
     char *name = opal_get_proc_hostname(proc);

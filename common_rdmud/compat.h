@@ -35,10 +35,6 @@ int rdmud_launcher_fence(bool with_data);
 /* The number of ranks in MPI_COMM_WORLD, which is known before that exists. */
 uint32_t rdmud_job_size(void);
 
-/* Has the BML drop its endpoints for a process, as it otherwise does only at finalize. It adds the
- * process anew if that is ever used again. */
-void rdmud_bml_remove(const opal_proc_t *proc);
-
 void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 
 /* Names the folder of help-rdmud.txt. */
@@ -61,13 +57,6 @@ bool rdmud_finalize_had_fence(void);
 
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
-
-/* Until 4.1.6, pml/cm sends contiguous data with a convertor that was never prepared. It cannot
- * pack, and its `pBaseBuf` already includes the type's lower bound. */
-static inline bool rdmud_convertor_is_bare(const opal_convertor_t *convertor)
-{
-    return 0 == (convertor->flags & (CONVERTOR_SEND | CONVERTOR_RECV));
-}
 
 /* Whether the data must pass through the convertor. 5.0's own test leaves out device memory. */
 static inline bool rdmud_convertor_must_pack(const opal_convertor_t *convertor)

@@ -17,7 +17,9 @@
 #include "core/view.h"
 #include "link/locality.h"
 #include "link/trouble.h"
+#include "workarounds/common/osc_locks.h"
 #include "workarounds/common/osc_select.h"
+#include "workarounds/common/release.h"
 
 #include <errno.h>
 #include <string.h>
@@ -108,6 +110,8 @@ static void start(rdmud_transport_t *transport)
         rdmud_context_start(&transport->contexts[i], transport->key);
     }
     rdmud_locality_forget();
+    rdmud_release_find();
+    rdmud_osc_locks_reset();
     rdmud_osc_prepare(NULL != transport->clients[RDMUD_ROLE_BTL].on_sent);
     rdmud_pins_start(&rdmud_main_context()->open);
     for (int i = 0; i < transport->context_count; i++) {

@@ -31,10 +31,6 @@ static struct {
     uint32_t wanted_ports; /* of the request that the cache is serving */
 } state;
 
-/* Open MPI removes its memory hooks with the last cache, and in a later session does not put them
- * back, though it still claims to have them. */
-static bool hooks_are_spent;
-
 /* Adds the wanted ports that are missing. Returns 0, or the errno value of a failure. */
 static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
 {
@@ -112,7 +108,7 @@ void rdmud_pins_start(const rdmud_open_ports_t *open)
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
     }
     /* Opening the framework once more keeps it open until we stop; 5.0 would close it before. */
-    if (0 == state.ports || 0 == rdmud_params.rcache || hooks_are_spent
+    if (0 == state.ports || 0 == rdmud_params.rcache || rdmud_hooks_are_gone()
         || OPAL_SUCCESS != mca_base_framework_open(&opal_rcache_base_framework, 0)) {
         return;
     }
@@ -136,7 +132,7 @@ void rdmud_pins_stop(void)
         (void) mca_rcache_base_module_destroy(state.cache);
         (void) mca_base_framework_close(&opal_rcache_base_framework);
     }
-    hooks_are_spent = 0 != mca_rcache_base_used_mem_hooks;
+    rdmud_hooks_note_session_end();
     memset(&state, 0, sizeof(state));
 }
 

@@ -4,7 +4,7 @@
 #include "common_rdmud/explain.h"
 #include "common_rdmud/usage.h"
 #include "core/round.h"
-#include "workarounds/common/osc_select.h"
+#include "workarounds/common/osc_locks.h"
 
 /* An engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, but for one call in so
  * many: Open MPI calls here in its innermost loop, also while it waits on shared memory. */

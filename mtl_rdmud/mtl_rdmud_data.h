@@ -4,6 +4,7 @@
 
 #include "common_rdmud/compat.h"
 #include "link/datagram.h"
+#include "workarounds/mtl/bare_convertor.h"
 
 #include "opal/datatype/opal_convertor.h"
 

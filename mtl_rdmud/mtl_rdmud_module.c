@@ -7,8 +7,8 @@
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
-#include "workarounds/mtl/buffered_send.h"
 #include "workarounds/mtl/pml_bypass.h"
+#include "workarounds/mtl/pml_table.h"
 
 enum {
     RECORDS_PER_POLL = 32,
@@ -93,23 +93,6 @@ static int progress(void)
     return rdmud_poll_attended(poll_context);
 }
 
-static void take_over_pml(void)
-{
-    mtl_pml = mca_pml;
-    mtl_buffered_offer(&mca_pml);
-    mtl_direct_offer(&mca_pml);
-}
-
-/* Only what we may have replaced, since the other fields are Open MPI's to change. */
-static void give_back_pml(void)
-{
-    mca_pml.pml_isend_init = mtl_pml.pml_isend_init;
-    mca_pml.pml_send = mtl_pml.pml_send;
-    mca_pml.pml_isend = mtl_pml.pml_isend;
-    mca_pml.pml_recv = mtl_pml.pml_recv;
-    mca_pml.pml_irecv = mtl_pml.pml_irecv;
-}
-
 /* Peers are added at first use. But any of them may send first, so the engine starts now. */
 static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **procs)
 {
@@ -122,7 +105,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     }
     has_started = true;
     rdmud_transport_start();
-    take_over_pml();
+    mtl_pml_take_over();
     mtl_has_plain_settings = 1 == mtl_context_count && !rdmud_usage_is_wanted();
     return opal_progress_register(progress);
 }
@@ -175,7 +158,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
     if (has_started) {
         has_started = false;
         (void) opal_progress_unregister(progress);
-        give_back_pml();
+        mtl_pml_give_back();
         warn_of_unfinished_sends();
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
@@ -186,7 +169,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         OBJ_DESTRUCT(&context->local);
         OBJ_DESTRUCT(&context->named);
     }
-    mtl_direct_finish();
+    mtl_bypass_finish();
     return OMPI_SUCCESS;
 }
 

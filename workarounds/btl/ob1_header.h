@@ -1,13 +1,14 @@
-/* All that rdmud reads of ob1's headers, which Open MPI does not install.
+/* All that rdmud reads of ob1's headers, which Open MPI does not install. It is needed only with
+ * several contexts.
  *
- * ob1 numbers the matched fragments of a communicator in 16 bits, and mistakes one for another once
- * they are far enough out of order. Contexts keep no order among themselves, so all such fragments
- * for one peer must go through one context.
+ * Internal, in all releases: the header types, and the place of the communicator's index in a
+ * match header. ob1 numbers the matched fragments of a communicator in 16 bits, and mistakes one
+ * for another once they are far enough out of order. Contexts keep no order among themselves, so
+ * all such fragments for one peer must go through one context.
  *
- * From 5.0 on, the ranks of a communicator with an extended CID each have their own index for it.
- * ob1 sends the CID, in a header of another type, until a header of that type from the peer has
- * told it the peer's index. Those first fragments go through the main context, so the later ones
- * must. */
+ * Internal, from 5.0 on: the header that carries an extended CID. Each rank has its own index for
+ * such a communicator, and ob1 sends the whole CID until the peer has told it the peer's index.
+ * Those first fragments go through the main context, so the later ones must too. */
 #ifndef RDMUD_OB1_HEADER_H
 #define RDMUD_OB1_HEADER_H
 

@@ -46,7 +46,7 @@ bool mca_btl_rdmud_waits_for_itself(const rdmud_operation_t *operation)
     }
     const rdmud_rma_t *rma = &operation->rma;
     if (RDMUD_RMA_COMPARE_SWAP == rma->kind && 0 == rma->compare
-        && MCA_BTL_RDMUD_EXCLUSIVE_BIT == rma->operand) {
+        && RDMUD_OSC_EXCLUSIVE == rma->operand) {
         seen.step = LOCKED;
         seen.peer = operation->peer;
         seen.lock = rma->remote;

@@ -1,6 +1,7 @@
 #include "workarounds/common/memory_hooks.h"
 
 #include "opal/mca/patcher/patcher.h"
+#include "opal/mca/rcache/base/base.h"
 #include "opal/memoryhooks/memory.h"
 #include "opal/memoryhooks/memory_internal.h"
 
@@ -9,10 +10,10 @@
 #include <unistd.h>
 
 static mca_rcache_base_module_invalidate_range_fn_t invalidate_strictly;
+static bool are_gone;
 
-/* Open MPI ends the process when an unmapped range starts where an entry in use does. That also
- * happens when a message in flight merely lies elsewhere in the same large entry. Entries start on
- * pages, so a range that starts a byte earlier invalidates them without that verdict. */
+/* Entries start on page boundaries, so a range that starts one byte earlier invalidates the same
+ * entries without the error that would end the process. */
 static int invalidate(mca_rcache_base_module_t *cache, void *base, size_t length)
 {
     return OPAL_SUCCESS == invalidate_strictly(cache, base, length)
@@ -20,7 +21,6 @@ static int invalidate(mca_rcache_base_module_t *cache, void *base, size_t length
                : invalidate_strictly(cache, (char *) base - 1, length + 1);
 }
 
-/* Open MPI's own replacement overlooks the pages that MREMAP_FIXED moves onto. */
 static void *watched_mremap(void *source, size_t length, size_t new_length, int flags,
                             void *destination)
 {
@@ -45,4 +45,14 @@ bool rdmud_hooks_complete(mca_rcache_base_module_t *cache)
            && NULL != opal_patcher && NULL != opal_patcher->patch_symbol
            && OPAL_SUCCESS
                   == opal_patcher->patch_symbol("mremap", (uintptr_t) watched_mremap, &replaced);
+}
+
+void rdmud_hooks_note_session_end(void)
+{
+    are_gone = 0 != mca_rcache_base_used_mem_hooks;
+}
+
+bool rdmud_hooks_are_gone(void)
+{
+    return are_gone;
 }

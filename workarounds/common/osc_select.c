@@ -11,13 +11,13 @@
 #include "ompi/win/win.h"
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/runtime/opal_progress.h"
 
 #if OMPI_MAJOR_VERSION >= 5
 #    include "ompi/mca/bml/base/base.h"
 #endif
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,22 +28,10 @@ typedef int unit_t;
 #endif
 
 enum {
-    TURNS_IN_A_ROW = 8, /* at a lock, on average */
     SECONDS_TO_SPEAK = 2,
 };
 
-/* The one release that a thread is to wait for, while it is under way. */
-static const rdmud_operation_t *_Atomic awaited_release;
-
-static _Thread_local struct {
-    const rdmud_operation_t *release; /* may have finished, and is only compared */
-    const rdmud_peer_t *peer;
-    uint64_t lock;
-    uint32_t dice;
-} turn;
-
-/* Open MPI has no hook for the making of a window. So rdmud stands in for osc/rdma's select, and
- * adds a component of its own to the framework's list, whose finalize undoes that. */
+/* The added component's finalize function gives osc/rdma its own select function back. */
 static struct {
     ompi_osc_base_component_t *rdma; /* NULL unless both are in place */
     ompi_osc_base_component_select_fn_t rdma_select;
@@ -208,43 +196,9 @@ static void install_hook(void)
 
 void rdmud_osc_prepare(bool has_btl)
 {
-    rdmud_release_find();
-    atomic_store(&awaited_release, NULL); /* an earlier session may have abandoned one */
     hook.lacks_btl = !has_btl;
     hook.must_lock_swaps = has_btl && avoid_accumulating_by_atomics();
     if (NULL == hook.rdma && (hook.lacks_btl || hook.must_lock_swaps)) {
         install_hook();
     }
-}
-
-/* By chance, since a count could keep in step with a loop over several locks and spare one. */
-static bool ends_turn(void)
-{
-    const uint32_t multiplier = 1664525;
-    const uint32_t increment = 1013904223;
-    turn.dice = turn.dice * multiplier + increment;
-    return turn.dice < UINT32_MAX / TURNS_IN_A_ROW;
-}
-
-void rdmud_osc_before_lock_operation(const rdmud_operation_t *operation)
-{
-    const rdmud_rma_t *rma = &operation->rma;
-    const rdmud_operation_t *none = NULL;
-    if (RDMUD_RMA_ADD == rma->kind && NULL == rma->local && ends_turn()
-        && atomic_compare_exchange_strong(&awaited_release, &none, operation)) {
-        turn.release = operation;
-        turn.peer = operation->peer;
-        turn.lock = rma->remote;
-    } else if (RDMUD_RMA_COMPARE_SWAP == rma->kind && turn.peer == operation->peer
-               && turn.lock == rma->remote) {
-        while (turn.release == atomic_load(&awaited_release) && turn.peer == operation->peer) {
-            (void) opal_progress();
-        }
-        turn.peer = NULL;
-    }
-}
-
-void rdmud_osc_after_lock_operation(const rdmud_operation_t *operation)
-{
-    (void) atomic_compare_exchange_strong(&awaited_release, &operation, NULL);
 }

@@ -1,5 +1,13 @@
-/* Persistent buffered sends, taken over from pml/cm. When it starts one, it points the request's
- * convertor at the attached buffer for good, so a second start would send stale bytes. */
+/* Takes persistent buffered sends (MPI_Bsend_init) over from pml/cm.
+ *
+ * Fault: when pml/cm starts such a send, it points the request's convertor at the attached buffer
+ * for good, so a second start would send stale bytes.
+ *
+ * Releases: rdmud does this on all of them.
+ *
+ * Remedy: a replacement for isend_init in the PML's table gives the request a mode that pml/cm
+ * does not know. pml/cm passes it on untouched, and the MTL copies the data into the attached
+ * buffer. */
 #ifndef RDMUD_BUFFERED_SEND_H
 #define RDMUD_BUFFERED_SEND_H
 

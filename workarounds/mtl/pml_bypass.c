@@ -40,7 +40,7 @@ static inline bool is_ordinary(mca_pml_base_send_mode_t mode)
     return MCA_PML_BASE_SEND_STANDARD == mode || MCA_PML_BASE_SEND_READY == mode;
 }
 
-static int direct_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+static int bypass_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
                        int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     if (RDMUD_LIKELY(is_ordinary(mode) && suits(type)
@@ -50,7 +50,7 @@ static int direct_send(const void *buffer, size_t count, ompi_datatype_t *type, 
     return mtl_pml.pml_send(buffer, count, type, destination, tag, mode, comm);
 }
 
-static int direct_isend(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
+static int bypass_isend(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
                         int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                         ompi_request_t **request)
 {
@@ -142,7 +142,7 @@ static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_data
     return receive;
 }
 
-static int direct_irecv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+static int bypass_irecv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                         ompi_communicator_t *comm, ompi_request_t **request)
 {
     receive_t *receive = post(buffer, count, type, source, tag, comm);
@@ -153,7 +153,7 @@ static int direct_irecv(void *buffer, size_t count, ompi_datatype_t *type, int s
     return OMPI_SUCCESS;
 }
 
-static int direct_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
+static int bypass_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                        ompi_communicator_t *comm, ompi_status_public_t *status)
 {
     receive_t *receive = post(buffer, count, type, source, tag, comm);
@@ -180,7 +180,7 @@ static bool suits_host(const void *buffer, const ompi_datatype_t *type)
 static int checked_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
                         int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
-    mca_pml_base_module_send_fn_t call = suits_host(buffer, type) ? direct_send : mtl_pml.pml_send;
+    mca_pml_base_module_send_fn_t call = suits_host(buffer, type) ? bypass_send : mtl_pml.pml_send;
     return call(buffer, count, type, destination, tag, mode, comm);
 }
 
@@ -189,14 +189,14 @@ static int checked_isend(const void *buffer, size_t count, ompi_datatype_t *type
                          ompi_request_t **request)
 {
     mca_pml_base_module_isend_fn_t call =
-        suits_host(buffer, type) ? direct_isend : mtl_pml.pml_isend;
+        suits_host(buffer, type) ? bypass_isend : mtl_pml.pml_isend;
     return call(buffer, count, type, destination, tag, mode, comm, request);
 }
 
 static int checked_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                         ompi_communicator_t *comm, ompi_status_public_t *status)
 {
-    mca_pml_base_module_recv_fn_t call = suits_host(buffer, type) ? direct_recv : mtl_pml.pml_recv;
+    mca_pml_base_module_recv_fn_t call = suits_host(buffer, type) ? bypass_recv : mtl_pml.pml_recv;
     return call(buffer, count, type, source, tag, comm, status);
 }
 
@@ -204,11 +204,11 @@ static int checked_irecv(void *buffer, size_t count, ompi_datatype_t *type, int 
                          ompi_communicator_t *comm, ompi_request_t **request)
 {
     mca_pml_base_module_irecv_fn_t call =
-        suits_host(buffer, type) ? direct_irecv : mtl_pml.pml_irecv;
+        suits_host(buffer, type) ? bypass_irecv : mtl_pml.pml_irecv;
     return call(buffer, count, type, source, tag, comm, request);
 }
 
-void mtl_direct_offer(mca_pml_base_module_t *pml)
+void mtl_bypass_offer(mca_pml_base_module_t *pml)
 {
     if (rdmud_pml_is_watched()) {
         return;
@@ -223,13 +223,13 @@ void mtl_direct_offer(mca_pml_base_module_t *pml)
     }
     has_receives = true;
     bool must_check = rdmud_may_meet_device_memory();
-    pml->pml_send = must_check ? checked_send : direct_send;
-    pml->pml_isend = must_check ? checked_isend : direct_isend;
-    pml->pml_recv = must_check ? checked_recv : direct_recv;
-    pml->pml_irecv = must_check ? checked_irecv : direct_irecv;
+    pml->pml_send = must_check ? checked_send : bypass_send;
+    pml->pml_isend = must_check ? checked_isend : bypass_isend;
+    pml->pml_recv = must_check ? checked_recv : bypass_recv;
+    pml->pml_irecv = must_check ? checked_irecv : bypass_irecv;
 }
 
-void mtl_direct_finish(void)
+void mtl_bypass_finish(void)
 {
     if (has_receives) {
         has_receives = false;
