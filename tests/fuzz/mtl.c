@@ -347,7 +347,7 @@ static void play(void *argument)
     }
 }
 
-mtl_params_t mtl_params = {.rendezvous_threshold = 64};
+mtl_params_t mtl_params = {.rendezvous_threshold = 64, .pml_bypass = 1};
 
 void fuzz_one(fuzz_input_t *input)
 {

@@ -210,7 +210,7 @@ static int checked_irecv(void *buffer, size_t count, ompi_datatype_t *type, int 
 
 void mtl_bypass_offer(mca_pml_base_module_t *pml)
 {
-    if (rdmud_pml_is_watched()) {
+    if (0 == mtl_params.pml_bypass || rdmud_pml_is_watched()) {
         return;
     }
     OBJ_CONSTRUCT(&receives, opal_free_list_t);

@@ -10,7 +10,8 @@
 
 #include "mtl_rdmud/mtl_rdmud.h"
 
-/* Puts those calls into the PML, unless something must see every message or buffer. */
+/* Puts those four functions into the table. It does not if the parameter pml_bypass is 0, or if
+ * monitoring or message logging must see every message. */
 void mtl_bypass_offer(mca_pml_base_module_t *pml);
 
 /* Frees the requests. */
