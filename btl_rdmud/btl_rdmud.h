@@ -4,8 +4,8 @@
 #ifndef BTL_RDMUD_H
 #define BTL_RDMUD_H
 
-#include "common_rdmud/component_params.h"
-#include "common_rdmud/progress.h"
+#include "common_rdmud/ompi/component_params.h"
+#include "common_rdmud/runtime/progress.h"
 
 typedef struct mca_btl_rdmud_params {
     MCA_BTL_RDMUD_PARAMS(RDMUD_PARAM_FIELD)

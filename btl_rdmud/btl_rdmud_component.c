@@ -1,11 +1,11 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
 #include "btl_rdmud/btl_rdmud.h"
 
-#include "common_rdmud/component.h"
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/params.h"
-#include "common_rdmud/selection.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/component.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "workarounds/btl/bml_removal.h"
 
 #include "opal/mca/btl/base/base.h"

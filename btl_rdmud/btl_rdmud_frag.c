@@ -1,6 +1,6 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
 
 enum {
     MOST_LISTS = 15,

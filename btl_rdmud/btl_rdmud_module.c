@@ -2,9 +2,9 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_rma.h"
 
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/selection.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "workarounds/btl/ob1_header.h"
 #include "workarounds/btl/ob1_ties.h"
 

@@ -1,10 +1,10 @@
 /* Fragments going out and coming in. */
 #include "btl_rdmud/btl_rdmud_frag.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/usage.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/diagnostics/usage.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "link/datagram.h"
 #include "workarounds/btl/ob1_header.h"
 

@@ -1,8 +1,8 @@
 #include "btl_rdmud/btl_rdmud_staging.h"
 
-#include "common_rdmud/accelerator.h"
-#include "common_rdmud/memory.h"
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/accelerator.h"
+#include "common_rdmud/runtime/memory.h"
 #include "core/util/queue.h"
 
 enum {

@@ -1,36 +1,36 @@
 # Never unloaded: Open MPI's variables point into it, and both components share its one engine.
 lib_LTLIBRARIES = librdmud.la
 librdmud_la_SOURCES = \
-    common_rdmud/accelerator.c common_rdmud/accelerator.h \
-    common_rdmud/attendance.c common_rdmud/attendance.h \
-    common_rdmud/compat.c common_rdmud/compat.h \
-    common_rdmud/component.c common_rdmud/component.h \
-    common_rdmud/component_params.h \
-    common_rdmud/context.h \
-    common_rdmud/context_lifecycle.c common_rdmud/context_lifecycle.h \
-    common_rdmud/departures.c common_rdmud/departures.h \
-    common_rdmud/directory.c common_rdmud/directory.h \
-    common_rdmud/explain.c common_rdmud/explain.h \
-    common_rdmud/helper.c common_rdmud/helper.h \
-    common_rdmud/lifecycle.c common_rdmud/lifecycle.h \
-    common_rdmud/lock.c common_rdmud/lock.h \
-    common_rdmud/memory.c common_rdmud/memory.h \
-    common_rdmud/messages.c common_rdmud/messages.h \
-    common_rdmud/operation.h \
-    common_rdmud/param.c common_rdmud/param.h \
-    common_rdmud/params.c common_rdmud/params.h \
-    common_rdmud/pins.c common_rdmud/pins.h \
-    common_rdmud/ports.c common_rdmud/ports.h \
-    common_rdmud/progress.c common_rdmud/progress.h \
-    common_rdmud/report.c common_rdmud/report.h \
-    common_rdmud/report_peers.c common_rdmud/report_peers.h \
-    common_rdmud/selection.c common_rdmud/selection.h \
-    common_rdmud/statistics.c common_rdmud/statistics.h \
-    common_rdmud/stopwatch.h \
-    common_rdmud/tally.h \
-    common_rdmud/transport.c common_rdmud/transport.h \
-    common_rdmud/typos.c common_rdmud/typos.h \
-    common_rdmud/usage.c common_rdmud/usage.h
+    common_rdmud/diagnostics/explain.c common_rdmud/diagnostics/explain.h \
+    common_rdmud/diagnostics/messages.c common_rdmud/diagnostics/messages.h \
+    common_rdmud/diagnostics/report.c common_rdmud/diagnostics/report.h \
+    common_rdmud/diagnostics/report_peers.c common_rdmud/diagnostics/report_peers.h \
+    common_rdmud/diagnostics/statistics.c common_rdmud/diagnostics/statistics.h \
+    common_rdmud/diagnostics/stopwatch.h \
+    common_rdmud/diagnostics/tally.h \
+    common_rdmud/diagnostics/usage.c common_rdmud/diagnostics/usage.h \
+    common_rdmud/ompi/accelerator.c common_rdmud/ompi/accelerator.h \
+    common_rdmud/ompi/compat.c common_rdmud/ompi/compat.h \
+    common_rdmud/ompi/component.c common_rdmud/ompi/component.h \
+    common_rdmud/ompi/component_params.h \
+    common_rdmud/ompi/directory.c common_rdmud/ompi/directory.h \
+    common_rdmud/ompi/param.c common_rdmud/ompi/param.h \
+    common_rdmud/ompi/params.c common_rdmud/ompi/params.h \
+    common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \
+    common_rdmud/ompi/typos.c common_rdmud/ompi/typos.h \
+    common_rdmud/runtime/attendance.c common_rdmud/runtime/attendance.h \
+    common_rdmud/runtime/context.h \
+    common_rdmud/runtime/context_lifecycle.c common_rdmud/runtime/context_lifecycle.h \
+    common_rdmud/runtime/departures.c common_rdmud/runtime/departures.h \
+    common_rdmud/runtime/helper.c common_rdmud/runtime/helper.h \
+    common_rdmud/runtime/lifecycle.c common_rdmud/runtime/lifecycle.h \
+    common_rdmud/runtime/lock.c common_rdmud/runtime/lock.h \
+    common_rdmud/runtime/memory.c common_rdmud/runtime/memory.h \
+    common_rdmud/runtime/operation.h \
+    common_rdmud/runtime/pins.c common_rdmud/runtime/pins.h \
+    common_rdmud/runtime/ports.c common_rdmud/runtime/ports.h \
+    common_rdmud/runtime/progress.c common_rdmud/runtime/progress.h \
+    common_rdmud/runtime/transport.c common_rdmud/runtime/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl
 librdmud_la_LDFLAGS = -release $(RDMUD_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions

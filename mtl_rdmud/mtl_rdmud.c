@@ -1,6 +1,6 @@
 #include "mtl_rdmud/mtl_rdmud.h"
 
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
 
 mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 int mtl_context_count;

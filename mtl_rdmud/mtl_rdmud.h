@@ -8,8 +8,8 @@
 
 #include "ompi_config.h"
 
-#include "common_rdmud/component_params.h"
-#include "common_rdmud/progress.h"
+#include "common_rdmud/ompi/component_params.h"
+#include "common_rdmud/runtime/progress.h"
 #include "core/util/queue.h"
 #include "mtl_rdmud/mtl_rdmud_data.h"
 #include "mtl_rdmud/mtl_rdmud_wire.h"

@@ -1,8 +1,8 @@
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/params.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/params.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 #define LONGEST_POLL_GAP (100 * RDMUD_MILLISECOND) /* the rest of one was spent outside MPI */

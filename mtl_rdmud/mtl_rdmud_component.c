@@ -1,10 +1,10 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
-#include "common_rdmud/lifecycle.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "mtl_rdmud/mtl_rdmud_module.h"
 
-#include "common_rdmud/component.h"
-#include "common_rdmud/params.h"
-#include "common_rdmud/selection.h"
+#include "common_rdmud/ompi/component.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/ompi/selection.h"
 
 mtl_params_t mtl_params;
 __attribute__((visibility("default"))) extern mca_mtl_base_component_t mca_mtl_rdmud_component;

@@ -2,7 +2,7 @@
 #ifndef MTL_RDMUD_DATA_H
 #define MTL_RDMUD_DATA_H
 
-#include "common_rdmud/compat.h"
+#include "common_rdmud/ompi/compat.h"
 #include "link/datagram.h"
 #include "workarounds/mtl/bare_convertor.h"
 

@@ -1,7 +1,7 @@
 #include "mtl_rdmud/mtl_rdmud_module.h"
 
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"

@@ -1,6 +1,6 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
-#include "common_rdmud/params.h"
+#include "common_rdmud/ompi/params.h"
 
 enum {
     NETWORK_CHUNK = 120 << 10, /* bytes: with its heads, within a block of the engine's pool */

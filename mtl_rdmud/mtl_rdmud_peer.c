@@ -1,8 +1,8 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "core/wire.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 

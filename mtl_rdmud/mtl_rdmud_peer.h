@@ -2,7 +2,7 @@
 #ifndef MTL_RDMUD_PEER_H
 #define MTL_RDMUD_PEER_H
 
-#include "common_rdmud/usage.h"
+#include "common_rdmud/diagnostics/usage.h"
 #include "link/shm.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 

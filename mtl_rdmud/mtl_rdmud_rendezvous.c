@@ -1,9 +1,9 @@
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/memory.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/params.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/memory.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 

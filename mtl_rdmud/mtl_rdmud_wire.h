@@ -3,7 +3,7 @@
 #ifndef MTL_RDMUD_WIRE_H
 #define MTL_RDMUD_WIRE_H
 
-#include "common_rdmud/transport.h"
+#include "common_rdmud/runtime/transport.h"
 #include "core/rma.h"
 #include "mtl_rdmud/match.h"
 

@@ -4,7 +4,7 @@ dist_man1_MANS = tools/rdmud-info.1 tools/rdmud-check.1
 
 noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = \
-    common_rdmud/param.c common_rdmud/params.c common_rdmud/typos.c \
+    common_rdmud/ompi/param.c common_rdmud/ompi/params.c common_rdmud/ompi/typos.c \
     tools/advice.c tools/advice.h \
     tools/check.h tools/check_faults.c tools/check_matrix.c \
     tools/cluster.c tools/cluster.h \
@@ -20,7 +20,7 @@ tools_rdmud_info_SOURCES = tools/info.c tools/info.h tools/info_json.c tools/inf
 tools_rdmud_info_LDADD = libtools.la
 
 tools_rdmud_check_SOURCES = \
-    common_rdmud/compat.c \
+    common_rdmud/ompi/compat.c \
     tools/check.c \
     tools/station.c tools/station.h \
     tools/team.c tools/team.h \

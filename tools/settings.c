@@ -1,5 +1,5 @@
-#include "common_rdmud/messages.h"
-#include "common_rdmud/typos.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/typos.h"
 
 #include "link/text.h"
 #include "tools/settings.h"

@@ -2,7 +2,7 @@
 #ifndef RDMUD_TOOLS_SETTINGS_H
 #define RDMUD_TOOLS_SETTINGS_H
 
-#include "common_rdmud/params.h"
+#include "common_rdmud/ompi/params.h"
 #include "link/port.h"
 
 /* Makes `text` the value of a parameter, whatever the environment and the files say. */

@@ -2,7 +2,7 @@
 
 #include "tools/survey.h"
 
-#include "common_rdmud/ports.h"
+#include "common_rdmud/runtime/ports.h"
 #include "link/address.h"
 #include "link/locality.h"
 #include "link/memlock.h"

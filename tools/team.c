@@ -1,4 +1,4 @@
-#include "common_rdmud/compat.h"
+#include "common_rdmud/ompi/compat.h"
 
 #include "tools/team.h"
 

@@ -36,9 +36,9 @@ $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 simulated = $(call fuzz_objects,$(core_sources) $(tests_sim_libsim_la_SOURCES))
 $(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
 $(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
-    common_rdmud/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
-$(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
-    common_rdmud/selection.c common_rdmud/typos.c link/address.c link/port_list.c link/text.c)
+    common_rdmud/ompi/directory.c link/address.c link/pairing.c link/shm.c link/text.c)
+$(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/ompi/param.c \
+    common_rdmud/ompi/selection.c common_rdmud/ompi/typos.c link/address.c link/port_list.c link/text.c)
 $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     tests/fuzz/mtl_neighbour.c $(libmatch_la_SOURCES) $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
 $(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \

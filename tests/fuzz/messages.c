@@ -1,5 +1,5 @@
-/* Stands in for common_rdmud/messages.c, which needs a running Open MPI. */
-#include "common_rdmud/messages.h"
+/* Stands in for common_rdmud/diagnostics/messages.c, which needs a running Open MPI. */
+#include "common_rdmud/diagnostics/messages.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -6,11 +6,11 @@
  * request that is complete. */
 #include "tests/fuzz/fuzz.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/lifecycle.h"
-#include "common_rdmud/memory.h"
-#include "common_rdmud/params.h"
-#include "common_rdmud/selection.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/lifecycle.h"
+#include "common_rdmud/runtime/memory.h"
 #include "mtl_rdmud/mtl_rdmud_module.h"
 #include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"

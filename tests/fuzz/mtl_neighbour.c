@@ -1,6 +1,6 @@
 #include "tests/fuzz/mtl_neighbour.h"
 
-#include "common_rdmud/directory.h"
+#include "common_rdmud/ompi/directory.h"
 
 static rdmud_shm_t ours, theirs;
 static rdmud_shm_peer_t writer; /* to ours */

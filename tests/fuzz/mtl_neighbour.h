@@ -3,7 +3,7 @@
 #ifndef FUZZ_MTL_NEIGHBOUR_H
 #define FUZZ_MTL_NEIGHBOUR_H
 
-#include "common_rdmud/transport.h"
+#include "common_rdmud/runtime/transport.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

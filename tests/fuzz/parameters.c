@@ -3,8 +3,8 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "btl_rdmud/btl_rdmud.h"
-#include "common_rdmud/selection.h"
-#include "common_rdmud/typos.h"
+#include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/ompi/typos.h"
 #include "link/port_list.h"
 #include "mtl_rdmud/mtl_rdmud.h"
 

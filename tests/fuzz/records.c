@@ -4,8 +4,8 @@
  * bytes. */
 #include "tests/fuzz/fuzz.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/params.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/params.h"
 #include "link/address.h"
 #include "link/pairing.h"
 #include "tests/fuzz/void.h"

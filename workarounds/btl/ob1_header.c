@@ -1,7 +1,7 @@
 #include "workarounds/btl/ob1_header.h"
 
-#include "common_rdmud/lock.h"
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/runtime/lock.h"
 
 #include "opal/class/opal_bitmap.h"
 #include "opal/class/opal_hash_table.h"

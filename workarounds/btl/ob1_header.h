@@ -12,7 +12,7 @@
 #ifndef RDMUD_OB1_HEADER_H
 #define RDMUD_OB1_HEADER_H
 
-#include "common_rdmud/compat.h"
+#include "common_rdmud/ompi/compat.h"
 #include "core/engine.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "workarounds/btl/ob1_ties.h"
 
-#include "common_rdmud/selection.h"
+#include "common_rdmud/ompi/selection.h"
 
 #include "opal/mca/btl/base/base.h"
 

@@ -11,7 +11,7 @@
 #ifndef RDMUD_OSC_LOCKS_H
 #define RDMUD_OSC_LOCKS_H
 
-#include "common_rdmud/operation.h"
+#include "common_rdmud/runtime/operation.h"
 
 /* osc/rdma takes a lock by swapping this into a word of 0, and releases it by adding it. */
 #define RDMUD_OSC_EXCLUSIVE (UINT64_C(1) << 63)

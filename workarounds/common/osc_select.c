@@ -2,7 +2,7 @@
 
 #include "workarounds/common/osc_select.h"
 
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
 #include "workarounds/common/release.h"
 
 #include "ompi/communicator/communicator.h"

@@ -1,7 +1,7 @@
 #include "workarounds/mtl/pml_bypass.h"
 
-#include "common_rdmud/accelerator.h"
-#include "common_rdmud/selection.h"
+#include "common_rdmud/ompi/accelerator.h"
+#include "common_rdmud/ompi/selection.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
 

@@ -1,6 +1,6 @@
 #include "workarounds/mtl/pml_table.h"
 
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
 #include "workarounds/mtl/buffered_send.h"
 #include "workarounds/mtl/pml_bypass.h"
 

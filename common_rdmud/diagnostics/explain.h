@@ -1,0 +1,23 @@
+/* Telling the user what went wrong with a peer. The caller holds no lock. */
+#ifndef RDMUD_EXPLAIN_H
+#define RDMUD_EXPLAIN_H
+
+#include "common_rdmud/ompi/compat.h"
+#include "common_rdmud/runtime/context.h"
+#include "core/rma.h"
+
+/* An event that only names a peer. RDMUD_EVENT_UNREACHABLE ends the job, unless it is being
+ * debugged. */
+void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event);
+
+/* The first path taken to the process is `link`, which was on standby. */
+void rdmud_explain_standby(const opal_proc_t *proc, const rdmud_contact_t *contact,
+                           const rdmud_link_t *link);
+
+void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,
+                            const rdmud_candidate_t *path, int error);
+
+/* Ends the job because of an operation that was denied or abandoned. */
+void rdmud_explain_rma(rdmud_context_t *context, const rdmud_peer_t *peer, const rdmud_rma_t *rma);
+
+#endif

@@ -1,0 +1,32 @@
+/* What rdmud tells the user: the topics of help-rdmud.txt, and the verbose log. */
+#ifndef RDMUD_MESSAGES_H
+#define RDMUD_MESSAGES_H
+
+#include "common_rdmud/ompi/compat.h"
+
+/* Each shows a topic, and the second then ends the job. Use the macros below. */
+void rdmud_help(const char *topic, ...);
+__attribute__((noreturn)) void rdmud_fatal(const char *topic, ...);
+
+/* Shows a topic from every process, touching none of Open MPI's structures. */
+void rdmud_help_alone(const char *topic, ...);
+
+/* These give a topic this host's name first. A warning appears once for each host, and the
+ * reason for ending the job, as a rule, once. */
+#define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
+#define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)
+
+/* For rdmud_trouble_watch: one line, once for each host, without Open MPI or memory. */
+void rdmud_tell_of_trouble(const char *name, const char *what, int error);
+
+/* Makes Open MPI seek the help file in the folder of the shared object that holds `symbol`. */
+void rdmud_help_is_beside(const void *symbol);
+
+enum {
+    RDMUD_LOG_PORTS = 1, /* values of the `verbose` parameter */
+    RDMUD_LOG_PEERS = 2,
+};
+
+__attribute__((format(printf, 2, 3))) void rdmud_log(int level, const char *format, ...);
+
+#endif

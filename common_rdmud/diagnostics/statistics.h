@@ -1,0 +1,10 @@
+/* All the counters of a process, summed over its contexts. */
+#ifndef RDMUD_STATISTICS_H
+#define RDMUD_STATISTICS_H
+
+#include "common_rdmud/diagnostics/tally.h"
+
+/* Any thread may call this at any time, holding none of rdmud's locks. */
+rdmud_statistics_t rdmud_statistics(void);
+
+#endif

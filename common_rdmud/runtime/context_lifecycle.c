@@ -1,0 +1,110 @@
+#include "common_rdmud/runtime/context_lifecycle.h"
+
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/helper.h"
+#include "link/locality.h"
+#include "link/trouble.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static void on_shortage(void)
+{
+    rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
+}
+
+/* Where a sandbox forbids the call, the copy is an ordinary one. */
+static bool copy_safely(void *to, const void *from, size_t length)
+{
+    const struct iovec sink = {to, length};
+    const struct iovec source = {(void *) from, length};
+    ssize_t copied = process_vm_readv(getpid(), &sink, 1, &source, 1, 0);
+    if (copied < 0 && EFAULT != errno) {
+        memcpy(to, from, length);
+        return true;
+    }
+    return (size_t) copied == length;
+}
+
+void rdmud_context_start(rdmud_context_t *context, uint32_t key)
+{
+    const rdmud_params_t *params = &rdmud_params;
+    bool has_helper = RDMUD_PROGRESS_AUTO == params->progress;
+    rdmud_engine_t *engine = rdmud_engine_create(&(rdmud_engine_config_t){
+        .name = rdmud_name_of(OPAL_PROC_MY_NAME),
+        .key = key,
+        .window = (uint32_t) params->window,
+        .buffer_budget = (size_t) params->buffer_size,
+        .pack_bursts = has_helper, /* else a burst's end could wait for the next MPI call */
+        .watches_spare_links = has_helper,
+        .min_timeout = params->min_timeout * RDMUD_MICROSECOND,
+        .max_timeout = params->max_timeout * RDMUD_MILLISECOND,
+        .contact_timeout = params->contact_timeout * RDMUD_SECOND,
+        .silence_warning = params->silence_warning * RDMUD_SECOND,
+        .finalize_timeout = params->finalize_timeout * RDMUD_MILLISECOND,
+        .segment_size = (uint32_t) params->segment_size,
+        .rc_max = (uint32_t) params->rc_max,
+        .rc_threshold = (uint32_t) params->rc_threshold,
+        .rc_half_life = params->rc_half_life * RDMUD_MILLISECOND,
+        .on_shortage = on_shortage,
+        .copy_safely = copy_safely});
+    if (NULL == engine) {
+        RDMUD_FATAL("cannot-start", "creating its engine", strerror(ENOMEM));
+    }
+    for (int i = 0; i < context->open.count; i++) {
+        char text[RDMUD_TEXT_SIZE];
+        if (!rdmud_link_start_nearby(context->open.links[i], &context->open.ports[i], text)) {
+            RDMUD_FATAL("cannot-start", context->open.ports[i].name, text);
+        }
+        rdmud_link_describe(context->open.links[i], text);
+        rdmud_log(RDMUD_LOG_PORTS, "started %s: %s numa_node=%d", context->open.ports[i].name, text,
+                  rdmud_params.verbose < RDMUD_LOG_PORTS
+                      ? -1
+                      : rdmud_locality_node(&context->open.ports[i]));
+        rdmud_engine_add_link(engine, context->open.links[i]);
+    }
+    rdmud_lock(&context->lock);
+    context->engine = engine;
+    rdmud_unlock(&context->lock);
+}
+
+/* The layers above are gone, so what still comes is acknowledged and dropped. */
+void rdmud_context_drain(rdmud_context_t *context)
+{
+    rdmud_helper_stop(context);
+    rdmud_engine_t *engine = context->engine;
+    if (!rdmud_finalize_had_fence()) {
+        rdmud_engine_be_patient(engine);
+    }
+    rdmud_engine_begin_close(engine, rdmud_now());
+    int arrivals = 0;
+    do {
+        arrivals = rdmud_engine_poll(engine, true, rdmud_now());
+        rdmud_event_t event;
+        while (rdmud_engine_next_event(engine, &event)) {
+            rdmud_engine_finish_event(engine, &event);
+        }
+        rdmud_engine_flush(engine, rdmud_now());
+        if (0 == arrivals) {
+            (void) sched_yield();
+        }
+    } while (!rdmud_engine_drained(engine));
+    rdmud_engine_leave(engine, rdmud_now());
+}
+
+void rdmud_context_close(rdmud_context_t *context)
+{
+    if (NULL != context->engine) {
+        rdmud_engine_destroy(context->engine);
+    }
+    if (context->has_shm) {
+        rdmud_shm_close(&context->shm);
+    }
+    rdmud_ports_close(&context->open);
+    memset(context, 0, sizeof(*context));
+}

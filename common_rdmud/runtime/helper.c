@@ -1,0 +1,208 @@
+#include "common_rdmud/runtime/helper.h"
+
+#include "common_rdmud/ompi/params.h"
+#include "link/rc.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* Each look takes the core from a program that is spinning. So during a conversation of lone
+ * messages the pause grows with the time that it has lasted, up to a bound. */
+enum {
+    CALM_PER_PAUSE = 16,
+    LONGEST_PAUSE = 8, /* intervals */
+};
+
+static rdmud_time_t interval(void)
+{
+    return rdmud_params.progress_interval * RDMUD_MICROSECOND;
+}
+
+static void set_alarm(const rdmud_context_t *context, rdmud_time_t when)
+{
+    struct itimerspec alarm = {.it_value = {0, 0}};
+    if (RDMUD_NEVER != when) {
+        alarm.it_value.tv_sec = (time_t) (when / RDMUD_SECOND);
+        alarm.it_value.tv_nsec = (long) (when % RDMUD_SECOND) | 1; /* all zero would disarm it */
+    }
+    (void) timerfd_settime(context->helper.timer, TFD_TIMER_ABSTIME, &alarm, NULL);
+}
+
+int rdmud_progress_unseen(rdmud_context_t *context)
+{
+    rdmud_time_t now = rdmud_now();
+    int arrivals = rdmud_engine_poll(context->engine, true, now);
+    if (0 != arrivals) {
+        rdmud_engine_shelve(context->engine);
+        context->busy_at = now = rdmud_now();
+        atomic_store_explicit(&context->is_quiet, false, memory_order_relaxed);
+    }
+    rdmud_engine_flush(context->engine, now);
+    return arrivals;
+}
+
+/* One round of a bulk transfer can outlast the interval, and then the lock shows it. */
+static bool program_is_in_charge(const rdmud_context_t *context, rdmud_time_t now)
+{
+    if (RDMUD_LOCK_FREE != atomic_load_explicit(&context->lock, memory_order_relaxed)) {
+        return true;
+    }
+    rdmud_time_t polled_at = atomic_load_explicit(&context->polled_at, memory_order_relaxed);
+    return polled_at + interval() / 2 > now
+           && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed);
+}
+
+static struct pollfd armed(rdmud_link_t *link)
+{
+    return (struct pollfd){.fd = link->ops->arm(link), .events = POLLIN};
+}
+
+/* What the helper sleeps on: its alarm, the links that the program does not poll, then the rest. */
+typedef struct waits {
+    struct pollfd entries[1 + 2 * RDMUD_MAX_LINKS];
+    nfds_t always_count;
+    nfds_t count;
+} waits_t;
+
+static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *waits)
+{
+    for (int i = 0; i < context->open.count; i++) {
+        rdmud_link_t *link = context->open.links[i];
+        if (rdmud_engine_spares_link(context->engine, link) == spare_ones) {
+            waits->entries[waits->count++] = armed(link);
+        }
+        if (NULL != link->rc && !spare_ones) {
+            waits->entries[waits->count++] = armed(&link->rc->link);
+        }
+    }
+}
+
+/* Whether one of the links could not be armed. */
+static bool lacks_wake_up(const waits_t *waits)
+{
+    bool is_lacking = false;
+    for (nfds_t i = 1; i < waits->count; i++) {
+        is_lacking |= waits->entries[i].fd < 0;
+    }
+    return is_lacking;
+}
+
+/* Makes progress, sets the alarm, and lists the links to sleep on. */
+static void take_charge(rdmud_context_t *context, waits_t *waits)
+{
+    rdmud_lock(&context->lock);
+    waits->count = 1;
+    arm_links(context, true, waits);
+    waits->always_count = waits->count;
+    arm_links(context, false, waits);
+    /* More may be waiting behind a batch, and it would not show on the descriptors. */
+    rdmud_time_t deadline =
+        0 != rdmud_progress_unseen(context) ? 0 : rdmud_engine_deadline(context->engine);
+    rdmud_time_t next_look = rdmud_now() + interval();
+    if (lacks_wake_up(waits)) {
+        deadline = RDMUD_MIN(deadline, next_look);
+    }
+    context->helper.is_dormant = deadline > next_look;
+    set_alarm(context, deadline);
+    rdmud_unlock(&context->lock);
+}
+
+static bool spare_link_calls(const waits_t *waits)
+{
+    bool is_readable = false;
+    for (nfds_t i = 1; i < waits->always_count; i++) {
+        is_readable |= 0 != waits->entries[i].revents;
+    }
+    return is_readable;
+}
+
+/* Sets the alarm while the program is in charge. Returns since when it has been calm. */
+static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, rdmud_time_t now)
+{
+    rdmud_pace_t calm = RDMUD_PACE_CALM;
+    if (RDMUD_PACE_BRISK == atomic_exchange(&context->helper.pace, calm)) {
+        calm_since = now;
+    }
+    rdmud_time_t pause = RDMUD_MIN((now - calm_since) / CALM_PER_PAUSE, LONGEST_PAUSE * interval());
+    if (pause > interval()) {
+        set_alarm(context, now + pause);
+        if (atomic_compare_exchange_strong(&context->helper.pace, &calm, RDMUD_PACE_DOZING)) {
+            return calm_since;
+        }
+    }
+    set_alarm(context, now + interval());
+    return calm_since;
+}
+
+void rdmud_helper_end_calm(rdmud_context_t *context)
+{
+    if (RDMUD_PACE_DOZING == atomic_exchange(&context->helper.pace, RDMUD_PACE_BRISK)) {
+        set_alarm(context, rdmud_now() + interval());
+    }
+}
+
+static void *run(void *argument)
+{
+    rdmud_context_t *context = argument;
+    rdmud_lock_omit_own_waits();
+    waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
+    for (rdmud_time_t calm_since = 0;;) {
+        rdmud_time_t now = rdmud_now();
+        if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
+            waits.count = waits.always_count;
+            calm_since = stand_by(context, calm_since, now);
+        } else {
+            atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
+            take_charge(context, &waits);
+        }
+        /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
+        if (atomic_load(&context->helper.must_stop)) {
+            return NULL;
+        }
+        (void) poll(waits.entries, waits.count, -1);
+    }
+}
+
+void rdmud_helper_rouse(rdmud_context_t *context)
+{
+    context->helper.is_dormant = false;
+    set_alarm(context, rdmud_now() + interval());
+}
+
+int rdmud_helper_start(rdmud_context_t *context)
+{
+    atomic_store(&context->helper.must_stop, false);
+    context->helper.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (context->helper.timer < 0) {
+        return errno;
+    }
+    /* The program's signals are not ours to receive. */
+    sigset_t all;
+    sigset_t usual;
+    (void) sigfillset(&all);
+    (void) pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int error = pthread_create(&context->helper.thread, NULL, run, context);
+    (void) pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    if (0 != error) {
+        (void) close(context->helper.timer);
+        return error;
+    }
+    (void) pthread_setname_np(context->helper.thread, "rdmud-helper");
+    context->helper.is_running = true;
+    return 0;
+}
+
+void rdmud_helper_stop(rdmud_context_t *context)
+{
+    if (context->helper.is_running) {
+        atomic_store(&context->helper.must_stop, true);
+        set_alarm(context, 0);
+        (void) pthread_join(context->helper.thread, NULL);
+        (void) close(context->helper.timer);
+        atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
+        context->helper.is_running = false;
+    }
+}

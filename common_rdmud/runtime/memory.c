@@ -1,0 +1,53 @@
+#include "common_rdmud/runtime/memory.h"
+
+#include "common_rdmud/runtime/progress.h"
+
+static bool is_for_peers(const rdmud_region_t *region)
+{
+    return 0 != (region->access & ~(unsigned) RDMUD_ACCESS_LOCAL_WRITE);
+}
+
+bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
+                           rdmud_piece_t range, unsigned access)
+{
+    memory->context = context;
+    rdmud_region_t *region = &memory->region;
+    *region =
+        (rdmud_region_t){.base = (void *) range.base, .length = range.length, .access = access};
+    rdmud_lock(&context->lock);
+    rdmud_pin_request_t request = {
+        .base = region->base,
+        .length = region->length,
+        .access = access,
+        .ports = NULL == peer ? ~0U : rdmud_peer_connected_ports(context->engine, peer),
+        .is_lasting = NULL == peer};
+    bool is_exposed = !is_for_peers(region) || rdmud_region_expose(context->engine, region);
+    rdmud_unlock(&context->lock);
+    if (!is_exposed) {
+        return false;
+    }
+    rdmud_pins_take(&request, &memory->hold);
+    const rdmud_pins_t *pins = &memory->hold.pins;
+    region->handle.pinned = pins->ports;
+    for (int port = 0; 0 != pins->ports >> port; port++) {
+        region->handle.remote_keys[port] = pins->of_port[port].remote_key;
+        region->local_keys[port] = pins->of_port[port].local_key;
+    }
+    return true;
+}
+
+void rdmud_memory_deregister(rdmud_memory_t *memory)
+{
+    rdmud_context_t *context = memory->context;
+    bool is_withdrawn = !is_for_peers(&memory->region);
+    while (!is_withdrawn) {
+        rdmud_lock(&context->lock);
+        is_withdrawn =
+            NULL == context->engine || rdmud_region_withdraw(context->engine, &memory->region);
+        if (!is_withdrawn) { /* an ack will spare the copy for which memory was short */
+            (void) rdmud_progress_unseen(context);
+        }
+        rdmud_unlock(&context->lock);
+    }
+    rdmud_pins_drop(&memory->hold);
+}

@@ -1,0 +1,45 @@
+/* Pinning the program's memory for the adapters, through Open MPI's registration cache.
+ * Any thread may call these, without a context's lock. */
+#ifndef RDMUD_PINS_H
+#define RDMUD_PINS_H
+
+#include "common_rdmud/diagnostics/tally.h"
+#include "common_rdmud/runtime/ports.h"
+#include "core/rma.h"
+
+/* One range, pinned on some of the ports. */
+typedef struct rdmud_pins {
+    uint32_t ports; /* a bit for each entry of `of_port` that is set */
+    rdmud_pin_t of_port[RDMUD_MAX_LINKS];
+    size_t length;
+} rdmud_pins_t;
+
+/* A user's hold on pinned memory. */
+typedef struct rdmud_hold {
+    rdmud_pins_t pins;
+    struct mca_rcache_base_registration_t *cached; /* what owns the pins; NULL if the hold does */
+} rdmud_hold_t;
+
+typedef struct rdmud_pin_request {
+    void *base;
+    size_t length;
+    unsigned access; /* RDMUD_ACCESS_ bits */
+    uint32_t ports;  /* a bit for each that is wanted */
+    bool is_lasting; /* as a window is: the cache would gain nothing */
+} rdmud_pin_request_t;
+
+/* Call once the links have started, and before any other thread of ours runs: Open MPI then
+ * rewrites functions of the C library, to see memory being unmapped. */
+void rdmud_pins_start(const rdmud_open_ports_t *open);
+
+/* Unpins what the cache holds. Call before the links close. */
+void rdmud_pins_stop(void);
+
+/* Pins on as many of the wanted ports as it can, which may be none. */
+void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold);
+void rdmud_pins_drop(rdmud_hold_t *hold);
+
+/* Fills in the figures that concern pinning. */
+void rdmud_pins_count(rdmud_statistics_t *statistics);
+
+#endif

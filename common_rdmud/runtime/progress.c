@@ -1,0 +1,175 @@
+#include "common_rdmud/runtime/progress.h"
+
+#include "common_rdmud/diagnostics/explain.h"
+#include "common_rdmud/diagnostics/usage.h"
+#include "common_rdmud/runtime/departures.h"
+#include "core/round.h"
+#include "workarounds/common/osc_locks.h"
+
+/* An engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, but for one call in so
+ * many: Open MPI calls here in its innermost loop, also while it waits on shared memory. */
+enum {
+    QUIET_POLL_PERIOD = 4096
+};
+
+static inline bool may_skip(rdmud_context_t *context)
+{
+    if (!atomic_load_explicit(&context->is_quiet, memory_order_relaxed)) {
+        return false;
+    }
+    /* Threads may lose each other's counts, which does no harm and spares a locked instruction. */
+    unsigned skipped = atomic_load_explicit(&context->skipped_polls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&context->skipped_polls, skipped, memory_order_relaxed);
+    return 0 != skipped % QUIET_POLL_PERIOD;
+}
+
+bool rdmud_operate(rdmud_operation_t *operation)
+{
+    rdmud_context_t *context = operation->context;
+    rdmud_rma_kind_t kind = operation->rma.kind;
+    rdmud_protocol_t transfer = RDMUD_RMA_PUT == kind ? RDMUD_PROTOCOL_PUT : RDMUD_PROTOCOL_GET;
+    rdmud_usage_note(context, operation->peer, false,
+                     kind < RDMUD_RMA_ADD ? transfer : RDMUD_PROTOCOL_ATOMIC,
+                     operation->rma.length);
+    bool is_for_lock = rdmud_osc_is_lock_operation(&operation->rma);
+    if (is_for_lock) {
+        rdmud_osc_before_lock_operation(operation);
+    }
+    rdmud_lock(&context->lock);
+    rdmud_time_t now = rdmud_now();
+    rdmud_helper_expect_work(context);
+    bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
+    rdmud_leave_busy(context, now);
+    if (is_for_lock && !started) {
+        rdmud_osc_after_lock_operation(operation);
+    }
+    return started;
+}
+
+static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
+{
+    rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
+    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status)) {
+        rdmud_explain_rma(operation->context, operation->peer, rma);
+    }
+    if (rdmud_osc_is_lock_operation(&operation->rma)) {
+        rdmud_osc_after_lock_operation(operation);
+    }
+    operation->on_done(operation);
+}
+
+static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
+{
+    rdmud_helper_expect_work(context); /* more than lone messages is coming in */
+    int count = 0;
+    for (rdmud_event_t event; rdmud_engine_next_event(context->engine, &event); count++) {
+        rdmud_unlock(&context->lock);
+        if (RDMUD_LIKELY(RDMUD_EVENT_MESSAGE == event.kind)) {
+            rdmud_client_for(event.tag)->on_message(context, &event);
+        } else if (RDMUD_EVENT_SENT == event.kind) {
+            rdmud_client_for(event.send->tag)->on_sent(event.send);
+        } else if (RDMUD_EVENT_RMA == event.kind) {
+            finish_operation(event.rma);
+        } else if (RDMUD_EVENT_LEFT == event.kind) {
+            rdmud_departures_add(rdmud_peer_name(event.peer));
+        } else {
+            rdmud_explain_event(context, &event);
+        }
+        rdmud_lock(&context->lock);
+        rdmud_engine_finish_event(context->engine, &event);
+    }
+    return count;
+}
+
+static RDMUD_IN_LINE void deliver_fast(rdmud_context_t *context, rdmud_engine_t *engine)
+{
+    rdmud_event_t event;
+    rdmud_inbox_take_fast(engine, &event);
+    rdmud_arrival_t *arrival = event.arrival;
+    rdmud_unlock(&context->lock);
+    rdmud_client_for(event.tag)->on_message(context, &event);
+    rdmud_lock(&context->lock);
+    rdmud_arrival_release(arrival);
+}
+
+/* Returns the number of events but for a lone message, which the poll has counted. */
+static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engine)
+{
+    context->delivery_depth++;
+    context->deliverer = pthread_self();
+    if (NULL != engine->fast_message) {
+        deliver_fast(context, engine);
+    }
+    int count = rdmud_round_has_events(engine) ? deliver_all(context) : 0;
+    context->delivery_depth--;
+    return count;
+}
+
+/* Returns the time. */
+static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_busy,
+                                            rdmud_time_t now, rdmud_time_t lap)
+{
+    if (was_busy) {
+        now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
+        atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
+    }
+    const rdmud_counters_t *counters = &context->engine->counters;
+    uint64_t new_packets = counters->sent_packets - counters->retransmits;
+    rdmud_engine_flush(context->engine, now);
+    if (new_packets != counters->sent_packets - counters->retransmits) {
+        rdmud_helper_expect_work(context); /* such as serving a peer's gets */
+    }
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
+    return now;
+}
+
+static RDMUD_OUT_OF_LINE void leave_idle(rdmud_context_t *context, rdmud_time_t now)
+{
+    if (RDMUD_NEVER != rdmud_engine_deadline(context->engine)) {
+        rdmud_leave_busy(context, now);
+        return;
+    }
+    if (now - context->busy_at > RDMUD_QUIET_AFTER
+        && RDMUD_PROGRESS_AUTO == rdmud_params.progress) {
+        atomic_store_explicit(&context->is_quiet, true, memory_order_relaxed);
+    }
+    rdmud_unlock(&context->lock);
+}
+
+static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
+{
+    rdmud_lock(&context->lock);
+    rdmud_engine_t *engine = context->engine;
+    /* One thread at a time delivers, so that messages reach the client in order. */
+    if (RDMUD_UNLIKELY(NULL == engine
+                       || (0 != context->delivery_depth
+                           && !pthread_equal(context->deliverer, pthread_self())))) {
+        rdmud_unlock(&context->lock);
+        return 0;
+    }
+    rdmud_time_t now = rdmud_now();
+    atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
+    int count = rdmud_round_poll(engine, now);
+    rdmud_time_t lap =
+        rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
+    count += deliver(context, engine);
+    lap = 0 == count ? lap : rdmud_lap(&context->stopwatch, RDMUD_STEP_deliver, lap);
+    if (RDMUD_UNLIKELY(!rdmud_round_end_idly(engine, now))) {
+        now = flush(context, 0 != count, now, lap);
+    } else if (0 == count) {
+        leave_idle(context, now);
+        return 0;
+    }
+    rdmud_leave_busy(context, now);
+    return count;
+}
+
+int rdmud_context_progress(rdmud_context_t *context)
+{
+    return may_skip(context) ? 0 : make_progress(context);
+}
+
+int rdmud_progress(void)
+{
+    return rdmud_poll_attended(rdmud_context_progress);
+}

@@ -1,0 +1,3 @@
+#include "common_rdmud/runtime/transport.h"
+
+rdmud_transport_t rdmud_transport;
