@@ -28,7 +28,7 @@ static int component_register(void)
 }
 
 /* Only the BML holds our endpoints: no window can include a process that has finalized. */
-static bool let_go_of(const opal_proc_t *proc)
+static bool remove_process(const opal_proc_t *proc)
 {
     rdmud_bml_remove(proc);
     return true;
@@ -40,7 +40,7 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     (void) progress_threads;
     (void) mpi_threads; /* the engine is locked in any case */
     static const rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent,
-                                          let_go_of};
+                                          remove_process};
     *module_count = 0;
     rdmud_param_read(table, COUNT, "btl");
     bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);

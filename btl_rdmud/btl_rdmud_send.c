@@ -28,7 +28,7 @@ static destination_t destination_in_context(destination_t usual, const void *hea
     uint16_t communicator = rdmud_ob1_index(header);
     rdmud_name_t name = rdmud_peer_name(usual.peer);
     rdmud_context_t *context =
-        rdmud_attend(rdmud_ob1_is_kept_on_main(name, communicator) ? 0 : communicator);
+        rdmud_claim_context(rdmud_ob1_is_kept_on_main(name, communicator) ? 0 : communicator);
     if (usual.context == context) {
         return usual;
     }
@@ -79,19 +79,19 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
 {
     size_t size = header_size + payload_size;
     destination_t to = destination_of(endpoint, tag, header);
-    rdmud_draft_t draft;
-    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, to.context, to.peer, tag, size))) {
+    rdmud_reservation_t reservation;
+    if (RDMUD_UNLIKELY(!rdmud_reserve(&reservation, to.context, to.peer, tag, size))) {
         /* Sent from a descriptor it completes only when acknowledged, which slows the sender. */
         if (NULL != descriptor) {
             *descriptor = mca_btl_rdmud_alloc(btl, endpoint, order, size, flags);
         }
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
-    rdmud_copy_bytes(draft.bytes, header, header_size);
+    rdmud_copy_bytes(reservation.bytes, header, header_size);
     if (0 != payload_size) {
-        pack(convertor, draft.bytes + header_size, payload_size);
+        pack(convertor, reservation.bytes + header_size, payload_size);
     }
-    rdmud_draft_send(&draft);
+    rdmud_commit(&reservation);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return OPAL_SUCCESS;
 }
@@ -102,13 +102,13 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
     size_t size = pieces[0].length + pieces[1].length;
     /* With MCA_BTL_FLAGS_SEND_INPLACE, ob1 brings here what it would else offer to btl_sendi. */
     bool is_eager = RDMUD_OB1_MATCH == send->tag && mca_btl_rdmud_limits_lists();
-    rdmud_draft_t draft;
+    rdmud_reservation_t reservation;
     if ((size > MCA_BTL_RDMUD_SMALL_SIZE && !is_eager)
-        || !rdmud_draft_begin(&draft, to.context, to.peer, send->tag, size)) {
+        || !rdmud_reserve(&reservation, to.context, to.peer, send->tag, size)) {
         return false;
     }
-    rdmud_send_gather(send, draft.bytes);
-    rdmud_draft_send(&draft);
+    rdmud_send_gather(send, reservation.bytes);
+    rdmud_commit(&reservation);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return true;
 }
@@ -120,7 +120,7 @@ static RDMUD_OUT_OF_LINE void post_once_memory_is_free(destination_t to, rdmud_s
     for (bool is_last = false; !is_last;) {
         is_last = rdmud_now() > deadline;
         rdmud_lock(&to.context->lock);
-        (void) rdmud_progress_unseen(to.context);
+        (void) rdmud_progress_without_delivery(to.context);
         rdmud_unlock(&to.context->lock);
         if (rdmud_post(to.context, to.peer, send)) {
             return;

@@ -18,7 +18,6 @@ librdmud_la_SOURCES = \
     common_rdmud/ompi/params.c common_rdmud/ompi/params.h \
     common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \
     common_rdmud/ompi/typos.c common_rdmud/ompi/typos.h \
-    common_rdmud/runtime/attendance.c common_rdmud/runtime/attendance.h \
     common_rdmud/runtime/context.h \
     common_rdmud/runtime/context_lifecycle.c common_rdmud/runtime/context_lifecycle.h \
     common_rdmud/runtime/departures.c common_rdmud/runtime/departures.h \
@@ -28,6 +27,7 @@ librdmud_la_SOURCES = \
     common_rdmud/runtime/memory.c common_rdmud/runtime/memory.h \
     common_rdmud/runtime/operation.h \
     common_rdmud/runtime/pins.c common_rdmud/runtime/pins.h \
+    common_rdmud/runtime/pollers.c common_rdmud/runtime/pollers.h \
     common_rdmud/runtime/ports.c common_rdmud/runtime/ports.h \
     common_rdmud/runtime/progress.c common_rdmud/runtime/progress.h \
     common_rdmud/runtime/transport.c common_rdmud/runtime/transport.h

@@ -53,7 +53,7 @@ typedef struct mtl_budget {
 } mtl_budget_t;
 
 typedef struct mtl_context {
-    _Alignas(RDMUD_APART) rdmud_lock_t lock;
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
     rdmud_context_t *base;
     mtl_request_queue_t finished;
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* whose rings were full */
@@ -98,9 +98,9 @@ static inline bool mtl_is_plain(void)
 }
 
 /* The context of a communicator, by its id. Needs no lock. */
-static inline mtl_context_t *mtl_attend(uint32_t communicator)
+static inline mtl_context_t *mtl_claim_context(uint32_t communicator)
 {
-    return &mtl_contexts[rdmud_attend(communicator)->index];
+    return &mtl_contexts[rdmud_claim_context(communicator)->index];
 }
 
 /* The helper thread never comes here, so a program with one thread in MPI needs no lock. */

@@ -90,7 +90,7 @@ static inline int poll_context(rdmud_context_t *base)
 
 static int progress(void)
 {
-    return rdmud_poll_attended(poll_context);
+    return rdmud_poll_claimed(poll_context);
 }
 
 /* Peers are added at first use. But any of them may send first, so the engine starts now. */

@@ -36,13 +36,13 @@ static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *me
         peer->context->base->tally.shm_bytes += length;
         return true;
     }
-    rdmud_draft_t draft;
-    if (RDMUD_UNLIKELY(!rdmud_draft_begin(&draft, peer->context->base, peer->network, message->kind,
-                                          length))) {
+    rdmud_reservation_t reservation;
+    if (RDMUD_UNLIKELY(!rdmud_reserve(&reservation, peer->context->base, peer->network,
+                                      message->kind, length))) {
         return false;
     }
-    mtl_message_write(message, draft.bytes);
-    rdmud_draft_send(&draft);
+    mtl_message_write(message, reservation.bytes);
+    rdmud_commit(&reservation);
     return true;
 }
 

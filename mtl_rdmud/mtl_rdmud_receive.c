@@ -87,7 +87,7 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
 {
     (void) mtl;
     rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
-    mtl_receive_start(begin(mtl_attend(pattern.context), request, convertor), pattern);
+    mtl_receive_start(begin(mtl_claim_context(pattern.context), request, convertor), pattern);
     return OMPI_SUCCESS;
 }
 
@@ -127,7 +127,7 @@ static size_t message_length(const unexpected_t *message)
 /* Fills in the status of the earliest match, and removes that if there is a `handle` for it. */
 static bool look(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_message_t *handle)
 {
-    mtl_context_t *context = mtl_attend(pattern.context);
+    mtl_context_t *context = mtl_claim_context(pattern.context);
     mtl_lock(context);
     rdmud_unexpected_t *node = rdmud_match_find_unexpected(&context->matcher, pattern);
     if (NULL != node && MPI_STATUS_IGNORE != status) {
@@ -187,7 +187,7 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
 {
     (void) mtl;
     unexpected_t *message = (*handle)->req_ptr;
-    mtl_context_t *context = mtl_attend(message->node.entry.envelope.context);
+    mtl_context_t *context = mtl_claim_context(message->node.entry.envelope.context);
     OBJ_RELEASE((*handle)->comm); /* the request holds it now */
     ompi_message_return(*handle);
     *handle = MPI_MESSAGE_NULL;

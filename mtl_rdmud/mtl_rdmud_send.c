@@ -20,7 +20,7 @@ static inline outgoing_t describe(ompi_communicator_t *comm, int destination, in
                                   opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
     return (outgoing_t){
-        .context = mtl_attend(RDMUD_CONTEXT_OF(comm)),
+        .context = mtl_claim_context(RDMUD_CONTEXT_OF(comm)),
         .comm = comm,
         .destination = destination,
         .mode = mode,

@@ -56,7 +56,7 @@ enum {
       "Milliseconds at which the back-off between resends stops") \
     X(TIME, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds between the helper thread's checks that the program is making progress. " \
-      "During a long exchange of lone messages they grow up to eightfold") \
+      "During a long ping-pong of small messages they grow up to eightfold") \
     X(SWITCH, shm, 4, "1", (), \
       "MTL: use shared memory within a host. 0 sends that traffic through the port") \
     X(NUMBER, shm_size, 5, "256k", (16 << 10, 1 << 30), \

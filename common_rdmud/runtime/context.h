@@ -13,12 +13,12 @@
 #include <pthread.h>
 
 enum {
-    RDMUD_APART = 128, /* bytes between what different threads write */
+    RDMUD_FALSE_SHARING_SIZE = 128, /* bytes between what different threads write */
 };
 
 /* What the program has done since the helper last looked. */
 typedef enum rdmud_pace {
-    RDMUD_PACE_BRISK,  /* something that may leave work behind: a burst, or a transfer */
+    RDMUD_PACE_BUSY,   /* something that may leave work behind: a burst, or a transfer */
     RDMUD_PACE_CALM,   /* at most lone messages */
     RDMUD_PACE_DOZING, /* the same, and the helper's alarm is more than an interval away */
 } rdmud_pace_t;
@@ -33,15 +33,16 @@ typedef struct rdmud_helper {
 } rdmud_helper_t;
 
 typedef struct rdmud_context {
-    _Alignas(RDMUD_APART) rdmud_lock_t lock; /* guards the engine, links and plain fields */
+    _Alignas(RDMUD_FALSE_SHARING_SIZE)
+        rdmud_lock_t lock; /* guards the engine, links and plain fields */
     int index;
     rdmud_engine_t *engine; /* NULL until the transport starts */
 
     _Atomic rdmud_time_t polled_at; /* by the program, not by the helper */
     atomic_bool is_quiet;           /* nothing is pending, and the helper watches the links */
     atomic_uint skipped_polls;
-    atomic_uint pulse;    /* moves while its attendant is in MPI */
-    rdmud_time_t busy_at; /* when there was last something to do */
+    atomic_uint heartbeat; /* moves while its poller is in MPI */
+    rdmud_time_t busy_at;  /* when there was last something to do */
     unsigned delivery_depth;
     pthread_t deliverer;
     rdmud_helper_t helper;
@@ -52,7 +53,7 @@ typedef struct rdmud_context {
     rdmud_shm_t shm;
     rdmud_tally_t tally;
 
-    _Alignas(RDMUD_APART) _Atomic(const void *) attendant; /* the thread that polls it */
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) _Atomic(const void *) poller; /* the thread that polls it */
     rdmud_open_ports_t open;
 } rdmud_context_t;
 

@@ -42,7 +42,7 @@ static bool is_idle_everywhere(rdmud_name_t name)
 
 /* Returns false if it must be tried again. The components go first, since they point to the peers.
  */
-static bool remove_process(rdmud_name_t name)
+static bool remove_everywhere(rdmud_name_t name)
 {
     const opal_proc_t *proc = is_idle_everywhere(name) ? rdmud_proc_of(name) : NULL;
     if (NULL == proc) {
@@ -50,7 +50,7 @@ static bool remove_process(rdmud_name_t name)
     }
     for (int role = 0; role < RDMUD_ROLE_COUNT; role++) {
         const rdmud_client_t *client = &rdmud_transport.clients[role];
-        if (NULL != client->let_go_of && !client->let_go_of(proc)) {
+        if (NULL != client->remove_process && !client->remove_process(proc)) {
             return false;
         }
     }
@@ -86,7 +86,7 @@ static int remove_due(void)
     while (NULL != waiting.queue.head && waiting.queue.head->due <= now) {
         departure_t *departure = waiting.queue.head;
         RDMUD_QUEUE_POP(&waiting.queue);
-        if (remove_process(departure->name)) {
+        if (remove_everywhere(departure->name)) {
             rdmud_log(RDMUD_LOG_PEERS, "rank %u of another job has finalized, and is removed",
                       (uint32_t) departure->name);
             has_removed = true;

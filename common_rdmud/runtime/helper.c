@@ -31,7 +31,7 @@ static void set_alarm(const rdmud_context_t *context, rdmud_time_t when)
     (void) timerfd_settime(context->helper.timer, TFD_TIMER_ABSTIME, &alarm, NULL);
 }
 
-int rdmud_progress_unseen(rdmud_context_t *context)
+int rdmud_progress_without_delivery(rdmud_context_t *context)
 {
     rdmud_time_t now = rdmud_now();
     int arrivals = rdmud_engine_poll(context->engine, true, now);
@@ -100,7 +100,7 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     arm_links(context, false, waits);
     /* More may be waiting behind a batch, and it would not show on the descriptors. */
     rdmud_time_t deadline =
-        0 != rdmud_progress_unseen(context) ? 0 : rdmud_engine_deadline(context->engine);
+        0 != rdmud_progress_without_delivery(context) ? 0 : rdmud_engine_deadline(context->engine);
     rdmud_time_t next_look = rdmud_now() + interval();
     if (lacks_wake_up(waits)) {
         deadline = RDMUD_MIN(deadline, next_look);
@@ -123,7 +123,7 @@ static bool spare_link_calls(const waits_t *waits)
 static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, rdmud_time_t now)
 {
     rdmud_pace_t calm = RDMUD_PACE_CALM;
-    if (RDMUD_PACE_BRISK == atomic_exchange(&context->helper.pace, calm)) {
+    if (RDMUD_PACE_BUSY == atomic_exchange(&context->helper.pace, calm)) {
         calm_since = now;
     }
     rdmud_time_t pause = RDMUD_MIN((now - calm_since) / CALM_PER_PAUSE, LONGEST_PAUSE * interval());
@@ -139,7 +139,7 @@ static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, 
 
 void rdmud_helper_end_calm(rdmud_context_t *context)
 {
-    if (RDMUD_PACE_DOZING == atomic_exchange(&context->helper.pace, RDMUD_PACE_BRISK)) {
+    if (RDMUD_PACE_DOZING == atomic_exchange(&context->helper.pace, RDMUD_PACE_BUSY)) {
         set_alarm(context, rdmud_now() + interval());
     }
 }
@@ -155,7 +155,7 @@ static void *run(void *argument)
             waits.count = waits.always_count;
             calm_since = stand_by(context, calm_since, now);
         } else {
-            atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
+            atomic_store(&context->helper.pace, RDMUD_PACE_BUSY);
             take_charge(context, &waits);
         }
         /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
@@ -166,7 +166,7 @@ static void *run(void *argument)
     }
 }
 
-void rdmud_helper_rouse(rdmud_context_t *context)
+void rdmud_helper_wake(rdmud_context_t *context)
 {
     context->helper.is_dormant = false;
     set_alarm(context, rdmud_now() + interval());
@@ -202,7 +202,7 @@ void rdmud_helper_stop(rdmud_context_t *context)
         set_alarm(context, 0);
         (void) pthread_join(context->helper.thread, NULL);
         (void) close(context->helper.timer);
-        atomic_store(&context->helper.pace, RDMUD_PACE_BRISK);
+        atomic_store(&context->helper.pace, RDMUD_PACE_BUSY);
         context->helper.is_running = false;
     }
 }

@@ -17,11 +17,11 @@ int rdmud_helper_start(rdmud_context_t *context);
 void rdmud_helper_stop(rdmud_context_t *context);
 
 /* Ends its dormancy. The caller holds the lock. */
-void rdmud_helper_rouse(rdmud_context_t *context);
+void rdmud_helper_wake(rdmud_context_t *context);
 
 /* One round of progress that takes no events; returns the number of arrivals.
  * The caller holds the lock. */
-int rdmud_progress_unseen(rdmud_context_t *context);
+int rdmud_progress_without_delivery(rdmud_context_t *context);
 
 /* The slow half of the next function. */
 void rdmud_helper_end_calm(rdmud_context_t *context);
@@ -29,7 +29,7 @@ void rdmud_helper_end_calm(rdmud_context_t *context);
 /* Has the helper look in within an interval, however long it has had nothing to do. */
 static inline void rdmud_helper_expect_work(rdmud_context_t *context)
 {
-    if (RDMUD_UNLIKELY(RDMUD_PACE_BRISK != atomic_load(&context->helper.pace))) {
+    if (RDMUD_UNLIKELY(RDMUD_PACE_BUSY != atomic_load(&context->helper.pace))) {
         rdmud_helper_end_calm(context);
     }
 }

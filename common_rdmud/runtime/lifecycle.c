@@ -148,7 +148,7 @@ static int connect_once(rdmud_context_t *context, const rdmud_contact_t *contact
         (void) nanosleep(&pause, NULL);
         pause.tv_nsec = RDMUD_MIN(pause.tv_nsec + pause.tv_nsec / 4, (long) RDMUD_MILLISECOND);
         rdmud_lock(&context->lock);
-        (void) rdmud_progress_unseen(context);
+        (void) rdmud_progress_without_delivery(context);
     }
     *link = 0 == error ? rdmud_peer_way(*peer).link : NULL;
     rdmud_unlock(&context->lock);
@@ -157,8 +157,8 @@ static int connect_once(rdmud_context_t *context, const rdmud_contact_t *contact
 
 /* On RoCE there is no route while either port is down. Unasked, another BTL may have one. Once that
  * wait has been in vain, the peers that follow are not waited for. */
-static int connect_patiently(rdmud_context_t *context, const opal_proc_t *proc,
-                             const rdmud_contact_t *contact, rdmud_peer_t **peer)
+static int connect_with_retries(rdmud_context_t *context, const opal_proc_t *proc,
+                                const rdmud_contact_t *contact, rdmud_peer_t **peer)
 {
     static atomic_bool has_given_up;
     const struct timespec pause = {.tv_nsec = 100 * RDMUD_MILLISECOND};
@@ -195,7 +195,7 @@ rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_
         return NULL;
     }
     rdmud_peer_t *peer = NULL;
-    int error = connect_patiently(context, proc, &contact, &peer);
+    int error = connect_with_retries(context, proc, &contact, &peer);
     if (0 != error) {
         rdmud_explain_no_route(context, proc, contact.paths, error);
         return NULL;

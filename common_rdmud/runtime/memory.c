@@ -45,7 +45,7 @@ void rdmud_memory_deregister(rdmud_memory_t *memory)
         is_withdrawn =
             NULL == context->engine || rdmud_region_withdraw(context->engine, &memory->region);
         if (!is_withdrawn) { /* an ack will spare the copy for which memory was short */
-            (void) rdmud_progress_unseen(context);
+            (void) rdmud_progress_without_delivery(context);
         }
         rdmud_unlock(&context->lock);
     }

@@ -171,5 +171,5 @@ int rdmud_context_progress(rdmud_context_t *context)
 
 int rdmud_progress(void)
 {
-    return rdmud_poll_attended(rdmud_context_progress);
+    return rdmud_poll_claimed(rdmud_context_progress);
 }

@@ -2,9 +2,9 @@
 #ifndef RDMUD_PROGRESS_H
 #define RDMUD_PROGRESS_H
 
-#include "common_rdmud/runtime/attendance.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/operation.h"
+#include "common_rdmud/runtime/pollers.h"
 #include "core/send/fast_send.h"
 
 /* Each returns the number of things that happened. The second is for opal_progress. */
@@ -17,56 +17,59 @@ static inline void rdmud_leave_busy(rdmud_context_t *context, rdmud_time_t now)
     context->busy_at = now;
     atomic_store_explicit(&context->is_quiet, false, memory_order_relaxed);
     if (RDMUD_UNLIKELY(context->helper.is_dormant)) {
-        rdmud_helper_rouse(context);
+        rdmud_helper_wake(context);
     }
     rdmud_unlock(&context->lock);
 }
 
 /* A copied message that is being written. */
-typedef struct rdmud_draft {
+typedef struct rdmud_reservation {
     rdmud_context_t *context;
     rdmud_peer_t *peer;
     uint8_t *bytes;
     rdmud_time_t now;
     rdmud_time_t lap;
-    bool is_lone;
-} rdmud_draft_t;
+    bool is_fast;
+} rdmud_reservation_t;
 
-/* As rdmud_send_reserve. On success the caller holds the lock until rdmud_draft_send. */
-static RDMUD_IN_LINE bool rdmud_draft_begin(rdmud_draft_t *draft, rdmud_context_t *context,
-                                            rdmud_peer_t *peer, uint16_t tag, size_t length)
+/* As rdmud_send_reserve. On success the caller holds the lock until rdmud_commit. */
+static RDMUD_IN_LINE bool rdmud_reserve(rdmud_reservation_t *reservation, rdmud_context_t *context,
+                                        rdmud_peer_t *peer, uint16_t tag, size_t length)
 {
     rdmud_lock(&context->lock);
-    draft->context = context;
-    draft->peer = peer;
-    draft->now = rdmud_now();
-    draft->bytes = rdmud_fast_reserve(context->engine, peer->flow, tag, length, draft->now);
-    draft->is_lone = NULL != draft->bytes;
-    if (!draft->is_lone) {
+    reservation->context = context;
+    reservation->peer = peer;
+    reservation->now = rdmud_now();
+    reservation->bytes =
+        rdmud_fast_reserve(context->engine, peer->flow, tag, length, reservation->now);
+    reservation->is_fast = NULL != reservation->bytes;
+    if (!reservation->is_fast) {
         rdmud_helper_expect_work(context);
-        draft->bytes = rdmud_send_reserve(context->engine, peer, tag, length, draft->now);
+        reservation->bytes =
+            rdmud_send_reserve(context->engine, peer, tag, length, reservation->now);
     }
-    draft->lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, draft->now);
-    if (RDMUD_UNLIKELY(NULL == draft->bytes)) {
-        rdmud_leave_busy(context, draft->now);
+    reservation->lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, reservation->now);
+    if (RDMUD_UNLIKELY(NULL == reservation->bytes)) {
+        rdmud_leave_busy(context, reservation->now);
         return false;
     }
     return true;
 }
 
-static RDMUD_IN_LINE void rdmud_draft_send(const rdmud_draft_t *draft)
+static RDMUD_IN_LINE void rdmud_commit(const rdmud_reservation_t *reservation)
 {
-    rdmud_context_t *context = draft->context;
-    rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, draft->lap);
-    bool has_room = RDMUD_LIKELY(draft->is_lone)
-                        ? rdmud_fast_commit(context->engine, draft->peer->flow, draft->now)
-                        : rdmud_send_commit(context->engine, draft->peer, draft->now);
+    rdmud_context_t *context = reservation->context;
+    rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, reservation->lap);
+    bool has_room =
+        RDMUD_LIKELY(reservation->is_fast)
+            ? rdmud_fast_commit(context->engine, reservation->peer->flow, reservation->now)
+            : rdmud_send_commit(context->engine, reservation->peer, reservation->now);
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_transmit, lap);
     if (RDMUD_UNLIKELY(!has_room)) {
         /* A program that only sends never polls, and would never see the acks. */
-        (void) rdmud_progress_unseen(context);
+        (void) rdmud_progress_without_delivery(context);
     }
-    rdmud_leave_busy(context, draft->now);
+    rdmud_leave_busy(context, reservation->now);
 }
 
 /* As rdmud_send_post. */

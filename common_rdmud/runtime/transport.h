@@ -26,7 +26,7 @@ typedef struct rdmud_client {
 
     /* A process has finalized, and its peers are about to be freed in every context. Drops every
      * pointer to them, or returns false to be asked again later. */
-    bool (*let_go_of)(const opal_proc_t *proc);
+    bool (*remove_process)(const opal_proc_t *proc);
 } rdmud_client_t;
 
 typedef struct rdmud_transport {

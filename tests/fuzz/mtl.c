@@ -134,7 +134,7 @@ int rdmud_context_progress(rdmud_context_t *context)
     return 0;
 }
 
-int rdmud_progress_unseen(rdmud_context_t *context)
+int rdmud_progress_without_delivery(rdmud_context_t *context)
 {
     return rdmud_context_progress(context);
 }

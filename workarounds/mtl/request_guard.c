@@ -10,7 +10,7 @@ typedef void (*completion_t)(mca_mtl_request_t *request);
 
 /* What is under way, by the hash of its request: that may be reused before a call returns. */
 typedef struct slot {
-    _Alignas(RDMUD_APART) atomic_int completions;
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) atomic_int completions;
     atomic_int frees;
 } slot_t;
 
