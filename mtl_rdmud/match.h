@@ -60,7 +60,7 @@ static inline bool rdmud_matches(rdmud_envelope_t pattern, rdmud_envelope_t enve
 {
     return (RDMUD_ANY_TAG == pattern.tag ? envelope.tag >= 0 : pattern.tag == envelope.tag)
            && (pattern.source == envelope.source || RDMUD_ANY_SOURCE == pattern.source)
-           && pattern.context == envelope.context;
+           && pattern.cid == envelope.cid;
 }
 
 /* Returns whether the indexes need attention. */

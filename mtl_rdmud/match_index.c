@@ -38,7 +38,7 @@ static inline rdmud_match_entry_t **bucket_of(const rdmud_match_index_t *index,
                                               rdmud_match_key_t key)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = key.context_and_source * odd;
+    uint64_t hash = key.cid_and_source * odd;
     hash = (hash ^ hash >> 32 ^ key.tag >> index->bits) * odd;
     hash = (hash ^ hash >> 32) * odd;
     return &index->buckets[((hash >> 32) + key.tag) & (bucket_count(index) - 1)];
@@ -52,7 +52,7 @@ static inline rdmud_match_entry_t **place_of(const rdmud_match_index_t *index,
     for (; NULL != *place; place = after_group(index, *place)) {
         rdmud_match_key_t other = key_of(index, *place);
         ++*index->steps;
-        if (other.tag == key.tag && other.context_and_source == key.context_and_source) {
+        if (other.tag == key.tag && other.cid_and_source == key.cid_and_source) {
             break;
         }
     }

@@ -14,7 +14,7 @@ enum {
 
 /* What a message is matched by. A pattern is an envelope that may hold wildcards. */
 typedef struct rdmud_envelope {
-    uint32_t context;
+    uint32_t cid;
     int32_t source;
     int32_t tag;
 } rdmud_envelope_t;
@@ -28,7 +28,7 @@ enum {
 
 /* An envelope in two whole registers. Compilers pass the other form through memory, and stall. */
 typedef struct rdmud_match_key {
-    uint64_t context_and_source;
+    uint64_t cid_and_source;
     uint64_t tag;
 } rdmud_match_key_t;
 
@@ -66,7 +66,7 @@ static inline rdmud_match_key_t rdmud_match_key(rdmud_envelope_t envelope, unsig
 {
     uint32_t source = (uint32_t) envelope.source | (wildcards & RDMUD_WILD_SOURCE ? UINT32_MAX : 0);
     uint32_t tag = (uint32_t) envelope.tag | (wildcards & RDMUD_WILD_TAG ? UINT32_MAX : 0);
-    return (rdmud_match_key_t){(uint64_t) envelope.context << 32 | source, tag};
+    return (rdmud_match_key_t){(uint64_t) envelope.cid << 32 | source, tag};
 }
 
 /* Returns false if there is no memory. The index adds the work that it does to `*steps`. */

@@ -4,7 +4,7 @@
 
 mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 int mtl_context_count;
-bool mtl_has_plain_settings;
+bool mtl_settings_allow_fast_path;
 mca_pml_base_module_t mtl_pml;
 
 void mtl_reject(mtl_kind_t kind)

@@ -30,7 +30,7 @@ typedef struct mtl_request {
     mtl_data_t data;
     struct mtl_request *next; /* among the finished, or among its peer's streams */
     struct mtl_context *context;
-    uint32_t holds; /* it is finished when the last is let go */
+    uint32_t references; /* it is finished when the last is let go */
 
     /* For a rendezvous */
     struct mtl_peer *peer;
@@ -65,7 +65,7 @@ typedef struct mtl_context {
     struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */
     struct mtl_peer *vacant; /* places in those, of peers that were removed */
     opal_hash_table_t local; /* by name, those that are not reached through the engine */
-    opal_hash_table_t named; /* requests that a peer's message may name, by id */
+    opal_hash_table_t by_id; /* requests that a peer's message may name, by id */
     uint64_t last_serial;
 } mtl_context_t;
 
@@ -74,8 +74,8 @@ typedef struct mtl_context {
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 extern int mtl_context_count;
-extern bool mtl_has_plain_settings;   /* one context, and no sizes to report */
-extern mca_pml_base_module_t mtl_pml; /* as it was before we took over some of its calls */
+extern bool mtl_settings_allow_fast_path; /* one context, and no sizes to report */
+extern mca_pml_base_module_t mtl_pml;     /* as it was before we took over some of its calls */
 #pragma GCC visibility pop
 
 /* Each ends the job. */
@@ -92,9 +92,9 @@ static inline void *mtl_allocate(size_t bytes)
 }
 
 /* Whether the shortest paths may be taken. A later session can bring threads. */
-static inline bool mtl_is_plain(void)
+static inline bool mtl_fast_path_is_open(void)
 {
-    return mtl_has_plain_settings && !opal_using_threads();
+    return mtl_settings_allow_fast_path && !opal_using_threads();
 }
 
 /* The context of a communicator, by its id. Needs no lock. */
@@ -127,20 +127,20 @@ static inline void mtl_unlock(mtl_context_t *context)
 }
 
 /* A request starts with one hold. */
-static inline void mtl_let_go(mtl_request_t *request)
+static inline void mtl_request_release(mtl_request_t *request)
 {
-    if (0 == --request->holds) {
+    if (0 == --request->references) {
         RDMUD_QUEUE_PUSH(&request->context->finished, request);
     }
 }
 
 /* Takes a head off the front of a message from a peer. */
-static inline void mtl_take_head(mtl_kind_t kind, mtl_data_t *message, void *head, size_t size)
+static inline void mtl_take_header(mtl_kind_t kind, mtl_data_t *message, void *header, size_t size)
 {
     if (RDMUD_UNLIKELY(message->length < size)) {
         mtl_reject(kind);
     }
-    memcpy(head, message->bytes, size);
+    memcpy(header, message->bytes, size);
     *message = mtl_data_after(message, size);
 }
 

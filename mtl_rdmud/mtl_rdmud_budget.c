@@ -19,7 +19,7 @@ static void tell(mtl_peer_t *peer, mtl_kind_t kind)
 {
     rdmud_name_t name = rdmud_name_of(OPAL_PROC_MY_NAME);
     peer->is_throttled = MTL_THROTTLE == kind;
-    mtl_path_send(peer, &(mtl_message_t){.kind = kind, .head = {&name, sizeof(name)}}, NULL);
+    mtl_path_send(peer, &(mtl_message_t){.kind = kind, .header = {&name, sizeof(name)}}, NULL);
 }
 
 void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender)
@@ -62,6 +62,6 @@ void mtl_budget_watch(mtl_context_t *context)
 void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message)
 {
     rdmud_name_t receiver = 0;
-    mtl_take_head(kind, &message, &receiver, sizeof(receiver));
+    mtl_take_header(kind, &message, &receiver, sizeof(receiver));
     mtl_peer_named(context, receiver)->throttles_us = MTL_THROTTLE == kind;
 }

@@ -20,16 +20,16 @@ static bool has_started;
 static inline void dispatch(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message,
                             const rdmud_peer_t *sender)
 {
-    if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_ANNOUNCE == kind)) {
+    if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_RTS == kind)) {
         rdmud_envelope_t envelope;
-        mtl_take_head(kind, &message, &envelope, sizeof(envelope));
+        mtl_take_header(kind, &message, &envelope, sizeof(envelope));
         mtl_receive_arrival(context, kind, envelope, message, sender);
     } else if (MTL_DONE == kind) {
         mtl_rendezvous_take_done(context, message);
     } else if (MTL_CHUNK == kind) {
         mtl_rendezvous_take_chunk(context, message);
-    } else if (MTL_PULL == kind) {
-        mtl_rendezvous_take_pull(context, message);
+    } else if (MTL_CTS == kind) {
+        mtl_rendezvous_take_cts(context, message);
     } else if (MTL_THROTTLE == kind || MTL_RESUME == kind) {
         mtl_budget_obey(context, kind, message);
     } else {
@@ -47,8 +47,8 @@ static RDMUD_OUT_OF_LINE void take_message(rdmud_context_t *base, const rdmud_ev
 
 static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
 {
-    if (!mtl_is_plain() || MTL_EAGER != event->tag
-        || !mtl_receive_plainly(event->data, event->length)) {
+    if (!mtl_fast_path_is_open() || MTL_EAGER != event->tag
+        || !mtl_receive_fast(event->data, event->length)) {
         take_message(base, event);
     }
 }
@@ -106,7 +106,7 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     has_started = true;
     rdmud_transport_start();
     mtl_pml_take_over();
-    mtl_has_plain_settings = 1 == mtl_context_count && !rdmud_usage_is_wanted();
+    mtl_settings_allow_fast_path = 1 == mtl_context_count && !rdmud_usage_is_wanted();
     return opal_progress_register(progress);
 }
 
@@ -134,7 +134,7 @@ static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
     for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + mtl_context_count;
          context++) {
         mtl_lock(context);
-        mtl_receive_forget(context, RDMUD_CONTEXT_OF(comm));
+        mtl_receive_forget(context, RDMUD_CID_OF(comm));
         mtl_unlock(context);
     }
     return OMPI_SUCCESS;
@@ -145,7 +145,7 @@ static void warn_of_unfinished_sends(void)
 {
     unsigned long count = 0;
     for (int i = 0; i < mtl_context_count; i++) {
-        count += opal_hash_table_get_size(&mtl_contexts[i].named) + mtl_contexts[i].queued_sends;
+        count += opal_hash_table_get_size(&mtl_contexts[i].by_id) + mtl_contexts[i].queued_sends;
     }
     if (0 != count && !rdmud_finalize_had_fence()) {
         RDMUD_HELP("mtl-unfinished", count);
@@ -167,7 +167,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         mtl_receive_discard(context);
         mtl_peers_discard(context);
         OBJ_DESTRUCT(&context->local);
-        OBJ_DESTRUCT(&context->named);
+        OBJ_DESTRUCT(&context->by_id);
     }
     mtl_bypass_finish();
     return OMPI_SUCCESS;
@@ -202,7 +202,7 @@ mca_mtl_base_module_t *mtl_module_start(void)
             .base = &rdmud_transport.contexts[i],
             .budget.limit = (size_t) (mtl_params.unexpected_budget / mtl_context_count)};
         make_table(&mtl_contexts[i].local);
-        make_table(&mtl_contexts[i].named);
+        make_table(&mtl_contexts[i].by_id);
     }
     return &mtl_module;
 }

@@ -12,55 +12,55 @@ enum {
 };
 
 /* A message that could not be copied at once. Contiguous data stays where it is. */
-typedef struct mtl_parcel {
+typedef struct mtl_pending_send {
     rdmud_send_t send;
-    struct mtl_parcel *next;
+    struct mtl_pending_send *next;
     mtl_peer_t *peer;
     mtl_request_t *request;
     size_t packed_bytes; /* its part of the context's */
     uint8_t bytes[];
-} mtl_parcel_t;
+} mtl_pending_send_t;
 
 /* Takes up to `length` bytes of the message's data, from `offset` on. */
-static mtl_parcel_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, size_t offset,
-                          size_t length, mtl_request_t *request)
+static mtl_pending_send_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, size_t offset,
+                                size_t length, mtl_request_t *request)
 {
     const mtl_data_t *data = &message->data;
-    size_t head_length = message->head.length;
-    mtl_parcel_t *parcel =
-        mtl_allocate(sizeof(*parcel) + head_length + (NULL == data->convertor ? 0 : length));
-    *parcel = (mtl_parcel_t){
-        .send = {.pieces = {{parcel->bytes, head_length}},
+    size_t header_length = message->header.length;
+    mtl_pending_send_t *pending =
+        mtl_allocate(sizeof(*pending) + header_length + (NULL == data->convertor ? 0 : length));
+    *pending = (mtl_pending_send_t){
+        .send = {.pieces = {{pending->bytes, header_length}},
                  .tag = message->kind,
                  .lane = MTL_CHUNK == message->kind ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED},
         .peer = peer,
         .request = request};
-    memcpy(parcel->bytes, message->head.base, head_length);
+    memcpy(pending->bytes, message->header.base, header_length);
     if (NULL != data->convertor) {
-        uint8_t *packed = parcel->bytes + head_length;
-        parcel->send.pieces[1] =
+        uint8_t *packed = pending->bytes + header_length;
+        pending->send.pieces[1] =
             (rdmud_piece_t){packed, mtl_data_read(data, offset, packed, length)};
     } else if (0 != length) {
-        parcel->send.pieces[1] = (rdmud_piece_t){data->bytes + offset, length};
+        pending->send.pieces[1] = (rdmud_piece_t){data->bytes + offset, length};
     }
     if (NULL != request) {
-        request->holds++;
+        request->references++;
     }
-    return parcel;
+    return pending;
 }
 
-static void finish(mtl_parcel_t *parcel)
+static void finish(mtl_pending_send_t *pending)
 {
-    if (NULL != parcel->request) {
-        mtl_let_go(parcel->request);
+    if (NULL != pending->request) {
+        mtl_request_release(pending->request);
     }
-    free(parcel);
+    free(pending);
 }
 
-static void post(mtl_parcel_t *parcel)
+static void post(mtl_pending_send_t *pending)
 {
-    if (!rdmud_post(parcel->peer->context->base, parcel->peer->network, &parcel->send)) {
-        mtl_out_of_memory(sizeof(*parcel));
+    if (!rdmud_post(pending->peer->context->base, pending->peer->network, &pending->send)) {
+        mtl_out_of_memory(sizeof(*pending));
     }
 }
 
@@ -75,36 +75,36 @@ static void block(mtl_peer_t *peer)
 
 void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t *request)
 {
-    if (!(NULL != request && mtl_path_borrows(peer, &message->data))
+    if (!(NULL != request && mtl_path_sends_in_place(peer, &message->data))
         && mtl_path_try(peer, message)) {
         return;
     }
-    mtl_parcel_t *parcel = wrap(peer, message, 0, message->data.length, request);
+    mtl_pending_send_t *pending = wrap(peer, message, 0, message->data.length, request);
     if (NULL != peer->shm) {
-        RDMUD_QUEUE_PUSH(&mtl_neighbour_of(peer)->backlog, parcel);
+        RDMUD_QUEUE_PUSH(&mtl_neighbour_of(peer)->backlog, pending);
         peer->context->queued_sends++;
         block(peer);
     } else {
-        post(parcel);
+        post(pending);
     }
 }
 
 /* Each of the next two sends a chunk and returns its bytes of data, or 0 if it must wait. A chunk
  * may go beyond what is wanted, since a convertor does not cut elements. */
 
-static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const mtl_chunk_t *head)
+static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const mtl_chunk_t *header)
 {
     size_t most = RDMUD_MIN(RING_CHUNK, peer->shm->ring.bytes / 8);
     size_t length = RDMUD_MIN(most, send->data.length - send->offset);
-    uint8_t *place = rdmud_shm_reserve(peer->shm, sizeof(*head) + length);
+    uint8_t *place = rdmud_shm_reserve(peer->shm, sizeof(*header) + length);
     if (NULL == place) {
         block(peer);
         return 0;
     }
-    memcpy(place, head, sizeof(*head));
-    length = mtl_data_read(&send->data, send->offset, place + sizeof(*head), length);
-    rdmud_shm_commit(peer->shm, sizeof(*head) + length, MTL_CHUNK);
-    peer->context->base->tally.shm_bytes += sizeof(*head) + length;
+    memcpy(place, header, sizeof(*header));
+    length = mtl_data_read(&send->data, send->offset, place + sizeof(*header), length);
+    rdmud_shm_commit(peer->shm, sizeof(*header) + length, MTL_CHUNK);
+    peer->context->base->tally.shm_bytes += sizeof(*header) + length;
     return length;
 }
 
@@ -123,20 +123,20 @@ static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
     return RDMUD_MIN(share, NETWORK_CHUNK);
 }
 
-static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *head)
+static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *header)
 {
     size_t most = CHUNKS_PER_PEER == peer->chunks_out ? 0 : longest_chunk(peer, &send->data);
     if (0 == most) {
         return 0;
     }
-    mtl_message_t message = {MTL_CHUNK, {head, sizeof(*head)}, send->data};
-    mtl_parcel_t *parcel =
+    mtl_message_t message = {MTL_CHUNK, {header, sizeof(*header)}, send->data};
+    mtl_pending_send_t *pending =
         wrap(peer, &message, send->offset, RDMUD_MIN(most, send->data.length - send->offset), send);
-    size_t length = parcel->send.pieces[1].length;
-    parcel->packed_bytes = NULL == send->data.convertor ? 0 : length;
-    peer->context->packed_bytes += parcel->packed_bytes;
+    size_t length = pending->send.pieces[1].length;
+    pending->packed_bytes = NULL == send->data.convertor ? 0 : length;
+    peer->context->packed_bytes += pending->packed_bytes;
     peer->chunks_out++;
-    post(parcel);
+    post(pending);
     return length;
 }
 
@@ -144,9 +144,9 @@ static void advance_streams(mtl_peer_t *peer)
 {
     while (NULL != peer->streams.head) {
         mtl_request_t *send = peer->streams.head;
-        mtl_chunk_t head = {.receive_id = send->remote_id, .offset = send->offset};
-        size_t length = NULL != peer->shm ? chunk_by_ring(peer, send, &head)
-                                          : chunk_by_network(peer, send, &head);
+        mtl_chunk_t header = {.receive_id = send->remote_id, .offset = send->offset};
+        size_t length = NULL != peer->shm ? chunk_by_ring(peer, send, &header)
+                                          : chunk_by_network(peer, send, &header);
         if (0 == length) {
             return;
         }
@@ -154,7 +154,7 @@ static void advance_streams(mtl_peer_t *peer)
         if (send->offset >= send->wanted) {
             RDMUD_QUEUE_POP(&peer->streams);
             peer->context->queued_sends--;
-            mtl_let_go(send);
+            mtl_request_release(send);
         }
     }
 }
@@ -171,19 +171,19 @@ static void advance_backlog(mtl_neighbour_t *neighbour)
 {
     mtl_peer_t *peer = neighbour->peer;
     while (NULL != neighbour->backlog.head) {
-        mtl_parcel_t *parcel = neighbour->backlog.head;
-        size_t length = parcel->send.pieces[0].length + parcel->send.pieces[1].length;
+        mtl_pending_send_t *pending = neighbour->backlog.head;
+        size_t length = pending->send.pieces[0].length + pending->send.pieces[1].length;
         uint8_t *place = rdmud_shm_reserve(peer->shm, length);
         if (NULL == place) {
             block(peer);
             return;
         }
-        rdmud_send_gather(&parcel->send, place);
-        rdmud_shm_commit(peer->shm, length, parcel->send.tag);
+        rdmud_send_gather(&pending->send, place);
+        rdmud_shm_commit(peer->shm, length, pending->send.tag);
         peer->context->base->tally.shm_bytes += length;
         RDMUD_QUEUE_POP(&neighbour->backlog);
         peer->context->queued_sends--;
-        finish(parcel);
+        finish(pending);
     }
     advance_streams(peer);
 }
@@ -202,12 +202,12 @@ void mtl_path_retry(mtl_context_t *context)
 
 void mtl_path_sent(rdmud_send_t *send)
 {
-    mtl_parcel_t *parcel = RDMUD_CONTAINER_OF(send, mtl_parcel_t, send);
-    mtl_peer_t *peer = parcel->peer;
+    mtl_pending_send_t *pending = RDMUD_CONTAINER_OF(send, mtl_pending_send_t, send);
+    mtl_peer_t *peer = pending->peer;
     mtl_lock(peer->context);
     peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
-    peer->context->packed_bytes -= parcel->packed_bytes;
-    finish(parcel);
+    peer->context->packed_bytes -= pending->packed_bytes;
+    finish(pending);
     advance_streams(peer);
     mtl_unlock(peer->context);
 }
@@ -215,8 +215,8 @@ void mtl_path_sent(rdmud_send_t *send)
 void mtl_path_discard(mtl_neighbour_t *neighbour)
 {
     while (NULL != neighbour->backlog.head) {
-        mtl_parcel_t *parcel = neighbour->backlog.head;
+        mtl_pending_send_t *pending = neighbour->backlog.head;
         RDMUD_QUEUE_POP(&neighbour->backlog);
-        free(parcel);
+        free(pending);
     }
 }

@@ -5,25 +5,25 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
 enum {
-    MTL_LEAST_BORROWED = 32 << 10 /* bytes */
+    MTL_LEAST_IN_PLACE = 32 << 10 /* bytes */
 };
 
 typedef struct mtl_message {
     mtl_kind_t kind;
-    rdmud_piece_t head;
+    rdmud_piece_t header;
     mtl_data_t data;
 } mtl_message_t;
 
 static RDMUD_IN_LINE void mtl_message_write(const mtl_message_t *message, uint8_t *place)
 {
-    memcpy(place, message->head.base, message->head.length);
-    (void) mtl_data_read(&message->data, 0, place + message->head.length, message->data.length);
+    memcpy(place, message->header.base, message->header.length);
+    (void) mtl_data_read(&message->data, 0, place + message->header.length, message->data.length);
 }
 
 /* Copies the message to where it will arrive from without our help, or returns false. */
 static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
 {
-    size_t length = message->head.length + message->data.length;
+    size_t length = message->header.length + message->data.length;
     if (NULL != peer->shm) {
         uint8_t *place = NULL == mtl_neighbour_of(peer)->backlog.head
                              ? rdmud_shm_reserve(peer->shm, length)
@@ -47,9 +47,9 @@ static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *me
 }
 
 /* Whether a send that has a request anyway is better sent from where it lies, and acknowledged. */
-static inline bool mtl_path_borrows(const mtl_peer_t *peer, const mtl_data_t *data)
+static inline bool mtl_path_sends_in_place(const mtl_peer_t *peer, const mtl_data_t *data)
 {
-    return data->length >= MTL_LEAST_BORROWED && NULL == data->convertor && NULL == peer->shm;
+    return data->length >= MTL_LEAST_IN_PLACE && NULL == data->convertor && NULL == peer->shm;
 }
 
 /* Sends the message now or later, and holds the request, if one is given, until it has left. */

@@ -74,7 +74,7 @@ static bool attach(mtl_peer_t *peer, const opal_proc_t *proc)
     peer->shm = &neighbour->shm;
     peer->eager_limit =
         RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / 8,
-                                               peer->shm->ring.max_length - MTL_LONGEST_HEAD));
+                                               peer->shm->ring.max_length - MTL_LONGEST_HEADER));
     return true;
 }
 
@@ -156,7 +156,7 @@ static bool is_in_use(const mtl_peer_t *peer)
     bool is_named = false;
     uint64_t id = 0;
     mtl_request_t *request = NULL;
-    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->named)
+    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->by_id)
     {
         is_named |= peer == request->peer;
     }

@@ -26,9 +26,9 @@ typedef struct mtl_neighbour {
     rdmud_shm_peer_t shm;
     rdmud_name_t name;
     mtl_peer_t *peer;
-    bool is_blocked;                        /* its ring was full */
-    struct mtl_neighbour *next;             /* in a list while `is_blocked` */
-    RDMUD_QUEUE(struct mtl_parcel) backlog; /* for its ring */
+    bool is_blocked;                              /* its ring was full */
+    struct mtl_neighbour *next;                   /* in a list while `is_blocked` */
+    RDMUD_QUEUE(struct mtl_pending_send) backlog; /* for its ring */
 } mtl_neighbour_t;
 
 static inline mtl_neighbour_t *mtl_neighbour_of(const mtl_peer_t *peer)

@@ -21,13 +21,13 @@ static inline void deliver(mtl_request_t *receive, mtl_kind_t kind, rdmud_envelo
     if (RDMUD_LIKELY(MTL_EAGER == kind)) {
         mtl_set_status(receive, envelope, body.length);
         mtl_data_copy(&receive->data, &body);
-        mtl_let_go(receive);
+        mtl_request_release(receive);
         return;
     }
-    mtl_announcement_t announcement;
-    mtl_take_head(kind, &body, &announcement, sizeof(announcement));
-    mtl_set_status(receive, envelope, announcement.length);
-    mtl_rendezvous_fetch(receive, &announcement, body);
+    mtl_rts_t rts;
+    mtl_take_header(kind, &body, &rts, sizeof(rts));
+    mtl_set_status(receive, envelope, rts.length);
+    mtl_rendezvous_fetch(receive, &rts, body);
 }
 
 void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
@@ -45,7 +45,7 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
     mtl_budget_charge(context, sizeof(*message) + message->length, sender);
 }
 
-static inline void let_go_of(mtl_context_t *context, unexpected_t *message)
+static inline void free_unexpected(mtl_context_t *context, unexpected_t *message)
 {
     mtl_budget_refund(context, sizeof(*message) + message->length);
     free(message);
@@ -56,7 +56,7 @@ static inline void deliver_unexpected(mtl_request_t *receive, unexpected_t *mess
     rdmud_match_mark_unposted(&receive->posted);
     deliver(receive, message->kind, message->node.entry.envelope,
             mtl_data_at(message->body, message->length));
-    let_go_of(receive->context, message);
+    free_unexpected(receive->context, message);
 }
 
 static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_request_t *request,
@@ -65,7 +65,7 @@ static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_reques
     mtl_request_t *receive = (mtl_request_t *) request;
     receive->data = mtl_data_of(convertor);
     receive->context = context;
-    receive->holds = 1;
+    receive->references = 1;
     return receive;
 }
 
@@ -87,7 +87,7 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
 {
     (void) mtl;
     rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
-    mtl_receive_start(begin(mtl_claim_context(pattern.context), request, convertor), pattern);
+    mtl_receive_start(begin(mtl_claim_context(pattern.cid), request, convertor), pattern);
     return OMPI_SUCCESS;
 }
 
@@ -107,7 +107,7 @@ int mtl_receive_cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, i
         mtl_set_status(receive, (rdmud_envelope_t){.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG},
                        0);
         request->ompi_req->req_status._cancelled = true;
-        mtl_let_go(receive);
+        mtl_request_release(receive);
     }
     mtl_unlock(context);
     return OMPI_SUCCESS;
@@ -119,15 +119,15 @@ static size_t message_length(const unexpected_t *message)
         return message->length;
     }
     mtl_data_t body = mtl_data_at(message->body, message->length);
-    mtl_announcement_t announcement;
-    mtl_take_head(message->kind, &body, &announcement, sizeof(announcement));
-    return announcement.length;
+    mtl_rts_t rts;
+    mtl_take_header(message->kind, &body, &rts, sizeof(rts));
+    return rts.length;
 }
 
 /* Fills in the status of the earliest match, and removes that if there is a `handle` for it. */
 static bool look(rdmud_envelope_t pattern, ompi_status_public_t *status, ompi_message_t *handle)
 {
-    mtl_context_t *context = mtl_claim_context(pattern.context);
+    mtl_context_t *context = mtl_claim_context(pattern.cid);
     mtl_lock(context);
     rdmud_unexpected_t *node = rdmud_match_find_unexpected(&context->matcher, pattern);
     if (NULL != node && MPI_STATUS_IGNORE != status) {
@@ -187,7 +187,7 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
 {
     (void) mtl;
     unexpected_t *message = (*handle)->req_ptr;
-    mtl_context_t *context = mtl_claim_context(message->node.entry.envelope.context);
+    mtl_context_t *context = mtl_claim_context(message->node.entry.envelope.cid);
     OBJ_RELEASE((*handle)->comm); /* the request holds it now */
     ompi_message_return(*handle);
     *handle = MPI_MESSAGE_NULL;
@@ -203,10 +203,10 @@ void mtl_receive_forget(mtl_context_t *context, uint32_t communicator)
     for (rdmud_match_entry_t *entry = context->matcher.unexpected.head; NULL != entry;
          entry = next) {
         next = entry->next;
-        if (communicator == entry->envelope.context) {
+        if (communicator == entry->envelope.cid) {
             unexpected_t *message = (unexpected_t *) entry;
             (void) rdmud_match_remove_unexpected(&context->matcher, &message->node);
-            let_go_of(context, message);
+            free_unexpected(context, message);
         }
     }
 }

@@ -6,7 +6,7 @@
 
 #include "ompi/communicator/communicator.h"
 
-/* Matches an MTL_EAGER or MTL_ANNOUNCE, or keeps a copy of it. `body` is what follows the envelope,
+/* Matches an MTL_EAGER or MTL_RTS, or keeps a copy of it. `body` is what follows the envelope,
  * and `sender` is NULL unless it came over the network. */
 void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
                          mtl_data_t body, const rdmud_peer_t *sender);
@@ -33,9 +33,9 @@ static inline void mtl_set_status(mtl_request_t *receive, rdmud_envelope_t envel
     status->_ucount = RDMUD_MIN(length, receive->data.length);
 }
 
-/* While `mtl_is_plain`: completes the oldest receive with an eager message, if that matches and
- * fits. Otherwise returns false, with nothing changed. */
-static RDMUD_IN_LINE bool mtl_receive_plainly(const uint8_t *message, size_t length)
+/* While `mtl_fast_path_is_open`: completes the oldest receive with an eager message, if that
+ * matches and fits. Otherwise returns false, with nothing changed. */
+static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length)
 {
     rdmud_matcher_t *matcher = &mtl_contexts->matcher;
     rdmud_match_entry_t *oldest = matcher->posted.head;
@@ -62,7 +62,7 @@ void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern);
 
 static inline rdmud_envelope_t mtl_pattern_of(const ompi_communicator_t *comm, int source, int tag)
 {
-    return (rdmud_envelope_t){.context = RDMUD_CONTEXT_OF(comm), .source = source, .tag = tag};
+    return (rdmud_envelope_t){.cid = RDMUD_CID_OF(comm), .source = source, .tag = tag};
 }
 
 #endif

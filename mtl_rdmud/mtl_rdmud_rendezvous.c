@@ -22,7 +22,7 @@ static void give_id(mtl_request_t *request, unsigned sort)
 {
     request->id = ++request->context->last_serial << 1 | sort;
     if (OPAL_SUCCESS
-        != opal_hash_table_set_value_uint64(&request->context->named, request->id, request)) {
+        != opal_hash_table_set_value_uint64(&request->context->by_id, request->id, request)) {
         mtl_out_of_memory(sizeof(request->id));
     }
 }
@@ -31,7 +31,7 @@ static mtl_request_t *find(mtl_context_t *context, mtl_kind_t kind, uint64_t id,
 {
     void *request = NULL;
     if (sort != (id & SEND_BIT)
-        || OPAL_SUCCESS != opal_hash_table_get_value_uint64(&context->named, id, &request)) {
+        || OPAL_SUCCESS != opal_hash_table_get_value_uint64(&context->by_id, id, &request)) {
         mtl_reject(kind);
     }
     return request;
@@ -61,15 +61,15 @@ static void end_transfer(mtl_request_t *request)
 static mtl_access_t access_for(const mtl_peer_t *peer, const mtl_data_t *data)
 {
     if (NULL != data->convertor || data->length <= peer->eager_limit || mtl_peer_is_self(peer)) {
-        return MTL_ACCESS_PULL;
+        return MTL_ACCESS_CHUNKS;
     }
     if (NULL != peer->shm) {
-        return 0 != rdmud_params.single_copy ? MTL_ACCESS_SINGLE_COPY : MTL_ACCESS_PULL;
+        return 0 != rdmud_params.single_copy ? MTL_ACCESS_SINGLE_COPY : MTL_ACCESS_CHUNKS;
     }
     return MTL_ACCESS_GET;
 }
 
-void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
+void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data)
 {
     with_data &= !mtl_peer_is_self(peer);
@@ -77,65 +77,63 @@ void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     send->transfer = NULL;
     send->wanted = with_data ? 0 : send->data.length; /* a convertor can be read only once */
     give_id(send, SEND_BIT);
-    mtl_announcement_t announcement = {.sender = rdmud_name_of(OPAL_PROC_MY_NAME),
-                                       .send_id = send->id,
-                                       .length = send->data.length,
-                                       .access = with_data ? MTL_ACCESS_INLINE
-                                                           : access_for(peer, &send->data),
-                                       .address = (uintptr_t) send->data.bytes};
-    if (MTL_ACCESS_GET == announcement.access) {
+    mtl_rts_t rts = {.sender = rdmud_name_of(OPAL_PROC_MY_NAME),
+                     .send_id = send->id,
+                     .length = send->data.length,
+                     .access = with_data ? MTL_ACCESS_INLINE : access_for(peer, &send->data),
+                     .address = (uintptr_t) send->data.bytes};
+    if (MTL_ACCESS_GET == rts.access) {
         begin_transfer(send, send->data.length, RDMUD_ACCESS_REMOTE_READ);
-        announcement.handle = send->transfer->memory.region.handle;
+        rts.handle = send->transfer->memory.region.handle;
     }
     if (mtl_peer_is_self(peer)) {
-        mtl_receive_arrival(peer->context, MTL_ANNOUNCE, envelope,
-                            mtl_data_at(&announcement, sizeof(announcement)), NULL);
+        mtl_receive_arrival(peer->context, MTL_RTS, envelope, mtl_data_at(&rts, sizeof(rts)), NULL);
         return;
     }
-    uint8_t head[MTL_LONGEST_HEAD];
-    memcpy(head, &envelope, sizeof(envelope));
-    memcpy(head + sizeof(envelope), &announcement, sizeof(announcement));
+    uint8_t header[MTL_LONGEST_HEADER];
+    memcpy(header, &envelope, sizeof(envelope));
+    memcpy(header + sizeof(envelope), &rts, sizeof(rts));
     mtl_message_t message = {
-        MTL_ANNOUNCE, {head, sizeof(head)}, with_data ? send->data : mtl_data_at(NULL, 0)};
+        MTL_RTS, {header, sizeof(header)}, with_data ? send->data : mtl_data_at(NULL, 0)};
     mtl_path_send(peer, &message, send);
 }
 
-/* A send is named once: by MTL_PULL, by MTL_DONE, or by a receive of this process. */
+/* A send is named once: by MTL_CTS, by MTL_DONE, or by a receive of this process. */
 static mtl_request_t *claim_send(mtl_context_t *context, mtl_kind_t kind, uint64_t id)
 {
     mtl_request_t *send = find(context, kind, id, SEND_BIT);
-    (void) opal_hash_table_remove_value_uint64(&context->named, id);
+    (void) opal_hash_table_remove_value_uint64(&context->by_id, id);
     end_transfer(send);
     return send;
 }
 
-void mtl_rendezvous_take_pull(mtl_context_t *context, mtl_data_t message)
+void mtl_rendezvous_take_cts(mtl_context_t *context, mtl_data_t message)
 {
-    mtl_pull_t pull;
-    mtl_take_head(MTL_PULL, &message, &pull, sizeof(pull));
-    mtl_request_t *send = claim_send(context, MTL_PULL, pull.send_id);
-    if (0 == pull.length || pull.length > send->wanted || mtl_peer_is_self(send->peer)) {
-        mtl_reject(MTL_PULL);
+    mtl_cts_t cts;
+    mtl_take_header(MTL_CTS, &message, &cts, sizeof(cts));
+    mtl_request_t *send = claim_send(context, MTL_CTS, cts.send_id);
+    if (0 == cts.length || cts.length > send->wanted || mtl_peer_is_self(send->peer)) {
+        mtl_reject(MTL_CTS);
     }
-    send->remote_id = pull.receive_id;
-    send->wanted = pull.length;
+    send->remote_id = cts.receive_id;
+    send->wanted = cts.length;
     mtl_path_stream(send->peer, send);
 }
 
 void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message)
 {
     uint64_t id = 0;
-    mtl_take_head(MTL_DONE, &message, &id, sizeof(id));
-    mtl_let_go(claim_send(context, MTL_DONE, id));
+    mtl_take_header(MTL_DONE, &message, &id, sizeof(id));
+    mtl_request_release(claim_send(context, MTL_DONE, id));
 }
 
 /* The receiver's side */
 
 static void release_sender(mtl_request_t *receive)
 {
-    mtl_message_t done = {.kind = MTL_DONE, .head = {&receive->remote_id, sizeof(uint64_t)}};
+    mtl_message_t done = {.kind = MTL_DONE, .header = {&receive->remote_id, sizeof(uint64_t)}};
     mtl_path_send(receive->peer, &done, receive);
-    mtl_let_go(receive);
+    mtl_request_release(receive);
 }
 
 static void on_got(rdmud_operation_t *get)
@@ -148,15 +146,15 @@ static void on_got(rdmud_operation_t *get)
     mtl_unlock(context);
 }
 
-static void start_get(mtl_request_t *receive, const mtl_announcement_t *announcement)
+static void start_get(mtl_request_t *receive, const mtl_rts_t *rts)
 {
     begin_transfer(receive, receive->wanted, RDMUD_ACCESS_LOCAL_WRITE);
     mtl_transfer_t *transfer = receive->transfer;
     transfer->get = (rdmud_operation_t){.rma = {.kind = RDMUD_RMA_GET,
                                                 .local = receive->data.bytes,
                                                 .local_region = &transfer->memory.region,
-                                                .remote = announcement->address,
-                                                .handle = announcement->handle,
+                                                .remote = rts->address,
+                                                .handle = rts->handle,
                                                 .length = receive->wanted},
                                         .context = receive->context->base,
                                         .peer = receive->peer->network,
@@ -167,7 +165,7 @@ static void start_get(mtl_request_t *receive, const mtl_announcement_t *announce
 }
 
 /* The kernel also refuses some memory, such as a device's, that the ring can carry. */
-static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *announcement)
+static bool copy_singly(const mtl_request_t *receive, const mtl_rts_t *rts)
 {
     rdmud_shm_peer_t *shm = receive->peer->shm;
     if (NULL == shm || 0 == rdmud_params.single_copy) {
@@ -175,7 +173,7 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *
     }
     bool was_refused = 0 != shm->refusal;
     rdmud_shm_copy_t outcome =
-        rdmud_shm_read(shm, receive->data.bytes, announcement->address, receive->wanted);
+        rdmud_shm_read(shm, receive->data.bytes, rts->address, receive->wanted);
     if (RDMUD_SHM_FORBIDDEN == outcome && !was_refused) {
         char cause[RDMUD_TEXT_SIZE];
         rdmud_shm_explain_refusal(shm, cause);
@@ -185,55 +183,53 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_announcement_t *
     return RDMUD_SHM_COPIED == outcome;
 }
 
-static void start_pull(mtl_request_t *receive)
+static void send_cts(mtl_request_t *receive)
 {
     mtl_note_usage(receive->peer, RDMUD_PROTOCOL_PULL, receive->wanted);
     give_id(receive, 0);
     receive->offset = 0;
-    mtl_pull_t pull = {receive->remote_id, receive->id, receive->wanted};
-    mtl_path_send(receive->peer, &(mtl_message_t){.kind = MTL_PULL, .head = {&pull, sizeof(pull)}},
+    mtl_cts_t cts = {receive->remote_id, receive->id, receive->wanted};
+    mtl_path_send(receive->peer, &(mtl_message_t){.kind = MTL_CTS, .header = {&cts, sizeof(cts)}},
                   NULL);
 }
 
-void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *announcement,
-                          mtl_data_t rest)
+void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data_t rest)
 {
-    receive->peer = mtl_peer_named(receive->context, announcement->sender);
-    receive->remote_id = announcement->send_id;
-    receive->wanted = RDMUD_MIN(announcement->length, receive->data.length);
-    uint64_t access = announcement->access;
+    receive->peer = mtl_peer_named(receive->context, rts->sender);
+    receive->remote_id = rts->send_id;
+    receive->wanted = RDMUD_MIN(rts->length, receive->data.length);
+    uint64_t access = rts->access;
     bool is_contiguous = NULL == receive->data.convertor;
-    if (rest.length != (MTL_ACCESS_INLINE == access ? announcement->length : 0)) {
-        mtl_reject(MTL_ANNOUNCE);
+    if (rest.length != (MTL_ACCESS_INLINE == access ? rts->length : 0)) {
+        mtl_reject(MTL_RTS);
     }
     if (mtl_peer_is_self(receive->peer)) {
-        mtl_request_t *send = claim_send(receive->context, MTL_ANNOUNCE, announcement->send_id);
+        mtl_request_t *send = claim_send(receive->context, MTL_RTS, rts->send_id);
         if (!mtl_peer_is_self(send->peer)) {
-            mtl_reject(MTL_ANNOUNCE);
+            mtl_reject(MTL_RTS);
         }
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         mtl_data_copy(&receive->data, &send->data);
-        mtl_let_go(send);
-        mtl_let_go(receive);
+        mtl_request_release(send);
+        mtl_request_release(receive);
     } else if (MTL_ACCESS_INLINE == access || 0 == receive->wanted) {
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SYNCHRONOUS, receive->wanted);
         mtl_data_copy(&receive->data, &rest);
         release_sender(receive);
     } else if (MTL_ACCESS_GET == access && is_contiguous) {
-        start_get(receive, announcement);
-    } else if (MTL_ACCESS_SINGLE_COPY == access && is_contiguous
-               && copy_singly(receive, announcement)) {
+        start_get(receive, rts);
+    } else if (MTL_ACCESS_SINGLE_COPY == access && is_contiguous && copy_singly(receive, rts)) {
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         release_sender(receive);
     } else {
-        start_pull(receive);
+        send_cts(receive);
     }
 }
 
 void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message)
 {
     mtl_chunk_t chunk;
-    mtl_take_head(MTL_CHUNK, &message, &chunk, sizeof(chunk));
+    mtl_take_header(MTL_CHUNK, &message, &chunk, sizeof(chunk));
     mtl_request_t *receive = find(context, MTL_CHUNK, chunk.receive_id, 0);
     if (chunk.offset != receive->offset) {
         mtl_reject(MTL_CHUNK);
@@ -241,7 +237,7 @@ void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message)
     mtl_data_write(&receive->data, receive->offset, message.bytes, message.length);
     receive->offset += message.length;
     if (receive->offset >= receive->wanted) {
-        (void) opal_hash_table_remove_value_uint64(&context->named, receive->id);
-        mtl_let_go(receive);
+        (void) opal_hash_table_remove_value_uint64(&context->by_id, receive->id);
+        mtl_request_release(receive);
     }
 }

@@ -5,15 +5,14 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
 /* Starts a send. With `with_data`, only its completion waits for the match. */
-void mtl_rendezvous_announce(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
+void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data);
 
 /* Gets the data for a receive that has matched. `rest` is what followed the announcement. */
-void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_announcement_t *announcement,
-                          mtl_data_t rest);
+void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data_t rest);
 
 /* Each acts on a message of its kind. */
-void mtl_rendezvous_take_pull(mtl_context_t *context, mtl_data_t message);
+void mtl_rendezvous_take_cts(mtl_context_t *context, mtl_data_t message);
 void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message);
 void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message);
 

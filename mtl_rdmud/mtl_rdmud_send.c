@@ -20,11 +20,11 @@ static inline outgoing_t describe(ompi_communicator_t *comm, int destination, in
                                   opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
     return (outgoing_t){
-        .context = mtl_claim_context(RDMUD_CONTEXT_OF(comm)),
+        .context = mtl_claim_context(RDMUD_CID_OF(comm)),
         .comm = comm,
         .destination = destination,
         .mode = mode,
-        .envelope = {.context = RDMUD_CONTEXT_OF(comm), .source = comm->c_my_rank, .tag = tag},
+        .envelope = {.cid = RDMUD_CID_OF(comm), .source = comm->c_my_rank, .tag = tag},
         .data = mtl_data_of(convertor)};
 }
 
@@ -71,7 +71,7 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
 {
     mtl_context_t *context = send->context = out->context;
     send->data = out->data;
-    send->holds = 1;
+    send->references = 1;
     mtl_lock(context);
     mtl_peer_t *peer = mtl_peer_of(context, out->comm, out->destination);
     bool is_small = out->data.length <= peer->eager_limit;
@@ -79,12 +79,12 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
     context->base->tally.envelope_sends += is_held_back ? 1 : 0;
     if (!is_small || is_held_back || MCA_PML_BASE_SEND_SYNCHRONOUS == out->mode
         || mtl_peer_is_self(peer)) {
-        mtl_rendezvous_announce(peer, out->envelope, send, is_small && !is_held_back);
+        mtl_rendezvous_send_rts(peer, out->envelope, send, is_small && !is_held_back);
     } else {
         mtl_message_t message = eager_message(out);
         mtl_note_usage(peer, RDMUD_PROTOCOL_EAGER, out->data.length);
         mtl_path_send(peer, &message, send);
-        mtl_let_go(send);
+        mtl_request_release(send);
     }
     mtl_unlock(context);
 }
@@ -111,7 +111,7 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int dest
     outgoing_t out = describe(comm, destination, tag, convertor, mode);
     ((mtl_request_t *) request)->context = out.context;
     rdmud_match_mark_unposted(&((mtl_request_t *) request)->posted);
-    bool is_short = out.data.length < MTL_LEAST_BORROWED || MCA_PML_BASE_SEND_BUFFERED == mode
+    bool is_short = out.data.length < MTL_LEAST_IN_PLACE || MCA_PML_BASE_SEND_BUFFERED == mode
                     || MTL_SEND_PERSISTENT_BUFFERED == mode;
     if (is_short && send_at_once(&out)) {
         request->completion_callback(request);

@@ -15,9 +15,10 @@ enum {
 /* Adds the sending functions to the module. */
 void mtl_send_offer(mca_mtl_base_module_t *module);
 
-/* While mtl_is_plain: sends contiguous data eagerly if nothing is in its way, or returns false. */
-static RDMUD_IN_LINE bool mtl_send_plainly(ompi_communicator_t *comm, int destination, int tag,
-                                           mtl_data_t data)
+/* While mtl_fast_path_is_open: sends contiguous data eagerly if nothing is in its way, or returns
+ * false. */
+static RDMUD_IN_LINE bool mtl_send_fast(ompi_communicator_t *comm, int destination, int tag,
+                                        mtl_data_t data)
 {
     mtl_peer_t *peer =
         ompi_comm_peer_lookup(comm, destination)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
@@ -31,7 +32,7 @@ static RDMUD_IN_LINE bool mtl_send_plainly(ompi_communicator_t *comm, int destin
             return false;
         }
     }
-    rdmud_envelope_t envelope = {RDMUD_CONTEXT_OF(comm), comm->c_my_rank, tag};
+    rdmud_envelope_t envelope = {RDMUD_CID_OF(comm), comm->c_my_rank, tag};
     return mtl_path_try(peer, &(mtl_message_t){MTL_EAGER, {&envelope, sizeof(envelope)}, data});
 }
 

@@ -9,8 +9,8 @@
 
 typedef enum mtl_kind {
     MTL_EAGER = RDMUD_FIRST_MTL_TAG, /* an rdmud_envelope_t, then the whole message */
-    MTL_ANNOUNCE,                    /* an rdmud_envelope_t and an mtl_announcement_t */
-    MTL_PULL,                        /* an mtl_pull_t */
+    MTL_RTS,                         /* an rdmud_envelope_t and an mtl_rts_t */
+    MTL_CTS,                         /* an mtl_cts_t */
     MTL_CHUNK,                       /* an mtl_chunk_t, then data */
     MTL_DONE,                        /* a send's id: it is matched, and its data has been taken */
     MTL_THROTTLE,                    /* the receiver's name: it wants only announcements */
@@ -19,27 +19,27 @@ typedef enum mtl_kind {
 
 /* How the data of an announced message can be had. Pulling always works. */
 typedef enum mtl_access {
-    MTL_ACCESS_PULL,
+    MTL_ACCESS_CHUNKS,
     MTL_ACCESS_INLINE,      /* it follows the announcement */
     MTL_ACCESS_SINGLE_COPY, /* at `address` */
     MTL_ACCESS_GET,         /* at `address`, with `handle` */
 } mtl_access_t;
 
-typedef struct mtl_announcement {
+typedef struct mtl_rts {
     rdmud_name_t sender;
     uint64_t send_id;
     uint64_t length;
     uint64_t access; /* an mtl_access_t */
     uint64_t address;
     rdmud_handle_t handle;
-} mtl_announcement_t;
+} mtl_rts_t;
 
 /* Asks for chunks that cover the first `length` bytes, which is not 0. */
-typedef struct mtl_pull {
+typedef struct mtl_cts {
     uint64_t send_id;
     uint64_t receive_id;
     uint64_t length;
-} mtl_pull_t;
+} mtl_cts_t;
 
 typedef struct mtl_chunk {
     uint64_t receive_id;
@@ -47,7 +47,7 @@ typedef struct mtl_chunk {
 } mtl_chunk_t;
 
 enum {
-    MTL_LONGEST_HEAD = sizeof(rdmud_envelope_t) + sizeof(mtl_announcement_t)
+    MTL_LONGEST_HEADER = sizeof(rdmud_envelope_t) + sizeof(mtl_rts_t)
 };
 
 #endif

@@ -15,12 +15,12 @@
 #if OPAL_MAJOR_VERSION >= 5
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_3_0
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
-#    define RDMUD_CONTEXT_OF(comm) ((uint32_t) (comm)->c_index)
+#    define RDMUD_CID_OF(comm) ((uint32_t) (comm)->c_index)
 #    define RDMUD_MTL_INIT_EXTRA , __attribute__((unused)) bool *accelerator_support
 #else
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_1_0
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION 0
-#    define RDMUD_CONTEXT_OF(comm) ((comm)->c_contextid)
+#    define RDMUD_CID_OF(comm) ((comm)->c_contextid)
 #    define RDMUD_MTL_INIT_EXTRA
 #endif
 

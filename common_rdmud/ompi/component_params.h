@@ -18,7 +18,7 @@ enum {
     X(NUMBER, eager_limit, 4, "64k", (MCA_BTL_RDMUD_SMALL_SIZE, RDMUD_MAX_MESSAGE), \
       "Largest message, in bytes with its header, that is sent before its receive is posted") \
     X(NUMBER, rndv_eager_limit, 4, "32k", (0, RDMUD_MAX_MESSAGE), \
-      "Bytes of a larger message that go along with its announcement; eager_limit caps it") \
+      "Bytes of a larger message that go along with its RTS; eager_limit caps it") \
     X(NUMBER, max_send_size, 4, "120k", (MCA_BTL_RDMUD_SMALL_SIZE, RDMUD_MAX_MESSAGE), \
       "Bytes in each fragment of the rest of such a message") \
     X(NUMBER, exclusivity, 7, "1000", (0, INT_MAX), \

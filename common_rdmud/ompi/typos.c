@@ -91,7 +91,7 @@ static size_t distance(const char *typed, size_t length, const char *meant)
 /* A name in lower case, cut at the word that is most like "rdmud". */
 typedef struct parts {
     char text[RDMUD_TYPO_NAME_SIZE];
-    size_t head_length;
+    size_t header_length;
     size_t edits; /* from that word to "rdmud" */
     const char *tail;
 } parts_t;
@@ -104,7 +104,7 @@ static void split(const char *name, parts_t *parts)
         *letter =
             (char) (isalnum((unsigned char) *letter) ? tolower((unsigned char) *letter) : '_');
     }
-    parts->head_length = 0;
+    parts->header_length = 0;
     parts->edits = SIZE_MAX;
     parts->tail = text;
     for (const char *word = text; '\0' != *word; word++) {
@@ -113,7 +113,7 @@ static void split(const char *name, parts_t *parts)
         bool starts_word = is_exact || word == text || '_' == word[-1];
         size_t edits = starts_word ? distance(word, length, OURS) : SIZE_MAX;
         if (edits < parts->edits) {
-            parts->head_length = (size_t) (word - text);
+            parts->header_length = (size_t) (word - text);
             parts->edits = edits;
             parts->tail = word + length + strspn(word + length, "_");
         }
@@ -144,7 +144,7 @@ bool rdmud_is_typo(const char *name, char likely[RDMUD_TYPO_NAME_SIZE])
     /* The nearest name wins, and then the nearest prefix under which it exists. */
     size_t best = SIZE_MAX;
     for (const struct family *family = families; family < families_end; family++) {
-        size_t head_edits = distance(parts.text, parts.head_length, family->framework);
+        size_t head_edits = distance(parts.text, parts.header_length, family->framework);
         for (const char *const *known = family->names; NULL != *known; known++) {
             size_t edits = unlikeness(parts.tail, *known);
             if (SIZE_MAX != edits && edits * RDMUD_TYPO_NAME_SIZE + head_edits < best) {

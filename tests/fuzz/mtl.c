@@ -270,38 +270,39 @@ static void do_finish_get(fuzz_input_t *input)
 }
 
 /* Writes a head that might be right, and returns its size. */
-static size_t draw_head(fuzz_input_t *input, mtl_kind_t kind, uint8_t *head, size_t *data_length)
+static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
+                          size_t *data_length)
 {
     uint8_t bits = fuzz_byte(input);
     rdmud_envelope_t envelope = {.source = bits % RANKS, .tag = bits / 128};
     rdmud_name_t name = rdmud_name_of(procs[bits % RANKS].super.proc_name);
     uint64_t id = (mtl_contexts->last_serial - fuzz_scaled(input, 2)) << 1;
     uint64_t length = *data_length;
-    mtl_announcement_t announcement = {name, id | 1, length, bits / 16 % 4, 0, {0}};
+    mtl_rts_t rts = {name, id | 1, length, bits / 16 % 4, 0, {0}};
     bool has_data = MTL_EAGER == kind || MTL_CHUNK == kind
-                    || (MTL_ANNOUNCE == kind && MTL_ACCESS_INLINE == announcement.access);
+                    || (MTL_RTS == kind && MTL_ACCESS_INLINE == rts.access);
     *data_length = has_data ? length : 0;
-    uint8_t *end = head;
-    if (MTL_EAGER == kind || MTL_ANNOUNCE == kind) {
+    uint8_t *end = header;
+    if (MTL_EAGER == kind || MTL_RTS == kind) {
         end = mempcpy(end, &envelope, sizeof(envelope));
     }
-    if (MTL_ANNOUNCE == kind) {
-        end = mempcpy(end, &announcement, sizeof(announcement));
-    } else if (MTL_PULL == kind) {
-        end = mempcpy(end, &(mtl_pull_t){id | 1, 2, length}, sizeof(mtl_pull_t));
+    if (MTL_RTS == kind) {
+        end = mempcpy(end, &rts, sizeof(rts));
+    } else if (MTL_CTS == kind) {
+        end = mempcpy(end, &(mtl_cts_t){id | 1, 2, length}, sizeof(mtl_cts_t));
     } else if (MTL_CHUNK == kind) {
         end = mempcpy(end, &(mtl_chunk_t){id, bits % 4 * length}, sizeof(mtl_chunk_t));
     } else if (MTL_EAGER != kind) {
         end = mempcpy(end, &(uint64_t){MTL_DONE == kind ? id | 1 : name}, sizeof(uint64_t));
     }
-    return (size_t) (end - head);
+    return (size_t) (end - header);
 }
 
 static void arrive(fuzz_input_t *input, mtl_kind_t kind)
 {
-    uint8_t bytes[MTL_LONGEST_HEAD + (1 << LENGTH_BITS)] = {0};
+    uint8_t bytes[MTL_LONGEST_HEADER + (1 << LENGTH_BITS)] = {0};
     size_t length = fuzz_scaled(input, LENGTH_BITS);
-    size_t head_size = draw_head(input, kind, bytes, &length);
+    size_t head_size = draw_header(input, kind, bytes, &length);
     length += head_size;
     uint8_t how = fuzz_byte(input);
     if (0 == how % 4) {
@@ -361,7 +362,7 @@ void fuzz_one(fuzz_input_t *input)
     fuzz_neighbour_start(rdmud_main_context(), bits / 32 % (RDMUD_SHM_FAILED + 1));
     mtl_module_start();
     FUZZ_CHECK(OMPI_SUCCESS == mtl_module.mtl_add_procs(&mtl_module, 0, NULL));
-    mtl_has_plain_settings = 0 != (bits & 2);
+    mtl_settings_allow_fast_path = 0 != (bits & 2);
     const char *topic = fuzz_catch_fatal(play, input);
     FUZZ_CHECK(NULL == topic || 0 == strcmp(topic, "mtl-bad-message")
                || 0 == strcmp(topic, "mtl-unreachable"));

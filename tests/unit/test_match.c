@@ -36,7 +36,7 @@ typedef struct trial {
 
 static bool model_matches(rdmud_envelope_t pattern, rdmud_envelope_t envelope)
 {
-    if (pattern.context != envelope.context) {
+    if (pattern.cid != envelope.cid) {
         return false;
     }
     if (-1 != pattern.source && pattern.source != envelope.source) {
@@ -63,7 +63,7 @@ static rdmud_envelope_t draw_envelope(trial_t *trial)
 {
     sim_random_t *random = &trial->random;
     int32_t tag = (int32_t) (sim_between(random, 0, trial->tags) * trial->tag_stride);
-    return (rdmud_envelope_t){.context = (uint32_t) -sim_between(random, 0, trial->contexts),
+    return (rdmud_envelope_t){.cid = (uint32_t) -sim_between(random, 0, trial->contexts),
                               .source = (int32_t) sim_between(random, 0, trial->sources),
                               .tag = sim_chance(random, 0.2) ? -1 - tag : tag};
 }
@@ -210,7 +210,7 @@ typedef struct workload {
 static rdmud_envelope_t envelope_of(const workload_t *workload, uint32_t i)
 {
     int32_t key = (int32_t) (i % workload->keys);
-    return (rdmud_envelope_t){workload->step.context * key, workload->step.source * key,
+    return (rdmud_envelope_t){workload->step.cid * key, workload->step.source * key,
                               workload->step.tag * key};
 }
 

@@ -17,7 +17,7 @@ typedef struct receive {
     mtl_request_t mtl;
     /* It has been completed or freed, and goes back after the other. As in pml/cm, no lock guards
      * this: only a request from before a session brought threads could need one. */
-    bool is_half_over;
+    bool is_completed_or_freed;
 } receive_t;
 
 static opal_free_list_t receives;
@@ -25,7 +25,7 @@ static bool has_receives;
 
 static inline bool suits(const ompi_datatype_t *type)
 {
-    return 0 != (type->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS) && mtl_is_plain();
+    return 0 != (type->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS) && mtl_fast_path_is_open();
 }
 
 static inline mtl_data_t data_of(const void *buffer, size_t count, const ompi_datatype_t *type)
@@ -44,7 +44,7 @@ static int bypass_send(const void *buffer, size_t count, ompi_datatype_t *type, 
                        int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     if (RDMUD_LIKELY(is_ordinary(mode) && suits(type)
-                     && mtl_send_plainly(comm, destination, tag, data_of(buffer, count, type)))) {
+                     && mtl_send_fast(comm, destination, tag, data_of(buffer, count, type)))) {
         return OMPI_SUCCESS;
     }
     return mtl_pml.pml_send(buffer, count, type, destination, tag, mode, comm);
@@ -55,8 +55,8 @@ static int bypass_isend(const void *buffer, size_t count, ompi_datatype_t *type,
                         ompi_request_t **request)
 {
     mtl_data_t data = data_of(buffer, count, type);
-    if (RDMUD_LIKELY(is_ordinary(mode) && suits(type) && data.length < MTL_LEAST_BORROWED
-                     && mtl_send_plainly(comm, destination, tag, data))) {
+    if (RDMUD_LIKELY(is_ordinary(mode) && suits(type) && data.length < MTL_LEAST_IN_PLACE
+                     && mtl_send_fast(comm, destination, tag, data))) {
         *request = &ompi_request_empty;
         return OMPI_SUCCESS;
     }
@@ -74,10 +74,10 @@ static inline void recycle(receive_t *receive)
 static void complete_receive(mca_mtl_request_t *request)
 {
     receive_t *receive = RDMUD_CONTAINER_OF(request, receive_t, mtl.super);
-    if (RDMUD_UNLIKELY(receive->is_half_over)) {
+    if (RDMUD_UNLIKELY(receive->is_completed_or_freed)) {
         recycle(receive);
     } else {
-        receive->is_half_over = true;
+        receive->is_completed_or_freed = true;
         (void) ompi_request_complete(&receive->super, true);
     }
 }
@@ -86,10 +86,10 @@ static int free_receive(ompi_request_t **request)
 {
     receive_t *receive = (receive_t *) *request;
     *request = MPI_REQUEST_NULL;
-    if (RDMUD_LIKELY(receive->is_half_over)) {
+    if (RDMUD_LIKELY(receive->is_completed_or_freed)) {
         recycle(receive);
     } else {
-        receive->is_half_over = true;
+        receive->is_completed_or_freed = true;
     }
     return OMPI_SUCCESS;
 }
@@ -128,11 +128,11 @@ static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_data
     receive->super.req_complete_cb = NULL;
     receive->super.req_status.MPI_ERROR = MPI_SUCCESS; /* read even while it is pending */
     receive->super.req_status._cancelled = false;
-    receive->is_half_over = false;
+    receive->is_completed_or_freed = false;
     mtl_data_t data = data_of(buffer, count, type);
     receive->mtl.data.bytes = data.bytes;
     receive->mtl.data.length = data.length;
-    receive->mtl.holds = 1;
+    receive->mtl.references = 1;
     rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
     if (RDMUD_LIKELY(NULL == mtl_contexts->matcher.unexpected.head)) {
         rdmud_match_add_posted(&mtl_contexts->matcher, &receive->mtl.posted, pattern);
