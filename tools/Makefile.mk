@@ -22,7 +22,7 @@ tools_rdmud_info_LDADD = libtools.la
 tools_rdmud_check_SOURCES = \
     common_rdmud/ompi/compat.c \
     tools/check.c \
-    tools/station.c tools/station.h \
+    tools/prober.c tools/prober.h \
     tools/team.c tools/team.h \
     tools/trial.c tools/trial.h
 tools_rdmud_check_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)

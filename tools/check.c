@@ -39,7 +39,7 @@ typedef struct check {
     bool every_rank;
     rdmud_team_t team;
     rdmud_survey_t survey;
-    rdmud_station_t station;
+    rdmud_prober_t prober;
     rdmud_cluster_t cluster;
     int self; /* among the hosts; -1 for a rank that only keeps in step */
 } check_t;
@@ -78,7 +78,7 @@ static void describe_host(check_t *check, rdmud_host_t *host)
         return;
     }
     rdmud_survey_take(&check->survey, params);
-    rdmud_station_open(&check->station, &check->survey, host);
+    rdmud_prober_open(&check->prober, &check->survey, host);
     host->uses_adapter = check->survey.uses_adapter;
     note_problem(&check->survey, host);
 }
@@ -143,14 +143,14 @@ static bool can_begin(const check_t *check)
     return cluster->host_count >= 2;
 }
 
-static void serve(void *station)
+static void serve(void *prober)
 {
-    rdmud_station_serve(station);
+    rdmud_prober_serve(prober);
 }
 
 static void serve_until_all_are_done(check_t *check)
 {
-    rdmud_team_meet(check->self < 0 ? NULL : serve, &check->station);
+    rdmud_team_meet(check->self < 0 ? NULL : serve, &check->prober);
 }
 
 /* The partners take turns, so that neither disturbs the other's figures. */
@@ -160,7 +160,7 @@ static void run_round(check_t *check, int round)
     int partner = self < 0 ? self : rdmud_round_partner(check->cluster.host_count, round, self);
     for (int turn = 0; turn < 2; turn++) {
         if (0 == turn ? self < partner : self > partner) {
-            rdmud_trial_measure(&check->station, partner, check->timeout);
+            rdmud_trial_measure(&check->prober, partner, check->timeout);
         }
         serve_until_all_are_done(check);
     }
@@ -174,11 +174,11 @@ static void run_trials(check_t *check)
         warnx("%d hosts; finding out which ports reach each other", check->cluster.host_count);
     }
     if (check->self >= 0) {
-        rdmud_station_connect(&check->station, &check->cluster, check->self);
+        rdmud_prober_connect(&check->prober, &check->cluster, check->self);
     }
     serve_until_all_are_done(check);
     if (check->self >= 0) {
-        rdmud_trial_greet_all(&check->station, check->timeout);
+        rdmud_trial_greet_all(&check->prober, check->timeout);
     }
     serve_until_all_are_done(check);
     double start = rdmud_seconds_now();
@@ -236,12 +236,12 @@ static int run(check_t *check)
     check->team = rdmud_team_join();
     introduce_hosts(check);
     if (can_begin(check)) {
-        const rdmud_paths_t *paths = &check->station.paths;
+        const rdmud_paths_t *paths = &check->prober.paths;
         run_trials(check);
         rdmud_team_share("rdmud.paths", paths->items, paths->count * sizeof(rdmud_path_t));
         status = 0 == check->team.rank ? report(check) : status;
     }
-    rdmud_station_close(&check->station);
+    rdmud_prober_close(&check->prober);
     rdmud_survey_close(&check->survey);
     free(check->cluster.hosts);
     rdmud_team_leave();

@@ -20,45 +20,43 @@ static const double ping_seconds = 0.02;
 static const double stream_seconds = 0.05;
 
 typedef struct trial {
-    rdmud_station_t *station;
+    rdmud_prober_t *prober;
     rdmud_channel_t *channel;
     double timeout;
     bool fell_silent; /* the remaining steps then end at once */
 } trial_t;
 
 /* Returns false if no path is left to greet. */
-static bool greet_silent(rdmud_station_t *station, double deadline)
+static bool greet_silent(rdmud_prober_t *prober, double deadline)
 {
     bool any = false;
-    for (int i = 0; i < station->paths.count; i++) {
+    for (int i = 0; i < prober->paths.count; i++) {
         /* Each host starts elsewhere, so that none is greeted by all at once. */
-        int64_t start =
-            (int64_t) station->paths.count * station->self / station->cluster->host_count;
-        rdmud_channel_t *channel = &station->channels[(start + i) % station->paths.count];
+        int64_t start = (int64_t) prober->paths.count * prober->self / prober->cluster->host_count;
+        rdmud_channel_t *channel = &prober->channels[(start + i) % prober->paths.count];
         if (channel->is_routed && !channel->path->answered) {
-            rdmud_station_send(station, channel, RDMUD_PROBE_QUESTION, SMALL, 1, deadline);
-            rdmud_station_serve(station);
+            rdmud_prober_send(prober, channel, RDMUD_PROBE_QUESTION, SMALL, 1, deadline);
+            rdmud_prober_serve(prober);
             any = true;
         }
     }
     return any;
 }
 
-void rdmud_trial_greet_all(rdmud_station_t *station, double timeout)
+void rdmud_trial_greet_all(rdmud_prober_t *prober, double timeout)
 {
     double pause = RDMUD_MIN(timeout / FEWEST_GREETINGS, greet_again_seconds);
-    for (int i = 0; i * pause < timeout && greet_silent(station, rdmud_seconds_now() + pause);
-         i++) {
+    for (int i = 0; i * pause < timeout && greet_silent(prober, rdmud_seconds_now() + pause); i++) {
         for (double end = rdmud_seconds_now() + pause; rdmud_seconds_now() < end;) {
-            rdmud_station_serve(station);
+            rdmud_prober_serve(prober);
         }
     }
 }
 
 static int transmit(const trial_t *trial, rdmud_probe_kind_t kind, uint32_t length, int count)
 {
-    return rdmud_station_send(trial->station, trial->channel, kind, length, count,
-                              rdmud_seconds_now() + trial->timeout);
+    return rdmud_prober_send(trial->prober, trial->channel, kind, length, count,
+                             rdmud_seconds_now() + trial->timeout);
 }
 
 /* Waits for a tally that covers the packet `serial`, asking again whenever none comes. */
@@ -73,7 +71,7 @@ static bool await_tally(trial_t *trial, uint32_t serial)
             transmit(trial, RDMUD_PROBE_QUESTION, SMALL, 1);
             asked = now;
         }
-        rdmud_station_serve(trial->station);
+        rdmud_prober_serve(trial->prober);
     }
     return !trial->fell_silent;
 }
@@ -138,7 +136,7 @@ static void send_stream(trial_t *trial)
 {
     rdmud_channel_t *channel = trial->channel;
     rdmud_path_t *path = channel->path;
-    uint32_t room = trial->station->cluster->hosts[path->peer].ports[path->peer_port].receive_room;
+    uint32_t room = trial->prober->cluster->hosts[path->peer].ports[path->peer_port].receive_room;
     uint32_t window = RDMUD_MIN(room / 2, (uint32_t) WIDEST_WINDOW);
     int batch = (int) RDMUD_MAX(1, window / BATCHES_PER_WINDOW);
     uint32_t lead = window - RDMUD_MIN(window, (uint32_t) batch);
@@ -168,11 +166,11 @@ static void measure_stream(trial_t *trial)
     path->lost = path->sent - RDMUD_MIN(path->sent, tally->streamed);
 }
 
-void rdmud_trial_measure(rdmud_station_t *station, int peer, double timeout)
+void rdmud_trial_measure(rdmud_prober_t *prober, int peer, double timeout)
 {
-    rdmud_paths_t paths = rdmud_paths_to(&station->paths, peer);
+    rdmud_paths_t paths = rdmud_paths_to(&prober->paths, peer);
     for (rdmud_path_t *path = paths.items; path < paths.items + paths.count; path++) {
-        trial_t trial = {station, &station->channels[path - station->paths.items], timeout, false};
+        trial_t trial = {prober, &prober->channels[path - prober->paths.items], timeout, false};
         if (path->answered && trial.channel->is_routed) {
             path->largest = find_largest(&trial);
             path->microseconds = (float) (median_round_trip(&trial) / 2 * 1e6);

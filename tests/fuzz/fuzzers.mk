@@ -44,7 +44,7 @@ $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
 $(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \
     $(rc_test_support) $(verbs_model) $(tests_link_libmodel_la_SOURCES) $(liblink_la_SOURCES))
 $(FUZZ_DIR)/probes: $(call fuzz_objects,tests/fuzz/void.c tools/cluster.c tools/program.c \
-    tools/settings.c tools/station.c)
+    tools/settings.c tools/prober.c)
 
 fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl links probes)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la

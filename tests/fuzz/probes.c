@@ -2,7 +2,7 @@
  * two others. Whatever lacks the token or names no such path must change nothing. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/void.h"
-#include "tools/station.h"
+#include "tools/prober.h"
 
 #include <stdlib.h>
 
@@ -60,15 +60,15 @@ static void serve_one(fuzz_input_t *input, rdmud_link_t *link)
         channels[i] =
             (rdmud_channel_t){.path = &paths[i], .is_routed = 0 != i, .answers = {{RDMUD_MIN_MTU}}};
     }
-    rdmud_station_t station = {.cluster = &(rdmud_cluster_t){.hosts = &host, .host_count = 3},
-                               .paths = {paths, PATHS},
-                               .channels = channels,
-                               .port_count = 1,
-                               .asking = {link},
-                               .answering = {link},
-                               .busiest = link};
+    rdmud_prober_t prober = {.cluster = &(rdmud_cluster_t){.hosts = &host, .host_count = 3},
+                             .paths = {paths, PATHS},
+                             .channels = channels,
+                             .port_count = 1,
+                             .asking = {link},
+                             .answering = {link},
+                             .busiest = link};
     bool counts = forge_arrival(input);
-    rdmud_station_serve(&station);
+    rdmud_prober_serve(&prober);
     bool has_counted = false;
     for (int i = 0; i < PATHS; i++) {
         has_counted |= paths[i].heard || paths[i].answered;

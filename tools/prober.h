@@ -1,7 +1,7 @@
 /* One host's end of the probes: it sends packets on the bare links, and answers those of others.
  * Nothing is resent here, and no call waits for the network beyond its deadline. */
-#ifndef RDMUD_TOOLS_STATION_H
-#define RDMUD_TOOLS_STATION_H
+#ifndef RDMUD_TOOLS_PROBER_H
+#define RDMUD_TOOLS_PROBER_H
 
 #include "tools/cluster.h"
 #include "tools/survey.h"
@@ -42,7 +42,7 @@ typedef struct rdmud_channel {
     rdmud_probe_tally_t ours;
 } rdmud_channel_t;
 
-typedef struct rdmud_station {
+typedef struct rdmud_prober {
     const rdmud_cluster_t *cluster;
     int self;
     rdmud_paths_t paths;
@@ -53,24 +53,24 @@ typedef struct rdmud_station {
     rdmud_link_t *busiest; /* polled far more often than the others */
     unsigned idle_polls;
     double last_traffic;
-} rdmud_station_t;
+} rdmud_prober_t;
 
 /* Seconds on a steady clock. */
 double rdmud_seconds_now(void);
 
 /* Borrows the survey's links, and enters their addresses in `host`. */
-void rdmud_station_open(rdmud_station_t *station, const rdmud_survey_t *survey, rdmud_host_t *host);
+void rdmud_prober_open(rdmud_prober_t *prober, const rdmud_survey_t *survey, rdmud_host_t *host);
 
 /* Plans the paths to the other hosts and finds their routes, which may block. */
-void rdmud_station_connect(rdmud_station_t *station, const rdmud_cluster_t *cluster, int self);
+void rdmud_prober_connect(rdmud_prober_t *prober, const rdmud_cluster_t *cluster, int self);
 
-void rdmud_station_close(rdmud_station_t *station);
+void rdmud_prober_close(rdmud_prober_t *prober);
 
 /* Handles what has arrived. After a lull, sleeps for a millisecond at most. */
-void rdmud_station_serve(rdmud_station_t *station);
+void rdmud_prober_serve(rdmud_prober_t *prober);
 
 /* Sends up to RDMUD_MAX_BATCH packets of `length` bytes, and returns how many left in time. */
-int rdmud_station_send(rdmud_station_t *station, rdmud_channel_t *channel, rdmud_probe_kind_t kind,
-                       uint32_t length, int count, double deadline);
+int rdmud_prober_send(rdmud_prober_t *prober, rdmud_channel_t *channel, rdmud_probe_kind_t kind,
+                      uint32_t length, int count, double deadline);
 
 #endif
