@@ -1,6 +1,6 @@
-/* The BTL: a thin layer between Open MPI's descriptors and the engine's messages.
- * There is one module for each open port, but each is a view of the same engine and reaches every
- * peer. An endpoint is the main context's own peer. */
+/* The BTL is a thin layer between Open MPI's descriptors and the engine's messages. There is one
+ * module for each open port, but all use the same engine and reach every peer. A BTL endpoint is
+ * simply a pointer to the engine's peer in the main context. */
 #ifndef BTL_RDMUD_H
 #define BTL_RDMUD_H
 
@@ -25,7 +25,7 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
                         size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                         mca_btl_base_descriptor_t **descriptor);
 
-/* The engine's client. */
+/* The runtime calls these when a message has arrived, and when a send has finished. */
 void mca_btl_rdmud_on_message(rdmud_context_t *context, const rdmud_event_t *event);
 void mca_btl_rdmud_on_sent(rdmud_send_t *send);
 

@@ -6,18 +6,21 @@ enum {
     MOST_LISTS = 15,
     CACHE_LINE = 64,
     MOST_GROWTH = 4 * RDMUD_MAX_MESSAGE,
-    RESERVE_SIZE = 120 << 10, /* its reader of help files takes 80 KiB */
+    RESERVE_SIZE = 120 << 10, /* Open MPI's reader of help files takes 80 KiB */
 };
 _Static_assert(MCA_BTL_RDMUD_SMALL_SIZE << (MOST_LISTS - 1) >= RDMUD_MAX_MESSAGE, "too few lists");
 
-/* Each holds twice the last, since a program may have any number of copied sends waiting. */
+/* Each list's descriptors are twice as large as those of the list before. A program may have any
+ * number of copied sends waiting, so none should take much more memory than it needs. */
 static struct {
     opal_free_list_t list;
     size_t capacity;
 } lists[MOST_LISTS];
 static int started_lists;
 static size_t largest;
-static void *_Atomic reserve_for_help; /* Open MPI needs memory to say that there is none */
+/* This is freed just before running out of memory is reported, because the report itself needs
+ * memory. */
+static void *_Atomic reserve_for_help;
 
 int mca_btl_rdmud_frags_start(void)
 {
@@ -28,7 +31,8 @@ int mca_btl_rdmud_frags_start(void)
     }
     while (0 == started_lists || lists[started_lists - 1].capacity < largest) {
         int i = started_lists++;
-        /* The smallest stand for all that waits in the program's memory. */
+        /* The list of the smallest descriptors has no limit, because each send that waits in the
+         * program's buffer needs one of them. */
         int most = 0 == i || !mca_btl_rdmud_limits_lists() ? -1 : params->free_list_max;
         int first = most < 0 ? params->free_list_num : RDMUD_MIN(params->free_list_num, most);
         lists[i].capacity = RDMUD_MIN((size_t) MCA_BTL_RDMUD_SMALL_SIZE << i, largest);

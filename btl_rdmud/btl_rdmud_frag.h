@@ -1,8 +1,8 @@
-/* Descriptors, on OPAL free lists whose sizes double.
+/* The BTL's descriptors, kept on OPAL free lists whose sizes double.
  *
- * One with MCA_BTL_DES_FLAGS_PRIORITY is never refused. ob1 would set its send aside and let later
- * ones pass, and after 65,536 of those the receiver would match the wrong message. Bulk fragments
- * carry offsets, so they can wait. */
+ * A descriptor with MCA_BTL_DES_FLAGS_PRIORITY is never refused. ob1 would set that send aside and
+ * let later ones pass it, and after 65,536 of those the receiver would match the wrong message.
+ * Bulk fragments carry their offsets, so they can be refused and sent later. */
 #ifndef BTL_RDMUD_FRAG_H
 #define BTL_RDMUD_FRAG_H
 
@@ -24,7 +24,7 @@ typedef struct mca_btl_rdmud_frag {
 int mca_btl_rdmud_frags_start(void);
 void mca_btl_rdmud_frags_stop(void);
 
-/* Ends the job, for want of so many bytes. */
+/* Ends the job because `size` bytes could not be allocated. */
 __attribute__((noreturn)) void mca_btl_rdmud_out_of_memory(size_t size);
 
 mca_btl_base_descriptor_t *mca_btl_rdmud_alloc(mca_btl_base_module_t *btl,

@@ -1,4 +1,4 @@
-/* A module's life, and its peers. */
+/* Setting up and finalizing a BTL module, and adding and deleting its peers. */
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_rma.h"
 
@@ -40,7 +40,8 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
     return OPAL_SUCCESS;
 }
 
-/* The peer stays: it may still send, or be added again, and its sequence numbers must go on. */
+/* The engine keeps the peer. It may still send or be added again, and then its sequence numbers
+ * must continue. */
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints)
 {
@@ -77,12 +78,14 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_rndv_eager_limit = (size_t) params->rndv_eager_limit,
         .btl_max_send_size = (size_t) params->max_send_size,
         .btl_exclusivity = (uint32_t) params->exclusivity,
-        /* osc/rdma takes the BTL of least latency. Shared memory's would need the target to be in
-           MPI. It passes over a latency of INT_MAX, which not even a tie may lead to. */
+        /* osc/rdma takes the BTL of least latency. Under the MTL that must be ours, because the
+         * shared-memory BTL needs the target to be in MPI. osc/rdma ignores a BTL whose latency is
+         * INT_MAX, so the cap leaves room for giving way in a tie. */
         .btl_latency =
             rdmud_is_named_as_mtl() ? 0 : (uint32_t) RDMUD_MIN(params->latency, INT_MAX / 2),
         .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
-        /* In place, a contiguous send that has to wait needs only the smallest descriptor. */
+        /* With SEND_INPLACE, a contiguous send that has to wait needs only the smallest
+         * descriptor. */
         .btl_flags =
             MCA_BTL_FLAGS_SEND | (mca_btl_rdmud_limits_lists() ? MCA_BTL_FLAGS_SEND_INPLACE : 0),
         .btl_add_procs = add_procs,

@@ -12,8 +12,8 @@
 
 #include <errno.h>
 
-/* osc/rdma keeps no count of its own, and starts one put or get for each contiguous piece. Refused,
- * it makes progress and tries again. */
+/* osc/rdma starts one put or get for each contiguous piece, and does not limit how many are under
+ * way, so the BTL does. When one is refused, osc/rdma makes progress and tries again. */
 enum {
     MOST_ACCESSES = 4096 /* unfinished puts and gets, of all windows and to all peers */
 };
@@ -22,9 +22,11 @@ static atomic_int accesses;
 static bool has_accelerator;
 
 struct mca_btl_base_registration_handle_t {
-    rdmud_memory_t memory; /* a peer's copy ends after the rdmud_handle_t, and may be unaligned */
-    bool is_on_device;     /* then `memory` is empty */
-    bool is_for_receive;   /* of ob1 */
+    /* Open MPI sends peers only the rdmud_handle_t with which this begins, and their copy may be
+     * unaligned. */
+    rdmud_memory_t memory;
+    bool is_on_device;   /* then `memory` is empty */
+    bool is_for_receive; /* it is the buffer of one of ob1's receives */
 };
 
 /* The caller's callback, and its arguments. */
@@ -37,11 +39,12 @@ typedef struct completion {
     void *data;
 } completion_t;
 
-/* Kept in the bytes of a small descriptor, so that it comes from the same free list. */
+/* One put, get or atomic. It is stored in the data area of a small descriptor, so that it needs no
+ * free list of its own. */
 typedef struct request {
     union {
         rdmud_operation_t operation;
-        mca_btl_rdmud_staged_t staged; /* begins with the same */
+        mca_btl_rdmud_staged_t staged; /* begins with an operation too */
     };
     completion_t completion;
     bool hides_own_lock;
@@ -84,7 +87,8 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     bool is_for_receive =
         NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access;
     if (is_for_receive) {
-        access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 adds the other in case we refuse its get */
+        access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 also asks for remote write, which it would need
+                                              only if we refused its get. */
     }
     /* Peers are served by the helper thread, which may not call the accelerator. */
     bool on_device = is_on_device(base, size);
@@ -107,8 +111,9 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     }
     handle->is_on_device = on_device;
     handle->is_for_receive = is_for_receive;
-    /* Refused, ob1 sends the message in fragments. Where no adapter would move it, that is as good,
-     * and unlike a get it respects the end of a receive buffer that is too short. */
+    /* If the registration is refused, ob1 sends the message in fragments. That is just as fast when
+     * no adapter would move the data, and unlike a get it does not overrun a receive buffer that is
+     * too short. */
     if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
         (void) deregister_mem(btl, handle);
         return NULL;
@@ -139,9 +144,10 @@ static void on_done(rdmud_operation_t *operation)
                               &RDMUD_CONTAINER_OF(request, mca_btl_rdmud_frag_t, bytes)->base);
 }
 
-/* ob1's gets are bounded by the program's receives, and ob1 would not try one again but have the
- * message sent in fragments. osc/rdma waits for its atomics, except for those that release a lock,
- * which it may start from a callback. */
+/* Only osc/rdma's puts and gets count towards MOST_ACCESSES. ob1's gets are bounded by the
+ * program's receives, and ob1 would not retry one but have the message sent in fragments. osc/rdma
+ * waits for each of its atomics, except for those that release a lock, which it may start from a
+ * callback. */
 static bool may_be_refused(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
 {
     return rma->kind < RDMUD_RMA_ADD && (NULL == local || !local->is_for_receive);
@@ -158,7 +164,7 @@ static bool needs_staging(const rdmud_rma_t *rma, const mca_btl_base_registratio
 
 static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
 {
-    if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not look */
+    if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not check for that */
         RDMUD_FATAL("window-unreachable");
     }
     bool is_counted = may_be_refused(rma, completion->local_handle);
@@ -221,7 +227,8 @@ static int swap_locally(const rdmud_rma_t *rma, const completion_t *to)
     return OPAL_SUCCESS;
 }
 
-/* osc/rdma does what we refuse under its own lock, by get and put. */
+/* If an atomic is refused as not supported, osc/rdma does it by a get and a put under its own
+ * lock. */
 static int start_atomic(rdmud_rma_t *rma, int flags, const void *remote_handle,
                         const completion_t *completion)
 {

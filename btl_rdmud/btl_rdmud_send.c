@@ -22,7 +22,8 @@ typedef struct destination {
     rdmud_peer_t *peer;
 } destination_t;
 
-/* Any context would deliver any fragment, but a peer and a communicator must stay with one. */
+/* Chooses the context for a fragment that ob1 will match. Any context could deliver it, but all
+ * fragments for one peer and communicator must take the same one to stay in order. */
 static destination_t destination_in_context(destination_t usual, const void *header)
 {
     uint16_t communicator = rdmud_ob1_index(header);
@@ -62,7 +63,8 @@ static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, void *pla
     (void) opal_convertor_pack(convertor, &data, &count, &size);
 }
 
-/* All of the convertor's data: its owner is finished with it afterwards. */
+/* Packs all of the convertor's data. The convertor's position may be left as it was, because its
+ * owner does not use it again. */
 static RDMUD_IN_LINE void pack(opal_convertor_t *convertor, uint8_t *place, size_t size)
 {
     if (size == convertor->local_size && !rdmud_convertor_must_pack(convertor)) {
@@ -81,7 +83,8 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
     destination_t to = destination_of(endpoint, tag, header);
     rdmud_reservation_t reservation;
     if (RDMUD_UNLIKELY(!rdmud_reserve(&reservation, to.context, to.peer, tag, size))) {
-        /* Sent from a descriptor it completes only when acknowledged, which slows the sender. */
+        /* The caller will send from a descriptor instead. That send completes only when it is
+         * acknowledged, which slows the sender down. */
         if (NULL != descriptor) {
             *descriptor = mca_btl_rdmud_alloc(btl, endpoint, order, size, flags);
         }
@@ -100,7 +103,8 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
 {
     const rdmud_piece_t *pieces = send->pieces;
     size_t size = pieces[0].length + pieces[1].length;
-    /* With MCA_BTL_FLAGS_SEND_INPLACE, ob1 brings here what it would else offer to btl_sendi. */
+    /* With MCA_BTL_FLAGS_SEND_INPLACE, ob1 passes to btl_send the eager messages that it would
+     * otherwise offer to btl_sendi. */
     bool is_eager = RDMUD_OB1_MATCH == send->tag && mca_btl_rdmud_limits_lists();
     rdmud_reservation_t reservation;
     if ((size > MCA_BTL_RDMUD_SMALL_SIZE && !is_eager)
@@ -113,7 +117,8 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
     return true;
 }
 
-/* Such a send may not be refused, for the reason that btl_rdmud_frag.h gives. Acks free memory. */
+/* An ordered send may not be refused, for the reason that btl_rdmud_frag.h gives. So this waits for
+ * acks, which free memory, and ends the job if none is freed in time. */
 static RDMUD_OUT_OF_LINE void post_once_memory_is_free(destination_t to, rdmud_send_t *send)
 {
     rdmud_time_t deadline = rdmud_now() + WAIT_FOR_MEMORY;

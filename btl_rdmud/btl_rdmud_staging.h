@@ -6,9 +6,9 @@
 #include "btl_rdmud/btl_rdmud.h"
 
 typedef struct mca_btl_rdmud_staged {
-    rdmud_operation_t operation; /* the whole, which the engine never sees */
+    rdmud_operation_t operation; /* The whole operation. The engine sees only its chunks. */
 
-    /* The rest is the pool's. */
+    /* Only the staging code uses the fields below. */
     struct mca_btl_rdmud_staged *next;
     uint64_t started; /* bytes */
     uint64_t finished;

@@ -6,7 +6,8 @@
 #include "mtl_rdmud/match.h"
 
 enum {
-    /* Indexes go at this length; the gap to RDMUD_MATCH_SHORT pays for building them again. */
+    /* The indexes are dropped when a list shrinks to this length. It lies well below
+     * RDMUD_MATCH_SHORT, so that they are not dropped and rebuilt over and over. */
     UNINDEXED_COUNT = 4,
     POSTED_INDEX = 1, /* its bit in `indexed` and `wanted` */
 };

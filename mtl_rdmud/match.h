@@ -13,8 +13,11 @@
 #include "mtl_rdmud/match_index.h"
 
 enum {
-    RDMUD_MATCH_SHORT = 12, /* a search of so many entries builds no index */
-    RDMUD_MATCH_LONG = 256, /* so many bring back the indexes last used, while still in the cache */
+    /* A list of at most this many entries is searched without an index. */
+    RDMUD_MATCH_SHORT = 12,
+    /* When a list grows to this length, the indexes that were last used are rebuilt at once, while
+     * the entries are still in the cache. */
+    RDMUD_MATCH_LONG = 256,
 };
 
 typedef struct rdmud_posted {
@@ -47,7 +50,7 @@ typedef struct rdmud_matcher {
     rdmud_match_index_t unexpected_index[RDMUD_PATTERN_KINDS];
 } rdmud_matcher_t;
 
-/* The slow halves of the functions below. */
+/* The out-of-line parts of the functions below. */
 void rdmud_match_index_posted(rdmud_matcher_t *matcher, rdmud_posted_t *receive);
 void rdmud_match_unindex_posted(rdmud_matcher_t *matcher, rdmud_posted_t *receive);
 rdmud_match_entry_t *rdmud_match_search_posted(rdmud_matcher_t *matcher, rdmud_envelope_t envelope);
@@ -76,7 +79,7 @@ static inline bool rdmud_match_list_append(rdmud_match_list_t *list, rdmud_match
     return RDMUD_MATCH_LONG == ++list->count || 0 != list->indexed;
 }
 
-/* Returns the same. */
+/* Also returns whether the indexes need attention. */
 static inline bool rdmud_match_list_unlink(rdmud_match_list_t *list, rdmud_match_entry_t *entry)
 {
     *(NULL == entry->previous ? &list->head : &entry->previous->next) = entry->next;

@@ -26,7 +26,8 @@ enum {
     RDMUD_PATTERN_KINDS = 4,
 };
 
-/* An envelope in two whole registers. Compilers pass the other form through memory, and stall. */
+/* An envelope in a form that fits two registers. Compilers pass an rdmud_envelope_t through memory,
+ * which stalls the processor. */
 typedef struct rdmud_match_key {
     uint64_t cid_and_source;
     uint64_t tag;

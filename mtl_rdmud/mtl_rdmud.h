@@ -1,8 +1,9 @@
-/* The MTL: MPI's point-to-point rules, on top of the engine's messages and gets, and of shared
- * memory. This is what its files share.
+/* The MTL implements MPI's point-to-point rules on top of the engine's messages and gets, and of
+ * shared memory. This header has the records that all its files share.
  *
- * It has its own state, and a lock for that, in each context of the transport. A function here or
- * in another of its headers needs that lock held, unless Open MPI or the transport calls it. */
+ * The MTL keeps its own state, with its own lock, for each context of the transport. A function in
+ * any of the MTL's headers needs that lock held, unless it says otherwise or is called by Open MPI
+ * or the transport. */
 #ifndef MTL_RDMUD_H
 #define MTL_RDMUD_H
 
@@ -30,7 +31,7 @@ typedef struct mtl_request {
     mtl_data_t data;
     struct mtl_request *next; /* among the finished, or among its peer's streams */
     struct mtl_context *context;
-    uint32_t references; /* it is finished when the last is let go */
+    uint32_t references; /* the request is finished when this falls to 0 */
 
     /* For a rendezvous */
     struct mtl_peer *peer;
@@ -56,29 +57,31 @@ typedef struct mtl_context {
     _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
     rdmud_context_t *base;
     mtl_request_queue_t finished;
-    RDMUD_QUEUE(struct mtl_neighbour) blocked; /* whose rings were full */
+    RDMUD_QUEUE(struct mtl_neighbour) blocked; /* peers whose rings were full */
     size_t bytes_since_poll;
     size_t packed_bytes; /* in chunks that are not yet acknowledged */
     size_t queued_sends; /* in backlogs and streams */
     mtl_budget_t budget; /* of unexpected messages */
     rdmud_matcher_t matcher;
-    struct mtl_slab *slabs;  /* of peers, which outlive their ompi_proc_t, since messages may */
-    struct mtl_peer *vacant; /* places in those, of peers that were removed */
-    opal_hash_table_t local; /* by name, those that are not reached through the engine */
-    opal_hash_table_t by_id; /* requests that a peer's message may name, by id */
+    /* The memory of the peers. A peer can outlive its ompi_proc_t, because its messages can. */
+    struct mtl_slab *slabs;
+    struct mtl_peer *vacant; /* slots in the slabs that removed peers have left */
+    opal_hash_table_t local; /* the peers that are not reached through the engine, by name */
+    opal_hash_table_t by_id; /* the requests that a peer's message may refer to */
     uint64_t last_serial;
 } mtl_context_t;
 
-/* Hidden, so that they are reached without an indirection. */
+/* These are hidden, so that they are reached without going through the global offset table. */
 #pragma GCC visibility push(hidden)
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 extern int mtl_context_count;
 extern bool mtl_settings_allow_fast_path; /* one context, and no sizes to report */
-extern mca_pml_base_module_t mtl_pml;     /* as it was before we took over some of its calls */
+/* The PML's table as it was before some of its functions were replaced. */
+extern mca_pml_base_module_t mtl_pml;
 #pragma GCC visibility pop
 
-/* Each ends the job. */
+/* Both end the job: the first for a malformed message, the second for a failed allocation. */
 __attribute__((noreturn)) void mtl_reject(mtl_kind_t kind);
 __attribute__((noreturn)) void mtl_out_of_memory(size_t bytes);
 
@@ -91,13 +94,15 @@ static inline void *mtl_allocate(size_t bytes)
     return memory;
 }
 
-/* Whether the shortest paths may be taken. A later session can bring threads. */
+/* Whether the fast path may be taken. The test for threads is made each time, because a later MPI
+ * session can turn them on. */
 static inline bool mtl_fast_path_is_open(void)
 {
     return mtl_settings_allow_fast_path && !opal_using_threads();
 }
 
-/* The context of a communicator, by its id. Needs no lock. */
+/* Returns the context that carries a communicator, and makes the calling thread its poller. It
+ * needs no lock. */
 static inline mtl_context_t *mtl_claim_context(uint32_t communicator)
 {
     return &mtl_contexts[rdmud_claim_context(communicator)->index];
@@ -111,7 +116,8 @@ static inline void mtl_lock(mtl_context_t *context)
     }
 }
 
-/* Also completes the finished requests, whose callbacks may call the MTL again. */
+/* Releases the lock, and then completes the finished requests. Their callbacks may call the MTL
+ * again, so they cannot run under the lock. */
 static inline void mtl_unlock(mtl_context_t *context)
 {
     mtl_request_t *request = context->finished.head;
@@ -126,7 +132,7 @@ static inline void mtl_unlock(mtl_context_t *context)
     }
 }
 
-/* A request starts with one hold. */
+/* Drops one reference. A request starts with one, and mtl_unlock completes it once none is left. */
 static inline void mtl_request_release(mtl_request_t *request)
 {
     if (0 == --request->references) {
@@ -134,7 +140,7 @@ static inline void mtl_request_release(mtl_request_t *request)
     }
 }
 
-/* Takes a head off the front of a message from a peer. */
+/* Takes a header off the front of a peer's message, or ends the job if the message is too short. */
 static inline void mtl_take_header(mtl_kind_t kind, mtl_data_t *message, void *header, size_t size)
 {
     if (RDMUD_UNLIKELY(message->length < size)) {

@@ -5,7 +5,9 @@
 #include "common_rdmud/ompi/params.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
-#define LONGEST_POLL_GAP (100 * RDMUD_MILLISECOND) /* the rest of one was spent outside MPI */
+/* A longer gap between two polls means that the program was outside MPI, which does not count as
+ * waiting. */
+#define LONGEST_POLL_GAP (100 * RDMUD_MILLISECOND)
 
 static void set_spent(mtl_context_t *context, bool is_spent)
 {

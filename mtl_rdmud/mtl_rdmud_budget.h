@@ -1,11 +1,13 @@
-/* Holding unexpected messages to their budget. Past it, senders are throttled: they only announce
- * their messages, and wait for the match. Nothing is ever refused, so no program can deadlock that
- * would not with synchronous sends. */
+/* Keeps the memory of unexpected messages within a budget. Once the budget is spent, senders are
+ * throttled: they send only an RTS for each message, and wait for the match. No message is ever
+ * refused, so this deadlocks only a program that would also deadlock with synchronous sends. */
 #ifndef MTL_RDMUD_BUDGET_H
 #define MTL_RDMUD_BUDGET_H
 
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
+/* The first marks the budget as spent, and throttles `sender` unless that is NULL. The second lets
+ * all throttled senders go on. */
 void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender);
 void mtl_budget_resume(mtl_context_t *context);
 
@@ -15,7 +17,8 @@ void mtl_budget_watch(mtl_context_t *context);
 /* Acts on MTL_THROTTLE or MTL_RESUME. */
 void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message);
 
-/* `sender` is NULL unless the message came over the network. */
+/* Counts an unexpected message against the budget. `sender` is NULL unless the message came over
+ * the network. */
 static inline void mtl_budget_charge(mtl_context_t *context, size_t bytes,
                                      const rdmud_peer_t *sender)
 {
@@ -35,6 +38,7 @@ static inline void mtl_budget_refund(mtl_context_t *context, size_t bytes)
     }
 }
 
+/* Whether the receiver's budget is spent, so that it must not be sent an eager message. */
 static inline bool mtl_budget_holds_back(const mtl_peer_t *receiver)
 {
     if (NULL != receiver->shm) {

@@ -119,7 +119,8 @@ static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     return OMPI_SUCCESS;
 }
 
-/* A communicator is only a number in envelopes, so its messages may well come before it does. */
+/* There is nothing to set up. A communicator is only a number in envelopes, and its messages may
+ * arrive before this process has created it. */
 static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
@@ -127,7 +128,8 @@ static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
-/* Its number will be used again, and a message that was never received must not match then. */
+/* The communicator's id will be used again, so its messages that were never received are dropped.
+ * They would otherwise match receives on the new communicator. */
 static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
@@ -140,7 +142,8 @@ static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
-/* After a fence their receivers have finished, and will not miss them. */
+/* There is no warning after a fence, because every receiver has then finished and cannot be waiting
+ * for these sends. */
 static void warn_of_unfinished_sends(void)
 {
     unsigned long count = 0;

@@ -3,11 +3,13 @@
 #include "common_rdmud/ompi/params.h"
 
 enum {
-    NETWORK_CHUNK = 120 << 10, /* bytes: with its heads, within a block of the engine's pool */
-    CHUNKS_PER_PEER = 8,       /* unacknowledged */
+    /* With its headers, a chunk of this many bytes fits a block of the engine's pool. */
+    NETWORK_CHUNK = 120 << 10,
+    CHUNKS_PER_PEER = 8, /* unacknowledged */
     LEAST_CHUNK = 4 << 10,
     LEAST_FURTHER_CHUNK = 32 << 10,
-    PACKING_SHARE = 8, /* a packed chunk takes this part of what is left of the budget */
+    /* A packed chunk may take one part in this many of the remaining budget. */
+    PACKING_SHARE = 8,
     RING_CHUNK = 32 << 10,
 };
 
@@ -17,11 +19,12 @@ typedef struct mtl_pending_send {
     struct mtl_pending_send *next;
     mtl_peer_t *peer;
     mtl_request_t *request;
-    size_t packed_bytes; /* its part of the context's */
+    size_t packed_bytes; /* its share of the context's `packed_bytes` */
     uint8_t bytes[];
 } mtl_pending_send_t;
 
-/* Takes up to `length` bytes of the message's data, from `offset` on. */
+/* Makes a pending send of the message's header and up to `length` bytes of its data, from `offset`
+ * on. */
 static mtl_pending_send_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, size_t offset,
                                 size_t length, mtl_request_t *request)
 {
@@ -108,8 +111,9 @@ static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const m
     return length;
 }
 
-/* Packed chunks are copies, so they get fewer and shorter as their budget runs out. A peer may
- * always have one, since those that hold the budget may never acknowledge. */
+/* Packed chunks are copies, so they become fewer and shorter as their budget runs out. Every peer
+ * may always have one chunk, because the peers that have used up the budget may never
+ * acknowledge. */
 static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
 {
     if (NULL == data->convertor) {

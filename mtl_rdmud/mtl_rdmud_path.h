@@ -1,4 +1,5 @@
-/* Getting a message to another process, in order, however full its ring or the engine is. */
+/* Sends the MTL's messages to another process, in order, through its ring or through the engine. A
+ * message for which there is no room yet is queued. */
 #ifndef MTL_RDMUD_PATH_H
 #define MTL_RDMUD_PATH_H
 
@@ -20,7 +21,8 @@ static RDMUD_IN_LINE void mtl_message_write(const mtl_message_t *message, uint8_
     (void) mtl_data_read(&message->data, 0, place + message->header.length, message->data.length);
 }
 
-/* Copies the message to where it will arrive from without our help, or returns false. */
+/* Copies the message into the peer's ring or into the engine, after which the MTL has no more to do
+ * for it. Returns false if there is no room. */
 static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
 {
     size_t length = message->header.length + message->data.length;
@@ -46,19 +48,22 @@ static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *me
     return true;
 }
 
-/* Whether a send that has a request anyway is better sent from where it lies, and acknowledged. */
+/* Whether data is better sent from where it lies than copied. The send then completes only when it
+ * is acknowledged, so it must have a request. */
 static inline bool mtl_path_sends_in_place(const mtl_peer_t *peer, const mtl_data_t *data)
 {
     return data->length >= MTL_LEAST_IN_PLACE && NULL == data->convertor && NULL == peer->shm;
 }
 
-/* Sends the message now or later, and holds the request, if one is given, until it has left. */
+/* Sends the message now or later. If a request is given, it does not finish before the message has
+ * left. */
 void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t *request);
 
-/* Sends the first `wanted` bytes of a send as chunks, a few at a time, and then lets go of it. */
+/* Sends the first `wanted` bytes of a send as chunks, a few at a time, and then releases the
+ * request. */
 void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send);
 
-/* Goes on with the peers whose rings were full. */
+/* Tries again to send to the peers whose rings were full. */
 void mtl_path_retry(mtl_context_t *context);
 
 /* The engine has finished with a message. Takes the lock itself. */

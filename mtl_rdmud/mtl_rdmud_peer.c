@@ -10,7 +10,7 @@ enum {
     PEERS_PER_SLAB = 8
 };
 
-/* Spares most peers malloc's overhead, and finds them all at the end. */
+/* Peers are allocated in slabs, which saves malloc's overhead and lets finalize find them all. */
 typedef struct mtl_slab {
     struct mtl_slab *next;
     size_t count;
@@ -205,7 +205,8 @@ bool mtl_peers_remove(const opal_proc_t *proc)
     return is_removed;
 }
 
-/* One that the engine also knows may have a get under way, and leaves by its farewell. */
+/* A peer that the engine also knows may have a get under way, so it is removed only when its FIN
+ * arrives. */
 static bool has_closed(const mtl_peer_t *peer)
 {
     return NULL != peer->shm && NULL == peer->network

@@ -17,11 +17,11 @@ typedef struct mtl_peer {
     bool throttles_us;
     bool is_throttled;
     struct mtl_peer *next_throttled; /* in a list while `is_throttled`, or while vacant */
-    mtl_request_queue_t streams;     /* sends that have been pulled */
+    mtl_request_queue_t streams; /* sends whose CTS has come, and that have chunks left to send */
 } mtl_peer_t;
 _Static_assert(sizeof(mtl_peer_t) <= 56, "with the engine's share, 256 bytes for an idle peer");
 
-/* What is needed besides for a peer that is reached through shared memory. */
+/* The extra state of a peer on this host, which is reached through shared memory. */
 typedef struct mtl_neighbour {
     rdmud_shm_peer_t shm;
     rdmud_name_t name;
@@ -43,17 +43,20 @@ void mtl_peers_discard(mtl_context_t *context);
  * Takes the locks itself. */
 bool mtl_peers_remove(const opal_proc_t *proc);
 
-/* Does that for the processes of other jobs whose rings have closed. Those say no farewell. */
+/* Removes the processes of other jobs whose rings have closed. A process that is reached only
+ * through shared memory sends no FIN. */
 void mtl_peers_remove_closed(void);
 
 /* These find or add the peer. If it cannot be reached, the job ends. */
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
 
-/* The engine's peer, even if our own path is shared memory. Not for this process itself. */
+/* Returns the engine's peer, and connects it if the MTL has so far used only shared memory. `peer`
+ * must not be this process itself. */
 rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer);
 
-/* A process has one slot for us, which the main context uses; the others look in their tables. */
+/* Returns the peer for a rank. An ompi_proc_t has one slot for the MTL, which caches the main
+ * context's peer. The other contexts look theirs up by name. */
 static inline mtl_peer_t *mtl_peer_of(mtl_context_t *context, ompi_communicator_t *comm, int rank)
 {
     ompi_proc_t *proc = ompi_comm_peer_lookup(comm, rank);
@@ -67,7 +70,8 @@ static inline bool mtl_peer_is_self(const mtl_peer_t *peer)
     return NULL == peer->shm && NULL == peer->network;
 }
 
-/* Not through rdmud_usage_note, whose arguments every send would work out before the test. */
+/* This does not call rdmud_usage_note, because every send would then compute the arguments before
+ * the test. */
 static inline void mtl_note_usage(const mtl_peer_t *peer, rdmud_protocol_t protocol, size_t length)
 {
     if (rdmud_usage_is_wanted()) {

@@ -96,7 +96,8 @@ int mtl_receive_cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, i
     (void) mtl;
     (void) flag;
     mtl_request_t *receive = (mtl_request_t *) request;
-    /* A persistent request that was never started holds nothing but old bytes. */
+    /* A persistent request that was never started counts as complete, and the MTL's part of it is
+     * uninitialised. */
     if (REQUEST_COMPLETE(request->ompi_req)) {
         return OMPI_SUCCESS;
     }

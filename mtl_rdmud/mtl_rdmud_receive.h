@@ -33,8 +33,9 @@ static inline void mtl_set_status(mtl_request_t *receive, rdmud_envelope_t envel
     status->_ucount = RDMUD_MIN(length, receive->data.length);
 }
 
-/* While `mtl_fast_path_is_open`: completes the oldest receive with an eager message, if that
- * matches and fits. Otherwise returns false, with nothing changed. */
+/* The fast path for an arriving eager message, while mtl_fast_path_is_open. It completes the oldest
+ * posted receive if the message matches that and fits. Otherwise it returns false, with nothing
+ * changed. */
 static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length)
 {
     rdmud_matcher_t *matcher = &mtl_contexts->matcher;
@@ -57,7 +58,8 @@ static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length
     return true;
 }
 
-/* Matches or posts a receive whose data, context and hold are set. Takes the lock itself. */
+/* Matches a receive with an unexpected message, or else posts it. Its data, context and references
+ * must be set. This takes the lock itself. */
 void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern);
 
 static inline rdmud_envelope_t mtl_pattern_of(const ompi_communicator_t *comm, int source, int tag)

@@ -8,7 +8,8 @@
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 
 enum {
-    SEND_BIT = 1, /* of an id, so that a peer cannot pass one sort of request for the other */
+    /* This bit is set in the id of a send, so that a peer cannot pass a receive off as a send. */
+    SEND_BIT = 1,
 };
 
 /* A request's memory, registered for a get. */
@@ -98,7 +99,8 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     mtl_path_send(peer, &message, send);
 }
 
-/* A send is named once: by MTL_CTS, by MTL_DONE, or by a receive of this process. */
+/* Takes a send out of the table, so that it can be answered only once: by MTL_CTS, by MTL_DONE, or
+ * by a receive of this process. */
 static mtl_request_t *claim_send(mtl_context_t *context, mtl_kind_t kind, uint64_t id)
 {
     mtl_request_t *send = find(context, kind, id, SEND_BIT);
@@ -164,7 +166,8 @@ static void start_get(mtl_request_t *receive, const mtl_rts_t *rts)
     }
 }
 
-/* The kernel also refuses some memory, such as a device's, that the ring can carry. */
+/* Reads the data straight from the sender's memory, or returns false. Even where that is allowed,
+ * the kernel refuses some memory, such as a device's, which the ring can still carry. */
 static bool copy_singly(const mtl_request_t *receive, const mtl_rts_t *rts)
 {
     rdmud_shm_peer_t *shm = receive->peer->shm;

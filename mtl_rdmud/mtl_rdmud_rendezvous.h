@@ -1,14 +1,17 @@
-/* Messages whose data waits at the sender until a receive has matched them. */
+/* The rendezvous protocol, for messages whose data waits at the sender until a receive has matched
+ * them. The sender sends an RTS. The receiver either reads the data itself and answers MTL_DONE, or
+ * answers with a CTS and is sent the data in chunks. */
 #ifndef MTL_RDMUD_RENDEZVOUS_H
 #define MTL_RDMUD_RENDEZVOUS_H
 
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
-/* Starts a send. With `with_data`, only its completion waits for the match. */
+/* Starts a send by sending its RTS. If `with_data`, the data goes along, and only the send's
+ * completion waits for the match. */
 void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data);
 
-/* Gets the data for a receive that has matched. `rest` is what followed the announcement. */
+/* Fetches the data for a receive that has matched an RTS. `rest` is what followed the RTS. */
 void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data_t rest);
 
 /* Each acts on a message of its kind. */

@@ -6,8 +6,8 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 enum {
-    /* A program that only sends would never learn that it is throttled, so it polls each time that
-     * its messages could have taken so many bytes at their receivers. */
+    /* A program that only sends would never learn that it is throttled. So it polls whenever the
+     * messages since its last poll could occupy this many bytes at their receivers. */
     MTL_BYTES_BETWEEN_POLLS = 512 << 10,
     MTL_BYTES_PER_ENVELOPE = 128,
 };
@@ -15,8 +15,8 @@ enum {
 /* Adds the sending functions to the module. */
 void mtl_send_offer(mca_mtl_base_module_t *module);
 
-/* While mtl_fast_path_is_open: sends contiguous data eagerly if nothing is in its way, or returns
- * false. */
+/* The fast path for a send, while mtl_fast_path_is_open. It sends contiguous data eagerly if that
+ * can be done at once, and otherwise returns false. */
 static RDMUD_IN_LINE bool mtl_send_fast(ompi_communicator_t *comm, int destination, int tag,
                                         mtl_data_t data)
 {

@@ -1,5 +1,6 @@
-/* The MTL's messages, the same through the engine and through shared memory. docs/protocol.md
- * explains them. Each is a head, which may be unaligned, and some go on with data. */
+/* The MTL's messages, which are the same through the engine and through shared memory.
+ * docs/protocol.md explains them. Each begins with a header, which may be unaligned, and some
+ * continue with data. */
 #ifndef MTL_RDMUD_WIRE_H
 #define MTL_RDMUD_WIRE_H
 
@@ -13,18 +14,20 @@ typedef enum mtl_kind {
     MTL_CTS,                         /* an mtl_cts_t */
     MTL_CHUNK,                       /* an mtl_chunk_t, then data */
     MTL_DONE,                        /* a send's id: it is matched, and its data has been taken */
-    MTL_THROTTLE,                    /* the receiver's name: it wants only announcements */
+    MTL_THROTTLE,                    /* the receiver's name: it wants an RTS for every message */
     MTL_RESUME,                      /* the receiver's name: it takes eager messages again */
 } mtl_kind_t;
 
-/* How the data of an announced message can be had. Pulling always works. */
+/* How the receiver can fetch the data. It may always ask for chunks with a CTS, unless the data is
+ * inline. */
 typedef enum mtl_access {
     MTL_ACCESS_CHUNKS,
-    MTL_ACCESS_INLINE,      /* it follows the announcement */
+    MTL_ACCESS_INLINE,      /* it follows the RTS */
     MTL_ACCESS_SINGLE_COPY, /* at `address` */
     MTL_ACCESS_GET,         /* at `address`, with `handle` */
 } mtl_access_t;
 
+/* Request to send: the sender has a message ready. */
 typedef struct mtl_rts {
     rdmud_name_t sender;
     uint64_t send_id;
@@ -34,7 +37,8 @@ typedef struct mtl_rts {
     rdmud_handle_t handle;
 } mtl_rts_t;
 
-/* Asks for chunks that cover the first `length` bytes, which is not 0. */
+/* Clear to send: the receiver asks for chunks that cover the first `length` bytes, which is not
+ * 0. */
 typedef struct mtl_cts {
     uint64_t send_id;
     uint64_t receive_id;

@@ -172,7 +172,8 @@ static void list_kind(const census_t *census, rdmud_verdict_t verdict)
     }
 }
 
-/* One broken host spoils a link to every other, so it stands out. Clears the counts it prints. */
+/* A broken host spoils its link to every other host, so its count stands out. This clears the
+ * counts that it prints. */
 static void name_suspects(census_t *census)
 {
     const rdmud_cluster_t *cluster = census->judge->cluster;

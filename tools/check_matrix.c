@@ -64,7 +64,8 @@ static void print_row_head(const sheet_t *sheet, int host)
     printf("%4d %-*s ", host, sheet->name_width, sheet->judge->cluster->hosts[host].name);
 }
 
-/* The figure is that of the best suited path; the letter speaks for all paths. */
+/* The figure comes from the best suited path, but the letter gives the worst verdict of all
+ * paths. */
 static void print_cell(sheet_t *sheet, int host, int peer, figure_t figure)
 {
     rdmud_paths_t paths = rdmud_paths_to(&sheet->judge->cluster->paths[host], peer);

@@ -23,7 +23,7 @@ double rdmud_seconds_now(void)
     return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
 }
 
-/* Gives the first again if no other can be had. */
+/* Opens a second link on the same port, or returns the first one if that fails. */
 static rdmud_link_t *second_link(const rdmud_survey_t *survey, const rdmud_finding_t *finding)
 {
     char why_not[RDMUD_TEXT_SIZE];

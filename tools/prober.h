@@ -1,5 +1,5 @@
-/* One host's end of the probes: it sends packets on the bare links, and answers those of others.
- * Nothing is resent here, and no call waits for the network beyond its deadline. */
+/* The prober is one host's end of rdmud-check. It sends probes on the bare links, and answers those
+ * of other hosts. Nothing is resent here, and no call waits for the network beyond its deadline. */
 #ifndef RDMUD_TOOLS_PROBER_H
 #define RDMUD_TOOLS_PROBER_H
 

@@ -131,7 +131,8 @@ static double median_round_trip(trial_t *trial)
     return samples[count / 2];
 }
 
-/* No more is ever on its way than the receiver has room for, so what is lost, the network lost. */
+/* No more packets are ever in flight than the receiver has room for, so any loss is the
+ * network's. */
 static void send_stream(trial_t *trial)
 {
     rdmud_channel_t *channel = trial->channel;

@@ -57,7 +57,8 @@ static void describe_far_end(const rdmud_context_t *context, const rdmud_peer_vi
     }
 }
 
-/* Then its peers are likely to be too, and may be standing at a breakpoint. */
+/* If this process is being debugged, its peers probably are too, and may be stopped at a
+ * breakpoint. */
 static bool is_being_debugged(void)
 {
     static const char key[] = "TracerPid:";

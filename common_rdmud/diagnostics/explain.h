@@ -6,11 +6,11 @@
 #include "common_rdmud/runtime/context.h"
 #include "core/rma.h"
 
-/* An event that only names a peer. RDMUD_EVENT_UNREACHABLE ends the job, unless it is being
- * debugged. */
+/* Explains an event that reports a change in a peer or its path. RDMUD_EVENT_UNREACHABLE ends the
+ * job, unless this process is being debugged. */
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event);
 
-/* The first path taken to the process is `link`, which was on standby. */
+/* Warns that the first path taken to the process is `link`, a UDP link that was on standby. */
 void rdmud_explain_standby(const opal_proc_t *proc, const rdmud_contact_t *contact,
                            const rdmud_link_t *link);
 

@@ -69,14 +69,16 @@ void rdmud_help(const char *topic, ...)
 
 void rdmud_fatal(const char *topic, ...)
 {
-    /* Most faults strike every rank. Then rank 0 speaks, and the others do not live to. */
+    /* Most faults strike every rank. The other ranks wait here, so that rank 0 can print the
+     * message and end the job before they repeat it. */
     if (0 != OPAL_PROC_MY_NAME.vpid) {
         (void) sleep(ABORT_SECONDS);
     }
     va_list arguments;
     va_start(arguments, topic);
     if (!show(topic, arguments)) {
-        (void) sleep(ABORT_SECONDS); /* the rank that speaks must not be cut short */
+        /* Another rank of this host is printing the message, and must not be cut short. */
+        (void) sleep(ABORT_SECONDS);
     }
     va_end(arguments);
     rdmud_abort_job();

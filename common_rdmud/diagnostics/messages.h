@@ -11,12 +11,13 @@ __attribute__((noreturn)) void rdmud_fatal(const char *topic, ...);
 /* Shows a topic from every process, touching none of Open MPI's structures. */
 void rdmud_help_alone(const char *topic, ...);
 
-/* These give a topic this host's name first. A warning appears once for each host, and the
- * reason for ending the job, as a rule, once. */
+/* These macros pass this host's name as the topic's first argument. A warning appears once for each
+ * host. The reason for ending the job usually appears only once in all. */
 #define RDMUD_HELP(topic, ...) rdmud_help(topic, opal_process_info.nodename, ##__VA_ARGS__)
 #define RDMUD_FATAL(topic, ...) rdmud_fatal(topic, opal_process_info.nodename, ##__VA_ARGS__)
 
-/* For rdmud_trouble_watch: one line, once for each host, without Open MPI or memory. */
+/* The callback for rdmud_trouble_watch. It prints one line, once for each host, and neither calls
+ * Open MPI nor allocates memory. */
 void rdmud_tell_of_trouble(const char *name, const char *what, int error);
 
 /* Makes Open MPI seek the help file in the folder of the shared object that holds `symbol`. */

@@ -30,7 +30,8 @@ static bool next_view(const rdmud_engine_t *engine, const rdmud_peer_t **peer,
     return false;
 }
 
-/* Finds the majority, if there is one, in one pass. Returns false if there is no peer. */
+/* Finds the view that most peers share, if there is a majority, by the Boyer-Moore vote. Returns
+ * false if there is no peer. */
 static bool find_usual(const rdmud_engine_t *engine, rdmud_peer_view_t *usual)
 {
     const rdmud_peer_t *peer = NULL;

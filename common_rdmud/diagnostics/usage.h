@@ -23,7 +23,8 @@ static inline bool rdmud_usage_is_wanted(void)
     return RDMUD_UNLIKELY(rdmud_params.report > 1);
 }
 
-/* `peer` is NULL within a host. The caller does not hold the context's lock. */
+/* Counts one message or transfer. `peer` is NULL if it stayed within this host. The caller must not
+ * hold the context's lock. */
 void rdmud_usage_add(struct rdmud_context *context, const rdmud_peer_t *peer, bool is_self,
                      rdmud_protocol_t protocol, size_t length);
 

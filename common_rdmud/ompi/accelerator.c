@@ -18,7 +18,8 @@ bool rdmud_may_meet_device_memory(void)
                      opal_accelerator_base_selected_component.base_version.mca_component_name);
 }
 
-/* An address that the accelerator cannot place is the host's, as it is to a convertor. */
+/* An address that the accelerator cannot classify counts as host memory, as it does for a
+ * convertor. */
 bool rdmud_is_on_device(const void *address)
 {
     int device = MCA_ACCELERATOR_NO_DEVICE_ID;

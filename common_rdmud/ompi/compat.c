@@ -27,7 +27,7 @@
 
 #define HELP_FILE "help-rdmud.txt"
 
-/* The macros give PMIx codes in 5.0, but success is 0 in both. */
+/* In 5.0 the modex macros give PMIx's codes and not OPAL's, but 0 means success in both. */
 
 int rdmud_modex_publish(const char *key, void *data, size_t size)
 {
@@ -45,8 +45,8 @@ int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **d
     return 0 == status && NULL != bytes ? OPAL_SUCCESS : OPAL_ERR_NOT_FOUND;
 }
 
-/* Under srun of Slurm 22.05, a fence that collects no data can return before other hosts reach it.
- * Only mpirun sets this variable. */
+/* Whether a fence that collects no data really waits for all ranks. Under srun of Slurm 22.05 it
+ * can return before other hosts have reached it. Only mpirun sets this variable. */
 static bool bare_fences_hold(void)
 {
     return NULL != getenv("OMPI_COMM_WORLD_SIZE");
@@ -182,7 +182,8 @@ void rdmud_bsend_free(ompi_communicator_t *comm, void *bytes)
 
 bool rdmud_finalize_had_fence(void)
 {
-    /* The last MPI_Session_finalize of 5.0 closes them too, in another state. */
+    /* In 5.0 the last MPI_Session_finalize also closes the components, but with another
+     * ompi_mpi_state and without a fence. */
     return bare_fences_hold() && !ompi_async_mpi_finalize
            && ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_STARTED
            && ompi_mpi_state < OMPI_MPI_STATE_FINALIZE_COMPLETED;

@@ -40,14 +40,16 @@ void rdmud_host_name(const opal_proc_t *proc, char *text, size_t size);
 /* Names the folder of help-rdmud.txt. */
 void rdmud_help_look_in(const char *folder);
 
-/* A topic of that file, filled in and between rules, or NULL. The caller frees it. */
+/* Returns the text of a topic of that file, with the arguments filled in and a line of dashes above
+ * and below, or NULL. The caller frees it. */
 char *rdmud_help_text(const char *topic, va_list arguments);
 
-/* For an MTL: has the BTLs initialised, for windows, before the modex is committed. */
+/* Makes Open MPI initialise the BTLs, which windows need under the MTL. Call it before the modex is
+ * committed. */
 void rdmud_start_btls(bool progress_threads, bool mpi_threads);
 
-/* Room in the attached buffer, or NULL. In 6.0 each communicator may have its own buffer, so the
- * room keeps `comm` alive. */
+/* Allocates room in the buffer of MPI_Buffer_attach, or returns NULL. In 6.0 each communicator may
+ * have its own buffer, so an allocation holds a reference to `comm`. */
 struct ompi_communicator_t;
 void *rdmud_bsend_allocate(struct ompi_communicator_t *comm, size_t length);
 void rdmud_bsend_free(struct ompi_communicator_t *comm, void *bytes);

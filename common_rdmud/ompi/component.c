@@ -16,7 +16,7 @@
 #define RELEASE(major, minor) "Open MPI v" TEXT_OF(major) "." TEXT_OF(minor) "."
 #define BUILT_FOR RELEASE(OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION)
 
-/* A debug build, for one, has other sizes. */
+/* Another build of the same release, such as a debug build, can have structs of other sizes. */
 static bool has_our_layout(void)
 {
     return sizeof(opal_list_item_t) == OBJ_CLASS(opal_list_item_t)->cls_sizeof

@@ -30,13 +30,14 @@ typedef struct head {
     rdmud_stack_t stack;
 } head_t;
 
-/* A process publishes a head, then for each context one of these, up to its last address. */
+/* A process publishes one head_t, followed by one of these for each context. The unused addresses
+ * are left out. */
 typedef struct endpoints {
     rdmud_shm_address_t shm; /* all zero if it has no ring */
     rdmud_address_t addresses[RDMUD_MAX_LINKS];
 } endpoints_t;
 
-/* What one context needs of it. */
+/* The part of a process's record that concerns one context. */
 typedef struct record {
     head_t head;
     endpoints_t endpoints;
@@ -97,8 +98,9 @@ int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t
                                                    : status;
 }
 
-/* Asking for a record that does not exist can block for seconds, and each module would ask. They
- * ask one after the other, so it is enough to remember the processes of the latest such job. */
+/* Asking for a record that does not exist can block for seconds, and each BTL module would ask
+ * again, so such processes are remembered. The modules ask one after the other, so it is enough to
+ * remember the processes of the latest job. */
 static struct {
     rdmud_lock_t lock;
     opal_jobid_t job;

@@ -57,7 +57,8 @@ int rdmud_param_register(rdmud_param_t *param, const char *project, const char *
     describe_allowed(param, allowed);
     (void) snprintf(help, sizeof(help), "%s. Allowed: %s", param->help, allowed);
     param->text = (char *) param->initial;
-    /* DWG: it goes when its component is unloaded, and its storage with that. */
+    /* MCA_BASE_VAR_FLAG_DWG deregisters the variable when its component is unloaded, which is also
+     * when its storage disappears. */
     return mca_base_var_register(project, framework, "rdmud", param->name, help,
                                  MCA_BASE_VAR_TYPE_STRING, NULL, 0, MCA_BASE_VAR_FLAG_DWG,
                                  OPAL_INFO_LVL_1 + (param->level - 1), MCA_BASE_VAR_SCOPE_READONLY,

@@ -1,7 +1,7 @@
-/* One MCA parameter: registering it, and checking its value.
+/* Registers one MCA parameter, and checks its value.
  *
- * All are registered as strings, because Open MPI reads "abc" as the number 0 and "5ms" as five
- * million without a word, and the text is gone by the time a component could object. */
+ * All parameters are registered as strings. With a numeric type, Open MPI silently reads "abc" as 0
+ * and "5ms" as five million, and the text is gone before a component could object. */
 #ifndef RDMUD_PARAM_H
 #define RDMUD_PARAM_H
 

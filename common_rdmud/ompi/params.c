@@ -19,7 +19,8 @@ static void add_synonym(int index, const char *project, const char *framework, c
     }
 }
 
-/* Both synonyms at once: the component that starts first reads the values for both. */
+/* Both components' synonyms are registered at once, because the component that starts first reads
+ * the values for both. */
 void rdmud_params_register(void)
 {
     for (size_t i = 0; i < COUNT; i++) {

@@ -90,7 +90,8 @@ static int check_selection(void)
     return 0;
 }
 
-/* MPI_Init makes progress after the choice, while it waits for the other ranks. */
+/* The check is a progress callback, because MPI_Init makes progress after choosing the PML, while
+ * it waits for the other ranks. */
 void rdmud_watch_selection(bool is_named_as_btl)
 {
     watch.wants_btl = is_named_as_btl;

@@ -4,20 +4,20 @@
 
 #include <stdbool.h>
 
-/* In a list of components, as given to --mca. */
+/* Whether rdmud is named in a list of components, as given to --mca. */
 bool rdmud_is_named_in(const char *selection);
 
-/* In the `mtl` parameter, even if that framework is not open yet. */
+/* Whether rdmud is named in the `mtl` parameter. This works even before that framework is open. */
 bool rdmud_is_named_as_mtl(void);
 
-/* "" until Open MPI has chosen. */
+/* The name of the PML that Open MPI has chosen, or "" before it has chosen. */
 const char *rdmud_chosen_pml(void);
 
-/* Whether monitoring or message logging lies over that PML, and must see every message. */
+/* Whether monitoring or message logging wraps that PML, and so must see every message. */
 bool rdmud_pml_is_watched(void);
 
-/* Once a PML is chosen, tells the user if it leaves what they named without messages. The second
- * function ends that watch. */
+/* The first arranges a warning for a user who named rdmud, in case Open MPI then chooses a PML that
+ * will not use it. The second cancels that. */
 void rdmud_watch_selection(bool is_named_as_btl);
 void rdmud_end_watching_selection(void);
 

@@ -120,8 +120,9 @@ static void split(const char *name, parts_t *parts)
     }
 }
 
-/* The edits from a tail to a name, or SIZE_MAX if they are too unlike. A tail that is part of the
- * name, as "include" is of "if_include", counts as the farthest that is still alike. */
+/* The edit distance from a tail to a name, or SIZE_MAX if they are too unlike. A tail that is part
+ * of the name, as "include" is of "if_include", gets the largest distance that still counts as
+ * alike. */
 static size_t unlikeness(const char *tail, const char *name)
 {
     size_t length = strlen(tail);
@@ -159,8 +160,8 @@ bool rdmud_is_typo(const char *name, char likely[RDMUD_TYPO_NAME_SIZE])
     return parts.edits < 2 || 0 == best;
 }
 
-/* Each variable lists files that Open MPI has read: the usual ones, then those of -am and --tune,
- * and the site's last word. The caller frees the list with opal_argv_free. */
+/* Lists the parameter files that Open MPI has read: the usual ones, those of -am and --tune, and
+ * the site's override file. The caller frees the list with opal_argv_free. */
 static char **list_files(void)
 {
     static const char *const variables[] = {"param_files", "param_file_prefix", "envar_file_prefix",
@@ -235,7 +236,7 @@ char *rdmud_typos_describe(void)
     if (NULL == lines) {
         return NULL;
     }
-    /* Open MPI keeps its own lists of the files' values to itself. */
+    /* Open MPI does not export the values that it read from the files, so they are parsed again. */
     opal_list_t values;
     OBJ_CONSTRUCT(&values, opal_list_t);
     char **files = list_files();

@@ -1,6 +1,7 @@
-/* A context is an engine with its own endpoints, lock and helper thread. A process has one, or
- * several so that its threads keep out of each other's way; each talks only to the context of the
- * same index in other processes. They share the ports, the directory and the pinned memory. */
+/* A context is an engine with its own endpoints, lock and helper thread. A process has one context,
+ * or several so that its threads do not contend for a lock. Each talks only to the context of the
+ * same index in other processes. The contexts of a process share the ports, the peers' published
+ * addresses and the pinned memory. */
 #ifndef RDMUD_CONTEXT_H
 #define RDMUD_CONTEXT_H
 
@@ -13,42 +14,51 @@
 #include <pthread.h>
 
 enum {
-    RDMUD_FALSE_SHARING_SIZE = 128, /* bytes between what different threads write */
+    /* Data that different threads write is kept this many bytes apart. */
+    RDMUD_FALSE_SHARING_SIZE = 128,
 };
 
 /* What the program has done since the helper last looked. */
 typedef enum rdmud_pace {
-    RDMUD_PACE_BUSY,   /* something that may leave work behind: a burst, or a transfer */
-    RDMUD_PACE_CALM,   /* at most lone messages */
-    RDMUD_PACE_DOZING, /* the same, and the helper's alarm is more than an interval away */
+    RDMUD_PACE_BUSY, /* A burst or a transfer may have left work behind. */
+    RDMUD_PACE_CALM, /* Only fast-path messages have moved, if any. */
+    /* As calm, and the helper's next alarm is more than one interval away. */
+    RDMUD_PACE_DOZING,
 } rdmud_pace_t;
 
 typedef struct rdmud_helper {
     pthread_t thread;
-    int timer; /* its only alarm clock, which other threads may reset without waking it */
+    int timer; /* A timerfd, which other threads can reset without waking the helper. */
     bool is_running;
+    /* The helper's alarm is far off, so whoever leaves new work must call rdmud_helper_wake. */
     bool is_dormant;
     atomic_bool must_stop;
     _Atomic rdmud_pace_t pace;
 } rdmud_helper_t;
 
 typedef struct rdmud_context {
-    _Alignas(RDMUD_FALSE_SHARING_SIZE)
-        rdmud_lock_t lock; /* guards the engine, links and plain fields */
+    /* The lock guards the engine, the links, and the state of progress that is not atomic. */
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
     int index;
     rdmud_engine_t *engine; /* NULL until the transport starts */
 
-    _Atomic rdmud_time_t polled_at; /* by the program, not by the helper */
-    atomic_bool is_quiet;           /* nothing is pending, and the helper watches the links */
+    /* When the program last polled. The helper's polls do not count. */
+    _Atomic rdmud_time_t polled_at;
+    /* Nothing is pending and the helper watches the links, so the program skips most of its
+     * polls. */
+    atomic_bool is_quiet;
     atomic_uint skipped_polls;
-    atomic_uint heartbeat; /* moves while its poller is in MPI */
+    atomic_uint heartbeat; /* This keeps changing while the context's poller is in MPI. */
     rdmud_time_t busy_at;  /* when there was last something to do */
+    /* Events are delivered without the lock, and a component's callback may make progress again.
+     * This counts the nested deliveries, which all belong to the thread `deliverer`. */
     unsigned delivery_depth;
     pthread_t deliverer;
     rdmud_helper_t helper;
     rdmud_stopwatch_t stopwatch;
 
-    /* Opened and published with the ports, but used by the MTL alone, under its own lock. */
+    /* The shared-memory ring is opened and published with the ports, but only the MTL uses it,
+     * under the MTL's own lock. */
     bool has_shm;
     rdmud_shm_t shm;
     rdmud_tally_t tally;

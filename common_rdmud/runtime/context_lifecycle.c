@@ -18,7 +18,8 @@ static void on_shortage(void)
     rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
 }
 
-/* Where a sandbox forbids the call, the copy is an ordinary one. */
+/* Copies through the kernel, so that a bad address gives false and not a crash. Where a sandbox
+ * forbids that system call, this is an ordinary copy. */
 static bool copy_safely(void *to, const void *from, size_t length)
 {
     const struct iovec sink = {to, length};
@@ -40,7 +41,8 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .key = key,
         .window = (uint32_t) params->window,
         .buffer_budget = (size_t) params->buffer_size,
-        .pack_bursts = has_helper, /* else a burst's end could wait for the next MPI call */
+        /* Without the helper, the end of a burst could wait until the next MPI call. */
+        .pack_bursts = has_helper,
         .watches_spare_links = has_helper,
         .min_timeout = params->min_timeout * RDMUD_MICROSECOND,
         .max_timeout = params->max_timeout * RDMUD_MILLISECOND,
@@ -73,7 +75,7 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
     rdmud_unlock(&context->lock);
 }
 
-/* The layers above are gone, so what still comes is acknowledged and dropped. */
+/* The components are gone by now, so messages that still arrive are acknowledged and dropped. */
 void rdmud_context_drain(rdmud_context_t *context)
 {
     rdmud_helper_stop(context);

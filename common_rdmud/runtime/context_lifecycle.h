@@ -4,10 +4,10 @@
 
 #include "common_rdmud/runtime/context.h"
 
-/* Makes the engine and starts the links, or ends the job. The helper is started apart. */
+/* Creates the engine and starts the links, or ends the job. It does not start the helper thread. */
 void rdmud_context_start(rdmud_context_t *context, uint32_t key);
 
-/* Stops the helper and lets what was sent arrive, without calling a client. */
+/* Stops the helper thread, and waits until what was sent has arrived. No component is called. */
 void rdmud_context_drain(rdmud_context_t *context);
 
 /* Frees the engine, the links and the ring. */

@@ -18,11 +18,12 @@ typedef struct departure {
 
 static struct {
     rdmud_lock_t lock;
+    /* The earliest is first. `remove_due` is a progress callback while the queue is not empty. */
     RDMUD_QUEUE(departure_t)
-    queue; /* earliest first; `remove_due` is registered while it has any */
+    queue;
 } waiting;
 
-/* A message that is being delivered may come from the process. */
+/* Nothing is removed during a delivery, because the message may come from that very process. */
 static bool may_remove(const rdmud_context_t *context, rdmud_name_t name)
 {
     return 0 == context->delivery_depth && rdmud_engine_may_remove(context->engine, name);
@@ -40,8 +41,8 @@ static bool is_idle_everywhere(rdmud_name_t name)
     return is_idle;
 }
 
-/* Returns false if it must be tried again. The components go first, since they point to the peers.
- */
+/* Returns false if the removal must be tried again later. The components drop their pointers to the
+ * peers before the engines free them. */
 static bool remove_everywhere(rdmud_name_t name)
 {
     const opal_proc_t *proc = is_idle_everywhere(name) ? rdmud_proc_of(name) : NULL;
@@ -106,7 +107,8 @@ static int remove_due(void)
     return 0;
 }
 
-/* Without memory, the process merely stays. Each context may report it. */
+/* Each context may report the same process, so duplicates are ignored. If there is no memory for
+ * the entry, the process is simply never removed. */
 void rdmud_departures_add(rdmud_name_t name)
 {
     rdmud_lock(&waiting.lock);

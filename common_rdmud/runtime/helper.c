@@ -9,8 +9,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* Each look takes the core from a program that is spinning. So during a conversation of lone
- * messages the pause grows with the time that it has lasted, up to a bound. */
+/* Each time that the helper wakes, it takes the core from a program that is spinning. So while only
+ * fast-path messages move, its pause grows with the time that this has lasted, up to a bound. */
 enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */
@@ -44,7 +44,8 @@ int rdmud_progress_without_delivery(rdmud_context_t *context)
     return arrivals;
 }
 
-/* One round of a bulk transfer can outlast the interval, and then the lock shows it. */
+/* The program is in charge if it has polled recently. One round of a bulk transfer can outlast the
+ * interval, so a lock that is held counts as a recent poll. */
 static bool program_is_in_charge(const rdmud_context_t *context, rdmud_time_t now)
 {
     if (RDMUD_LOCK_FREE != atomic_load_explicit(&context->lock, memory_order_relaxed)) {
@@ -60,7 +61,8 @@ static struct pollfd armed(rdmud_link_t *link)
     return (struct pollfd){.fd = link->ops->arm(link), .events = POLLIN};
 }
 
-/* What the helper sleeps on: its alarm, the links that the program does not poll, then the rest. */
+/* The descriptors on which the helper sleeps. The first `always_count` are its alarm and the links
+ * that the program does not poll. The rest matter only while the helper is in charge. */
 typedef struct waits {
     struct pollfd entries[1 + 2 * RDMUD_MAX_LINKS];
     nfds_t always_count;
@@ -98,7 +100,8 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     arm_links(context, true, waits);
     waits->always_count = waits->count;
     arm_links(context, false, waits);
-    /* More may be waiting behind a batch, and it would not show on the descriptors. */
+    /* If packets arrived, more may be waiting behind that batch without showing on the descriptors,
+     * so the helper comes back at once. */
     rdmud_time_t deadline =
         0 != rdmud_progress_without_delivery(context) ? 0 : rdmud_engine_deadline(context->engine);
     rdmud_time_t next_look = rdmud_now() + interval();
@@ -119,7 +122,8 @@ static bool spare_link_calls(const waits_t *waits)
     return is_readable;
 }
 
-/* Sets the alarm while the program is in charge. Returns since when it has been calm. */
+/* Sets the next alarm while the program is in charge. Returns the time at which the program was
+ * last busy. */
 static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, rdmud_time_t now)
 {
     rdmud_pace_t calm = RDMUD_PACE_CALM;
@@ -158,7 +162,8 @@ static void *run(void *argument)
             atomic_store(&context->helper.pace, RDMUD_PACE_BUSY);
             take_charge(context, &waits);
         }
-        /* After setting the alarm, which would undo the one that rdmud_helper_stop sets. */
+        /* This test must follow the setting of the alarm, which may have overwritten the alarm that
+         * rdmud_helper_stop set. */
         if (atomic_load(&context->helper.must_stop)) {
             return NULL;
         }
@@ -179,7 +184,7 @@ int rdmud_helper_start(rdmud_context_t *context)
     if (context->helper.timer < 0) {
         return errno;
     }
-    /* The program's signals are not ours to receive. */
+    /* The new thread inherits a full mask, so that it never receives the program's signals. */
     sigset_t all;
     sigset_t usual;
     (void) sigfillset(&all);

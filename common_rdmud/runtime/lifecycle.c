@@ -33,7 +33,7 @@ static void reject_message(rdmud_context_t *context, const rdmud_event_t *event)
 
 static const rdmud_client_t no_client = {.on_message = reject_message};
 
-/* The ranks of a job get their settings from one launcher, so the first speaks for all. */
+/* The ranks of a job get their settings from one launcher, so only rank 0 checks them. */
 static void warn_of_typos(void)
 {
     static bool has_looked;
@@ -96,7 +96,8 @@ bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool 
             open_shm(&transport->contexts[i]);
         }
     }
-    /* Nothing is committed before both components have come here, so the later record counts. */
+    /* Open MPI commits the modex only after both components have come here, so the second record
+     * replaces the first. */
     if (OPAL_SUCCESS
         != rdmud_directory_publish(transport->contexts, transport->context_count, transport->key)) {
         RDMUD_FATAL("cannot-start", "publishing its addresses", "the launcher refused them");
@@ -136,7 +137,8 @@ void rdmud_transport_start(void)
     rdmud_unlock(&transport->start_lock);
 }
 
-/* A link finds a route on another thread. Meanwhile the lock is free, and other traffic moves. */
+/* A link may resolve a route on another thread. While this function waits for that, it releases the
+ * lock and keeps other traffic moving. */
 static int connect_once(rdmud_context_t *context, const rdmud_contact_t *contact,
                         rdmud_peer_t **peer, const rdmud_link_t **link)
 {
@@ -155,8 +157,9 @@ static int connect_once(rdmud_context_t *context, const rdmud_contact_t *contact
     return error;
 }
 
-/* On RoCE there is no route while either port is down. Unasked, another BTL may have one. Once that
- * wait has been in vain, the peers that follow are not waited for. */
+/* On RoCE there is no route while either port is down, so such errors are retried until
+ * contact_timeout. They are not retried if the user did not ask for rdmud, since another BTL may
+ * reach the peer, nor once the wait for an earlier peer has failed. */
 static int connect_with_retries(rdmud_context_t *context, const opal_proc_t *proc,
                                 const rdmud_contact_t *contact, rdmud_peer_t **peer)
 {

@@ -5,19 +5,21 @@
 
 #include "common_rdmud/runtime/transport.h"
 
-/* Reads the parameters, opens the ports and publishes them, as far as the other component has not.
- * Returns false if rdmud has nothing to offer. `named`: the user listed rdmud among the components
- * to use. */
+/* Reads the parameters, opens the ports and publishes their addresses, unless the other component
+ * has done so. Returns false if rdmud has no port to offer. `named` says that the user listed rdmud
+ * among the components to use. */
 bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool named);
 
-/* Starts the engines, unless they run, so that peers are heard. */
+/* Starts the engines if they are not running yet, so that packets from peers are received. */
 void rdmud_transport_start(void);
 
-/* The context's peer for a process, or NULL if it cannot be reached. Starts the engines. */
+/* Returns the context's peer for a process, or NULL if the process cannot be reached. It starts the
+ * engines if necessary. */
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc);
 
-/* Lets what was sent arrive, without calling a client, then frees everything. Only before the start
- * can one component close and leave the other its ports. */
+/* Waits until what was sent has arrived, without calling a component, and then frees everything.
+ * The exception is a component that closes before the engines have started: it leaves the ports
+ * open for the other component. */
 void rdmud_transport_close(rdmud_role_t role);
 
 #endif

@@ -1,6 +1,6 @@
-/* A mutex that costs two instructions when free. It is taken for every message, even in a
- * single-threaded program, because of the helper thread. Waiters sleep: the holder often needs the
- * very core they are on. */
+/* A mutex that costs two instructions when it is free. Because of the helper thread, it is taken
+ * for every message even in a single-threaded program. A waiter sleeps and does not spin, because
+ * the holder often needs the core that the waiter is on. */
 #ifndef RDMUD_LOCK_H
 #define RDMUD_LOCK_H
 
@@ -16,7 +16,7 @@ enum {
 
 typedef atomic_int rdmud_lock_t;
 
-/* The slow halves of rdmud_lock and rdmud_unlock. */
+/* The out-of-line parts of rdmud_lock and rdmud_unlock. */
 void rdmud_lock_wait(rdmud_lock_t *lock);
 void rdmud_lock_wake(rdmud_lock_t *lock);
 

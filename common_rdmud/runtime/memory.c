@@ -44,7 +44,9 @@ void rdmud_memory_deregister(rdmud_memory_t *memory)
         rdmud_lock(&context->lock);
         is_withdrawn =
             NULL == context->engine || rdmud_region_withdraw(context->engine, &memory->region);
-        if (!is_withdrawn) { /* an ack will spare the copy for which memory was short */
+        /* Withdrawing failed for lack of memory to copy unacknowledged data. Once the ack arrives,
+         * no copy is needed. */
+        if (!is_withdrawn) {
             (void) rdmud_progress_without_delivery(context);
         }
         rdmud_unlock(&context->lock);

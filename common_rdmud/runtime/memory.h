@@ -1,5 +1,5 @@
-/* The program's memory, made ready for puts, gets and atomics. Any thread may call these, without
- * the context's lock. */
+/* Registers the program's memory for puts, gets and atomics. Any thread may call these functions,
+ * and must not hold the context's lock. */
 #ifndef RDMUD_MEMORY_H
 #define RDMUD_MEMORY_H
 
@@ -12,9 +12,9 @@ typedef struct rdmud_memory {
     rdmud_context_t *context;
 } rdmud_memory_t;
 
-/* For transfers with one peer, or with any if `peer` is NULL. The memory is pinned where that is
- * possible and a connection might use it; all else works by messages. Returns false only when out
- * of memory. The struct must stay in place. */
+/* Registers a range for transfers with one peer, or with any peer if `peer` is NULL. The range is
+ * pinned if that is possible and a connection might use it; otherwise transfers go by messages.
+ * Returns false only when out of memory. The struct must not move until it is deregistered. */
 bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
                            rdmud_piece_t range, unsigned access);
 

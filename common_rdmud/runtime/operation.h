@@ -5,7 +5,8 @@
 #include "common_rdmud/runtime/context.h"
 #include "core/rma.h"
 
-/* A put, get or atomic. `on_done` is called as a client is; a failure ends the job instead. */
+/* `on_done` is called under the same rules as a component's callbacks (see transport.h). An
+ * operation that fails ends the job, and `on_done` is not called. */
 typedef struct rdmud_operation {
     rdmud_rma_t rma;
     rdmud_context_t *context;

@@ -22,7 +22,7 @@ typedef struct cached {
 static struct {
     rdmud_lock_t lock;
     rdmud_rc_t *adapters[RDMUD_MAX_LINKS];
-    uint32_t ports; /* that have one */
+    uint32_t ports; /* a bit for each port that has an adapter */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
     size_t pinned_bytes;
@@ -74,7 +74,8 @@ static bool fits_cache(size_t bytes)
     return 0 == rdmud_params.rcache_size || bytes <= (size_t) rdmud_params.rcache_size;
 }
 
-/* Told that resources are out, the cache evicts its oldest idle entry and asks again. */
+/* The cache calls this to pin a new entry. If it returns OPAL_ERR_OUT_OF_RESOURCE, the cache evicts
+ * its oldest idle entry and calls again. */
 static int fill_entry(void *unused, void *base, size_t length,
                       mca_rcache_base_registration_t *entry)
 {
@@ -107,7 +108,8 @@ void rdmud_pins_start(const rdmud_open_ports_t *open)
         state.adapters[port] = open->links[port]->rc;
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
     }
-    /* Opening the framework once more keeps it open until we stop; 5.0 would close it before. */
+    /* Our own reference keeps the framework open until rdmud_pins_stop. Open MPI 5.0 would
+     * otherwise close it earlier. */
     if (0 == state.ports || 0 == rdmud_params.rcache || rdmud_hooks_are_gone()
         || OPAL_SUCCESS != mca_base_framework_open(&opal_rcache_base_framework, 0)) {
         return;

@@ -14,10 +14,11 @@ typedef struct rdmud_pins {
     size_t length;
 } rdmud_pins_t;
 
-/* A user's hold on pinned memory. */
+/* One use of pinned memory, from rdmud_pins_take until rdmud_pins_drop. */
 typedef struct rdmud_hold {
     rdmud_pins_t pins;
-    struct mca_rcache_base_registration_t *cached; /* what owns the pins; NULL if the hold does */
+    /* The cache entry that owns the pins, or NULL if they belong to this struct alone. */
+    struct mca_rcache_base_registration_t *cached;
 } rdmud_hold_t;
 
 typedef struct rdmud_pin_request {
@@ -25,11 +26,12 @@ typedef struct rdmud_pin_request {
     size_t length;
     unsigned access; /* RDMUD_ACCESS_ bits */
     uint32_t ports;  /* a bit for each that is wanted */
-    bool is_lasting; /* as a window is: the cache would gain nothing */
+    /* The range stays registered for long, as a window does, so caching it would gain nothing. */
+    bool is_lasting;
 } rdmud_pin_request_t;
 
-/* Call once the links have started, and before any other thread of ours runs: Open MPI then
- * rewrites functions of the C library, to see memory being unmapped. */
+/* Call this after the links have started and before any other thread of ours runs, because Open MPI
+ * now patches functions of the C library to see memory being unmapped. */
 void rdmud_pins_start(const rdmud_open_ports_t *open);
 
 /* Unpins what the cache holds. Call before the links close. */

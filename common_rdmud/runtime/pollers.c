@@ -1,16 +1,18 @@
 #include "common_rdmud/runtime/pollers.h"
 
 enum {
-    POLLS_PER_ROUND = 128 /* between two looks at the heartbeats of other threads' contexts */
+    /* A thread checks the heartbeats of the other contexts once in this many polls. */
+    POLLS_PER_ROUND = 128
 };
 
-/* Its address tells this thread from the others. */
+/* The address of this variable identifies the thread. */
 static _Thread_local struct {
     unsigned polls;
-    unsigned heartbeats[RDMUD_MAX_CONTEXTS]; /* as last seen */
+    unsigned heartbeats[RDMUD_MAX_CONTEXTS]; /* of each context, as this thread last saw them */
 } self;
 
-/* Threads may lose each other's counts, which does no harm and spares a locked instruction. */
+/* This is not an atomic increment, which would cost a locked instruction. A lost count does no
+ * harm, because readers only look for a change. */
 static void beat(rdmud_context_t *context)
 {
     unsigned heartbeat = atomic_load_explicit(&context->heartbeat, memory_order_relaxed);

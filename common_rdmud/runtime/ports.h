@@ -11,13 +11,16 @@ enum {
 
 typedef struct rdmud_open_ports {
     int count;
-    int module_count; /* the others are UDP, on standby for peers that verbs does not reach */
+    /* The first so many ports are BTL modules. The others are UDP ports, on standby for peers that
+     * verbs does not reach. */
+    int module_count;
     rdmud_port_t ports[RDMUD_MAX_LINKS];
     rdmud_link_t *links[RDMUD_MAX_LINKS];
 } rdmud_open_ports_t;
 
-/* Opens the ports that the parameters allow. If the user `asked` for rdmud, UDP
- * may serve, and having no port ends a job of several ranks. Otherwise this prints nothing. */
+/* Opens the ports that the parameters allow. If the user `asked` for rdmud, UDP ports may be used
+ * too, and finding no port ends a job of several ranks. Otherwise only verbs ports are tried, and
+ * finding none is no error. */
 void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked);
 
 /* Opens further endpoints on the same ports, or ends the job. */
@@ -26,7 +29,7 @@ void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *
 
 void rdmud_ports_close(rdmud_open_ports_t *open);
 
-/* For one of the open links. */
+/* Returns the port of a link, which must be one of the open ones. */
 const rdmud_port_t *rdmud_port_of(const rdmud_open_ports_t *open, const rdmud_link_t *link);
 
 static inline bool rdmud_port_is_standby(const rdmud_open_ports_t *open, const rdmud_link_t *link)

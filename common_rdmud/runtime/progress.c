@@ -6,8 +6,9 @@
 #include "core/round.h"
 #include "workarounds/common/osc_locks.h"
 
-/* An engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, but for one call in so
- * many: Open MPI calls here in its innermost loop, also while it waits on shared memory. */
+/* Open MPI calls for progress in its innermost loop, even while it waits on shared memory. So an
+ * engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, and only one call in this
+ * many polls it. */
 enum {
     QUIET_POLL_PERIOD = 4096
 };
@@ -17,7 +18,8 @@ static inline bool may_skip(rdmud_context_t *context)
     if (!atomic_load_explicit(&context->is_quiet, memory_order_relaxed)) {
         return false;
     }
-    /* Threads may lose each other's counts, which does no harm and spares a locked instruction. */
+    /* This is not an atomic increment, which would cost a locked instruction. A lost count does no
+     * harm. */
     unsigned skipped = atomic_load_explicit(&context->skipped_polls, memory_order_relaxed) + 1;
     atomic_store_explicit(&context->skipped_polls, skipped, memory_order_relaxed);
     return 0 != skipped % QUIET_POLL_PERIOD;
@@ -60,7 +62,7 @@ static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 
 static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
 {
-    rdmud_helper_expect_work(context); /* more than lone messages is coming in */
+    rdmud_helper_expect_work(context); /* this traffic is not on the fast path */
     int count = 0;
     for (rdmud_event_t event; rdmud_engine_next_event(context->engine, &event); count++) {
         rdmud_unlock(&context->lock);
@@ -92,7 +94,8 @@ static RDMUD_IN_LINE void deliver_fast(rdmud_context_t *context, rdmud_engine_t 
     rdmud_arrival_release(arrival);
 }
 
-/* Returns the number of events but for a lone message, which the poll has counted. */
+/* Delivers the waiting events and returns their number. That leaves out a fast-path message, which
+ * the poll has counted already. */
 static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engine)
 {
     context->delivery_depth++;
@@ -105,19 +108,20 @@ static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engin
     return count;
 }
 
-/* Returns the time. */
+/* Sends what the engine has ready, and returns the current time. */
 static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_busy,
                                             rdmud_time_t now, rdmud_time_t lap)
 {
     if (was_busy) {
-        now = rdmud_now(); /* packets must bear the time they leave, and delivery can be long */
+        /* Delivery can take long, and packets must be stamped with the time at which they leave. */
+        now = rdmud_now();
         atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
     }
     const rdmud_counters_t *counters = &context->engine->counters;
     uint64_t new_packets = counters->sent_packets - counters->retransmits;
     rdmud_engine_flush(context->engine, now);
     if (new_packets != counters->sent_packets - counters->retransmits) {
-        rdmud_helper_expect_work(context); /* such as serving a peer's gets */
+        rdmud_helper_expect_work(context); /* new data left, such as replies to a peer's gets */
     }
     (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_flush, lap);
     return now;

@@ -7,11 +7,13 @@
 #include "common_rdmud/runtime/pollers.h"
 #include "core/send/fast_send.h"
 
-/* Each returns the number of things that happened. The second is for opal_progress. */
+/* Both return the number of events that they handled. The second is the BTL's callback for
+ * opal_progress. */
 int rdmud_context_progress(rdmud_context_t *context);
 int rdmud_progress(void);
 
-/* Releases the lock after a call that may have left work for later. */
+/* Releases the lock after a call that may have left work for later, and makes sure that the program
+ * or the helper will come back to it. */
 static inline void rdmud_leave_busy(rdmud_context_t *context, rdmud_time_t now)
 {
     context->busy_at = now;
@@ -22,7 +24,7 @@ static inline void rdmud_leave_busy(rdmud_context_t *context, rdmud_time_t now)
     rdmud_unlock(&context->lock);
 }
 
-/* A copied message that is being written. */
+/* Room in the engine for one outgoing message. The caller writes the message at `bytes`. */
 typedef struct rdmud_reservation {
     rdmud_context_t *context;
     rdmud_peer_t *peer;
@@ -32,7 +34,8 @@ typedef struct rdmud_reservation {
     bool is_fast;
 } rdmud_reservation_t;
 
-/* As rdmud_send_reserve. On success the caller holds the lock until rdmud_commit. */
+/* Reserves room for a message, on the fast path if possible. Returns false if there is none. On
+ * success the context's lock stays held until rdmud_commit. */
 static RDMUD_IN_LINE bool rdmud_reserve(rdmud_reservation_t *reservation, rdmud_context_t *context,
                                         rdmud_peer_t *peer, uint16_t tag, size_t length)
 {
@@ -56,6 +59,7 @@ static RDMUD_IN_LINE bool rdmud_reserve(rdmud_reservation_t *reservation, rdmud_
     return true;
 }
 
+/* Sends the message that was written into the reservation, and releases the lock. */
 static RDMUD_IN_LINE void rdmud_commit(const rdmud_reservation_t *reservation)
 {
     rdmud_context_t *context = reservation->context;
@@ -72,7 +76,7 @@ static RDMUD_IN_LINE void rdmud_commit(const rdmud_reservation_t *reservation)
     rdmud_leave_busy(context, reservation->now);
 }
 
-/* As rdmud_send_post. */
+/* Sends a message from where it lies: calls rdmud_send_post under the context's lock. */
 static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send)
 {
     rdmud_lock(&context->lock);
@@ -84,7 +88,7 @@ static inline bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmu
     return posted;
 }
 
-/* As rdmud_rma_start. */
+/* Starts a put, a get or an atomic: calls rdmud_rma_start under the context's lock. */
 bool rdmud_operate(rdmud_operation_t *operation);
 
 #endif

@@ -18,14 +18,15 @@ enum {
     RDMUD_FIRST_MTL_TAG = 256
 };
 
-/* A component above. It is called from rdmud_context_progress with no lock held, by one thread at
- * a time for each context, and may call anything here, that function included. */
+/* The callbacks of a component. rdmud_context_progress calls them with no lock held, from one
+ * thread at a time for each context. They may call any function of the runtime, including
+ * rdmud_context_progress. */
 typedef struct rdmud_client {
     void (*on_message)(rdmud_context_t *context, const rdmud_event_t *event);
     void (*on_sent)(rdmud_send_t *send);
 
-    /* A process has finalized, and its peers are about to be freed in every context. Drops every
-     * pointer to them, or returns false to be asked again later. */
+    /* A process has finalized, and its peers are about to be freed in every context. The component
+     * drops every pointer to them, or returns false to be asked again later. */
     bool (*remove_process)(const opal_proc_t *proc);
 } rdmud_client_t;
 
@@ -41,7 +42,7 @@ typedef struct rdmud_transport {
 
 extern rdmud_transport_t rdmud_transport;
 
-/* The one that carries windows, and whatever belongs to no communicator. */
+/* The main context carries windows, and all traffic that belongs to no communicator. */
 static inline rdmud_context_t *rdmud_main_context(void)
 {
     return &rdmud_transport.contexts[0];

@@ -269,7 +269,7 @@ static void do_finish_get(fuzz_input_t *input)
     }
 }
 
-/* Writes a head that might be right, and returns its size. */
+/* Writes a header that might be right, and returns its size. */
 static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
                           size_t *data_length)
 {
@@ -302,11 +302,11 @@ static void arrive(fuzz_input_t *input, mtl_kind_t kind)
 {
     uint8_t bytes[MTL_LONGEST_HEADER + (1 << LENGTH_BITS)] = {0};
     size_t length = fuzz_scaled(input, LENGTH_BITS);
-    size_t head_size = draw_header(input, kind, bytes, &length);
-    length += head_size;
+    size_t header_size = draw_header(input, kind, bytes, &length);
+    length += header_size;
     uint8_t how = fuzz_byte(input);
     if (0 == how % 4) {
-        fuzz_spoil(input, bytes, head_size);
+        fuzz_spoil(input, bytes, header_size);
     }
     length = how < 240 ? length : fuzz_byte(input) % (length + 1);
     if (rdmud_main_context()->has_shm && 0 != how / 4 % 2) {

@@ -5,7 +5,7 @@
 #include "opal/runtime/opal_progress.h"
 
 enum {
-    TURNS_IN_A_ROW = 8, /* at a lock, on average */
+    TURNS_IN_A_ROW = 8, /* the average number of times that a holder takes a lock before it waits */
 };
 
 /* The one release that a thread is to wait for, while it is under way. */
@@ -23,7 +23,8 @@ void rdmud_osc_locks_reset(void)
     atomic_store(&awaited_release, NULL);
 }
 
-/* By chance, since a count could keep in step with a loop over several locks and spare one. */
+/* The choice is random, because a counter could keep in step with a loop over several locks and
+ * always miss one of them. */
 static bool ends_turn(void)
 {
     const uint32_t multiplier = 1664525;

@@ -76,7 +76,8 @@ static opal_info_t *lock_swaps(ompi_win_t *win, opal_info_t *info)
     return hints;
 }
 
-/* The error that follows usually ends the job, so rank 0 gets the time to speak. */
+/* The error that follows usually ends the job, so the other ranks first give rank 0 the time to
+ * print the explanation. */
 static void explain_missing_btl(ompi_communicator_t *comm)
 {
     static atomic_bool has_waited;
@@ -125,7 +126,8 @@ static int select_rdma(ompi_win_t *win, void **base, size_t size, unit_t unit,
     return status;
 }
 
-/* The lowest bid, which wins only where no other is made. No BTL would serve a shared window. */
+/* Answers with the lowest priority, so that this component is chosen only if no other can serve the
+ * window. It declines a shared window, for which a BTL would be no cure. */
 static int query_last_resort(ompi_win_t *win, void **base, size_t size, unit_t unit,
                              ompi_communicator_t *comm, opal_info_t *info, int flavor)
 {

@@ -13,7 +13,8 @@
 
 #include <stdbool.h>
 
-/* Call it once the osc framework is open. `has_btl`: rdmud's BTL is running in this process. */
+/* Call this after the osc framework has been opened. `has_btl` says that rdmud's BTL is running in
+ * this process. */
 void rdmud_osc_prepare(bool has_btl);
 
 #endif

@@ -15,8 +15,9 @@ enum {
 typedef struct receive {
     ompi_request_t super;
     mtl_request_t mtl;
-    /* It has been completed or freed, and goes back after the other. As in pml/cm, no lock guards
-     * this: only a request from before a session brought threads could need one. */
+    /* A request is recycled once it has been both completed and freed, and this is set by whichever
+     * comes first. As in pml/cm, no lock guards it. Only a request from before a session turned
+     * threads on could need one. */
     bool is_completed_or_freed;
 } receive_t;
 
@@ -175,7 +176,8 @@ static bool suits_host(const void *buffer, const ompi_datatype_t *type)
     return suits(type) && !rdmud_is_on_device(buffer);
 }
 
-/* With an accelerator these four stand before the others, and leave its memory to pml/cm. */
+/* With an accelerator, these four functions go into the table. They leave device memory to
+ * pml/cm. */
 
 static int checked_send(const void *buffer, size_t count, ompi_datatype_t *type, int destination,
                         int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)

@@ -8,17 +8,19 @@ enum {
 
 typedef void (*completion_t)(mca_mtl_request_t *request);
 
-/* What is under way, by the hash of its request: that may be reused before a call returns. */
+/* Counts the completions and frees that are under way. The counts are found by a hash of the
+ * request's address, and not kept in the request, which may be reused before a call returns. */
 typedef struct slot {
     _Alignas(RDMUD_FALSE_SHARING_SIZE) atomic_int completions;
     atomic_int frees;
 } slot_t;
 
 static slot_t slots[1 << SLOT_BITS];
-/* A completion's callbacks may start, free and complete requests, and then wait for nothing. */
+/* A completion's callbacks may start, free and complete other requests. Such nested calls must not
+ * wait, or the thread could wait for itself. */
 static _Thread_local int own_calls;
 
-/* pml/cm has one of each for all its sends. */
+/* The functions that were replaced. pml/cm uses the same three for all its sends. */
 static _Atomic completion_t pml_complete;
 static _Atomic ompi_request_start_fn_t pml_start;
 static _Atomic ompi_request_free_fn_t pml_free;
@@ -60,7 +62,7 @@ static int guarded_start(size_t count, ompi_request_t **requests)
     return pml_start(count, requests);
 }
 
-/* Of a free and a completion that begin together, the free steps back. */
+/* If a free and a completion begin together, the free waits for the completion. */
 static int guarded_free(ompi_request_t **request)
 {
     slot_t *slot = slot_of(*request);

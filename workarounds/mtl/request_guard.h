@@ -12,7 +12,7 @@
 
 #include "mtl_rdmud/mtl_rdmud.h"
 
-/* For a send of Open MPI's that another thread may complete. Needs no lock. */
+/* Guards a send of pml/cm that another thread may complete. It needs no lock. */
 void mtl_guard_completion(mtl_request_t *send);
 
 #endif
