@@ -188,7 +188,7 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_rts_t *rts)
 
 static void send_cts(mtl_request_t *receive)
 {
-    mtl_note_usage(receive->peer, RDMUD_PROTOCOL_PULL, receive->wanted);
+    mtl_note_usage(receive->peer, RDMUD_PROTOCOL_CHUNKS, receive->wanted);
     give_id(receive, 0);
     receive->offset = 0;
     mtl_cts_t cts = {receive->remote_id, receive->id, receive->wanted};

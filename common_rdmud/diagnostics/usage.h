@@ -7,7 +7,7 @@
 /* clang-format off */
 #define RDMUD_PROTOCOLS(X) \
     X(EAGER, "eager") X(SYNCHRONOUS, "eager-synchronous") X(SINGLE_COPY, "single-copy") \
-    X(PULL, "pull") X(GET, "get") X(PUT, "put") X(ATOMIC, "atomic") \
+    X(CHUNKS, "pull") X(GET, "get") X(PUT, "put") X(ATOMIC, "atomic") \
     X(COPIED_FRAGMENT, "copied-fragment") X(FRAGMENT, "fragment")
 /* clang-format on */
 
