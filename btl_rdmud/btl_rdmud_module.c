@@ -1,10 +1,12 @@
-/* A module's life, and its peers. */
+/* Setting up and finalizing a BTL module, and adding and deleting its peers. */
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_rma.h"
 
-#include "common_rdmud/messages.h"
-#include "common_rdmud/selection.h"
-#include "common_rdmud/workarounds/ob1_header.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/lifecycle.h"
+#include "workarounds/btl/ob1_header.h"
+#include "workarounds/btl/ob1_ties.h"
 
 #include "opal/mca/btl/base/base.h"
 
@@ -18,34 +20,10 @@ enum {
 mca_btl_base_module_t mca_btl_rdmud_modules[RDMUD_MAX_LINKS];
 static int live_modules;
 
-static bool is_tied_with_another_btl(const mca_btl_base_module_t *btl)
-{
-    mca_btl_base_selected_module_t *item = NULL;
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
-        const mca_btl_base_module_t *other = item->btl_module;
-        if (other->btl_component != btl->btl_component
-            && other->btl_exclusivity == btl->btl_exclusivity
-            && other->btl_latency == btl->btl_latency) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* ob1 deals its matched fragments out among tied BTLs, of which one can fall behind by more than
- * its sequence numbers span. It ranks the BTLs only after it has offered them a peer. */
-static void give_way_in_ties(mca_btl_base_module_t *btl)
-{
-    while (is_tied_with_another_btl(btl) && 0 == strcmp("ob1", rdmud_chosen_pml())) {
-        btl->btl_latency++;
-    }
-}
-
 static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
 {
-    give_way_in_ties(btl);
+    mca_btl_rdmud_give_way_in_ties(btl);
     for (size_t i = 0; i < count; i++) {
         endpoints[i] =
             mca_btl_rdmud_endpoint(rdmud_transport_connect(rdmud_main_context(), procs[i]));
@@ -62,7 +40,8 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
     return OPAL_SUCCESS;
 }
 
-/* The peer stays: it may still send, or be added again, and its sequence numbers must go on. */
+/* The engine keeps the peer. It may still send or be added again, and then its sequence numbers
+ * must continue. */
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints)
 {
@@ -99,12 +78,14 @@ mca_btl_base_module_t *mca_btl_rdmud_module_init(int index)
         .btl_rndv_eager_limit = (size_t) params->rndv_eager_limit,
         .btl_max_send_size = (size_t) params->max_send_size,
         .btl_exclusivity = (uint32_t) params->exclusivity,
-        /* osc/rdma takes the BTL of least latency. Shared memory's would need the target to be in
-           MPI. It passes over a latency of INT_MAX, which not even a tie may lead to. */
+        /* osc/rdma takes the BTL of least latency. Under the MTL that must be ours, because the
+         * shared-memory BTL needs the target to be in MPI. osc/rdma ignores a BTL whose latency is
+         * INT_MAX, so the cap leaves room for giving way in a tie. */
         .btl_latency =
             rdmud_is_named_as_mtl() ? 0 : (uint32_t) RDMUD_MIN(params->latency, INT_MAX / 2),
         .btl_bandwidth = 0 == megabits ? UNKNOWN_MEGABITS : megabits,
-        /* In place, a contiguous send that has to wait needs only the smallest descriptor. */
+        /* With SEND_INPLACE, a contiguous send that has to wait needs only the smallest
+         * descriptor. */
         .btl_flags =
             MCA_BTL_FLAGS_SEND | (mca_btl_rdmud_limits_lists() ? MCA_BTL_FLAGS_SEND_INPLACE : 0),
         .btl_add_procs = add_procs,

@@ -1,18 +1,19 @@
 #include "btl_rdmud/btl_rdmud_rma.h"
 
-#include "btl_rdmud/btl_rdmud_deadlock.h"
 #include "btl_rdmud/btl_rdmud_frag.h"
 #include "btl_rdmud/btl_rdmud_staging.h"
-#include "common_rdmud/accelerator.h"
-#include "common_rdmud/memory.h"
-#include "common_rdmud/messages.h"
-#include "common_rdmud/params.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/accelerator.h"
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/memory.h"
 #include "link/trouble.h"
+#include "workarounds/btl/osc_deadlock.h"
+#include "workarounds/btl/osc_local_swap.h"
 
 #include <errno.h>
 
-/* osc/rdma keeps no count of its own, and starts one put or get for each contiguous piece. Refused,
- * it makes progress and tries again. */
+/* osc/rdma starts one put or get for each contiguous piece, and does not limit how many are under
+ * way, so the BTL does. When one is refused, osc/rdma makes progress and tries again. */
 enum {
     MOST_ACCESSES = 4096 /* unfinished puts and gets, of all windows and to all peers */
 };
@@ -21,9 +22,11 @@ static atomic_int accesses;
 static bool has_accelerator;
 
 struct mca_btl_base_registration_handle_t {
-    rdmud_memory_t memory; /* a peer's copy ends after the rdmud_handle_t, and may be unaligned */
-    bool is_on_device;     /* then `memory` is empty */
-    bool is_for_receive;   /* of ob1 */
+    /* Open MPI sends peers only the rdmud_handle_t with which this begins, and their copy may be
+     * unaligned. */
+    rdmud_memory_t memory;
+    bool is_on_device;   /* then `memory` is empty */
+    bool is_for_receive; /* it is the buffer of one of ob1's receives */
 };
 
 /* The caller's callback, and its arguments. */
@@ -36,11 +39,12 @@ typedef struct completion {
     void *data;
 } completion_t;
 
-/* Kept in the bytes of a small descriptor, so that it comes from the same free list. */
+/* One put, get or atomic. It is stored in the data area of a small descriptor, so that it needs no
+ * free list of its own. */
 typedef struct request {
     union {
         rdmud_operation_t operation;
-        mca_btl_rdmud_staged_t staged; /* begins with the same */
+        mca_btl_rdmud_staged_t staged; /* begins with an operation too */
     };
     completion_t completion;
     bool hides_own_lock;
@@ -83,7 +87,8 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     bool is_for_receive =
         NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access;
     if (is_for_receive) {
-        access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 adds the other in case we refuse its get */
+        access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 also asks for remote write, which it would need
+                                              only if we refused its get. */
     }
     /* Peers are served by the helper thread, which may not call the accelerator. */
     bool on_device = is_on_device(base, size);
@@ -106,8 +111,9 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     }
     handle->is_on_device = on_device;
     handle->is_for_receive = is_for_receive;
-    /* Refused, ob1 sends the message in fragments. Where no adapter would move it, that is as good,
-     * and unlike a get it respects the end of a receive buffer that is too short. */
+    /* If the registration is refused, ob1 sends the message in fragments. That is just as fast when
+     * no adapter would move the data, and unlike a get it does not overrun a receive buffer that is
+     * too short. */
     if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
         (void) deregister_mem(btl, handle);
         return NULL;
@@ -128,7 +134,7 @@ static void on_done(rdmud_operation_t *operation)
     const completion_t *to = &request->completion;
     count_access(request, -1);
     if (RDMUD_UNLIKELY(request->hides_own_lock)) {
-        *(uint64_t *) operation->rma.local &= ~MCA_BTL_RDMUD_EXCLUSIVE_BIT;
+        *(uint64_t *) operation->rma.local &= ~RDMUD_OSC_EXCLUSIVE;
     }
     if (NULL != to->callback) {
         to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
@@ -138,9 +144,10 @@ static void on_done(rdmud_operation_t *operation)
                               &RDMUD_CONTAINER_OF(request, mca_btl_rdmud_frag_t, bytes)->base);
 }
 
-/* ob1's gets are bounded by the program's receives, and ob1 would not try one again but have the
- * message sent in fragments. osc/rdma waits for its atomics, except for those that release a lock,
- * which it may start from a callback. */
+/* Only osc/rdma's puts and gets count towards MOST_ACCESSES. ob1's gets are bounded by the
+ * program's receives, and ob1 would not retry one but have the message sent in fragments. osc/rdma
+ * waits for each of its atomics, except for those that release a lock, which it may start from a
+ * callback. */
 static bool may_be_refused(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
 {
     return rma->kind < RDMUD_RMA_ADD && (NULL == local || !local->is_for_receive);
@@ -157,7 +164,7 @@ static bool needs_staging(const rdmud_rma_t *rma, const mca_btl_base_registratio
 
 static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
 {
-    if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not look */
+    if (RDMUD_UNLIKELY(NULL == completion->endpoint)) { /* osc/rdma does not check for that */
         RDMUD_FATAL("window-unreachable");
     }
     bool is_counted = may_be_refused(rma, completion->local_handle);
@@ -212,26 +219,16 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
 DEFINE_TRANSFER(put, RDMUD_RMA_PUT)
 DEFINE_TRANSFER(get, RDMUD_RMA_GET)
 
-/* In a window of one host, osc/rdma 4.1 has no handle for memory that this process can address, and
- * yet passes its compare-and-swap on. Refused, it would not be atomic against other ranks' own. */
 static int swap_locally(const rdmud_rma_t *rma, const completion_t *to)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address of this process */
-    void *word = (void *) (uintptr_t) rma->remote;
-    uint64_t wide = rma->compare;
-    uint32_t narrow = (uint32_t) rma->compare;
-    if (sizeof(wide) == rma->length) {
-        atomic_compare_exchange_strong((_Atomic uint64_t *) word, &wide, rma->operand);
-    } else {
-        atomic_compare_exchange_strong((_Atomic uint32_t *) word, &narrow, (uint32_t) rma->operand);
-    }
-    memcpy(rma->local, sizeof(wide) == rma->length ? (void *) &wide : &narrow, rma->length);
+    mca_btl_rdmud_swap_locally(rma);
     to->callback(to->btl, to->endpoint, rma->local, to->local_handle, to->context, to->data,
                  OPAL_SUCCESS);
     return OPAL_SUCCESS;
 }
 
-/* osc/rdma does what we refuse under its own lock, by get and put. */
+/* If an atomic is refused as not supported, osc/rdma does it by a get and a put under its own
+ * lock. */
 static int start_atomic(rdmud_rma_t *rma, int flags, const void *remote_handle,
                         const completion_t *completion)
 {
@@ -239,8 +236,7 @@ static int start_atomic(rdmud_rma_t *rma, int flags, const void *remote_handle,
     if (0 != (flags & MCA_BTL_ATOMIC_FLAG_FLOAT) || 0 != rma->remote % rma->length) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    if (RDMUD_UNLIKELY(NULL == remote_handle && RDMUD_RMA_COMPARE_SWAP == rma->kind
-                       && NULL != rma->local)) {
+    if (RDMUD_UNLIKELY(mca_btl_rdmud_is_local_swap(rma, remote_handle))) {
         return swap_locally(rma, completion);
     }
     return start(rma, remote_handle, completion);

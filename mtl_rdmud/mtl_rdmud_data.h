@@ -2,8 +2,9 @@
 #ifndef MTL_RDMUD_DATA_H
 #define MTL_RDMUD_DATA_H
 
-#include "common_rdmud/compat.h"
+#include "common_rdmud/ompi/compat.h"
 #include "link/datagram.h"
+#include "workarounds/mtl/bare_convertor.h"
 
 #include "opal/datatype/opal_convertor.h"
 

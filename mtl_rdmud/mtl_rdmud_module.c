@@ -1,51 +1,35 @@
-/* The module's life, and its progress. */
-#include "common_rdmud/messages.h"
+#include "mtl_rdmud/mtl_rdmud_module.h"
+
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "mtl_rdmud/mtl_rdmud_budget.h"
-#include "mtl_rdmud/mtl_rdmud_buffered.h"
-#include "mtl_rdmud/mtl_rdmud_direct.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
+#include "workarounds/mtl/pml_bypass.h"
+#include "workarounds/mtl/pml_table.h"
 
 enum {
     RECORDS_PER_POLL = 32,
     FIRST_TABLE_SIZE = 32,
 };
 
-mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
-bool mtl_has_plain_settings;
-mca_pml_base_module_t mtl_pml;
-static int context_count;
 static bool has_started;
-
-void mtl_reject(mtl_kind_t kind)
-{
-    RDMUD_FATAL("mtl-bad-message", (int) kind);
-}
-
-void mtl_out_of_memory(size_t bytes)
-{
-    unsigned long unexpected = 0;
-    for (int i = 0; i < context_count; i++) {
-        unexpected += mtl_contexts[i].budget.bytes;
-    }
-    RDMUD_FATAL("mtl-out-of-memory", (unsigned long) bytes, unexpected);
-}
 
 static inline void dispatch(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message,
                             const rdmud_peer_t *sender)
 {
-    if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_ANNOUNCE == kind)) {
+    if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_RTS == kind)) {
         rdmud_envelope_t envelope;
-        mtl_take_head(kind, &message, &envelope, sizeof(envelope));
+        mtl_take_header(kind, &message, &envelope, sizeof(envelope));
         mtl_receive_arrival(context, kind, envelope, message, sender);
     } else if (MTL_DONE == kind) {
         mtl_rendezvous_take_done(context, message);
     } else if (MTL_CHUNK == kind) {
         mtl_rendezvous_take_chunk(context, message);
-    } else if (MTL_PULL == kind) {
-        mtl_rendezvous_take_pull(context, message);
+    } else if (MTL_CTS == kind) {
+        mtl_rendezvous_take_cts(context, message);
     } else if (MTL_THROTTLE == kind || MTL_RESUME == kind) {
         mtl_budget_obey(context, kind, message);
     } else {
@@ -63,8 +47,8 @@ static RDMUD_OUT_OF_LINE void take_message(rdmud_context_t *base, const rdmud_ev
 
 static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
 {
-    if (!mtl_is_plain() || MTL_EAGER != event->tag
-        || !mtl_receive_plainly(event->data, event->length)) {
+    if (!mtl_fast_path_is_open() || MTL_EAGER != event->tag
+        || !mtl_receive_fast(event->data, event->length)) {
         take_message(base, event);
     }
 }
@@ -106,24 +90,7 @@ static inline int poll_context(rdmud_context_t *base)
 
 static int progress(void)
 {
-    return rdmud_poll_attended(poll_context);
-}
-
-static void take_over_pml(void)
-{
-    mtl_pml = mca_pml;
-    mtl_buffered_offer(&mca_pml);
-    mtl_direct_offer(&mca_pml);
-}
-
-/* Only what we may have replaced, since the other fields are Open MPI's to change. */
-static void give_back_pml(void)
-{
-    mca_pml.pml_isend_init = mtl_pml.pml_isend_init;
-    mca_pml.pml_send = mtl_pml.pml_send;
-    mca_pml.pml_isend = mtl_pml.pml_isend;
-    mca_pml.pml_recv = mtl_pml.pml_recv;
-    mca_pml.pml_irecv = mtl_pml.pml_irecv;
+    return rdmud_poll_claimed(poll_context);
 }
 
 /* Peers are added at first use. But any of them may send first, so the engine starts now. */
@@ -138,8 +105,8 @@ static int add_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     }
     has_started = true;
     rdmud_transport_start();
-    take_over_pml();
-    mtl_has_plain_settings = 1 == context_count && !rdmud_usage_is_wanted();
+    mtl_pml_take_over();
+    mtl_settings_allow_fast_path = 1 == mtl_context_count && !rdmud_usage_is_wanted();
     return opal_progress_register(progress);
 }
 
@@ -152,7 +119,8 @@ static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     return OMPI_SUCCESS;
 }
 
-/* A communicator is only a number in envelopes, so its messages may well come before it does. */
+/* There is nothing to set up. A communicator is only a number in envelopes, and its messages may
+ * arrive before this process has created it. */
 static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
@@ -160,24 +128,27 @@ static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
-/* Its number will be used again, and a message that was never received must not match then. */
+/* The communicator's id will be used again, so its messages that were never received are dropped.
+ * They would otherwise match receives on the new communicator. */
 static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
-    for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + context_count; context++) {
+    for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + mtl_context_count;
+         context++) {
         mtl_lock(context);
-        mtl_receive_forget(context, RDMUD_CONTEXT_OF(comm));
+        mtl_receive_forget(context, RDMUD_CID_OF(comm));
         mtl_unlock(context);
     }
     return OMPI_SUCCESS;
 }
 
-/* After a fence their receivers have finished, and will not miss them. */
+/* There is no warning after a fence, because every receiver has then finished and cannot be waiting
+ * for these sends. */
 static void warn_of_unfinished_sends(void)
 {
     unsigned long count = 0;
-    for (int i = 0; i < context_count; i++) {
-        count += opal_hash_table_get_size(&mtl_contexts[i].named) + mtl_contexts[i].queued_sends;
+    for (int i = 0; i < mtl_context_count; i++) {
+        count += opal_hash_table_get_size(&mtl_contexts[i].by_id) + mtl_contexts[i].queued_sends;
     }
     if (0 != count && !rdmud_finalize_had_fence()) {
         RDMUD_HELP("mtl-unfinished", count);
@@ -190,18 +161,18 @@ static int finalize(mca_mtl_base_module_t *mtl)
     if (has_started) {
         has_started = false;
         (void) opal_progress_unregister(progress);
-        give_back_pml();
+        mtl_pml_give_back();
         warn_of_unfinished_sends();
     }
     rdmud_transport_close(RDMUD_ROLE_MTL);
-    for (; 0 != context_count; context_count--) {
-        mtl_context_t *context = &mtl_contexts[context_count - 1];
+    for (; 0 != mtl_context_count; mtl_context_count--) {
+        mtl_context_t *context = &mtl_contexts[mtl_context_count - 1];
         mtl_receive_discard(context);
         mtl_peers_discard(context);
         OBJ_DESTRUCT(&context->local);
-        OBJ_DESTRUCT(&context->named);
+        OBJ_DESTRUCT(&context->by_id);
     }
-    mtl_direct_finish();
+    mtl_bypass_finish();
     return OMPI_SUCCESS;
 }
 
@@ -228,13 +199,13 @@ mca_mtl_base_module_t *mtl_module_start(void)
 {
     mtl_send_offer(&mtl_module);
     mtl_receive_offer(&mtl_module);
-    context_count = rdmud_transport.context_count;
-    for (int i = 0; i < context_count; i++) {
+    mtl_context_count = rdmud_transport.context_count;
+    for (int i = 0; i < mtl_context_count; i++) {
         mtl_contexts[i] = (mtl_context_t){
             .base = &rdmud_transport.contexts[i],
-            .budget.limit = (size_t) (mtl_params.unexpected_budget / context_count)};
+            .budget.limit = (size_t) (mtl_params.unexpected_budget / mtl_context_count)};
         make_table(&mtl_contexts[i].local);
-        make_table(&mtl_contexts[i].named);
+        make_table(&mtl_contexts[i].by_id);
     }
     return &mtl_module;
 }

@@ -1,7 +1,8 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
-#include "common_rdmud/directory.h"
-#include "common_rdmud/messages.h"
+#include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/runtime/lifecycle.h"
 #include "core/wire.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
@@ -9,7 +10,7 @@ enum {
     PEERS_PER_SLAB = 8
 };
 
-/* Spares most peers malloc's overhead, and finds them all at the end. */
+/* Peers are allocated in slabs, which saves malloc's overhead and lets finalize find them all. */
 typedef struct mtl_slab {
     struct mtl_slab *next;
     size_t count;
@@ -73,7 +74,7 @@ static bool attach(mtl_peer_t *peer, const opal_proc_t *proc)
     peer->shm = &neighbour->shm;
     peer->eager_limit =
         RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / 8,
-                                               peer->shm->ring.max_length - MTL_LONGEST_HEAD));
+                                               peer->shm->ring.max_length - MTL_LONGEST_HEADER));
     return true;
 }
 
@@ -164,7 +165,7 @@ static bool is_in_use(const mtl_peer_t *peer)
     bool is_named = false;
     uint64_t id = 0;
     mtl_request_t *request = NULL;
-    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->named)
+    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->by_id)
     {
         is_named |= peer == request->peer;
     }
@@ -213,7 +214,8 @@ bool mtl_peers_remove(const opal_proc_t *proc)
     return is_removed;
 }
 
-/* One that the engine also knows may have a get under way, and leaves by its farewell. */
+/* A peer that the engine also knows may have a get under way, so it is removed only when its FIN
+ * arrives. */
 static bool has_closed(const mtl_peer_t *peer)
 {
     return NULL != peer->shm && NULL == peer->network

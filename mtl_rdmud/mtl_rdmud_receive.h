@@ -6,7 +6,7 @@
 
 #include "ompi/communicator/communicator.h"
 
-/* Matches an MTL_EAGER or MTL_ANNOUNCE, or keeps a copy of it. `body` is what follows the envelope,
+/* Matches an MTL_EAGER or MTL_RTS, or keeps a copy of it. `body` is what follows the envelope,
  * and `sender` is NULL unless it came over the network. */
 void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
                          mtl_data_t body, const rdmud_peer_t *sender);
@@ -16,6 +16,10 @@ void mtl_receive_forget(mtl_context_t *context, uint32_t communicator);
 
 /* Forgets all that is unmatched, at finalize. */
 void mtl_receive_discard(mtl_context_t *context);
+
+/* Cancels a receive that is still posted. Any other request, and so every send, is left to finish.
+ * It takes the lock itself, and does not use `mtl`. */
+int mtl_receive_cancel(mca_mtl_base_module_t *mtl, mca_mtl_request_t *request, int flag);
 
 /* Adds the receiving functions to the module. */
 void mtl_receive_offer(mca_mtl_base_module_t *module);
@@ -29,9 +33,10 @@ static inline void mtl_set_status(mtl_request_t *receive, rdmud_envelope_t envel
     status->_ucount = RDMUD_MIN(length, receive->data.length);
 }
 
-/* While `mtl_is_plain`: completes the oldest receive with an eager message, if that matches and
- * fits. Otherwise returns false, with nothing changed. */
-static RDMUD_IN_LINE bool mtl_receive_plainly(const uint8_t *message, size_t length)
+/* The fast path for an arriving eager message, while mtl_fast_path_is_open. It completes the oldest
+ * posted receive if the message matches that and fits. Otherwise it returns false, with nothing
+ * changed. */
+static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length)
 {
     rdmud_matcher_t *matcher = &mtl_contexts->matcher;
     rdmud_match_entry_t *oldest = matcher->posted.head;
@@ -53,12 +58,13 @@ static RDMUD_IN_LINE bool mtl_receive_plainly(const uint8_t *message, size_t len
     return true;
 }
 
-/* Matches or posts a receive whose data, context and hold are set. Takes the lock itself. */
+/* Matches a receive with an unexpected message, or else posts it. Its data, context and references
+ * must be set. This takes the lock itself. */
 void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern);
 
 static inline rdmud_envelope_t mtl_pattern_of(const ompi_communicator_t *comm, int source, int tag)
 {
-    return (rdmud_envelope_t){.context = RDMUD_CONTEXT_OF(comm), .source = source, .tag = tag};
+    return (rdmud_envelope_t){.cid = RDMUD_CID_OF(comm), .source = source, .tag = tag};
 }
 
 #endif

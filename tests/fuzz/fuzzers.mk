@@ -11,8 +11,9 @@ fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 allocators = malloc calloc realloc free
 $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
-$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += -Dmalloc=listed_malloc -Dfree=listed_free \
-    -Dclock_gettime=stopped_clock
+mtl_stand_ins = -Dmalloc=listed_malloc -Dfree=listed_free -Dclock_gettime=stopped_clock
+$(FUZZ_DIR)/mtl_rdmud/mtl_%.o: fuzz_cflags += $(mtl_stand_ins)
+$(FUZZ_DIR)/workarounds/mtl/%.o: fuzz_cflags += $(mtl_stand_ins)
 $(FUZZ_DIR)/link/verbs/rc/resources.o: fuzz_cflags += -Dgetrandom=counted_random
 $(FUZZ_DIR)/link/verbs/rc/cm_iwarp.o: fuzz_cflags += -Dibv_modify_qp=modify_iwarp_qp
 
@@ -26,6 +27,7 @@ $(FUZZ_DIR)/tests/fuzz/links_ring.o: fuzz_coverage = -fsanitize=fuzzer-no-link
 $(FUZZ_DIR)/core/%.o: fuzz_coverage += -fno-sanitize-coverage=trace-cmp
 # An empty message may lie at NULL, to which the MTL adds 0.
 $(FUZZ_DIR)/mtl_rdmud/%.o: fuzz_coverage += -fno-sanitize=pointer-overflow
+$(FUZZ_DIR)/workarounds/mtl/%.o: fuzz_coverage += -fno-sanitize=pointer-overflow
 
 $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 	@mkdir -p $(@D)
@@ -34,15 +36,15 @@ $(FUZZ_DIR)/%.o: $(top_srcdir)/%.c $(top_srcdir)/tests/fuzz/fuzzers.mk
 simulated = $(call fuzz_objects,$(core_sources) $(tests_sim_libsim_la_SOURCES))
 $(FUZZ_DIR)/packets: $(simulated) $(call fuzz_objects,tests/fuzz/forgery.c)
 $(FUZZ_DIR)/records: $(simulated) $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
-    common_rdmud/directory.c link/address.c link/discovery/pairing.c link/shm/shm.c link/text.c)
-$(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/param.c \
-    common_rdmud/selection.c common_rdmud/typos.c link/address.c link/discovery/port_list.c link/text.c)
+    common_rdmud/ompi/directory.c link/address.c link/discovery/pairing.c link/shm/shm.c link/text.c)
+$(FUZZ_DIR)/parameters: $(call fuzz_objects,tests/fuzz/messages.c common_rdmud/ompi/param.c \
+    common_rdmud/ompi/selection.c common_rdmud/ompi/typos.c link/address.c link/discovery/port_list.c link/text.c)
 $(FUZZ_DIR)/mtl: $(call fuzz_objects,tests/fuzz/messages.c tests/fuzz/void.c \
     tests/fuzz/mtl_neighbour.c $(libmatch_la_SOURCES) $(filter-out %_component.c,$(mca_mtl_rdmud_la_SOURCES)))
 $(FUZZ_DIR)/links: $(call fuzz_objects,$(patsubst %,tests/fuzz/links_%.c,offer calls ring) \
     $(rc_test_support) $(verbs_model) $(tests_link_libmodel_la_SOURCES) $(liblink_la_SOURCES))
 $(FUZZ_DIR)/probes: $(call fuzz_objects,tests/fuzz/void.c tools/cluster.c tools/program.c \
-    tools/settings.c tools/station.c)
+    tools/settings.c tools/prober.c)
 
 fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl links probes)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la

@@ -1,0 +1,70 @@
+/* A context is an engine with its own endpoints, lock and helper thread. A process has one context,
+ * or several so that its threads do not contend for a lock. Each talks only to the context of the
+ * same index in other processes. The contexts of a process share the ports, the peers' published
+ * addresses and the pinned memory. */
+#ifndef RDMUD_CONTEXT_H
+#define RDMUD_CONTEXT_H
+
+#include "common_rdmud/diagnostics/stopwatch.h"
+#include "common_rdmud/diagnostics/tally.h"
+#include "common_rdmud/runtime/lock.h"
+#include "common_rdmud/runtime/ports.h"
+#include "link/shm/shm.h"
+
+#include <pthread.h>
+
+enum {
+    /* Data that different threads write is kept this many bytes apart. */
+    RDMUD_FALSE_SHARING_SIZE = 128,
+};
+
+/* What the program has done since the helper last looked. */
+typedef enum rdmud_pace {
+    RDMUD_PACE_BUSY, /* A burst or a transfer may have left work behind. */
+    RDMUD_PACE_CALM, /* Only fast-path messages have moved, if any. */
+    /* As calm, and the helper's next alarm is more than one interval away. */
+    RDMUD_PACE_DOZING,
+} rdmud_pace_t;
+
+typedef struct rdmud_helper {
+    pthread_t thread;
+    int timer; /* A timerfd, which other threads can reset without waking the helper. */
+    bool is_running;
+    /* The helper's alarm is far off, so whoever leaves new work must call rdmud_helper_wake. */
+    bool is_dormant;
+    atomic_bool must_stop;
+    _Atomic rdmud_pace_t pace;
+} rdmud_helper_t;
+
+typedef struct rdmud_context {
+    /* The lock guards the engine, the links, and the state of progress that is not atomic. */
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
+    int index;
+    rdmud_engine_t *engine; /* NULL until the transport starts */
+
+    /* When the program last polled. The helper's polls do not count. */
+    _Atomic rdmud_time_t polled_at;
+    /* Nothing is pending and the helper watches the links, so the program skips most of its
+     * polls. */
+    atomic_bool is_quiet;
+    atomic_uint skipped_polls;
+    atomic_uint heartbeat; /* This keeps changing while the context's poller is in MPI. */
+    rdmud_time_t busy_at;  /* when there was last something to do */
+    /* Events are delivered without the lock, and a component's callback may make progress again.
+     * This counts the nested deliveries, which all belong to the thread `deliverer`. */
+    unsigned delivery_depth;
+    pthread_t deliverer;
+    rdmud_helper_t helper;
+    rdmud_stopwatch_t stopwatch;
+
+    /* The shared-memory ring is opened and published with the ports, but only the MTL uses it,
+     * under the MTL's own lock. */
+    bool has_shm;
+    rdmud_shm_t shm;
+    rdmud_tally_t tally;
+
+    _Alignas(RDMUD_FALSE_SHARING_SIZE) _Atomic(const void *) poller; /* the thread that polls it */
+    rdmud_open_ports_t open;
+} rdmud_context_t;
+
+#endif

@@ -1,0 +1,28 @@
+/* Registers the program's memory for puts, gets and atomics. Any thread may call these functions,
+ * and must not hold the context's lock. */
+#ifndef RDMUD_MEMORY_H
+#define RDMUD_MEMORY_H
+
+#include "common_rdmud/runtime/context.h"
+#include "common_rdmud/runtime/pins.h"
+
+typedef struct rdmud_memory {
+    rdmud_region_t region; /* first, so that the struct begins with the handle for peers */
+    rdmud_hold_t hold;
+    rdmud_context_t *context;
+} rdmud_memory_t;
+
+/* Registers a range for transfers with one peer, or with any peer if `peer` is NULL. The range is
+ * pinned if that is possible and a connection might use it; otherwise transfers go by messages.
+ * Returns false only when out of memory. The struct must not move until it is deregistered. */
+bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
+                           rdmud_piece_t range, unsigned access);
+
+void rdmud_memory_deregister(rdmud_memory_t *memory);
+
+static inline bool rdmud_memory_is_pinned(const rdmud_memory_t *memory)
+{
+    return 0 != memory->region.handle.pinned;
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* A put, a get or an atomic, as a component hands it to rdmud_operate. */
+#ifndef RDMUD_OPERATION_H
+#define RDMUD_OPERATION_H
+
+#include "common_rdmud/runtime/context.h"
+#include "core/rma.h"
+
+/* `on_done` is called under the same rules as a component's callbacks (see transport.h). An
+ * operation that fails ends the job, and `on_done` is not called. */
+typedef struct rdmud_operation {
+    rdmud_rma_t rma;
+    rdmud_context_t *context;
+    rdmud_peer_t *peer;
+    void (*on_done)(struct rdmud_operation *operation);
+} rdmud_operation_t;
+
+#endif
