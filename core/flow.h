@@ -24,10 +24,10 @@ typedef struct rdmud_burst {
 } rdmud_burst_t;
 
 /* What rdmud_send_reserve has decided for rdmud_send_commit. */
-typedef struct rdmud_reservation {
+typedef struct rdmud_reserved_message {
     bool is_packing; /* the message waits to share a packet */
     bool is_fast;    /* the message is in the flow's spare packet */
-} rdmud_reservation_t;
+} rdmud_reserved_message_t;
 
 /* Packets that have a sequence number and are not acknowledged yet. */
 typedef struct rdmud_sent {
@@ -121,14 +121,14 @@ typedef struct rdmud_flow {
      * because postponing one of those does not touch the heap. */
     rdmud_timer_t timer;
 
-    rdmud_send_state_t send;         /* send/send_queue */
-    rdmud_burst_t burst;             /* send/burst */
-    rdmud_reservation_t reserved;    /* send/send */
-    struct rdmud_span *spare;        /* send/fast_send */
-    rdmud_sent_t sent;               /* send/span */
-    rdmud_transmit_state_t transmit; /* send/transmit */
-    rdmud_rts_t rts;                 /* send/rts */
-    rdmud_recovery_t recovery;       /* send/recovery */
+    rdmud_send_state_t send;           /* send/send_queue */
+    rdmud_burst_t burst;               /* send/burst */
+    rdmud_reserved_message_t reserved; /* send/send */
+    struct rdmud_span *spare;          /* send/fast_send */
+    rdmud_sent_t sent;                 /* send/span */
+    rdmud_transmit_state_t transmit;   /* send/transmit */
+    rdmud_rts_t rts;                   /* send/rts */
+    rdmud_recovery_t recovery;         /* send/recovery */
 
     rdmud_ack_state_t ack;                             /* receive/ack */
     struct rdmud_run *out_of_order;                    /* receive/reorder */
