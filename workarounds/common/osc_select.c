@@ -58,7 +58,7 @@ static bool avoid_accumulating_by_atomics(void)
         (void) mca_base_var_set_value(index, &none, sizeof(none), MCA_BASE_VAR_SOURCE_SET, NULL);
         (void) mca_base_var_set_flag(index, MCA_BASE_VAR_FLAG_SETTABLE, false);
     }
-    return 0 == *limit;
+    return NULL != limit && 0 == *limit;
 }
 
 /* A get and a put are atomic only against what takes the target's lock, and queue locks mix
