@@ -71,7 +71,7 @@ bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name)
             return false;
         }
     }
-    return NULL == engine->sent.head && NULL == engine->finished.head
+    return NULL == engine->finished_sends.head && NULL == engine->finished_rmas.head
            && (NULL == engine->fast_message || peer != engine->fast_sender)
            && !holds_buffer_of(&engine->control, peer) && !holds_buffer_of(&engine->shelf, peer)
            && !holds_buffer_of(&engine->fresh, peer);

@@ -57,12 +57,14 @@ typedef struct rdmud_recovery {
     rdmud_time_t newest_sent_at;
     rdmud_time_t newest_rtt;
     uint32_t newest_seq;
-    uint32_t reported_end;       /* the latest ack told the fate of every packet below this */
+    /* RACK judges only packets below this. It is `next_seq` as of the latest echo, or the end of
+     * the last range if the ack had no room for more. */
+    uint32_t reported_end;
     rdmud_time_t outlier_at;     /* when an RTT sample last was too long to be the network's */
     rdmud_time_t probe_interval; /* the length of the PTO that is running */
     rdmud_time_t silence;        /* the sum of the PTOs that have expired since the last answer */
-    uint8_t backoff;             /* probes since an ack last made progress */
-    bool must_probe;             /* one waiting packet may leave even if the window is full */
+    uint8_t backoff;             /* lengthens the PTO; probes and refusals raise it */
+    bool may_exceed_window;      /* one waiting packet may leave even if the window is full */
     uint8_t reordering;          /* how often RACK's reordering window has been doubled */
     uint8_t losses_since_spurious;
 } rdmud_recovery_t;

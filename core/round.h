@@ -48,7 +48,7 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
 static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
 {
     return 0
-           != ((uintptr_t) engine->sent.head | (uintptr_t) engine->finished.head
+           != ((uintptr_t) engine->finished_sends.head | (uintptr_t) engine->finished_rmas.head
                | (uintptr_t) engine->fast_message | (uintptr_t) engine->shelf.head
                | (uintptr_t) engine->fresh.head);
 }

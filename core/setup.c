@@ -28,8 +28,8 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
 
 void rdmud_engine_destroy(rdmud_engine_t *engine)
 {
-    engine->sent.head = NULL;
-    engine->finished.head = NULL;
+    engine->finished_sends.head = NULL;
+    engine->finished_rmas.head = NULL;
     while (0 != engine->timers.count) {
         rdmud_flow_destroy(engine, rdmud_flow_at(engine, engine->timers.count - 1));
     }

@@ -87,10 +87,10 @@ struct rdmud_engine {
 
     /* These belong to receive/inbox. Messages are delivered from `fast_message` first, then from
      * `shelf`, and then from `fresh`. */
-    rdmud_send_queue_t sent;
-    rdmud_rma_queue_t finished;    /* waiting to be returned in RDMUD_EVENT_RMA */
-    rdmud_buffer_queue_t control;  /* messages for the engine itself */
-    rdmud_arrival_t *fast_message; /* a message of the fast path, or NULL */
+    rdmud_send_queue_t finished_sends;
+    rdmud_rma_queue_t finished_rmas; /* waiting to be returned in RDMUD_EVENT_RMA */
+    rdmud_buffer_queue_t control;    /* messages for the engine itself */
+    rdmud_arrival_t *fast_message;   /* a message of the fast path, or NULL */
     rdmud_peer_t *fast_sender;
     rdmud_buffer_queue_t shelf; /* messages that are in our own memory */
     rdmud_buffer_queue_t fresh; /* later messages, which may be in a link's buffers */

@@ -40,7 +40,7 @@ typedef struct rdmud_header {
     rdmud_name_t sender;
     uint32_t ack;    /* every packet below this number has arrived */
     uint32_t stamp;  /* the sender's clock */
-    uint32_t echo;   /* the stamp of the first packet to arrive since the previous ack */
+    uint32_t echo;   /* the stamp of the first packet accepted, or repeated, since the last ack */
     uint16_t credit; /* packets that the receiver of this one may have in flight */
     uint8_t kind;
     uint8_t flags;

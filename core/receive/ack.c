@@ -38,7 +38,7 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
     rdmud_ack_settle(flow);
     /* If packets were left in the reorder buffer for lack of memory, the ack timer tries them
      * again. */
-    if (rdmud_reorder_is_due(flow) && !flow->incast.awaits_grant) {
+    if (rdmud_reorder_has_expected(flow) && !flow->incast.awaits_grant) {
         flow->ack.due_at = now + engine->config.min_timeout;
         rdmud_flow_wake_by(engine, flow, flow->ack.due_at);
     }

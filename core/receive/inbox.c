@@ -90,14 +90,14 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
 
 bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
 {
-    if (NULL != engine->sent.head) {
-        *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = engine->sent.head};
-        RDMUD_QUEUE_POP(&engine->sent);
+    if (NULL != engine->finished_sends.head) {
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = engine->finished_sends.head};
+        RDMUD_QUEUE_POP(&engine->finished_sends);
         return true;
     }
-    if (NULL != engine->finished.head) {
-        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished.head};
-        RDMUD_QUEUE_POP(&engine->finished);
+    if (NULL != engine->finished_rmas.head) {
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished_rmas.head};
+        RDMUD_QUEUE_POP(&engine->finished_rmas);
         return true;
     }
     if (NULL != engine->fast_message) {

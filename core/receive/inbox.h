@@ -59,13 +59,13 @@ bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ev
 /* Queues an RDMUD_EVENT_SENT. */
 static inline void rdmud_inbox_add_sent(rdmud_engine_t *engine, rdmud_send_t *send)
 {
-    RDMUD_QUEUE_PUSH(&engine->sent, send);
+    RDMUD_QUEUE_PUSH(&engine->finished_sends, send);
 }
 
 /* Queues an RDMUD_EVENT_RMA. */
 static inline void rdmud_inbox_add_finished(rdmud_engine_t *engine, rdmud_rma_t *rma)
 {
-    RDMUD_QUEUE_PUSH(&engine->finished, rma);
+    RDMUD_QUEUE_PUSH(&engine->finished_rmas, rma);
 }
 
 /* Takes over an arrival that holds exactly one message. No other message may be waiting. */

@@ -110,16 +110,17 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
         || (engine->unread_bytes > engine->config.buffer_budget && !payload->is_control)) {
         return RDMUD_NO_ROOM;
     }
-    rdmud_verdict_t verdict = seq == expected && NULL != arrival && !rdmud_reorder_is_due(flow)
-                                  ? accept_in_order(engine, flow, arrival, payload)
-                                  : rdmud_reorder_keep(engine, flow, seq, payload);
+    rdmud_verdict_t verdict =
+        seq == expected && NULL != arrival && !rdmud_reorder_has_expected(flow)
+            ? accept_in_order(engine, flow, arrival, payload)
+            : rdmud_reorder_keep(engine, flow, seq, payload);
     /* If this fails, sending the ack arranges another try. */
     (void) rdmud_reorder_release(engine, flow);
     return verdict;
 }
 
-/* Only a packet that has been kept may be echoed, because an echo tells the sender that whatever
- * it sent earlier and is not acknowledged has been lost. */
+/* Only an accepted packet or a duplicate may be echoed, because an echo tells the sender that its
+ * earlier unacknowledged packets were overtaken. */
 static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
                            rdmud_verdict_t verdict, rdmud_time_t now)
 {

@@ -67,7 +67,7 @@ static rdmud_buffer_t *take_first(rdmud_engine_t *engine, rdmud_flow_t *flow)
 
 bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    while (rdmud_reorder_is_due(flow)) {
+    while (rdmud_reorder_has_expected(flow)) {
         const rdmud_buffer_t *first = flow->out_of_order->packets.head;
         if (RDMUD_PACKET_WHOLE == first->kind) {
             rdmud_inbox_add(engine, take_first(engine, flow));

@@ -30,7 +30,7 @@ size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD
 void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Whether the expected packet is in the reorder buffer. */
-static inline bool rdmud_reorder_is_due(const rdmud_flow_t *flow)
+static inline bool rdmud_reorder_has_expected(const rdmud_flow_t *flow)
 {
     return NULL != flow->out_of_order && flow->out_of_order->start == flow->peer->expected;
 }

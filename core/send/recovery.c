@@ -16,7 +16,7 @@ enum {
      * makes up for the loss of that ack. */
     REFUSED_BACKOFF = 4 * PROBES_PER_DOUBLING,
     MAX_REORDERING = 4,
-    LOSSES_TO_FORGET = 16, /* real losses in a row that halve the reordering window */
+    LOSSES_TO_FORGET = 16, /* passes that find losses, none spurious, halve the window */
     CLOSING_PROBES = 64,   /* the fewest probes before a closing engine gives up */
 };
 
@@ -36,15 +36,15 @@ static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
 }
 
 /* Retires the packets from the span at `place` up to `end`, and returns how many there were. */
-static RDMUD_IN_LINE uint32_t acknowledge(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                          rdmud_span_t **place, uint32_t end, rdmud_time_t now)
+static RDMUD_IN_LINE uint32_t retire_up_to(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                           rdmud_span_t **place, uint32_t end, rdmud_time_t now)
 {
     uint32_t total = 0;
     while (NULL != *place && rdmud_seq_before((*place)->seq, end)) {
         const rdmud_span_t *span = *place;
         uint32_t count = RDMUD_MIN(span->count, end - span->seq);
         if (!span->was_resent && RDMUD_SPAN_UNSENT != span->state) {
-            rdmud_recovery_note_arrival(flow, span->sent_at, span->seq + count - 1, now);
+            rdmud_recovery_note_delivered(flow, span->sent_at, span->seq + count - 1, now);
         }
         retire(engine, flow, place, count);
         total += count;
@@ -85,7 +85,7 @@ static uint32_t acknowledge_ranges(rdmud_engine_t *engine, rdmud_flow_t *flow,
         for (; NULL != *place && rdmud_seq_before((*place)->seq, start); place = &(*place)->next) {
             (void) rdmud_span_split(engine, flow, *place, start - (*place)->seq);
         }
-        total += acknowledge(engine, flow, place, base + range.end, now);
+        total += retire_up_to(engine, flow, place, base + range.end, now);
         if (offset == (RDMUD_MAX_RANGES - 1) * sizeof(range)) {
             flow->recovery.reported_end = base + range.end; /* there may be more than would fit */
         }
@@ -103,7 +103,9 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
     rdmud_time_t sent_at = (ticks - age) << RDMUD_STAMP_SHIFT;
     rdmud_recovery_sample_rtt(engine, flow, sent_at, now);
-    rdmud_recovery_note_arrival(flow, sent_at, header->ack, now);
+    /* An echo names no packet. With the cumulative ack in its place, no unacknowledged packet of
+     * the same send time counts as overtaken. */
+    rdmud_recovery_note_delivered(flow, sent_at, header->ack, now);
     if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_SPURIOUS))) {
         flow->recovery.reordering =
             (uint8_t) RDMUD_MIN(flow->recovery.reordering + 1, MAX_REORDERING);
@@ -111,7 +113,8 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
 }
 
-/* Packets that are still unacknowledged when credit ends, or returns, have been refused. */
+/* Without credit the receiver may refuse our packets, so we probe less often. When credit returns,
+ * all that is in flight is sent again. */
 static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                            const rdmud_header_t *header, rdmud_time_t now)
 {
@@ -123,9 +126,9 @@ static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t 
     }
 }
 
-bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
-                              const rdmud_header_t *header, const uint8_t *ranges,
-                              size_t ranges_size, rdmud_time_t now)
+bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                const rdmud_header_t *header, const uint8_t *ranges,
+                                size_t ranges_size, rdmud_time_t now)
 {
     if (RDMUD_UNLIKELY(header->ack - peer->acked > peer->next_seq - peer->acked)) {
         return rdmud_seq_before(header->ack, peer->acked); /* overtaken by a later ack */
@@ -144,7 +147,7 @@ bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
     rdmud_rts_take_ack(flow, header->ack, reopened);
     bool was_pressing = 2 * flow->sent.in_flight >= peer->cwnd.packets;
     bool has_echo = 0 != (header->flags & RDMUD_FLAG_ECHO);
-    uint32_t acked = acknowledge(engine, flow, &flow->sent.spans, header->ack, now);
+    uint32_t acked = retire_up_to(engine, flow, &flow->sent.spans, header->ack, now);
     if (has_echo) {
         flow->recovery.reported_end = peer->next_seq;
         take_echo(engine, flow, header, now);
@@ -219,7 +222,8 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
         flow->recovery.reordering--;
         flow->recovery.losses_since_spurious = 0;
     }
-    flow->recovery.must_probe = true; /* the first repair does not wait for the smaller window */
+    flow->recovery.may_exceed_window =
+        true; /* the first repair does not wait for the smaller window */
     rdmud_flow_make_ready(engine, flow);
 }
 
@@ -262,7 +266,7 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
         && rdmud_span_split(engine, flow, oldest, 1)) {
         rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);
     }
-    flow->recovery.must_probe = 0 != flow->sent.waiting;
+    flow->recovery.may_exceed_window = 0 != flow->sent.waiting;
     rdmud_flow_make_ready(engine, flow);
     flow->recovery.backoff = (uint8_t) RDMUD_MIN(flow->recovery.backoff + 1, MAX_BACKOFF);
     rdmud_recovery_arm_probe(engine, flow, now);

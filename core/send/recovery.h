@@ -2,7 +2,11 @@
  *
  * A packet is lost if one that was sent later has been acknowledged and a reordering window has
  * passed (RACK). It is then marked as waiting, and transmit.h sends it again. If no ack comes
- * within the probe timeout (PTO), the oldest packet is sent again to draw one. */
+ * within the probe timeout (PTO), the oldest packet is sent again to draw one.
+ *
+ * An echo also shows that a packet has arrived, and is the only evidence that RACK takes from a
+ * retransmission. The echo of a probe overtakes all that was sent before it, so RACK then finds the
+ * rest of a lost tail. service.c runs both timers. */
 #ifndef RDMUD_RECOVERY_H
 #define RDMUD_RECOVERY_H
 
@@ -14,10 +18,11 @@ enum {
     RDMUD_FAST_SAMPLING = 4 /* the fast path uses one echo in this many */
 };
 
-/* The part of rdmud_recovery_take_ack that is out of line. */
-bool rdmud_recovery_take_news(rdmud_engine_t *engine, rdmud_peer_t *peer,
-                              const rdmud_header_t *header, const uint8_t *ranges,
-                              size_t ranges_size, rdmud_time_t now);
+/* Retires what an ack covers, samples the RTT and looks for losses. Call it through
+ * rdmud_recovery_take_ack, which skips an ack that says nothing new. */
+bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                const rdmud_header_t *header, const uint8_t *ranges,
+                                size_t ranges_size, rdmud_time_t now);
 
 /* Takes the ack, the echo and the credit from the header of any packet. `ranges` is
  * `ranges_size` bytes of rdmud_range_t, straight off the wire. Returns false, with nothing
@@ -30,7 +35,7 @@ static inline bool rdmud_recovery_take_ack(rdmud_engine_t *engine, rdmud_peer_t 
         && 0 == (header->flags & RDMUD_FLAG_ECHO) && header->kind < RDMUD_PACKET_ACK) {
         return true;
     }
-    return rdmud_recovery_take_news(engine, peer, header, ranges, ranges_size, now);
+    return rdmud_recovery_process_ack(engine, peer, header, ranges, ranges_size, now);
 }
 
 /* Marks as lost the packets that later ones overtook long enough ago, and sets `loss_at` for
@@ -58,7 +63,7 @@ static RDMUD_IN_LINE void rdmud_recovery_arm_probe(rdmud_engine_t *engine, rdmud
 static RDMUD_IN_LINE void rdmud_recovery_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                    rdmud_time_t now)
 {
-    flow->recovery.must_probe = false;
+    flow->recovery.may_exceed_window = false;
     if (0 == flow->sent.in_flight) {
         rdmud_recovery_arm_probe(engine, flow, now);
     }
@@ -98,8 +103,8 @@ static inline void rdmud_recovery_note_header(rdmud_peer_t *peer, const rdmud_he
 }
 
 /* Remembers the most recently sent packet that has arrived, by which RACK judges the others. */
-static inline void rdmud_recovery_note_arrival(rdmud_flow_t *flow, rdmud_time_t sent_at,
-                                               uint32_t seq, rdmud_time_t now)
+static inline void rdmud_recovery_note_delivered(rdmud_flow_t *flow, rdmud_time_t sent_at,
+                                                 uint32_t seq, rdmud_time_t now)
 {
     if (sent_at > flow->recovery.newest_sent_at
         || (sent_at == flow->recovery.newest_sent_at
@@ -176,7 +181,7 @@ static RDMUD_IN_LINE rdmud_span_t *rdmud_recovery_take_next_ack(rdmud_engine_t *
     rdmud_recovery_note_header(peer, header);
     if (0 == header->ack % RDMUD_FAST_SAMPLING || 0 == peer->rtt.mean) {
         flow->recovery.reported_end = peer->next_seq;
-        rdmud_recovery_note_arrival(flow, span->sent_at, span->seq, now);
+        rdmud_recovery_note_delivered(flow, span->sent_at, span->seq, now);
         rdmud_recovery_sample_rtt(engine, flow, span->sent_at, now);
     }
     rdmud_span_unlink(flow, &flow->sent.spans, 1, RDMUD_SPAN_IN_FLIGHT);

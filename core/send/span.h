@@ -9,9 +9,9 @@
 typedef enum rdmud_span_state {
     RDMUD_SPAN_IN_FLIGHT,
     /* A span in any of these states waits to be sent. */
-    RDMUD_SPAN_UNSENT,
-    RDMUD_SPAN_LOST,
-    RDMUD_SPAN_PROBE,
+    RDMUD_SPAN_UNSENT, /* it has its numbers, but no link has taken it */
+    RDMUD_SPAN_LOST,   /* RACK has declared it lost */
+    RDMUD_SPAN_PROBE,  /* after a PTO, a refusal or a change of path; it shrinks no window */
 } rdmud_span_state_t;
 
 typedef struct rdmud_span {

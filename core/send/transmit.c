@@ -111,6 +111,7 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
         if (is_staged) {
             rdmud_stage(engine, flow, span, now);
         }
+        /* Only the first packet is flagged, since one ack answers for the span. */
         if (RDMUD_SPAN_UNSENT != span->state) {
             header_of(&batch->datagrams[first])->flags |=
                 RDMUD_FLAG_ACK_NOW | (RDMUD_SPAN_LOST == span->state ? RDMUD_FLAG_REPAIR : 0);
@@ -175,8 +176,8 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
 {
     const rdmud_peer_t *peer = flow->peer;
     if (RDMUD_UNLIKELY(0 != flow->sent.waiting)) {
-        uint32_t room =
-            RDMUD_MAX(room_below(window, flow->sent.in_flight), flow->recovery.must_probe ? 1 : 0);
+        uint32_t room = RDMUD_MAX(room_below(window, flow->sent.in_flight),
+                                  flow->recovery.may_exceed_window ? 1 : 0);
         if (!add_waiting(engine, flow, RDMUD_MIN(most, room), now)) {
             return false;
         }
@@ -222,8 +223,10 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
                               const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    bool acknowledges = NULL == flow->out_of_order;
-    if (RDMUD_LIKELY(acknowledges)) {
+    /* Data has no room for ranges, so it carries no echo while there is a gap. An echo without
+     * ranges would make the packets beyond the gap look lost. */
+    bool settles_ack = NULL == flow->out_of_order;
+    if (RDMUD_LIKELY(settles_ack)) {
         header_of(&batch->datagrams[0])->flags |= flow->ack.flags;
     }
     if (must_demand_ack(flow, batch->count, window)) {
@@ -237,7 +240,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
     }
-    rdmud_transmit_note_sent(engine, flow, taken, NULL != rail->rc, acknowledges, now);
+    rdmud_transmit_note_sent(engine, flow, taken, NULL != rail->rc, settles_ack, now);
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];

@@ -7,8 +7,9 @@
 #include "core/receive/ack.h"
 #include "core/send/recovery.h"
 
-/* Sends repairs, then the ordered lane, then bulk. What a window holds back leaves after an ack;
- * if the link is full or memory is short, the flow is stalled for a later flush. */
+/* Sends the waiting spans (lost packets, probes, and packets that the link did not take), then the
+ * ordered lane, then bulk. What a window holds back leaves after an ack. If the link is full or
+ * memory is short, the flow is stalled for a later flush. */
 void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Counts packets towards the next demand for an ack. */
