@@ -186,12 +186,13 @@ static void install_hook(void)
     if (NULL == hook.rdma) {
         return;
     }
-    mca_base_component_list_item_t *item = OBJ_NEW(mca_base_component_list_item_t);
-    if (NULL == item) {
-        RDMUD_FATAL("cannot-start", "its support for windows", strerror(ENOMEM));
-    }
-    item->cli_component = &last_resort.osc_version;
-    opal_list_append(&ompi_osc_base_framework.framework_components, &item->super);
+    /* The item is static so that starting needs no memory. The second reference keeps Open MPI
+     * from freeing it. */
+    static mca_base_component_list_item_t item;
+    OBJ_CONSTRUCT(&item, mca_base_component_list_item_t);
+    OBJ_RETAIN(&item);
+    item.cli_component = &last_resort.osc_version;
+    opal_list_append(&ompi_osc_base_framework.framework_components, &item.super);
     hook.rdma_select = hook.rdma->osc_select;
     hook.rdma->osc_select = select_rdma;
 }
