@@ -120,7 +120,8 @@ udp_sweeps() {
     check no-mtu fault_gives ended 'cannot ask for its MTU' ioctl@ all 1 0 0 "${btl[@]}"
     check deaf fault_gives waits 'cannot receive from a UDP socket' recvmsg@ 0 1 0 0 "${mtl[@]}" \
         contact_timeout=0
-    check no-memory fault_gives waits 'cannot get memory' malloc@ all 1 0 0 "${btl[@]}" contact_timeout=0
+    check short-of-memory fault_gives 'carried on' 'cannot get memory' malloc@ all 1 100 0 "${btl[@]}"
+    check no-memory fault_gives ended 'BTL ran out of memory' malloc@ all 1 0 0 "${btl[@]}" contact_timeout=0
     check window-without-peer first_fault_in rdmud_peer_table_add calloc ended 'A window was accessed' "${btl[@]}"
     check_long btl every_call_may_fail "${btl[@]}"
     check_long mtl every_call_may_fail "${mtl[@]}"
