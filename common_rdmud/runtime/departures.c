@@ -29,7 +29,7 @@ static bool may_remove(const rdmud_context_t *context, rdmud_name_t name)
     return 0 == context->delivery_depth && rdmud_engine_may_remove(context->engine, name);
 }
 
-/* Some contexts may have missed the process's last word, or sent it something since. */
+/* Some contexts may have missed the process's FIN, or sent it something since. */
 static bool settle_everywhere(rdmud_name_t name)
 {
     bool is_idle = true;
