@@ -102,6 +102,17 @@ void rdmud_help_is_beside(const void *symbol)
     }
 }
 
+void rdmud_print_line(const char *format, ...)
+{
+    char line[PIPE_BUF];
+    va_list arguments;
+    va_start(arguments, format);
+    (void) vsnprintf(line, sizeof(line) - 1, format, arguments);
+    va_end(arguments);
+    memcpy(line + strlen(line), "\n", sizeof("\n"));
+    (void) fputs(line, stderr);
+}
+
 void rdmud_log(int level, const char *format, ...)
 {
     if (rdmud_params.verbose < level) {
@@ -112,6 +123,5 @@ void rdmud_log(int level, const char *format, ...)
     va_start(arguments, format);
     (void) vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    (void) fprintf(stderr, "[%s:%u] rdmud: %s\n", opal_process_info.nodename,
-                   OPAL_PROC_MY_NAME.vpid, text);
+    rdmud_print_line("[%s:%u] rdmud: %s", opal_process_info.nodename, OPAL_PROC_MY_NAME.vpid, text);
 }

@@ -23,6 +23,11 @@ void rdmud_tell_of_trouble(const char *name, const char *what, int error);
 /* Makes Open MPI seek the help file in the folder of the shared object that holds `symbol`. */
 void rdmud_help_is_beside(const void *symbol);
 
+/* Prints one line to stderr in a single write, so that the lines of many ranks do not mix. fprintf
+ * does not do that: since glibc 2.37 it writes to an unbuffered stream 128 bytes at a time. The
+ * format has no newline. */
+__attribute__((format(printf, 1, 2))) void rdmud_print_line(const char *format, ...);
+
 enum {
     RDMUD_LOG_PORTS = 1, /* values of the `verbose` parameter */
     RDMUD_LOG_PEERS = 2,

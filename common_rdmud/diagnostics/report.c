@@ -1,5 +1,6 @@
 #include "common_rdmud/diagnostics/report.h"
 
+#include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/diagnostics/report_peers.h"
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/runtime/transport.h"
@@ -29,7 +30,7 @@ static void print_ports(FILE *line, const rdmud_open_ports_t *open)
             (void) fprintf(line, "%s%s", 0 == count++ ? "" : ",", open->ports[i].name);
         }
     }
-    (void) fputs(0 == count ? "none\n" : "\n", line);
+    (void) fputs(0 == count ? "none" : "", line);
 }
 
 static void report_timers(void)
@@ -43,15 +44,13 @@ static void report_timers(void)
             laps += rdmud_transport.contexts[i].stopwatch.laps[step];
             total += rdmud_transport.contexts[i].stopwatch.totals[step];
         }
-        (void) fprintf(stderr,
-                       "rdmud-timer: rank=%u step=%s calls=%" PRIu64 " mean_ns=%" PRIu64 "\n",
-                       OPAL_PROC_MY_NAME.vpid, names[step], laps, total / RDMUD_MAX(laps, 1));
+        rdmud_print_line("rdmud-timer: rank=%u step=%s calls=%" PRIu64 " mean_ns=%" PRIu64 "",
+                         OPAL_PROC_MY_NAME.vpid, names[step], laps, total / RDMUD_MAX(laps, 1));
     }
 }
 
 void rdmud_report(const rdmud_statistics_t *statistics)
 {
-    /* Built first and written once, so that the lines of many ranks do not mix. */
     char text[4096] = "";
     FILE *line = fmemopen(text, sizeof(text) - 1, "w");
     if (NULL == line) {
@@ -67,7 +66,7 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     RDMUD_STATISTICS(PRINT)
     print_ports(line, open);
     (void) fclose(line);
-    (void) fputs(text, stderr);
+    rdmud_print_line("%s", text);
     if (rdmud_usage_is_wanted()) {
         rdmud_usage_report();
         rdmud_report_peers();

@@ -1,5 +1,6 @@
 #include "common_rdmud/diagnostics/report_peers.h"
 
+#include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/runtime/transport.h"
 #include "core/view.h"
@@ -94,12 +95,11 @@ void rdmud_report_peers(void)
             alike++;
         } else if (odd++ < MOST_ODD_PEERS) {
             describe(&view, text);
-            (void) fprintf(stderr, "rdmud-peer: rank=%u peer=%u %s reason=\"%s\"\n",
-                           OPAL_PROC_MY_NAME.vpid, (uint32_t) view.name, text,
-                           reason_for(&view, &usual));
+            rdmud_print_line("rdmud-peer: rank=%u peer=%u %s reason=\"%s\"", OPAL_PROC_MY_NAME.vpid,
+                             (uint32_t) view.name, text, reason_for(&view, &usual));
         }
     }
     describe(&usual, text);
-    (void) fprintf(stderr, "rdmud-peers: rank=%u usual=%u odd=%u %s\n", OPAL_PROC_MY_NAME.vpid,
-                   alike, odd, text);
+    rdmud_print_line("rdmud-peers: rank=%u usual=%u odd=%u %s", OPAL_PROC_MY_NAME.vpid, alike, odd,
+                     text);
 }

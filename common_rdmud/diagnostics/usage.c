@@ -1,5 +1,6 @@
 #include "common_rdmud/diagnostics/usage.h"
 
+#include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/runtime/transport.h"
 #include "core/view.h"
 
@@ -57,10 +58,9 @@ void rdmud_usage_report(void)
         for (int protocol = 0; protocol < RDMUD_PROTOCOL_COUNT; protocol++) {
             const tally_t *tally = &tallies[path][protocol];
             if (0 != tally->count) {
-                (void) fprintf(
-                    stderr,
+                rdmud_print_line(
                     "rdmud-sizes: rank=%u path=%s protocol=%s sizes=%zu-%zu count=%" PRIu64
-                    " bytes=%" PRIu64 "\n",
+                    " bytes=%" PRIu64 "",
                     OPAL_PROC_MY_NAME.vpid, paths[path], protocols[protocol], tally->smallest,
                     tally->largest, tally->count, tally->bytes);
             }
