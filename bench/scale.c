@@ -52,8 +52,8 @@ static int wire_send(rdmud_link_t *link, const rdmud_route_t *route,
     wire_t *twin = ((wire_t *) link)->twin;
     unsigned slot = twin->written++ % SLOTS;
     memcpy(twin->bytes[slot], datagrams->pieces[0].base, datagrams->length);
-    twin->arrivals[slot] =
-        (rdmud_arrival_t){&twin->link, twin->bytes[slot], datagrams->length, datagrams->length, 0};
+    twin->arrivals[slot] = (rdmud_arrival_t){
+        &twin->link, twin->bytes[slot], datagrams->length, datagrams->length, 0, NULL};
     return 1;
 }
 

@@ -141,6 +141,7 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
     rdmud_send_t *send = &frag->send;
     uint32_t flags = descriptor->des_flags;
     send->tag = tag;
+    send->region = NULL;
     send->lane = 0 != (flags & MCA_BTL_DES_FLAGS_PRIORITY) ? RDMUD_LANE_ORDERED : RDMUD_LANE_BULK;
     send->may_stripe = RDMUD_LANE_BULK == send->lane;
     send->pieces[1] = (rdmud_piece_t){NULL, 0};

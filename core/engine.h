@@ -86,6 +86,8 @@ typedef enum rdmud_lane {
  * returns them in RDMUD_EVENT_SENT. */
 typedef struct rdmud_send {
     rdmud_piece_t pieces[2]; /* either may be empty; at most RDMUD_MAX_MESSAGE bytes together */
+    /* Holds the second piece, and may be NULL. Where it is pinned, an adapter gathers from it. */
+    const struct rdmud_region *region;
     uint16_t tag;
     uint8_t lane;    /* an rdmud_lane_t */
     bool may_stripe; /* a bulk message that need not keep its order */

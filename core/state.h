@@ -63,6 +63,7 @@ typedef struct rdmud_fragment_header {
 typedef struct rdmud_batch {
     uint32_t count;
     uint32_t span_count;
+    uint8_t port;          /* of the rail that it is for */
     uint32_t staged;       /* bytes of `stage` in use */
     rdmud_header_t header; /* what the packets have in common */
     struct rdmud_span *spans[RDMUD_MAX_BATCH];

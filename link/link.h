@@ -62,10 +62,16 @@ typedef struct rdmud_piece {
 /* An outgoing datagram. No piece is empty, and `length` is their sum. */
 typedef struct rdmud_datagram {
     uint32_t length;
-    uint16_t piece_count;
+    uint8_t piece_count;
     /* The link may pad it with zeros to the length of the datagram before it, if that is cheaper to
      * send. */
     bool may_pad;
+    /* The last piece, which is not the first, is in memory that is pinned with `local_key`. The
+     * link may then leave it there for the adapter, which reads it at any time until the datagram
+     * has arrived or is lost. The other pieces are always copied. If the memory is unpinned sooner,
+     * the link loses datagrams or the connection, and no worse. */
+    bool is_pinned;
+    uint32_t local_key;
     rdmud_piece_t pieces[RDMUD_MAX_PIECES];
 } rdmud_datagram_t;
 
@@ -77,7 +83,23 @@ typedef struct rdmud_arrival {
     uint32_t length;
     uint32_t stride;  /* not 0, unless `length` is */
     uint32_t holders; /* for the borrower's own use */
+    void *owner;      /* only on a connection: that of the endpoint at which it arrived */
 } rdmud_arrival_t;
+
+enum {
+    RDMUD_ACCESS_LOCAL_WRITE = 1 << 0, /* as the destination of a get */
+    RDMUD_ACCESS_REMOTE_READ = 1 << 1,
+    RDMUD_ACCESS_REMOTE_WRITE = 1 << 2,
+    /* Atomics are served by messages, so adapters are never given this right. */
+    RDMUD_ACCESS_REMOTE_ATOMIC = 1 << 3,
+};
+
+/* A memory region that is registered with one port's adapter. */
+typedef struct rdmud_pin {
+    void *region; /* private to the link */
+    uint32_t local_key;
+    uint32_t remote_key;
+} rdmud_pin_t;
 
 typedef struct rdmud_link rdmud_link_t;
 
@@ -87,7 +109,7 @@ typedef bool rdmud_send_one_t(rdmud_link_t *link, const rdmud_route_t *route, co
 typedef struct rdmud_link_ops {
     /* Sends the first of `count` datagrams (1 to RDMUD_MAX_BATCH) and returns how many it took;
      * the caller offers the rest again later. A datagram that the network refuses counts as taken,
-     * and lost. Never blocks, and keeps no pointer into the pieces. */
+     * and lost. Never blocks, and keeps no pointer into a piece that is not pinned. */
     int (*send)(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                 int count);
 
@@ -126,6 +148,12 @@ typedef struct rdmud_link_ops {
      * to `keep` since the previous `prune`. Such routes must not be used again. */
     void (*keep)(rdmud_link_t *link, const rdmud_route_t *route);
     void (*prune)(rdmud_link_t *link);
+
+    /* Both are NULL on a link without an adapter. They may be called from any thread, during any
+     * other call but `close`. `pin` asks the adapter for no more than the RDMUD_ACCESS_ bits need,
+     * and returns 0 or an errno value. The keys are good on the port's other link too. */
+    int (*pin)(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin);
+    void (*unpin)(rdmud_link_t *link, const rdmud_pin_t *pin);
 
     /* Lets the sends that were taken leave, then frees the link. No arrival may be on loan. */
     void (*close)(rdmud_link_t *link);

@@ -1,10 +1,12 @@
 /* Reliable connections and RDMA beside a datagram link. Like link.h, this names no verbs type.
  *
  * Each side of a connection is an endpoint: an RC QP with its buffers. The connections of one port
- * together form one more link. Its routes are endpoints, and its datagrams have the datagram link's
- * MTU and arrive through `poll` as usual. Its `route_to` and `route_back` fail. While a connection
- * is full, `send` takes nothing; it does not queue. Any connection may break at any time and lose
- * what it was carrying, without harm to the others. */
+ * together form one more link. Its routes are endpoints, and its `route_to` and `route_back` fail.
+ * What it is given as datagrams arrives once and in order, through `poll` as usual, and may be as
+ * long as the lesser `max_message` of the two ports. An arrival names the owner of its endpoint,
+ * and none is lent once that has been closed or forgotten. While a connection is full, `send`
+ * takes nothing; it does not queue. Any connection may break at any time and lose what it was
+ * carrying, without harm to the others. */
 #ifndef RDMUD_RC_H
 #define RDMUD_RC_H
 
@@ -42,21 +44,6 @@ typedef struct rdmud_transfer {
     void *cookie;
 } rdmud_transfer_t;
 
-enum {
-    RDMUD_ACCESS_LOCAL_WRITE = 1 << 0, /* as the destination of a get */
-    RDMUD_ACCESS_REMOTE_READ = 1 << 1,
-    RDMUD_ACCESS_REMOTE_WRITE = 1 << 2,
-    RDMUD_ACCESS_REMOTE_ATOMIC = 1
-                                 << 3, /* served by messages; adapters are never given this right */
-};
-
-/* A memory region that is registered with one port's adapter. */
-typedef struct rdmud_pin {
-    void *region; /* private to the link */
-    uint32_t local_key;
-    uint32_t remote_key;
-} rdmud_pin_t;
-
 typedef struct rdmud_rc rdmud_rc_t;
 
 typedef struct rdmud_rc_ops {
@@ -88,25 +75,32 @@ typedef struct rdmud_rc_ops {
      * transfers. Below that limit, only a broken connection refuses one. */
     bool (*transfer)(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer);
 
-    /* Takes the next event, if there is one. Any call except `pin` and `unpin` may cause events.
-     * The descriptor from `arm` also becomes readable for the events that `poll` would find. */
+    /* Takes the next event, if there is one. Any call except the link's `pin` and `unpin` may cause
+     * events. The descriptor from `arm` also becomes readable for the events that `poll` would
+     * find. */
     bool (*next_event)(rdmud_rc_t *rc, rdmud_rc_event_t *event);
-
-    /* These two may be called from any thread, during any other call but the link's `close`.
-     * `pin` asks the adapter for no more than `access` needs; it returns 0 or an errno value. */
-    int (*pin)(rdmud_rc_t *rc, void *base, size_t length, unsigned access, rdmud_pin_t *pin);
-    void (*unpin)(rdmud_rc_t *rc, const rdmud_pin_t *pin);
 } rdmud_rc_ops_t;
 
 /* Belongs to the datagram link whose `rc` points to it, and is closed with that. */
 struct rdmud_rc {
     rdmud_link_t link; /* `send_room` is never 0; `address` is the datagram link's */
     const rdmud_rc_ops_t *ops;
-    bool has_events;         /* if false, `next_event` has nothing and need not be called */
-    uint32_t window;         /* datagrams that one connection can have in flight */
+    bool has_events;      /* if false, `next_event` has nothing and need not be called */
+    uint32_t window;      /* datagrams that one connection can have in flight */
+    uint32_t max_message; /* from the datagram link's MTU up to RDMUD_MAX_MTU; it never changes */
     uint32_t transfer_depth; /* at least 1 */
     uint32_t max_transfer;
 };
+
+/* Returns the link that pins memory for this port, or NULL if the port has no adapter. On iWARP
+ * that is only the link of its connections. */
+static inline rdmud_link_t *rdmud_pinning_link(rdmud_link_t *link)
+{
+    if (NULL != link->ops->pin) {
+        return link;
+    }
+    return NULL == link->rc ? NULL : &link->rc->link;
+}
 
 /* Closes the link's connections, if it has any. */
 static inline void rdmud_rc_detach(rdmud_link_t *link)

@@ -101,11 +101,10 @@ static int offer(const rdmud_prober_t *prober, rdmud_channel_t *channel, rdmud_p
                                  .tally = tally};
     rdmud_datagram_t datagrams[RDMUD_MAX_BATCH];
     for (int i = 0; i < count; i++) {
-        datagrams[i] =
-            (rdmud_datagram_t){length,
-                               sizeof(probe) == length ? 1 : 2,
-                               false,
-                               {{&probe, sizeof(probe)}, {padding, length - sizeof(probe)}}};
+        datagrams[i] = (rdmud_datagram_t){
+            .length = length,
+            .piece_count = sizeof(probe) == length ? 1 : 2,
+            .pieces = {{&probe, sizeof(probe)}, {padding, length - sizeof(probe)}}};
     }
     bool is_answer = RDMUD_PROBE_ANSWER == kind;
     rdmud_link_t *link = (is_answer ? prober->answering : prober->asking)[path->port];

@@ -21,7 +21,7 @@ typedef struct cached {
 
 static struct {
     rdmud_lock_t lock;
-    rdmud_rc_t *adapters[RDMUD_MAX_LINKS];
+    rdmud_link_t *adapters[RDMUD_MAX_LINKS];
     uint32_t ports; /* a bit for each port that has an adapter */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
@@ -39,8 +39,8 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
         if (0 == ((wanted & ~pins->ports) >> port & 1)) {
             continue;
         }
-        rdmud_rc_t *rc = state.adapters[port];
-        int error = rc->ops->pin(rc, base, pins->length, access, &pins->of_port[port]);
+        rdmud_link_t *link = state.adapters[port];
+        int error = link->ops->pin(link, base, pins->length, access, &pins->of_port[port]);
         if (0 != error) {
             failure = error;
             continue;
@@ -55,9 +55,9 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
 static void unpin(rdmud_pins_t *pins)
 {
     for (int port = 0; port < RDMUD_MAX_LINKS; port++) {
-        rdmud_rc_t *rc = state.adapters[port];
-        if (0 != (pins->ports >> port & 1) && NULL != rc) {
-            rc->ops->unpin(rc, &pins->of_port[port]);
+        rdmud_link_t *link = state.adapters[port];
+        if (0 != (pins->ports >> port & 1) && NULL != link) {
+            link->ops->unpin(link, &pins->of_port[port]);
             state.pinned_bytes -= pins->length;
         }
     }
@@ -105,7 +105,7 @@ static int empty_entry(void *unused, mca_rcache_base_registration_t *entry)
 void rdmud_pins_start(const rdmud_open_ports_t *open)
 {
     for (int port = 0; port < open->count; port++) {
-        state.adapters[port] = open->links[port]->rc;
+        state.adapters[port] = rdmud_pinning_link(open->links[port]);
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
     }
     /* Our own reference keeps the framework open until rdmud_pins_stop. Open MPI 5.0 would

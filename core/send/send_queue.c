@@ -14,6 +14,7 @@ static inline void begin_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     copy->block_size = (uint32_t) copy_size(room);
     copy->capacity = (uint32_t) room;
     copy->send.copied = true;
+    copy->send.region = NULL;
     copy->send.is_control = is_control;
     copy->send.lane = RDMUD_LANE_ORDERED;
     copy->send.kind = RDMUD_PACKET_WHOLE;

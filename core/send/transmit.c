@@ -35,6 +35,19 @@ static inline void add_piece(rdmud_datagram_t *datagram, const void *base, size_
     datagram->length += (uint32_t) length;
 }
 
+/* Lets the adapter read the datagram's last piece from where it lies. Only a first transmission
+ * may do that, for the reason that stage.h gives. */
+static inline void offer_gather(const rdmud_batch_t *batch, rdmud_datagram_t *datagram,
+                                const rdmud_span_t *span)
+{
+    const rdmud_region_t *region = span->send->region;
+    if (NULL != region && RDMUD_SPAN_UNSENT == span->state
+        && 0 != (region->handle.pinned >> batch->port & 1)) {
+        datagram->is_pinned = true;
+        datagram->local_key = region->local_keys[batch->port];
+    }
+}
+
 static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
 {
     const rdmud_send_t *send = span->send;
@@ -50,6 +63,7 @@ static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
 
         rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
         datagram->length = datagram->piece_count = 0;
+        datagram->is_pinned = false;
         add_piece(datagram, head, sizeof(*head));
         uint32_t end = RDMUD_MIN(offset + span->stride, send->length);
         if (offset < boundary) {
@@ -60,6 +74,7 @@ static void add_fragments(rdmud_batch_t *batch, const rdmud_span_t *span)
             uint32_t start = RDMUD_MAX(offset, boundary);
             add_piece(datagram, (const char *) send->pieces[1].base + (start - boundary),
                       end - start);
+            offer_gather(batch, datagram, span);
         }
         datagram->may_pad = end == send->length;
         /* Unless the message is a copy, its owner is waiting for the memory, so demand an ack. */
@@ -83,6 +98,7 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
     copy->header.flags |= copy->send.is_control ? RDMUD_FLAG_CONTROL : 0;
     rdmud_datagram_t *datagram = &batch->datagrams[batch->count++];
     datagram->length = datagram->piece_count = 0;
+    datagram->is_pinned = false;
     datagram->may_pad = false;
     add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
 }
@@ -270,6 +286,7 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
         rdmud_rail_note_activity(rail, now);
         batch->count = batch->span_count = 0;
+        batch->port = rail->port;
         bool all_well =
             0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
         if (0 != batch->count) {

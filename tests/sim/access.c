@@ -54,7 +54,8 @@ static void create_memory(sim_memory_t *memory, sim_node_t *owner, size_t length
     memory->region = (rdmud_region_t){.access = rights, .base = memory->bytes, .length = length};
     for (int i = 0; i < owner->rail_count && is_pinned; i++) {
         rdmud_rc_t *rc = owner->links[i].base.rc;
-        if (NULL != rc && 0 == rc->ops->pin(rc, memory->bytes, length, rights, &memory->pins[i])) {
+        if (NULL != rc
+            && 0 == rc->link.ops->pin(&rc->link, memory->bytes, length, rights, &memory->pins[i])) {
             memory->region.handle.pinned |= 1U << i;
             memory->region.handle.remote_keys[i] = memory->pins[i].remote_key;
             memory->region.local_keys[i] = memory->pins[i].local_key;
@@ -67,7 +68,7 @@ static void unpin(sim_memory_t *memory)
     for (int i = 0; i < SIM_MAX_RAILS; i++) {
         if (NULL != memory->pins[i].region) {
             rdmud_rc_t *rc = memory->owner->links[i].base.rc;
-            rc->ops->unpin(rc, &memory->pins[i]);
+            rc->link.ops->unpin(&rc->link, &memory->pins[i]);
             memory->pins[i].region = NULL;
         }
     }

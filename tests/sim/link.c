@@ -54,13 +54,11 @@ static void check_datagram(const rdmud_datagram_t *datagram, uint32_t mtu)
     SIM_CHECK(sum <= mtu, "%zu bytes on a path that carries %u", sum, mtu);
 }
 
-void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
-                          const rdmud_datagram_t *datagrams, int count)
+void sim_link_check_batch(uint32_t mtu, const rdmud_datagram_t *datagrams, int count)
 {
     SIM_CHECK(count >= 1 && count <= RDMUD_MAX_BATCH, "a batch of %d datagrams", count);
-    to = from->port.network->has_lies ? from : to;
     for (int i = 0; i < count; i++) {
-        check_datagram(&datagrams[i], RDMUD_MIN(from->config.mtu, to->config.mtu));
+        check_datagram(&datagrams[i], mtu);
     }
 }
 
@@ -91,7 +89,8 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
     sim_port_t *to = follow_route(link, route);
     sim_random_t *random = link->port.network->random;
 
-    sim_link_check_batch(link, link_at(to), datagrams, count);
+    const sim_link_t *remote = link->port.network->has_lies ? link : link_at(to);
+    sim_link_check_batch(RDMUD_MIN(link->config.mtu, remote->config.mtu), datagrams, count);
 
     uint32_t taken =
         link->jammed || is_resolving(link) ? 0 : RDMUD_MIN((uint32_t) count, base->send_room);

@@ -51,8 +51,7 @@ void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_conf
                    void (*wake)(sim_link_t *link));
 
 /* Fails the test unless `send` may be given these. */
-void sim_link_check_batch(const sim_link_t *from, const sim_link_t *to,
-                          const rdmud_datagram_t *datagrams, int count);
+void sim_link_check_batch(uint32_t mtu, const rdmud_datagram_t *datagrams, int count);
 
 /* The earliest time at which a poll could find room to send. */
 rdmud_time_t sim_link_room_time(const sim_link_t *link);

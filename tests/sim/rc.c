@@ -49,7 +49,8 @@ typedef struct sim_job {
     sim_alarm_t alarm;
     struct sim_job *next;
     sim_qp_t *qp;
-    rdmud_arrival_t arrival; /* of a datagram; else `link` is NULL */
+    rdmud_arrival_t arrival;  /* of a datagram; else `link` is NULL */
+    const sim_qp_t *receiver; /* of a datagram */
     rdmud_rc_event_kind_t event;
     rdmud_transfer_t transfer;
     uint32_t moved; /* bytes of it */
@@ -185,14 +186,18 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
     sim_rc_t *rc = rc_at(base);
     sim_qp_t *qp = follow_route(rc, route);
     SIM_CHECK(NULL != qp->remote, "traffic before the QP is connected");
-    sim_link_check_batch(rc->link, qp->remote->rc->link, datagrams, count);
+    const sim_rc_t *remote = network_of(rc)->has_lies ? rc : qp->remote->rc;
+    sim_link_check_batch(RDMUD_MIN(rc->base.max_message, remote->base.max_message), datagrams,
+                         count);
     rc->link->offers++;
     int taken = 0;
     for (; taken < count && qp->datagrams < rc->config.window; taken++, qp->datagrams++) {
         uint32_t length = datagrams[taken].length;
         sim_job_t *job = create_job(qp, length, land_datagram);
         rdmud_datagram_flatten(&datagrams[taken], job->data);
-        job->arrival = (rdmud_arrival_t){&qp->remote->rc->base.link, job->data, length, length, 9};
+        job->arrival = (rdmud_arrival_t){&qp->remote->rc->base.link, job->data, length, length, 9,
+                                         qp->remote->owner};
+        job->receiver = qp->remote;
         dispatch(job, length);
     }
     return taken;
@@ -202,10 +207,11 @@ bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
 {
     for (uint32_t i = 0; i < to->qp_count; i++) {
         const sim_qp_t *qp = to->qps[i];
-        if (qp->is_up && !qp->is_dead) {
+        if (qp->is_up && !qp->is_dead && !qp->is_closing) {
             sim_job_t *job = create_job(qp->remote, length, NULL);
-            job->arrival = (rdmud_arrival_t){&to->base.link, memcpy(job->data, data, length),
-                                             length, length, 9};
+            job->arrival = (rdmud_arrival_t){
+                &to->base.link, memcpy(job->data, data, length), length, length, 9, qp->owner};
+            job->receiver = qp;
             qp->remote->datagrams++;
             complete(to, job);
             return true;
@@ -222,7 +228,11 @@ static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
     for (; count < RDMUD_MAX_POLL && 0 != rc->waiting; rc->waiting--) {
         sim_job_t *job = rc->completions.head;
         RDMUD_QUEUE_POP(&rc->completions);
-        if (NULL != job->arrival.link) {
+        if (NULL != job->arrival.link && job->receiver->is_closing) {
+            job->qp->datagrams--;
+            job->qp->rc->lost_datagrams++;
+            sim_free(job);
+        } else if (NULL != job->arrival.link) {
             job->qp->datagrams--;
             rc->on_loan++;
             arrivals[count++] = &job->arrival;
@@ -531,9 +541,10 @@ static bool rc_next_event(rdmud_rc_t *base, rdmud_rc_event_t *event)
     return is_found;
 }
 
-static int rc_pin(rdmud_rc_t *base, void *memory, size_t length, unsigned access, rdmud_pin_t *out)
+static int link_pin(rdmud_link_t *base, void *memory, size_t length, unsigned access,
+                    rdmud_pin_t *out)
 {
-    sim_rc_t *rc = rc_of(base);
+    sim_rc_t *rc = rc_at(base);
     sim_pin_t *pin = sim_allocate(sizeof(*pin));
     *pin = (sim_pin_t){rc->pins, (uintptr_t) memory, length, access,
                        rc->link->port.number << 24 | ++rc->pin_serial};
@@ -542,9 +553,9 @@ static int rc_pin(rdmud_rc_t *base, void *memory, size_t length, unsigned access
     return 0;
 }
 
-static void rc_unpin(rdmud_rc_t *base, const rdmud_pin_t *pin)
+static void link_unpin(rdmud_link_t *base, const rdmud_pin_t *pin)
 {
-    sim_pin_t **place = &rc_of(base)->pins;
+    sim_pin_t **place = &rc_at(base)->pins;
     for (; pin->region != *place; place = &(*place)->next) {
         SIM_CHECK(NULL != *place, "no such pin");
     }
@@ -557,12 +568,15 @@ void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config
     static const rdmud_link_ops_t link_ops = {.send = link_send,
                                               .poll = link_poll,
                                               .release = link_release,
-                                              .route_back = link_route_back};
-    static const rdmud_rc_ops_t ops = {rc_open,     rc_connect,    rc_close, rc_forget,
-                                       rc_transfer, rc_next_event, rc_pin,   rc_unpin};
+                                              .route_back = link_route_back,
+                                              .pin = link_pin,
+                                              .unpin = link_unpin};
+    static const rdmud_rc_ops_t ops = {rc_open,   rc_connect,  rc_close,
+                                       rc_forget, rc_transfer, rc_next_event};
     *rc = (sim_rc_t){.base = {.link = link->base,
                               .ops = &ops,
                               .window = config->window,
+                              .max_message = RDMUD_MAX(config->max_message, link->config.mtu),
                               .transfer_depth = config->transfer_depth,
                               .max_transfer = config->max_transfer},
                      .link = link,

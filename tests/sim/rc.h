@@ -11,7 +11,8 @@
 #include "tests/sim/link.h"
 
 typedef struct sim_rc_config {
-    uint32_t window; /* these three as in rdmud_rc_t */
+    uint32_t window;      /* these four as in rdmud_rc_t */
+    uint32_t max_message; /* raised to the link's MTU */
     uint32_t transfer_depth;
     uint32_t max_transfer;
     rdmud_time_t lag; /* most that coming up, noticing a break, or a stale write takes */

@@ -114,6 +114,7 @@ static bool post(sim_flow_t *flow, const sim_record_t *record)
     memset(&posting->send, 0xa5, sizeof(posting->send));
     posting->send.pieces[0] = make_piece(data, split);
     posting->send.pieces[1] = make_piece(data + split, record->length - split);
+    posting->send.region = NULL;
     posting->send.tag = record->tag;
     posting->send.lane = record->tag & 1;
     posting->send.may_stripe = flow->may_stripe && RDMUD_LANE_BULK == posting->send.lane;

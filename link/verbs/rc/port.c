@@ -31,9 +31,9 @@ static unsigned rights_for(const rdmud_rc_port_t *port, unsigned access)
     return rights;
 }
 
-static int rc_pin(rdmud_rc_t *rc, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
+static int rc_pin(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
 {
-    const rdmud_rc_port_t *port = rdmud_rc_port_of(&rc->link);
+    const rdmud_rc_port_t *port = rdmud_rc_port_of(link);
     unsigned rights = rights_for(port, access) | (port->uses_odp ? IBV_ACCESS_ON_DEMAND : 0);
     errno = 0;
     struct ibv_mr *region = ibv_reg_mr(port->device.pd, base, length, rights);
@@ -44,9 +44,9 @@ static int rc_pin(rdmud_rc_t *rc, void *base, size_t length, unsigned access, rd
     return 0;
 }
 
-static void rc_unpin(rdmud_rc_t *rc, const rdmud_pin_t *pin)
+static void rc_unpin(rdmud_link_t *link, const rdmud_pin_t *pin)
 {
-    (void) rc;
+    (void) link;
     ibv_dereg_mr(pin->region);
 }
 
@@ -120,6 +120,8 @@ static const rdmud_link_ops_t link_ops = {
     .route_back = no_route_back,
     .arm = rc_arm,
     .tend = rdmud_rc_tend,
+    .pin = rc_pin,
+    .unpin = rc_unpin,
     .close = rc_close_port,
 };
 
@@ -130,8 +132,6 @@ static const rdmud_rc_ops_t rc_ops = {
     .forget = rdmud_rc_forget,
     .transfer = rdmud_rc_transfer,
     .next_event = rdmud_rc_next_event,
-    .pin = rc_pin,
-    .unpin = rc_unpin,
 };
 
 static bool offers_odp(struct ibv_context *context)
@@ -182,7 +182,9 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
         return;
     }
     *port = (rdmud_rc_port_t){
-        .rc = {.link = {.ops = &link_ops, .address = link->address}, .ops = &rc_ops},
+        .rc = {.link = {.ops = &link_ops, .address = link->address},
+               .ops = &rc_ops,
+               .max_message = link->address.mtu},
         .buffer_size = rdmud_buffer_size(link->address.mtu),
         .wanted_inline = settings->inline_size,
         /* Writes are never the default: one uses a receive and a completion just as a send does,

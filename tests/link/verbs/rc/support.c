@@ -110,13 +110,13 @@ pinned_t pin_memory(rdmud_rc_t *rc, size_t length, unsigned access, int seed)
     if (0 == (access & (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE))) {
         assert_int_equal(0, mprotect(memory.bytes, length, PROT_READ));
     }
-    assert_int_equal(0, rc->ops->pin(rc, memory.bytes, length, access, &memory.pin));
+    assert_int_equal(0, rc->link.ops->pin(&rc->link, memory.bytes, length, access, &memory.pin));
     return memory;
 }
 
 void unpin_memory(const pinned_t *memory)
 {
-    memory->rc->ops->unpin(memory->rc, &memory->pin);
+    memory->rc->link.ops->unpin(&memory->rc->link, &memory->pin);
     munmap(memory->bytes, memory->length);
 }
 

@@ -234,8 +234,8 @@ static void open__fits_a_low_memlock_limit(void **state)
     check_datagrams(&wire);
     static uint8_t too_much[2 << 20];
     rdmud_pin_t pin;
-    assert_int_equal(ENOMEM,
-                     wire.near.rc->ops->pin(wire.near.rc, too_much, sizeof(too_much), 0, &pin));
+    assert_int_equal(ENOMEM, wire.near.rc->link.ops->pin(&wire.near.rc->link, too_much,
+                                                         sizeof(too_much), 0, &pin));
     close_pair(&wire.ports);
 }
 
