@@ -4,6 +4,7 @@ mca_btl_rdmud_la_SOURCES = \
     btl_rdmud/btl_rdmud_component.c \
     btl_rdmud/btl_rdmud_frag.c btl_rdmud/btl_rdmud_frag.h \
     btl_rdmud/btl_rdmud_module.c \
+    btl_rdmud/btl_rdmud_receive.c \
     btl_rdmud/btl_rdmud_rma.c btl_rdmud/btl_rdmud_rma.h \
     btl_rdmud/btl_rdmud_send.c \
     btl_rdmud/btl_rdmud_staging.c btl_rdmud/btl_rdmud_staging.h
