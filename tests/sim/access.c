@@ -52,23 +52,31 @@ static void create_memory(sim_memory_t *memory, sim_node_t *owner, size_t length
     memory->shadow = (uint8_t *) sim_allocate(length + 2 * GUARD) + GUARD;
     scribble(memory, -GUARD, length + 2 * GUARD);
     memory->region = (rdmud_region_t){.access = rights, .base = memory->bytes, .length = length};
-    for (int i = 0; i < owner->rail_count && is_pinned; i++) {
-        rdmud_rc_t *rc = owner->links[i].base.rc;
-        if (NULL != rc
-            && 0 == rc->link.ops->pin(&rc->link, memory->bytes, length, rights, &memory->pins[i])) {
-            memory->region.handle.pinned |= 1U << i;
-            memory->region.handle.remote_keys[i] = memory->pins[i].remote_key;
-            memory->region.local_keys[i] = memory->pins[i].local_key;
+    if (is_pinned) {
+        sim_memory_pin(memory);
+    }
+}
+
+void sim_memory_pin(sim_memory_t *memory)
+{
+    rdmud_region_t *region = &memory->region;
+    for (int i = 0; i < memory->owner->rail_count; i++) {
+        sim_link_t *link = &memory->owner->links[i];
+        rdmud_pin_t *pin = &memory->pins[i];
+        if (sim_link_has_adapter(link)
+            && 0 == sim_link_pin(link, region->base, region->length, region->access, pin)) {
+            region->handle.pinned |= 1U << i;
+            region->handle.remote_keys[i] = pin->remote_key;
+            region->local_keys[i] = pin->local_key;
         }
     }
 }
 
-static void unpin(sim_memory_t *memory)
+void sim_memory_unpin(sim_memory_t *memory)
 {
     for (int i = 0; i < SIM_MAX_RAILS; i++) {
         if (NULL != memory->pins[i].region) {
-            rdmud_rc_t *rc = memory->owner->links[i].base.rc;
-            rc->link.ops->unpin(&rc->link, &memory->pins[i]);
+            sim_pins_remove(&memory->owner->links[i].pins, &memory->pins[i]);
             memory->pins[i].region = NULL;
         }
     }
@@ -76,7 +84,7 @@ static void unpin(sim_memory_t *memory)
 
 static void destroy_memory(sim_memory_t *memory)
 {
-    unpin(memory);
+    sim_memory_unpin(memory);
     sim_scrap(memory->bytes - GUARD, memory->region.length + 2 * GUARD);
     sim_free(memory->shadow - GUARD);
 }
@@ -100,7 +108,7 @@ sim_window_t *sim_window_create(sim_node_t *owner, size_t length, unsigned right
 void sim_window_withdraw(sim_window_t *window)
 {
     sim_memory_t *memory = &window->memory;
-    unpin(memory);
+    sim_memory_unpin(memory);
     INSIST(rdmud_region_withdraw(memory->owner->engine, &memory->region))
     scribble(memory, 0, memory->region.length);
 }
@@ -252,7 +260,7 @@ static void handle(sim_node_t *node, const rdmud_event_t *event)
     rdmud_engine_finish_event(node->engine, event);
     access->is_running = false;
     accessor->unfinished--;
-    unpin(&access->local);
+    sim_memory_unpin(&access->local);
     if (access->is_unchecked || node->world->network.has_lies) {
         return;
     }

@@ -48,6 +48,10 @@ typedef struct sim_plan {
     double pinning; /* the chance for each operation's own memory */
 } sim_plan_t;
 
+/* Pins the region on each of its owner's ports that has an adapter, where that succeeds. */
+void sim_memory_pin(sim_memory_t *memory);
+void sim_memory_unpin(sim_memory_t *memory);
+
 /* Exposed, and pinned if the owner has an adapter. */
 sim_window_t *sim_window_create(sim_node_t *owner, size_t length, unsigned rights);
 void sim_window_withdraw(sim_window_t *window);

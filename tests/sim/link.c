@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "link/datagram.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 
@@ -66,11 +67,11 @@ static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *d
                      uint32_t length)
 {
     sim_packet_t *packet = sim_packet_create(&link->port, to, length);
-    uint8_t *cursor = packet->data;
-    for (uint32_t i = 0; i < datagram->piece_count; i++) {
-        cursor = mempcpy(cursor, datagram->pieces[i].base, datagram->pieces[i].length);
-    }
-    memset(cursor, 0, length - datagram->length);
+    SIM_CHECK(!datagram->is_pinned || sim_link_has_adapter(link),
+              "a pinned piece on a port without an adapter");
+    packet->gather = sim_gather_begin(&link->pins, datagram);
+    link->gathers += datagram->is_pinned;
+    memset(rdmud_datagram_flatten(datagram, packet->data), 0, length - datagram->length);
     link->busy_until = RDMUD_MAX(link->busy_until, link->port.network->clock->now)
                        + sim_wire_time(datagram->length, link->config.gigabits);
     link->departures[link->taken++ % link->config.send_depth] = link->busy_until;
@@ -245,6 +246,26 @@ static int link_arm(rdmud_link_t *base)
     sim_fail(__FILE__, __LINE__, "the engine must not sleep");
 }
 
+int sim_link_pin(sim_link_t *link, void *memory, size_t length, unsigned access, rdmud_pin_t *pin)
+{
+    if (sim_chance(link->port.network->random, link->config.pin_failure)) {
+        return ENOMEM;
+    }
+    *pin = sim_pins_add(&link->pins, memory, length, access);
+    return 0;
+}
+
+static int link_pin(rdmud_link_t *base, void *memory, size_t length, unsigned access,
+                    rdmud_pin_t *pin)
+{
+    return sim_link_pin(link_of(base), memory, length, access, pin);
+}
+
+static void link_unpin(rdmud_link_t *base, const rdmud_pin_t *pin)
+{
+    sim_pins_remove(&link_of(base)->pins, pin);
+}
+
 static void link_close(rdmud_link_t *base)
 {
     sim_link_t *link = link_of(base);
@@ -281,14 +302,12 @@ void sim_link_inject(sim_link_t *from, sim_link_t *to, const void *data, uint32_
 void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_config_t *config,
                    void (*wake)(sim_link_t *link))
 {
-    static const rdmud_link_ops_t ops = {.send = link_send,
-                                         .poll = link_poll,
-                                         .release = link_release,
-                                         .route_to = link_route_to,
-                                         .route_back = link_route_back,
-                                         .arm = link_arm,
-                                         .close = link_close};
-    *link = (sim_link_t){.base = {.ops = &ops,
+#define COMMON_OPS                                                                            \
+    .send = link_send, .poll = link_poll, .release = link_release, .route_to = link_route_to, \
+    .route_back = link_route_back, .arm = link_arm, .close = link_close
+    static const rdmud_link_ops_t ops = {COMMON_OPS};
+    static const rdmud_link_ops_t adapter_ops = {COMMON_OPS, .pin = link_pin, .unpin = link_unpin};
+    *link = (sim_link_t){.base = {.ops = config->can_pin ? &adapter_ops : &ops,
                                   .send_room = config->send_depth,
                                   .batch = config->batch,
                                   .receive_room = config->receive_room},
@@ -298,6 +317,7 @@ void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_conf
                          .loans = sim_allocate(config->buffers * sizeof(sim_loan_t)),
                          .departures = sim_allocate(config->send_depth * sizeof(rdmud_time_t))};
     sim_network_attach(network, &link->port);
+    link->pins.last_key = link->port.number << 24; /* so that another port's key is no good here */
     link->base.address = (rdmud_address_t){
         .port = link->port.number, .mtu = config->mtu, .fabric = RDMUD_FABRIC_UDP};
 }

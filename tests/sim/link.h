@@ -1,6 +1,7 @@
 /* An rdmud_link_t on the simulated network. It fails the test when its user breaks the contract
  * of link/link.h. An arrival's data has an allocation of its own, freed on release, so that ASan
- * sees a read that is stale or past the end. */
+ * sees a read that is stale or past the end. A pinned piece is read as late as the contract allows.
+ */
 #ifndef SIM_LINK_H
 #define SIM_LINK_H
 
@@ -16,6 +17,8 @@ typedef struct sim_link_config {
     uint32_t train;        /* most datagrams in one arrival, as with GRO */
     double balk;           /* the chance that `send` takes fewer than it has room for */
     double route_failure;  /* the chance that `route_back` fails */
+    bool can_pin;          /* it has `pin`, as a port with an adapter does */
+    double pin_failure;    /* the chance that `pin` fails, here or on its connections */
 } sim_link_config_t;
 
 typedef struct sim_loan sim_loan_t;
@@ -29,9 +32,12 @@ typedef struct sim_link {
     bool jammed;              /* takes nothing; a test may set and clear this */
     rdmud_time_t resolved_at; /* until then it is looking for every route; likewise */
 
+    sim_pins_t pins; /* of the port, so of its connections too; they outlast `close` */
+
+    uint64_t gathers;  /* datagrams taken with a pinned piece, on connections too */
     uint64_t offers;   /* calls of `send` */
     uint64_t polls;    /* calls of `poll` */
-    uint64_t refusals; /* calls of `send` that left some datagrams */
+    uint64_t refusals; /* calls of `send` that left some datagrams, on connections too */
     uint64_t overruns; /* packets lost for lack of receive room */
     rdmud_time_t polled_at;
     uint32_t waiting;
@@ -52,6 +58,14 @@ void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_conf
 
 /* Fails the test unless `send` may be given these. */
 void sim_link_check_batch(uint32_t mtu, const rdmud_datagram_t *datagrams, int count);
+
+static inline bool sim_link_has_adapter(const sim_link_t *link)
+{
+    return link->config.can_pin || NULL != link->base.rc;
+}
+
+/* The `pin` of this link and of its connections. */
+int sim_link_pin(sim_link_t *link, void *memory, size_t length, unsigned access, rdmud_pin_t *pin);
 
 /* The earliest time at which a poll could find room to send. */
 rdmud_time_t sim_link_room_time(const sim_link_t *link);

@@ -61,9 +61,24 @@ static bool pass_bottleneck(sim_bottleneck_t *bottleneck, uint32_t length, rdmud
     return true;
 }
 
+/* Frees the packet and returns false if its pinned piece can no longer be read. */
+static bool gather(sim_packet_t *packet)
+{
+    if (sim_gather_finish(&packet->gather, packet->data)) {
+        return true;
+    }
+    packet->to->network->lost++;
+    packet->to->network->unpinned++;
+    sim_free(packet);
+    return false;
+}
+
 static void arrive(sim_alarm_t *alarm)
 {
     sim_packet_t *packet = RDMUD_CONTAINER_OF(alarm, sim_packet_t, alarm);
+    if (!gather(packet)) {
+        return;
+    }
     sim_port_t *to = packet->to;
     to->network->reordered += 0 != packet->serial && packet->serial < to->newest_serial;
     to->newest_serial = RDMUD_MAX(to->newest_serial, packet->serial);
@@ -99,10 +114,14 @@ static void depart(sim_alarm_t *alarm)
         sim_free(packet);
         return;
     }
+    if (NULL != packet->gather.pins && sim_chance(network->random, 0.25) && !gather(packet)) {
+        return;
+    }
     travel(network, packet, time, sim_chance(network->random, network->conditions.reordering));
     if (sim_chance(network->random, network->conditions.duplication)) {
         sim_packet_t *copy = sim_packet_create(packet->from, to, packet->length);
         memcpy(copy->data, packet->data, packet->length);
+        copy->gather = packet->gather;
         network->duplicated++;
         travel(network, copy, time, true);
     }

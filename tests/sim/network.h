@@ -4,6 +4,7 @@
 #define SIM_NETWORK_H
 
 #include "tests/sim/clock.h"
+#include "tests/sim/pins.h"
 #include "tests/sim/random.h"
 
 typedef struct sim_network sim_network_t;
@@ -14,7 +15,8 @@ typedef struct sim_packet {
     struct sim_packet *next; /* its holder's to use */
     sim_port_t *from;
     sim_port_t *to;
-    uint64_t serial; /* in the order of departure; 0 for a copy */
+    uint64_t serial;     /* in the order of departure; 0 for a copy */
+    sim_gather_t gather; /* read again as the packet leaves or arrives */
     uint32_t length;
     uint8_t data[];
 } sim_packet_t;
@@ -69,9 +71,10 @@ struct sim_network {
     sim_port_t **ports;
     uint32_t port_count;
     uint32_t burst_left;
-    uint64_t carried; /* packets that entered */
-    uint64_t lost;    /* at any stage */
-    uint64_t cut_off; /* those of them that met a mute or deaf port */
+    uint64_t carried;  /* packets that entered */
+    uint64_t lost;     /* at any stage */
+    uint64_t cut_off;  /* those of them that met a mute or deaf port */
+    uint64_t unpinned; /* and those whose memory was unpinned before it was read */
     uint64_t duplicated;
     uint64_t reordered; /* arrived after one that left later */
 };

@@ -27,7 +27,9 @@ struct sim_qp {
     uint32_t datagrams; /* taken, and not yet polled at the other QP */
     uint32_t transfers;
     rdmud_time_t last_due;
-    struct sim_job *stale_writes; /* that land here at the last moment, as it closes */
+    rdmud_time_t stalled_until;
+    RDMUD_QUEUE(struct sim_job) held; /* what it sent and a stall keeps back */
+    struct sim_job *stale_writes;     /* that land here at the last moment, as it closes */
 };
 
 typedef struct token {
@@ -36,14 +38,6 @@ typedef struct token {
     uint32_t index;
 } token_t;
 
-typedef struct sim_pin {
-    struct sim_pin *next;
-    uintptr_t base;
-    size_t length;
-    unsigned access;
-    uint32_t local_key; /* the remote key is its complement */
-} sim_pin_t;
-
 /* A datagram, a transfer or an event, from its start until its user has it. */
 typedef struct sim_job {
     sim_alarm_t alarm;
@@ -51,9 +45,11 @@ typedef struct sim_job {
     sim_qp_t *qp;
     rdmud_arrival_t arrival;  /* of a datagram; else `link` is NULL */
     const sim_qp_t *receiver; /* of a datagram */
+    sim_gather_t gather;      /* of a datagram */
     rdmud_rc_event_kind_t event;
     rdmud_transfer_t transfer;
-    uint32_t moved; /* bytes of it */
+    uint32_t moved;   /* bytes of it */
+    bool is_released; /* from a stall, just now */
     uint8_t data[];
 } sim_job_t;
 
@@ -129,6 +125,7 @@ static void break_qp(sim_qp_t *qp)
         return;
     }
     qp->is_dead = true;
+    qp->rc->breaks += !qp->is_closing;
     announce(qp, RDMUD_RC_BROKEN);
     if (NULL != qp->remote && sim_chance(network_of(qp->rc)->random, 0.5)) {
         break_qp(qp->remote);
@@ -140,6 +137,64 @@ void sim_rc_break(sim_rc_t *rc)
     for (uint32_t i = 0; i < rc->qp_count; i++) {
         break_qp(rc->qps[i]);
     }
+}
+
+static void stall_qp(sim_qp_t *qp, rdmud_time_t duration)
+{
+    qp->stalled_until = RDMUD_MAX(qp->stalled_until, network_of(qp->rc)->clock->now + duration);
+}
+
+void sim_rc_stall(sim_rc_t *rc, rdmud_time_t duration)
+{
+    for (uint32_t i = 0; i < rc->qp_count; i++) {
+        if (NULL != rc->qps[i]->remote) {
+            stall_qp(rc->qps[i], duration);
+            stall_qp(rc->qps[i]->remote, duration);
+        }
+    }
+}
+
+static void end_stall(sim_alarm_t *alarm)
+{
+    sim_job_t *timer = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    sim_qp_t *qp = timer->qp;
+    sim_clock_t *clock = network_of(qp->rc)->clock;
+    if (clock->now < qp->stalled_until) {
+        sim_clock_set(clock, alarm, qp->stalled_until);
+        return;
+    }
+    sim_free(timer);
+    for (sim_job_t *job; NULL != (job = qp->held.head);) {
+        RDMUD_QUEUE_POP(&qp->held);
+        job->is_released = true;
+        job->alarm.ring(&job->alarm);
+    }
+}
+
+/* Whether a stall takes over a job that was about to land. Its alarm rings again afterwards. */
+static bool is_held_up(sim_job_t *job)
+{
+    sim_qp_t *qp = job->qp;
+    const sim_rc_config_t *config = &qp->rc->config;
+    sim_network_t *network = network_of(qp->rc);
+    if (job->is_released) {
+        job->is_released = false;
+        return false;
+    }
+    if (NULL == qp->held.head) {
+        if (sim_chance(network->random, config->stalling)) {
+            rdmud_time_t duration = sim_any_scale(network->random, 0, config->longest_stall);
+            stall_qp(qp, duration);
+            stall_qp(sim_chance(network->random, 0.5) ? qp : qp->remote, duration);
+        }
+        if (network->clock->now >= qp->stalled_until) {
+            return false;
+        }
+        qp->rc->stalls++;
+        ring_after(create_job(qp, 0, end_stall), qp->stalled_until - network->clock->now);
+    }
+    RDMUD_QUEUE_PUSH(&qp->held, job);
+    return true;
 }
 
 /* Whether something that this QP sent gets through now. If not, the QP breaks. */
@@ -172,6 +227,12 @@ static void dispatch(sim_job_t *job, uint32_t length)
 static void land_datagram(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    if (is_held_up(job)) {
+        return;
+    }
+    if (!job->qp->is_dead && !sim_gather_finish(&job->gather, job->data)) {
+        break_qp(job->qp);
+    }
     if (gets_through(job->qp)) {
         complete(job->qp->remote->rc, job);
     } else {
@@ -194,12 +255,15 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
     for (; taken < count && qp->datagrams < rc->config.window; taken++, qp->datagrams++) {
         uint32_t length = datagrams[taken].length;
         sim_job_t *job = create_job(qp, length, land_datagram);
+        job->gather = sim_gather_begin(&rc->link->pins, &datagrams[taken]);
+        rc->link->gathers += datagrams[taken].is_pinned;
         rdmud_datagram_flatten(&datagrams[taken], job->data);
         job->arrival = (rdmud_arrival_t){&qp->remote->rc->base.link, job->data, length, length, 9,
                                          qp->remote->owner};
         job->receiver = qp->remote;
         dispatch(job, length);
     }
+    rc->link->refusals += taken != count;
     return taken;
 }
 
@@ -220,6 +284,14 @@ bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
     return false;
 }
 
+/* A completion wakes a sender that may have been waiting for room. */
+static void retire_datagram(sim_qp_t *qp)
+{
+    if (qp->datagrams-- == qp->rc->config.window) {
+        qp->rc->link->wake(qp->rc->link);
+    }
+}
+
 static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
 {
     sim_rc_t *rc = rc_at(base);
@@ -229,11 +301,11 @@ static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
         sim_job_t *job = rc->completions.head;
         RDMUD_QUEUE_POP(&rc->completions);
         if (NULL != job->arrival.link && job->receiver->is_closing) {
-            job->qp->datagrams--;
+            retire_datagram(job->qp);
             job->qp->rc->lost_datagrams++;
             sim_free(job);
         } else if (NULL != job->arrival.link) {
-            job->qp->datagrams--;
+            retire_datagram(job->qp);
             rc->on_loan++;
             arrivals[count++] = &job->arrival;
         } else {
@@ -411,28 +483,18 @@ static void rc_forget(rdmud_rc_t *base, const rdmud_route_t *route)
     }
 }
 
-static bool is_pinned(const sim_rc_t *rc, uint32_t local_key, uintptr_t address, size_t length,
-                      unsigned access)
-{
-    const sim_pin_t *pin = rc->pins;
-    while (NULL != pin && local_key != pin->local_key) {
-        pin = pin->next;
-    }
-    return NULL != pin && access == (access & pin->access) && address - pin->base <= pin->length
-           && length <= pin->length - (address - pin->base);
-}
-
 static void check_local_memory(const sim_qp_t *qp, const rdmud_transfer_t *transfer)
 {
-    SIM_CHECK(is_pinned(qp->rc, transfer->local_key, (uintptr_t) transfer->local, transfer->length,
-                        transfer->is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE),
+    SIM_CHECK(sim_pins_cover(&qp->rc->link->pins, transfer->local_key, (uintptr_t) transfer->local,
+                             transfer->length, transfer->is_write ? 0 : RDMUD_ACCESS_LOCAL_WRITE),
               "a transfer's own memory is not pinned for it");
 }
 
 static bool may_reach(const sim_qp_t *qp, const rdmud_transfer_t *transfer)
 {
-    return is_pinned(qp->remote->rc, ~transfer->remote_key, transfer->remote, transfer->length,
-                     transfer->is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ);
+    return sim_pins_cover(
+        &qp->remote->rc->link->pins, ~transfer->remote_key, transfer->remote, transfer->length,
+        transfer->is_write ? RDMUD_ACCESS_REMOTE_WRITE : RDMUD_ACCESS_REMOTE_READ);
 }
 
 static void move_bytes(sim_job_t *job, uint32_t length)
@@ -474,6 +536,9 @@ static void land_transfer(sim_alarm_t *alarm)
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
     sim_qp_t *qp = job->qp;
     sim_network_t *network = network_of(qp->rc);
+    if (is_held_up(job)) {
+        return;
+    }
     if (!qp->is_closed) {
         check_local_memory(qp, &job->transfer);
     }
@@ -544,23 +609,12 @@ static bool rc_next_event(rdmud_rc_t *base, rdmud_rc_event_t *event)
 static int link_pin(rdmud_link_t *base, void *memory, size_t length, unsigned access,
                     rdmud_pin_t *out)
 {
-    sim_rc_t *rc = rc_at(base);
-    sim_pin_t *pin = sim_allocate(sizeof(*pin));
-    *pin = (sim_pin_t){rc->pins, (uintptr_t) memory, length, access,
-                       rc->link->port.number << 24 | ++rc->pin_serial};
-    rc->pins = pin;
-    *out = (rdmud_pin_t){pin, pin->local_key, ~pin->local_key};
-    return 0;
+    return sim_link_pin(rc_at(base)->link, memory, length, access, out);
 }
 
 static void link_unpin(rdmud_link_t *base, const rdmud_pin_t *pin)
 {
-    sim_pin_t **place = &rc_at(base)->pins;
-    for (; pin->region != *place; place = &(*place)->next) {
-        SIM_CHECK(NULL != *place, "no such pin");
-    }
-    *place = (*place)->next;
-    sim_free(pin->region);
+    sim_pins_remove(&rc_at(base)->link->pins, pin);
 }
 
 void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config, uint32_t most_qps)
@@ -596,12 +650,12 @@ static void free_jobs(sim_job_t *job)
 
 void sim_rc_destroy(sim_rc_t *rc)
 {
-    SIM_CHECK(0 == rc->open_qps && 0 == rc->on_loan && NULL == rc->pins,
-              "QPs, arrivals or pins were never returned");
+    SIM_CHECK(0 == rc->open_qps && 0 == rc->on_loan, "QPs or arrivals were never returned");
     free_jobs(rc->completions.head);
     free_jobs(rc->events.head);
     for (uint32_t i = 0; i < rc->qp_count; i++) {
         free_jobs(rc->qps[i]->stale_writes);
+        free_jobs(rc->qps[i]->held.head);
         sim_free(rc->qps[i]);
     }
     sim_free(rc->qps);

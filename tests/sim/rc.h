@@ -1,8 +1,8 @@
 /* The connections and RDMA of a simulated link. It fails the test when its user breaks the contract
  * of link/rc.h, and takes every liberty that the contract allows: QPs are made, come up and go
- * late and apart, a break is noticed late and maybe at one QP only, a transfer lands in parts, and
- * a write that was on its way when its QP broke or closed lands much later, unless the other QP
- * is gone too. */
+ * late and apart, a break is noticed late and maybe at one QP only, a pinned piece is read only as
+ * it arrives, a connection stalls, a transfer lands in parts, and a write that was on its way when
+ * its QP broke or closed lands much later, unless the other QP is gone too. */
 #ifndef SIM_RC_H
 #define SIM_RC_H
 
@@ -20,6 +20,8 @@ typedef struct sim_rc_config {
     double open_failure;
     double connect_failure;
     double breakage; /* the chance for each datagram and each part of a transfer */
+    double stalling; /* likewise, that its direction or both stall for up to `longest_stall` */
+    rdmud_time_t longest_stall;
 } sim_rc_config_t;
 
 typedef struct sim_qp sim_qp_t;
@@ -35,13 +37,13 @@ typedef struct sim_rc {
     uint32_t on_loan;
     uint64_t lost_datagrams;
     uint64_t cut_transfers;
+    uint64_t breaks;       /* QPs that broke before their user closed them */
+    uint64_t stalls;       /* that held something up */
     uint64_t transfers[2]; /* started, by `is_aside` */
     rdmud_time_t polled_at;
 
     sim_qp_t **qps; /* closed ones too */
     uint32_t qp_count;
-    struct sim_pin *pins;
-    uint32_t pin_serial;
     RDMUD_QUEUE(struct sim_job) completions; /* for the next poll */
     RDMUD_QUEUE(struct sim_job) events;      /* for `next_event` */
 } sim_rc_t;
@@ -56,6 +58,10 @@ bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length);
 
 /* Lets a QP that is being made be connected before its event has come. */
 void sim_rc_hasten(sim_rc_t *rc, const rdmud_route_t *route);
+
+/* For that long, the connections that the port has now deliver nothing in either direction, as
+ * after a lost packet. They stay up, and then deliver in order what they had. */
+void sim_rc_stall(sim_rc_t *rc, rdmud_time_t duration);
 
 /* Breaks every open QP. */
 void sim_rc_break(sim_rc_t *rc);

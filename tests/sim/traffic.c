@@ -23,6 +23,7 @@ typedef struct sim_record {
 
 typedef struct posting {
     rdmud_send_t send;
+    sim_memory_t memory; /* the second piece, where that is pinned */
     sim_flow_t *flow;
     struct posting *next;
     struct posting **pointed_at_by;
@@ -90,6 +91,7 @@ static void scrap_posting(posting_t *posting)
         posting->next->pointed_at_by = posting->pointed_at_by;
     }
     posting->flow->posted--;
+    sim_memory_unpin(&posting->memory);
     for (int i = 0; i < 2; i++) {
         sim_scrap((void *) posting->send.pieces[i].base, posting->send.pieces[i].length);
     }
@@ -115,6 +117,13 @@ static bool post(sim_flow_t *flow, const sim_record_t *record)
     posting->send.pieces[0] = make_piece(data, split);
     posting->send.pieces[1] = make_piece(data + split, record->length - split);
     posting->send.region = NULL;
+    if (split != record->length && sim_chance(random, flow->from->config.pinning)) {
+        posting->memory = (sim_memory_t){.owner = flow->from,
+                                         .region = {.base = (void *) posting->send.pieces[1].base,
+                                                    .length = record->length - split}};
+        sim_memory_pin(&posting->memory);
+        posting->send.region = &posting->memory.region;
+    }
     posting->send.tag = record->tag;
     posting->send.lane = record->tag & 1;
     posting->send.may_stripe = flow->may_stripe && RDMUD_LANE_BULK == posting->send.lane;

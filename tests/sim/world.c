@@ -49,7 +49,8 @@ sim_node_config_t sim_default_node(void)
                                .rc = {.window = 128,
                                       .transfer_depth = 16,
                                       .max_transfer = 1 << 30,
-                                      .lag = 200 * RDMUD_MICROSECOND},
+                                      .lag = 200 * RDMUD_MICROSECOND,
+                                      .longest_stall = 500 * RDMUD_MILLISECOND},
                                .turn = RDMUD_MICROSECOND,
                                .always_answers = true};
 }
@@ -358,6 +359,7 @@ void sim_world_destroy(sim_world_t *world)
     }
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
         for (int i = 0; i < world->nodes[rank]->rail_count; i++) {
+            SIM_CHECK(NULL == world->nodes[rank]->links[i].pins.first, "pins were never returned");
             sim_rc_destroy(&world->nodes[rank]->rcs[i]);
         }
         sim_free(world->nodes[rank]);

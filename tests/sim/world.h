@@ -26,6 +26,7 @@ typedef struct sim_node_config {
     sim_rc_config_t rc;  /* the link has connections if `engine.rc_max` is not 0 */
     rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
     bool always_answers; /* as published */
+    double pinning; /* the chance that the application pins the second piece of a posted message */
 
     /* Further links, like the first but for their MTUs. Link N of one node reaches link N of
      * another. */

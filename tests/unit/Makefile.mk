@@ -8,6 +8,7 @@ tests_sim_libsim_la_SOURCES = \
     tests/sim/link.c tests/sim/link.h \
     tests/sim/network.c tests/sim/network.h \
     tests/sim/payload.h \
+    tests/sim/pins.c tests/sim/pins.h \
     tests/sim/random.h \
     tests/sim/rc.c tests/sim/rc.h \
     tests/sim/traffic.c tests/sim/traffic.h \
@@ -28,6 +29,7 @@ unit_tests = \
     tests/unit/test_long_life \
     tests/unit/test_match \
     tests/unit/test_memory \
+    tests/unit/test_simulator \
     tests/unit/path/test_paths \
     tests/unit/rc/test_connections \
     tests/unit/rc/test_states \
@@ -100,6 +102,10 @@ tests_unit_test_match_LDADD = libmatch.la $(unit_libs)
 tests_unit_test_memory_CFLAGS = $(unit_cflags)
 tests_unit_test_memory_LDFLAGS = $(unit_ldflags)
 tests_unit_test_memory_LDADD = $(unit_libs)
+
+tests_unit_test_simulator_CFLAGS = $(unit_cflags)
+tests_unit_test_simulator_LDFLAGS = $(unit_ldflags)
+tests_unit_test_simulator_LDADD = $(unit_libs)
 
 tests_unit_send_test_packing_CFLAGS = $(unit_cflags)
 tests_unit_send_test_packing_LDFLAGS = $(unit_ldflags)
