@@ -4,7 +4,6 @@
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/runtime/lifecycle.h"
-#include "link/datagram.h"
 #include "workarounds/btl/ob1_header.h"
 
 #include <string.h>
@@ -55,22 +54,19 @@ static inline destination_t destination_of(struct mca_btl_base_endpoint_t *endpo
     return usual;
 }
 
-static RDMUD_OUT_OF_LINE void pack_pieces(opal_convertor_t *convertor, void *place, size_t size)
+/* Sends a copy of the header and of `size` bytes of the convertor's data. The convertor's position
+ * may be left as it was, because its owner does not use it again. */
+static RDMUD_IN_LINE bool send_with_data(destination_t to, uint16_t tag, rdmud_piece_t header,
+                                         opal_convertor_t *convertor, size_t size)
 {
-    struct iovec data = {.iov_base = place, .iov_len = size};
-    uint32_t count = 1;
-    (void) opal_convertor_pack(convertor, &data, &count, &size);
-}
-
-/* Packs all of the convertor's data. The convertor's position may be left as it was, because its
- * owner does not use it again. */
-static RDMUD_IN_LINE void pack(opal_convertor_t *convertor, uint8_t *place, size_t size)
-{
-    if (size == convertor->local_size && !rdmud_convertor_must_pack(convertor)) {
-        rdmud_copy_bytes(place, convertor->pBaseBuf + convertor->pDesc->true_lb, size);
-    } else {
-        pack_pieces(convertor, place, size);
+    rdmud_piece_t data = {NULL, size};
+    if (0 != size) {
+        if (RDMUD_UNLIKELY(size != convertor->local_size || rdmud_convertor_must_pack(convertor))) {
+            return rdmud_send_packed(to.context, to.peer, tag, header, convertor, size);
+        }
+        data.base = convertor->pBaseBuf + convertor->pDesc->true_lb;
     }
+    return rdmud_send_copy(to.context, to.peer, tag, header, data);
 }
 
 int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
@@ -80,8 +76,8 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
 {
     size_t size = header_size + payload_size;
     destination_t to = destination_of(endpoint, tag, header);
-    rdmud_reservation_t reservation;
-    if (RDMUD_UNLIKELY(!rdmud_reserve(&reservation, to.context, to.peer, tag, size))) {
+    rdmud_piece_t head = {header, header_size};
+    if (RDMUD_UNLIKELY(!send_with_data(to, tag, head, convertor, payload_size))) {
         /* The caller will send from a descriptor instead. That send completes only when it is
          * acknowledged, which slows the sender down. */
         if (NULL != descriptor) {
@@ -89,11 +85,6 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
         }
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
-    rdmud_copy_bytes(reservation.bytes, header, header_size);
-    if (0 != payload_size) {
-        pack(convertor, reservation.bytes + header_size, payload_size);
-    }
-    rdmud_commit(&reservation);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return OPAL_SUCCESS;
 }
@@ -105,13 +96,10 @@ static bool send_copy(destination_t to, const rdmud_send_t *send)
     /* With MCA_BTL_FLAGS_SEND_INPLACE, ob1 passes to btl_send the eager messages that it would
      * otherwise offer to btl_sendi. */
     bool is_eager = RDMUD_OB1_MATCH == send->tag && mca_btl_rdmud_limits_lists();
-    rdmud_reservation_t reservation;
     if ((size > MCA_BTL_RDMUD_SMALL_SIZE && !is_eager)
-        || !rdmud_reserve(&reservation, to.context, to.peer, send->tag, size)) {
+        || !rdmud_send_copy(to.context, to.peer, send->tag, pieces[0], pieces[1])) {
         return false;
     }
-    rdmud_send_gather(send, reservation.bytes);
-    rdmud_commit(&reservation);
     rdmud_usage_note(to.context, to.peer, false, RDMUD_PROTOCOL_COPIED_FRAGMENT, size);
     return true;
 }

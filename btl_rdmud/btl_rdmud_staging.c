@@ -3,7 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/accelerator.h"
 #include "common_rdmud/runtime/memory.h"
-#include "core/util/queue.h"
+#include "core/engine.h"
 
 enum {
     BUFFER_COUNT = 16,

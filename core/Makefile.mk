@@ -12,7 +12,8 @@ core_sources = \
     core/setup.c \
     core/shutdown.c \
     core/state.h \
-    core/view.c core/view.h \
+    core/types.h \
+    core/view.c \
     core/wire.h \
     core/path/contact.c core/path/contact.h \
     core/path/failover.c core/path/failover.h \

@@ -4,33 +4,18 @@
  * It does no I/O except through its links, reads no clock, takes no lock and never calls
  * upwards. Its user makes one call at a time, passes in the time, and pulls events. One round of
  * progress is rdmud_engine_poll, then rdmud_engine_next_event until it returns false, then
- * rdmud_engine_flush. docs/protocol.md describes what happens on the wire. */
+ * rdmud_engine_flush. docs/protocol.md describes what happens on the wire.
+ *
+ * This header, with the ones that it includes, is all that the components see of the core. */
 #ifndef RDMUD_ENGINE_H
 #define RDMUD_ENGINE_H
 
 #include "core/counters.h"
-#include "link/link.h"
+#include "core/rma.h"
+#include "core/types.h"
+#include "core/util/queue.h"
 
 #include <string.h>
-
-/* Nanoseconds on a clock that never goes back. */
-typedef uint64_t rdmud_time_t;
-#define RDMUD_MICROSECOND UINT64_C(1000)
-#define RDMUD_MILLISECOND UINT64_C(1000000)
-#define RDMUD_SECOND UINT64_C(1000000000)
-#define RDMUD_NEVER UINT64_MAX
-
-enum {
-    RDMUD_MAX_LINKS = 16,
-    RDMUD_MAX_PATHS = 8, /* to one peer */
-    RDMUD_UNKNOWN_PATH = RDMUD_MAX_PATHS,
-    RDMUD_MAX_MESSAGE = 1 << 23, /* bytes */
-    RDMUD_MAX_WINDOW = 8192,     /* packets */
-    RDMUD_MAX_SEGMENT = 1 << 22, /* bytes of one part of a put or get; it must fit a message */
-};
-
-typedef struct rdmud_engine rdmud_engine_t;
-typedef struct rdmud_peer rdmud_peer_t;
 
 typedef struct rdmud_engine_config {
     rdmud_name_t name;
@@ -242,5 +227,37 @@ bool rdmud_engine_drained(const rdmud_engine_t *engine);
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now);
 
 const rdmud_counters_t *rdmud_engine_counters(const rdmud_engine_t *engine);
+
+/* The rest gives read-only summaries of a peer, for reports and error messages. */
+
+typedef struct rdmud_peer_way {
+    const rdmud_link_t *link;
+    /* The index among its contact's paths, or RDMUD_UNKNOWN_PATH if we only answer the way that
+     * its packets came. */
+    int path;
+    uint32_t mtu;
+    bool is_connected;
+} rdmud_peer_way_t;
+
+typedef struct rdmud_peer_view {
+    rdmud_name_t name;
+    rdmud_peer_way_t way;
+    int rails; /* how many rails have carried its large messages */
+    bool has_answered;
+    bool has_carried;
+    bool has_used_rc;
+    uint64_t waiting_messages; /* sent to it, and not yet acknowledged */
+    uint64_t waiting_bytes;
+    uint64_t waiting_accesses; /* unfinished parts of puts, gets and atomics */
+} rdmud_peer_view_t;
+
+rdmud_peer_way_t rdmud_peer_way(const rdmud_peer_t *peer);
+
+/* This takes time in proportion to what is waiting for the peer. */
+rdmud_peer_view_t rdmud_peer_view(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
+
+/* Returns the peer after `peer`, in no particular order. NULL gives the first peer, and the last
+ * peer gives NULL. */
+const rdmud_peer_t *rdmud_engine_next_peer(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
 
 #endif

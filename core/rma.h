@@ -6,7 +6,7 @@
 #ifndef RDMUD_RMA_H
 #define RDMUD_RMA_H
 
-#include "core/engine.h"
+#include "core/types.h"
 #include "link/rc.h"
 
 /* What a peer needs to reach a region. It is sent to the peer byte for byte. Links are numbered

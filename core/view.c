@@ -1,5 +1,4 @@
-#include "core/view.h"
-
+/* Read-only summaries of a peer's state, for reports and error messages. */
 #include "core/rc/connection.h"
 #include "core/send/send_queue.h"
 #include "core/send/span.h"

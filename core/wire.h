@@ -159,11 +159,6 @@ static inline rdmud_name_t rdmud_name_on_subflow(rdmud_name_t name, rdmud_name_t
     return name ^ ((name ^ other) & UINT32_MAX << RDMUD_SUBFLOW_SHIFT);
 }
 
-static inline bool rdmud_is_same_job(rdmud_name_t a, rdmud_name_t b)
-{
-    return a >> 32 == b >> 32;
-}
-
 static inline bool rdmud_seq_before(uint32_t a, uint32_t b)
 {
     return (int32_t) (a - b) < 0;

@@ -11,7 +11,7 @@
 
 #include "common_rdmud/ompi/component_params.h"
 #include "common_rdmud/runtime/progress.h"
-#include "core/util/queue.h"
+#include "core/engine.h"
 #include "mtl_rdmud/mtl_rdmud_data.h"
 #include "mtl_rdmud/mtl_rdmud_wire.h"
 

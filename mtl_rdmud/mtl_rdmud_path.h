@@ -15,37 +15,32 @@ typedef struct mtl_message {
     mtl_data_t data;
 } mtl_message_t;
 
-static RDMUD_IN_LINE void mtl_message_write(const mtl_message_t *message, uint8_t *place)
-{
-    memcpy(place, message->header.base, message->header.length);
-    (void) mtl_data_read(&message->data, 0, place + message->header.length, message->data.length);
-}
-
 /* Copies the message into the peer's ring or into the engine, after which the MTL has no more to do
  * for it. Returns false if there is no room. */
 static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
 {
-    size_t length = message->header.length + message->data.length;
+    const mtl_data_t *data = &message->data;
+    rdmud_context_t *base = peer->context->base;
     if (NULL != peer->shm) {
+        size_t length = message->header.length + data->length;
         uint8_t *place = NULL == mtl_neighbour_of(peer)->backlog.head
                              ? rdmud_shm_reserve(peer->shm, length)
                              : NULL;
         if (RDMUD_UNLIKELY(NULL == place)) {
             return false;
         }
-        mtl_message_write(message, place);
+        memcpy(place, message->header.base, message->header.length);
+        (void) mtl_data_read(data, 0, place + message->header.length, data->length);
         rdmud_shm_commit(peer->shm, length, message->kind);
-        peer->context->base->tally.shm_bytes += length;
+        base->tally.shm_bytes += length;
         return true;
     }
-    rdmud_reservation_t reservation;
-    if (RDMUD_UNLIKELY(!rdmud_reserve(&reservation, peer->context->base, peer->network,
-                                      message->kind, length))) {
-        return false;
+    if (RDMUD_UNLIKELY(NULL != data->convertor)) {
+        return rdmud_send_packed(base, peer->network, message->kind, message->header,
+                                 data->convertor, data->length);
     }
-    mtl_message_write(message, reservation.bytes);
-    rdmud_commit(&reservation);
-    return true;
+    return rdmud_send_copy(base, peer->network, message->kind, message->header,
+                           (rdmud_piece_t){data->bytes, data->length});
 }
 
 /* Whether data is better sent from where it lies than copied. The send then completes only when it

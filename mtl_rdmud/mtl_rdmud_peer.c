@@ -3,7 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/runtime/lifecycle.h"
-#include "core/wire.h"
+#include "core/engine.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 enum {

@@ -5,7 +5,7 @@
 #define MTL_RDMUD_WIRE_H
 
 #include "common_rdmud/runtime/transport.h"
-#include "core/rma.h"
+#include "core/engine.h"
 #include "mtl_rdmud/match.h"
 
 typedef enum mtl_kind {

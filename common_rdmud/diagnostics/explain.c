@@ -3,7 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
-#include "core/view.h"
+#include "core/engine.h"
 
 #include <stdio.h>
 

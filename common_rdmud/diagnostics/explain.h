@@ -4,7 +4,7 @@
 
 #include "common_rdmud/ompi/compat.h"
 #include "common_rdmud/runtime/context.h"
-#include "core/rma.h"
+#include "core/engine.h"
 
 /* Explains an event that reports a change in a peer or its path. RDMUD_EVENT_UNREACHABLE ends the
  * job, unless this process is being debugged. */

@@ -3,7 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/runtime/transport.h"
-#include "core/view.h"
+#include "core/engine.h"
 #include "link/port.h"
 
 #include <stdio.h>

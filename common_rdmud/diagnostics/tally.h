@@ -2,7 +2,7 @@
 #ifndef RDMUD_TALLY_H
 #define RDMUD_TALLY_H
 
-#include "core/counters.h"
+#include "core/engine.h"
 
 /* What is counted outside the engine, in the form of RDMUD_COUNTERS. */
 #define RDMUD_TALLY(X)                                                                          \

@@ -2,7 +2,7 @@
 
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/runtime/transport.h"
-#include "core/view.h"
+#include "core/engine.h"
 
 #include <inttypes.h>
 #include <stdio.h>

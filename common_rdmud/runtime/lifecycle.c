@@ -14,7 +14,7 @@
 #include "common_rdmud/runtime/departures.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/pins.h"
-#include "core/view.h"
+#include "core/engine.h"
 #include "link/discovery/locality.h"
 #include "link/trouble.h"
 #include "workarounds/common/osc_locks.h"

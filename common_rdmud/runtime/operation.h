@@ -3,7 +3,7 @@
 #define RDMUD_OPERATION_H
 
 #include "common_rdmud/runtime/context.h"
-#include "core/rma.h"
+#include "core/engine.h"
 
 /* `on_done` is called under the same rules as a component's callbacks (see transport.h). An
  * operation that fails ends the job, and `on_done` is not called. */

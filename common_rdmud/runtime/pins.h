@@ -5,7 +5,7 @@
 
 #include "common_rdmud/diagnostics/tally.h"
 #include "common_rdmud/runtime/ports.h"
-#include "core/rma.h"
+#include "core/engine.h"
 
 /* One range, pinned on some of the ports. */
 typedef struct rdmud_pins {

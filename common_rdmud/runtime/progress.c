@@ -4,7 +4,11 @@
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/runtime/departures.h"
 #include "core/round.h"
+#include "core/send/fast_send.h"
+#include "link/datagram.h"
 #include "workarounds/common/osc_locks.h"
+
+#include "opal/datatype/opal_convertor.h"
 
 /* Open MPI calls for progress in its innermost loop, even while it waits on shared memory. So an
  * engine that has been idle for RDMUD_QUIET_AFTER is left to the helper, and only one call in this
@@ -25,6 +29,95 @@ static inline bool may_skip(rdmud_context_t *context)
     return 0 != skipped % QUIET_POLL_PERIOD;
 }
 
+/* Releases the lock after a call that may have left work for later, and makes sure that the program
+ * or the helper will come back to it. */
+static RDMUD_IN_LINE void leave_busy(rdmud_context_t *context, rdmud_time_t now)
+{
+    context->busy_at = now;
+    atomic_store_explicit(&context->is_quiet, false, memory_order_relaxed);
+    if (RDMUD_UNLIKELY(context->helper.is_dormant)) {
+        rdmud_helper_wake(context);
+    }
+    rdmud_unlock(&context->lock);
+}
+
+/* Ends a send with the result of its commit, and releases the lock. */
+static RDMUD_IN_LINE void leave_after_commit(rdmud_context_t *context, bool has_room,
+                                             rdmud_time_t now, rdmud_time_t lap)
+{
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_transmit, lap);
+    if (RDMUD_UNLIKELY(!has_room)) {
+        /* A program that only sends never polls, and would never see the acks. */
+        (void) rdmud_progress_without_delivery(context);
+    }
+    leave_busy(context, now);
+}
+
+/* The general path of a copied message. If there is a convertor, `data` gives only the length. The
+ * caller has taken the lock, and this releases it. */
+static RDMUD_IN_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                                        rdmud_piece_t header, rdmud_piece_t data,
+                                        opal_convertor_t *convertor, rdmud_time_t now)
+{
+    rdmud_helper_expect_work(context);
+    uint8_t *place =
+        rdmud_send_reserve(context->engine, peer, tag, header.length + data.length, now);
+    rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, now);
+    if (RDMUD_UNLIKELY(NULL == place)) {
+        leave_busy(context, now);
+        return false;
+    }
+    rdmud_copy_bytes(place, header.base, header.length);
+    if (NULL == convertor) {
+        rdmud_copy_bytes(place + header.length, data.base, data.length);
+    } else {
+        struct iovec piece = {.iov_base = place + header.length, .iov_len = data.length};
+        uint32_t count = 1;
+        (void) opal_convertor_pack(convertor, &piece, &count, &data.length);
+    }
+    lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
+    leave_after_commit(context, rdmud_send_commit(context->engine, peer, now), now, lap);
+    return true;
+}
+
+bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                     rdmud_piece_t header, rdmud_piece_t data)
+{
+    rdmud_lock(&context->lock);
+    rdmud_time_t now = rdmud_now();
+    rdmud_engine_t *engine = context->engine;
+    rdmud_flow_t *flow = peer->flow;
+    uint8_t *place = rdmud_fast_reserve(engine, flow, tag, header.length + data.length, now);
+    if (RDMUD_UNLIKELY(NULL == place)) {
+        return copy_and_send(context, peer, tag, header, data, NULL, now);
+    }
+    rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, now);
+    rdmud_copy_bytes(place, header.base, header.length);
+    rdmud_copy_bytes(place + header.length, data.base, data.length);
+    lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
+    leave_after_commit(context, rdmud_fast_commit(engine, flow, now), now, lap);
+    return true;
+}
+
+bool rdmud_send_packed(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                       rdmud_piece_t header, opal_convertor_t *convertor, size_t length)
+{
+    rdmud_lock(&context->lock);
+    return copy_and_send(context, peer, tag, header, (rdmud_piece_t){NULL, length}, convertor,
+                         rdmud_now());
+}
+
+bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send)
+{
+    rdmud_lock(&context->lock);
+    rdmud_time_t now = rdmud_now();
+    rdmud_helper_expect_work(context);
+    bool posted = rdmud_send_post(context->engine, peer, send, now);
+    (void) rdmud_lap(&context->stopwatch, RDMUD_STEP_send_post, now);
+    leave_busy(context, now);
+    return posted;
+}
+
 bool rdmud_operate(rdmud_operation_t *operation)
 {
     rdmud_context_t *context = operation->context;
@@ -41,7 +134,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_time_t now = rdmud_now();
     rdmud_helper_expect_work(context);
     bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
-    rdmud_leave_busy(context, now);
+    leave_busy(context, now);
     if (is_for_lock && !started) {
         rdmud_osc_after_lock_operation(operation);
     }
@@ -130,7 +223,7 @@ static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_b
 static RDMUD_OUT_OF_LINE void leave_idle(rdmud_context_t *context, rdmud_time_t now)
 {
     if (RDMUD_NEVER != rdmud_engine_deadline(context->engine)) {
-        rdmud_leave_busy(context, now);
+        leave_busy(context, now);
         return;
     }
     if (now - context->busy_at > RDMUD_QUIET_AFTER
@@ -164,7 +257,7 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
         leave_idle(context, now);
         return 0;
     }
-    rdmud_leave_busy(context, now);
+    leave_busy(context, now);
     return count;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RDMUD_REGION_H
 #define RDMUD_REGION_H
 
-#include "core/rma.h"
+#include "core/engine.h"
 
 typedef struct rdmud_region_slot {
     rdmud_region_t *region; /* NULL if free */

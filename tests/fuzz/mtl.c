@@ -134,9 +134,31 @@ int rdmud_context_progress(rdmud_context_t *context)
     return 0;
 }
 
-int rdmud_progress_without_delivery(rdmud_context_t *context)
+bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                     rdmud_piece_t header, rdmud_piece_t data)
 {
-    return rdmud_context_progress(context);
+    uint8_t *place =
+        rdmud_send_reserve(context->engine, peer, tag, header.length + data.length, rdmud_now());
+    if (NULL != place) {
+        rdmud_send_gather(&(rdmud_send_t){.pieces = {header, data}}, place);
+        (void) rdmud_send_commit(context->engine, peer, rdmud_now());
+    }
+    return NULL != place;
+}
+
+bool rdmud_send_packed(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                       rdmud_piece_t header, opal_convertor_t *convertor, size_t length)
+{
+    rdmud_piece_t data = {convertor->pBaseBuf + convertor->bConverted, length};
+    FUZZ_CHECK(length <= convertor->local_size - convertor->bConverted);
+    bool is_sent = rdmud_send_copy(context, peer, tag, header, data);
+    convertor->bConverted += is_sent ? length : 0;
+    return is_sent;
+}
+
+bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send)
+{
+    return rdmud_send_post(context->engine, peer, send, rdmud_now());
 }
 
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)

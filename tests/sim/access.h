@@ -4,7 +4,7 @@
 #ifndef SIM_ACCESS_H
 #define SIM_ACCESS_H
 
-#include "core/rma.h"
+#include "core/engine.h"
 #include "tests/sim/world.h"
 
 enum {

@@ -8,7 +8,7 @@
 #ifndef RDMUD_OSC_LOCAL_SWAP_H
 #define RDMUD_OSC_LOCAL_SWAP_H
 
-#include "core/rma.h"
+#include "core/engine.h"
 
 static inline bool mca_btl_rdmud_is_local_swap(const rdmud_rma_t *rma, const void *remote_handle)
 {

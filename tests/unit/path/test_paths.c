@@ -1,5 +1,5 @@
 /* Several paths to a peer: finding one that works, moving and returning, narrowing and striping. */
-#include "core/view.h"
+#include "core/engine.h"
 #include "tests/unit/scenario.h"
 
 #include <errno.h>
