@@ -18,22 +18,30 @@ enum {
     RDMUD_FALSE_SHARING_SIZE = 128,
 };
 
-/* What the program has done since the helper last looked. */
+/* What the program has done since it last put off the helper's alarm. */
 typedef enum rdmud_pace {
     RDMUD_PACE_BUSY, /* A burst or a transfer may have left work behind. */
     RDMUD_PACE_CALM, /* Only fast-path messages have moved, if any. */
-    /* As calm, and the helper's next alarm is more than one interval away. */
+    /* As calm, and the alarm is more than one interval away. */
     RDMUD_PACE_DOZING,
 } rdmud_pace_t;
 
 typedef struct rdmud_helper {
     pthread_t thread;
-    int timer; /* A timerfd, which other threads can reset without waking the helper. */
-    bool is_running;
-    /* The helper's alarm is far off, so whoever leaves new work must call rdmud_helper_wake. */
-    bool is_dormant;
+    int timer; /* The alarm is a timerfd, which other threads can reset without waking the helper.
+                */
     atomic_bool must_stop;
-    _Atomic rdmud_pace_t pace;
+    /* The polls until the program next considers putting off the alarm. The helper sets this to 0,
+     * and it stays 0 until the program polls. */
+    atomic_int polls_left;
+
+    /* The context's lock guards the remaining fields. */
+    bool is_running;
+    /* The alarm is far off, so whoever leaves new work must call rdmud_helper_wake. */
+    bool is_dormant;
+    rdmud_pace_t pace;
+    rdmud_time_t calm_since;
+    rdmud_time_t put_off_at; /* when the alarm should next be put off */
 } rdmud_helper_t;
 
 typedef struct rdmud_context {
@@ -42,8 +50,6 @@ typedef struct rdmud_context {
     int index;
     rdmud_engine_t *engine; /* NULL until the transport starts */
 
-    /* When the program last polled. The helper's polls do not count. */
-    _Atomic rdmud_time_t polled_at;
     /* Nothing is pending and the helper watches the links, so the program skips most of its
      * polls. */
     atomic_bool is_quiet;
@@ -53,7 +59,7 @@ typedef struct rdmud_context {
     /* Events are delivered without the lock, and a component's callback may make progress again.
      * This counts the nested deliveries, which all belong to the thread `deliverer`. */
     unsigned delivery_depth;
-    pthread_t deliverer;
+    uintptr_t deliverer;
     rdmud_helper_t helper;
     rdmud_stopwatch_t stopwatch;
 

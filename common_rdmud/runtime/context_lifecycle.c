@@ -85,16 +85,11 @@ static void begin_draining(rdmud_context_t *context)
     rdmud_engine_begin_close(context->engine, rdmud_now());
 }
 
-/* Returns the number of arrivals. */
-static int progress_without_delivery(rdmud_engine_t *engine)
+static void drop_events(rdmud_engine_t *engine)
 {
-    int arrivals = rdmud_engine_poll(engine, true, rdmud_now());
-    rdmud_event_t event;
-    while (rdmud_engine_next_event(engine, &event)) {
+    for (rdmud_event_t event; rdmud_engine_next_event(engine, &event);) {
         rdmud_engine_finish_event(engine, &event);
     }
-    rdmud_engine_flush(engine, rdmud_now());
-    return arrivals;
 }
 
 void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
@@ -106,7 +101,8 @@ void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
         int arrivals = 0;
         are_drained = true;
         for (int i = 0; i < count; i++) {
-            arrivals += progress_without_delivery(contexts[i].engine);
+            arrivals += rdmud_progress_without_delivery(&contexts[i]);
+            drop_events(contexts[i].engine);
             are_drained &= rdmud_engine_drained(contexts[i].engine);
         }
         if (0 == arrivals) {

@@ -9,11 +9,12 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* Each time that the helper wakes, it takes the core from a program that is spinning. So while only
- * fast-path messages move, its pause grows with the time that this has lasted, up to a bound. */
+/* Putting off the alarm is a system call. So while only fast-path messages move, the pause before
+ * the alarm grows with the time that this has lasted, up to a bound. */
 enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */
+    POLLS_PER_CLOCK = 16,
 };
 
 static rdmud_time_t interval(void)
@@ -44,16 +45,24 @@ int rdmud_progress_without_delivery(rdmud_context_t *context)
     return arrivals;
 }
 
-/* The program is in charge if it has polled recently. One round of a bulk transfer can outlast the
- * interval, so a lock that is held counts as a recent poll. */
-static bool program_is_in_charge(const rdmud_context_t *context, rdmud_time_t now)
+static bool has_polled(const rdmud_context_t *context)
 {
-    if (RDMUD_LOCK_FREE != atomic_load_explicit(&context->lock, memory_order_relaxed)) {
-        return true;
-    }
-    rdmud_time_t polled_at = atomic_load_explicit(&context->polled_at, memory_order_relaxed);
-    return polled_at + interval() / 2 > now
-           && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed);
+    return 0 != atomic_load_explicit(&context->helper.polls_left, memory_order_relaxed);
+}
+
+/* The program's next poll will then show, and will put off the alarm. */
+static void forget_polls(rdmud_context_t *context)
+{
+    atomic_store_explicit(&context->helper.polls_left, 0, memory_order_relaxed);
+}
+
+/* One round of a bulk transfer can outlast the interval, so a lock that is held counts as a
+ * poll. */
+static bool program_is_in_charge(const rdmud_context_t *context)
+{
+    return rdmud_lock_is_held(&context->lock)
+           || (has_polled(context)
+               && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed));
 }
 
 static struct pollfd armed(rdmud_link_t *link)
@@ -95,7 +104,9 @@ static bool lacks_wake_up(const waits_t *waits)
 /* Makes progress, sets the alarm, and lists the links to sleep on. */
 static void take_charge(rdmud_context_t *context, waits_t *waits)
 {
-    rdmud_lock(&context->lock);
+    rdmud_lock_as_helper(&context->lock);
+    forget_polls(context);
+    context->helper.pace = RDMUD_PACE_BUSY;
     waits->count = 1;
     arm_links(context, true, waits);
     waits->always_count = waits->count;
@@ -122,44 +133,17 @@ static bool spare_link_calls(const waits_t *waits)
     return is_readable;
 }
 
-/* Sets the next alarm while the program is in charge. Returns the time at which the program was
- * last busy. */
-static rdmud_time_t stand_by(rdmud_context_t *context, rdmud_time_t calm_since, rdmud_time_t now)
-{
-    rdmud_pace_t calm = RDMUD_PACE_CALM;
-    if (RDMUD_PACE_BUSY == atomic_exchange(&context->helper.pace, calm)) {
-        calm_since = now;
-    }
-    rdmud_time_t pause = RDMUD_MIN((now - calm_since) / CALM_PER_PAUSE, LONGEST_PAUSE * interval());
-    if (pause > interval()) {
-        set_alarm(context, now + pause);
-        if (atomic_compare_exchange_strong(&context->helper.pace, &calm, RDMUD_PACE_DOZING)) {
-            return calm_since;
-        }
-    }
-    set_alarm(context, now + interval());
-    return calm_since;
-}
-
-void rdmud_helper_end_calm(rdmud_context_t *context)
-{
-    if (RDMUD_PACE_DOZING == atomic_exchange(&context->helper.pace, RDMUD_PACE_BUSY)) {
-        set_alarm(context, rdmud_now() + interval());
-    }
-}
-
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
-    rdmud_lock_omit_own_waits();
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
-    for (rdmud_time_t calm_since = 0;;) {
-        rdmud_time_t now = rdmud_now();
-        if (0 != waits.count && program_is_in_charge(context, now) && !spare_link_calls(&waits)) {
+    for (;;) {
+        if (0 != waits.count && program_is_in_charge(context) && !spare_link_calls(&waits)) {
+            /* In this order, the program's next poll replaces this alarm and not the reverse. */
             waits.count = waits.always_count;
-            calm_since = stand_by(context, calm_since, now);
+            set_alarm(context, rdmud_now() + interval() / 2);
+            forget_polls(context);
         } else {
-            atomic_store(&context->helper.pace, RDMUD_PACE_BUSY);
             take_charge(context, &waits);
         }
         /* This test must follow the setting of the alarm, which may have overwritten the alarm that
@@ -171,9 +155,30 @@ static void *run(void *argument)
     }
 }
 
+void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
+{
+    rdmud_helper_t *helper = &context->helper;
+    bool is_due = now >= helper->put_off_at || !has_polled(context);
+    atomic_store_explicit(&helper->polls_left, POLLS_PER_CLOCK, memory_order_relaxed);
+    if (!is_due || !helper->is_running
+        || atomic_load_explicit(&context->is_quiet, memory_order_relaxed)) {
+        return;
+    }
+    if (RDMUD_PACE_BUSY == helper->pace) {
+        helper->calm_since = now;
+    }
+    rdmud_time_t pause = (now - helper->calm_since) / CALM_PER_PAUSE;
+    pause = RDMUD_MAX(interval(), RDMUD_MIN(pause, LONGEST_PAUSE * interval()));
+    helper->pace = pause > interval() ? RDMUD_PACE_DOZING : RDMUD_PACE_CALM;
+    helper->put_off_at = now + pause - pause / 4;
+    helper->is_dormant = false;
+    set_alarm(context, now + pause);
+}
+
 void rdmud_helper_wake(rdmud_context_t *context)
 {
     context->helper.is_dormant = false;
+    forget_polls(context);
     set_alarm(context, rdmud_now() + interval());
 }
 
@@ -196,7 +201,9 @@ int rdmud_helper_start(rdmud_context_t *context)
         return error;
     }
     (void) pthread_setname_np(context->helper.thread, "rdmud-helper");
+    rdmud_lock(&context->lock);
     context->helper.is_running = true;
+    rdmud_unlock(&context->lock);
     return 0;
 }
 
@@ -207,7 +214,7 @@ void rdmud_helper_stop(rdmud_context_t *context)
         set_alarm(context, 0);
         (void) pthread_join(context->helper.thread, NULL);
         (void) close(context->helper.timer);
-        atomic_store(&context->helper.pace, RDMUD_PACE_BUSY);
-        context->helper.is_running = false;
+        context->helper.is_running = context->helper.is_dormant = false;
+        context->helper.pace = RDMUD_PACE_BUSY;
     }
 }

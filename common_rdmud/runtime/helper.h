@@ -1,11 +1,13 @@
 /* The helper thread keeps the protocol going while the program is outside MPI. It calls nothing in
  * Open MPI, so the messages that it receives wait in the engine until the program returns.
  *
- * While the program is polling, the helper wakes at most once in each progress_interval, and only
- * checks that this is still so. When the program stops polling, or nothing is pending, the helper
- * takes over: it sleeps until a packet arrives or the engine's deadline comes. If that deadline is
- * far off, the helper is dormant and must be told of new work. A link that cannot wake the helper
- * is polled once in each progress_interval. */
+ * While the program is polling, it keeps putting off the helper's alarm, so the helper sleeps. If
+ * the alarm rings, the helper gives the program half a progress_interval to poll again. When that
+ * passes, or nothing is pending, the helper takes over: it sleeps until a packet arrives or the
+ * engine's deadline comes. If that deadline is far off, the helper is dormant and must be told of
+ * new work. A link that cannot wake the helper is polled once in each progress_interval.
+ *
+ * Except for starting and stopping, the caller of these functions holds the context's lock. */
 #ifndef RDMUD_HELPER_H
 #define RDMUD_HELPER_H
 
@@ -14,25 +16,38 @@
 /* Returns 0 or an errno value. */
 int rdmud_helper_start(rdmud_context_t *context);
 
-/* Does nothing if it is not running. The caller does not hold the lock. */
+/* Does nothing if it is not running. */
 void rdmud_helper_stop(rdmud_context_t *context);
 
-/* Makes a dormant helper wake after one interval. The caller holds the lock. */
+/* Makes the helper take over after one interval, unless the program polls first. */
 void rdmud_helper_wake(rdmud_context_t *context);
 
 /* Runs one round of progress but delivers no events, which wait for a later round. Returns the
- * number of arrivals. The caller holds the lock. */
+ * number of arrivals. */
 int rdmud_progress_without_delivery(rdmud_context_t *context);
 
-/* The out-of-line part of rdmud_helper_expect_work. */
-void rdmud_helper_end_calm(rdmud_context_t *context);
+/* Tells that the program is polling, and puts off the alarm if that is near. */
+void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now);
 
-/* Makes sure that the helper wakes within one interval, even if it had lengthened its pauses. */
+/* Calls rdmud_helper_put_off once in several polls, so that most of them need no clock. The count
+ * is not an atomic decrement; if that overwrites the helper's 0, the helper only looks again. */
+static RDMUD_IN_LINE void rdmud_helper_note_poll(rdmud_context_t *context)
+{
+    int left = atomic_load_explicit(&context->helper.polls_left, memory_order_relaxed) - 1;
+    if (RDMUD_UNLIKELY(left <= 0)) {
+        rdmud_helper_put_off(context, rdmud_now());
+    } else {
+        atomic_store_explicit(&context->helper.polls_left, left, memory_order_relaxed);
+    }
+}
+
+/* Makes sure that the alarm rings within one interval, even if it had been put off further. */
 static inline void rdmud_helper_expect_work(rdmud_context_t *context)
 {
-    if (RDMUD_UNLIKELY(RDMUD_PACE_BUSY != atomic_load(&context->helper.pace))) {
-        rdmud_helper_end_calm(context);
+    if (RDMUD_UNLIKELY(RDMUD_PACE_DOZING == context->helper.pace)) {
+        rdmud_helper_wake(context);
     }
+    context->helper.pace = RDMUD_PACE_BUSY;
 }
 
 #endif

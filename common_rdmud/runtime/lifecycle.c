@@ -107,6 +107,9 @@ bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool 
 
 static void start(rdmud_transport_t *transport)
 {
+    if (!rdmud_lock_allow_bias()) {
+        rdmud_log(RDMUD_LOG_PORTS, "membarrier is refused, so locks take atomic instructions");
+    }
     for (int i = 0; i < transport->context_count; i++) {
         rdmud_context_start(&transport->contexts[i], transport->key);
     }

@@ -192,7 +192,7 @@ static RDMUD_IN_LINE void deliver_fast(rdmud_context_t *context, rdmud_engine_t 
 static RDMUD_IN_LINE int deliver(rdmud_context_t *context, rdmud_engine_t *engine)
 {
     context->delivery_depth++;
-    context->deliverer = pthread_self();
+    context->deliverer = rdmud_this_thread();
     if (NULL != engine->fast_message) {
         deliver_fast(context, engine);
     }
@@ -208,7 +208,7 @@ static RDMUD_OUT_OF_LINE rdmud_time_t flush(rdmud_context_t *context, bool was_b
     if (was_busy) {
         /* Delivery can take long, and packets must be stamped with the time at which they leave. */
         now = rdmud_now();
-        atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
+        rdmud_helper_put_off(context, now);
     }
     const rdmud_counters_t *counters = &context->engine->counters;
     uint64_t new_packets = counters->sent_packets - counters->retransmits;
@@ -238,14 +238,14 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     rdmud_lock(&context->lock);
     rdmud_engine_t *engine = context->engine;
     /* One thread at a time delivers, so that messages reach the client in order. */
-    if (RDMUD_UNLIKELY(NULL == engine
-                       || (0 != context->delivery_depth
-                           && !pthread_equal(context->deliverer, pthread_self())))) {
+    if (RDMUD_UNLIKELY(
+            NULL == engine
+            || (0 != context->delivery_depth && rdmud_this_thread() != context->deliverer))) {
         rdmud_unlock(&context->lock);
         return 0;
     }
+    rdmud_helper_note_poll(context);
     rdmud_time_t now = rdmud_now();
-    atomic_store_explicit(&context->polled_at, now, memory_order_relaxed);
     int count = rdmud_round_poll(engine, now);
     rdmud_time_t lap =
         rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
