@@ -12,6 +12,19 @@
 _Static_assert(sizeof(rdmud_rc_ep_address_t) == sizeof(rdmud_rc_token_t),
                "a token holds an endpoint's address");
 
+static void rehash(rdmud_rc_port_t *port)
+{
+    memset(port->buckets, 0, sizeof(port->buckets));
+    for (uint32_t i = 0; i < port->max_eps; i++) {
+        rdmud_rc_ep_t *ep = port->eps[i];
+        if (NULL != ep && RDMUD_EP_BROKEN != ep->state) {
+            rdmud_rc_ep_t **bucket = rdmud_rc_bucket(port, ep->qp_num);
+            ep->next_in_bucket = *bucket;
+            *bucket = ep;
+        }
+    }
+}
+
 /* The endpoint's receives are posted only once it is in `eps`, because a poll could see their
  * completions at any time afterwards. */
 static void after_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
@@ -22,6 +35,7 @@ static void after_build(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
         port->has_deferred_work |= NULL != port->cm->progress;
         ep->is_listed = true;
         ep->qp_num = ep->qp->qp_num;
+        rehash(port);
         error = NULL == ep->pool ? 0 : rdmud_rc_pool_post(port, ep->pool);
     }
     if (0 != error) {
@@ -101,9 +115,9 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
  * in reverse order. All are urgent, so no endpoint is built in between.
  *
  * When a QP is destroyed, some devices erase its completions, which would lose buffers of the SRQ.
- * Others leave them, and they could be mistaken for those of the next endpoint with that index. So
- * the CQ is drained both before and after the QP is destroyed, once any receive that was under way
- * has been flushed. */
+ * Others leave them, and they could be mistaken for those of the next endpoint with that index or
+ * QP number. So the CQ is drained both before and after the QP is destroyed, once any receive that
+ * was under way has been flushed. */
 
 static int release(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
@@ -138,10 +152,10 @@ static void after_destroy(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
     (void) error;
     rdmud_rc_drain(port);
     port->eps[ep->own.index] = NULL;
+    rehash(port);
     ep->is_listed = false;
     ep->was_last = 0 == --port->ep_count;
     if (ep->was_last) {
-        rdmud_rc_drop_backlog(port);
         rdmud_rc_pool_retire(&port->pool);
     }
     rdmud_rc_pool_retire(&ep->pool);
@@ -169,7 +183,6 @@ static void after_flush(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
         return;
     }
     rdmud_rc_drain(port);
-    ep->qp_num = 0;
     rdmud_rc_assign(port, ep, &destroying);
 }
 
@@ -179,6 +192,7 @@ static void begin_closing(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
     ep->is_closing = true;
     ep->is_gone = !ep->is_listed && ep != port->task_ep;
     rdmud_rc_mark_broken(ep);
+    rdmud_rc_drop_backlog(port, ep);
     rdmud_rc_unqueue_events(port, ep);
     rdmud_rc_assign(port, ep, ep->is_gone ? NULL : &flushing);
     rdmud_rc_advance(port);

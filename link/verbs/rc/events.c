@@ -64,6 +64,7 @@ void rdmud_rc_mark_broken(rdmud_rc_ep_t *ep)
 {
     ep->state = RDMUD_EP_BROKEN;
     ep->room = 0;
+    ep->qp_num = RDMUD_RC_NO_QP;
 }
 
 void rdmud_rc_break(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)

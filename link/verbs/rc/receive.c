@@ -26,28 +26,12 @@ void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
     }
 }
 
-static bool has_qp_num(const rdmud_rc_ep_t *ep, uint32_t qp_number)
-{
-    return 0 != ep->qp_num && qp_number == ep->qp_num;
-}
-
-static void break_receiver(rdmud_rc_port_t *port, uint32_t qp_number)
-{
-    for (uint32_t i = 0; i < port->max_eps; i++) {
-        if (NULL != port->eps[i] && has_qp_num(port->eps[i], qp_number)) {
-            rdmud_rc_break(port, port->eps[i], EIO);
-        }
-    }
-}
-
 /* Copies a datagram that arrived by RDMA write from the ring into the slot. Returns false if the
  * peer had no right to make that write. */
-static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completion,
-                           const rdmud_rc_slot_t *slot)
+static bool copy_from_ring(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
+                           const struct ibv_wc *completion, const rdmud_rc_slot_t *slot)
 {
-    uint32_t index = be32toh(completion->imm_data);
-    rdmud_rc_ep_t *ep = index < port->max_eps ? port->eps[index] : NULL;
-    if (NULL == ep || !has_qp_num(ep, completion->qp_num) || !ep->writes
+    if (be32toh(completion->imm_data) != ep->own.index || !ep->writes
         || completion->byte_len > ep->mtu) {
         return false;
     }
@@ -62,23 +46,21 @@ static bool copy_from_ring(rdmud_rc_port_t *port, const struct ibv_wc *completio
     return true;
 }
 
-/* Handles a receive that failed, is the iWARP greeting, or came by RDMA write. Returns true if the
- * slot now holds a datagram. */
-static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, const struct ibv_wc *completion,
-                                           rdmud_rc_slot_t *slot)
+/* Handles a receive that has no endpoint, failed, is the iWARP greeting, or came by RDMA write.
+ * Returns true if the slot now holds a datagram. */
+static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
+                                           const struct ibv_wc *completion, rdmud_rc_slot_t *slot)
 {
     rdmud_rc_pool_t *pool = slot->pool;
-    bool succeeded = IBV_WC_SUCCESS == completion->status;
+    bool succeeded = NULL != ep && IBV_WC_SUCCESS == completion->status;
     if (succeeded && pool->awaits_greeting) {
         pool->awaits_greeting = false;
-        pool->ep->was_greeted = true;
-        rdmud_rc_come_up(port, pool->ep);
-    } else if (succeeded && copy_from_ring(port, completion, slot)) {
+        ep->was_greeted = true;
+        rdmud_rc_come_up(port, ep);
+    } else if (succeeded && copy_from_ring(port, ep, completion, slot)) {
         return true;
-    } else if (NULL != pool->ep) {
-        rdmud_rc_break(port, pool->ep, EIO);
-    } else {
-        break_receiver(port, completion->qp_num);
+    } else if (NULL != ep) {
+        rdmud_rc_break(port, ep, EIO);
     }
     rdmud_rc_release(&port->rc.link, &slot->arrival);
     return false;
@@ -95,12 +77,14 @@ static RDMUD_IN_LINE rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct i
     rdmud_rc_slot_t *slot = (rdmud_rc_slot_t *) (uintptr_t) completion->wr_id;
     rdmud_rc_pool_t *pool = slot->pool;
     pool->posted_count--;
-    if (RDMUD_UNLIKELY(IBV_WC_SUCCESS != completion->status || IBV_WC_RECV != completion->opcode
-                       || pool->awaits_greeting)
-        && !take_unusual(port, completion, slot)) {
+    rdmud_rc_ep_t *ep = rdmud_rc_ep_numbered(port, completion->qp_num);
+    if (RDMUD_UNLIKELY(NULL == ep || IBV_WC_SUCCESS != completion->status
+                       || IBV_WC_RECV != completion->opcode || pool->awaits_greeting)
+        && !take_unusual(port, ep, completion, slot)) {
         return NULL;
     }
     slot->arrival.length = slot->arrival.stride = completion->byte_len;
+    slot->arrival.owner = ep->owner;
     if (RDMUD_UNLIKELY(is_starving(pool))) {
         rdmud_rc_pool_refill(port, pool);
     }
@@ -176,25 +160,40 @@ int rdmud_rc_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     return 0 == count ? 0 : take_all(port, completions, count, arrivals);
 }
 
+static void push_backlog(rdmud_rc_port_t *port, rdmud_rc_slot_t *slot)
+{
+    *(NULL == port->backlog ? &port->backlog : port->backlog_end) = &slot->request;
+    slot->request.next = NULL;
+    port->backlog_end = &slot->request.next;
+    port->has_deferred_work = true;
+}
+
 /* The loop ends however busy the other connections are, because the buffers that they fill are not
  * reposted meanwhile. */
 void rdmud_rc_drain(rdmud_rc_port_t *port)
 {
     struct ibv_wc completion;
     while (ibv_poll_cq(port->completions.cq, 1, &completion) > 0) {
+        const rdmud_rc_ep_t *ep = rdmud_rc_ep_numbered(port, completion.qp_num);
         rdmud_rc_slot_t *slot = take(port, &completion);
         if (NULL != slot) {
-            *(NULL == port->backlog ? &port->backlog : port->backlog_end) = &slot->request;
-            slot->request.next = NULL;
-            port->backlog_end = &slot->request.next;
-            port->has_deferred_work = true;
+            slot->ep = ep;
+            push_backlog(port, slot);
         }
     }
 }
 
-void rdmud_rc_drop_backlog(rdmud_rc_port_t *port)
+void rdmud_rc_drop_backlog(rdmud_rc_port_t *port, const rdmud_rc_ep_t *ep)
 {
-    while (NULL != port->backlog) {
-        rdmud_rc_release(&port->rc.link, pop_backlog(port));
+    struct ibv_recv_wr *rest = port->backlog;
+    port->backlog = NULL;
+    while (NULL != rest) {
+        rdmud_rc_slot_t *slot = RDMUD_CONTAINER_OF(rest, rdmud_rc_slot_t, request);
+        rest = rest->next;
+        if (ep == slot->ep) {
+            rdmud_rc_release(&port->rc.link, &slot->arrival);
+        } else {
+            push_backlog(port, slot);
+        }
     }
 }

@@ -12,7 +12,7 @@ void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival);
 /* Empties the CQ, and keeps its arrivals in the backlog for the next poll. */
 void rdmud_rc_drain(rdmud_rc_port_t *port);
 
-/* Discards the arrivals in the backlog, and gives their buffers back. */
-void rdmud_rc_drop_backlog(rdmud_rc_port_t *port);
+/* Discards the endpoint's arrivals in the backlog, and gives their buffers back. */
+void rdmud_rc_drop_backlog(rdmud_rc_port_t *port, const rdmud_rc_ep_t *ep);
 
 #endif

@@ -27,6 +27,8 @@
 enum {
     RDMUD_RC_TRANSFERS = 16, /* the most unfinished transfers per connection; a power of two */
     RDMUD_RC_MAX_CREDITS = UINT8_MAX,
+    RDMUD_RC_BUCKET_BITS = 8,
+    RDMUD_RC_NO_QP = RDMUD_LAST_QP_NUMBER + 1,
 };
 
 /* The address of an endpoint. This is what an rdmud_rc_token_t holds. */
@@ -67,6 +69,7 @@ typedef struct rdmud_rc_slot {
     struct rdmud_rc_pool *pool;
     struct ibv_recv_wr request; /* `next` chains the idle slots, and the backlog */
     struct ibv_sge segment;
+    const struct rdmud_rc_ep *ep; /* only in the backlog: where it arrived */
 } rdmud_rc_slot_t;
 
 /* The buffers of one receive queue. They outlive the queue until the last loan is returned. */
@@ -105,6 +108,9 @@ typedef struct rdmud_rc_task {
  * own. */
 typedef struct rdmud_rc_ep {
     struct ibv_qp *qp;
+    uint32_t qp_num; /* RDMUD_RC_NO_QP once it is broken, so that no completion finds it */
+    struct rdmud_rc_ep *next_in_bucket;
+    void *owner;
     uint32_t sent;
     uint32_t room;       /* free send queue entries for datagrams; 0 unless up */
     uint32_t send_index; /* the next of `send_buffers` to use */
@@ -132,14 +138,12 @@ typedef struct rdmud_rc_ep {
     bool must_report_broken;
     bool has_events; /* it is on the port's `with_events` list */
     struct rdmud_rc_ep *next_with_events;
-    void *owner;
     rdmud_rc_token_t *token; /* the owner's, to be filled in once it is open */
     int error;               /* the errno value that broke it */
 
     const rdmud_rc_task_t *task; /* the task that waits for its turn, or NULL */
     struct rdmud_rc_ep *next_with_task;
-    uint32_t qp_num; /* 0 unless completions may still name this QP */
-    bool is_listed;  /* it is in the port's `eps` */
+    bool is_listed; /* it is in the port's `eps` */
     bool is_closing;
     bool was_last; /* it was the last to leave `eps` */
     bool is_gone;  /* only this struct is left to free */
@@ -207,7 +211,25 @@ struct rdmud_rc_port {
     struct rdma_cm_id *listener; /* iWARP only */
     int interface;               /* iWARP only: the index of the network interface */
     rdmud_device_t device;       /* our own on iWARP; otherwise a copy of the UD link's */
+
+    rdmud_rc_ep_t *buckets[1 << RDMUD_RC_BUCKET_BITS]; /* `eps`, hashed by QP number */
 };
+
+/* The ranks of a host take QP numbers in turn, so the low bits alone would often collide. */
+static inline rdmud_rc_ep_t **rdmud_rc_bucket(rdmud_rc_port_t *port, uint32_t qp_num)
+{
+    return &port->buckets[qp_num * UINT32_C(0x9e3779b1) >> (32 - RDMUD_RC_BUCKET_BITS)];
+}
+
+/* Returns the endpoint that a completion names, or NULL if that is broken or gone. */
+static inline rdmud_rc_ep_t *rdmud_rc_ep_numbered(rdmud_rc_port_t *port, uint32_t qp_num)
+{
+    rdmud_rc_ep_t *ep = *rdmud_rc_bucket(port, qp_num);
+    while (RDMUD_UNLIKELY(NULL != ep && qp_num != ep->qp_num)) {
+        ep = ep->next_in_bucket;
+    }
+    return ep;
+}
 
 static inline rdmud_rc_port_t *rdmud_rc_port_of(const rdmud_link_t *link)
 {

@@ -321,6 +321,44 @@ void check_forced_error(const pair_t *ports)
     }
 }
 
+/* Two connections have a datagram waiting. One or both are closed, and the next endpoint takes the
+ * index, and perhaps the QP number, of the first. */
+void check_owners(const pair_t *ports)
+{
+    for (int closed = 1; closed <= 2; closed++) {
+        wire_t wires[3];
+        for (int i = 0; i < 2; i++) {
+            connect_eps(ports, &wires[i].near, &wires[i].far);
+        }
+        for (int i = 0; i < 2; i++) {
+            pair_t pair = one_way(&wires[i].near, &wires[i].far);
+            assert_int_equal(1, offer_one(&pair, i, SHORT_LENGTH));
+        }
+        for (int i = 0; i < closed; i++) {
+            poll_nothing(&wires[i].near.rc->link);
+            close_ep(&wires[i].far);
+            close_ep(&wires[i].near);
+        }
+        rdmud_link_t *receiver = &ports->receiver->rc->link;
+        for (int i = closed; i < COUNT_OF(wires); i++) {
+            if (2 == i) {
+                connect_eps(ports, &wires[i].near, &wires[i].far);
+                pair_t pair = one_way(&wires[i].near, &wires[i].far);
+                assert_int_equal(1, offer_one(&pair, i, SHORT_LENGTH));
+            }
+            rdmud_arrival_t *arrival = borrow(receiver);
+            assert_ptr_equal(&wires[i].far, arrival->owner);
+            assert_int_equal(0, (uintptr_t) arrival->data % sizeof(uint64_t));
+            verify(arrival->data, i, SHORT_LENGTH);
+            receiver->ops->release(receiver, arrival);
+        }
+        for (int i = closed; i < COUNT_OF(wires); i++) {
+            close_ep(&wires[i].far);
+            close_ep(&wires[i].near);
+        }
+    }
+}
+
 /* Endpoints come and go, with a loan out and with completions and events untaken, beside a
  * connection whose datagrams are waiting. That one loses none, and no buffer either. */
 void check_close_amid_traffic(wire_t *wire)

@@ -80,6 +80,7 @@ void check_overrun(wire_t *wire);
 void check_bad_tokens(const pair_t *ports);
 void check_bad_key(const pair_t *ports);
 void check_forced_error(const pair_t *ports);
+void check_owners(const pair_t *ports);
 void check_close_amid_traffic(wire_t *wire);
 
 #endif

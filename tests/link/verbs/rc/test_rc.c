@@ -24,6 +24,7 @@ static void check_contract(rdmud_link_settings_t near, rdmud_link_settings_t far
     check_datagrams(&wire);
     check_transfers(&wire, 70001);
     check_close_amid_traffic(&wire);
+    check_owners(&wire.ports);
     close_pair(&wire.ports);
 }
 

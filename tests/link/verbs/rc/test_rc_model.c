@@ -17,6 +17,7 @@ static void check_contract(rdmud_link_settings_t near, rdmud_link_settings_t far
     check_datagrams(&wire);
     check_transfers(&wire, 5000);
     check_close_amid_traffic(&wire);
+    check_owners(&wire.ports);
     check_bad_tokens(&wire.ports);
     check_bad_key(&wire.ports);
     check_forced_error(&wire.ports);
