@@ -63,7 +63,7 @@ void sim_memory_pin(sim_memory_t *memory)
     for (int i = 0; i < memory->owner->rail_count; i++) {
         sim_link_t *link = &memory->owner->links[i];
         rdmud_pin_t *pin = &memory->pins[i];
-        if (sim_link_has_adapter(link)
+        if (sim_link_can_pin(link)
             && 0 == sim_link_pin(link, region->base, region->length, region->access, pin)) {
             region->handle.pinned |= 1U << i;
             region->handle.remote_keys[i] = pin->remote_key;

@@ -67,11 +67,18 @@ static void transmit(sim_link_t *link, sim_port_t *to, const rdmud_datagram_t *d
                      uint32_t length)
 {
     sim_packet_t *packet = sim_packet_create(&link->port, to, length);
-    SIM_CHECK(!datagram->is_pinned || sim_link_has_adapter(link),
+    SIM_CHECK(!datagram->is_pinned || sim_link_can_pin(link),
               "a pinned piece on a port without an adapter");
     packet->gather = sim_gather_begin(&link->pins, datagram);
     link->gathers += datagram->is_pinned;
     memset(rdmud_datagram_flatten(datagram, packet->data), 0, length - datagram->length);
+    if (NULL != link->config.adapter) {
+        sim_adapter_post(link->config.adapter, &link->fifo,
+                         (sim_request_t){link_at(to)->config.adapter, length, SIM_DETH, NULL,
+                                         sim_network_expect(packet)});
+        link->taken++;
+        return;
+    }
     link->busy_until = RDMUD_MAX(link->busy_until, link->port.network->clock->now)
                        + sim_wire_time(datagram->length, link->config.gigabits);
     link->departures[link->taken++ % link->config.send_depth] = link->busy_until;
@@ -113,7 +120,10 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
 static void renew_send_room(sim_link_t *link)
 {
     uint32_t depth = link->config.send_depth;
-    while (link->departed != link->taken
+    if (NULL != link->config.adapter) {
+        link->departed = link->fifo.departed;
+    }
+    while (NULL == link->config.adapter && link->departed != link->taken
            && link->departures[link->departed % depth] <= link->port.network->clock->now) {
         link->departed++;
     }
@@ -125,7 +135,7 @@ rdmud_time_t sim_link_room_time(const sim_link_t *link)
     if (link->jammed) {
         return link->port.network->clock->now + JAM_RECHECK;
     }
-    if (link->taken - link->departed < link->config.send_depth) {
+    if (NULL != link->config.adapter || link->taken - link->departed < link->config.send_depth) {
         return 0;
     }
     return link->departures[link->departed % link->config.send_depth];

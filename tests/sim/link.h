@@ -5,6 +5,7 @@
 #ifndef SIM_LINK_H
 #define SIM_LINK_H
 
+#include "tests/sim/adapter.h"
 #include "tests/sim/network.h"
 
 typedef struct sim_link_config {
@@ -19,6 +20,9 @@ typedef struct sim_link_config {
     double route_failure;  /* the chance that `route_back` fails */
     bool can_pin;          /* it has `pin`, as a port with an adapter does */
     double pin_failure;    /* the chance that `pin` fails, here or on its connections */
+    /* If not NULL, this times what the link and its connections send, in place of `gigabits`. Its
+     * peers must have one too. */
+    sim_adapter_t *adapter;
 } sim_link_config_t;
 
 typedef struct sim_loan sim_loan_t;
@@ -51,6 +55,7 @@ typedef struct sim_link {
     uint64_t taken;
     uint64_t departed;
     rdmud_time_t busy_until;
+    sim_fifo_t fifo; /* its UD QP's, on an adapter */
 } sim_link_t;
 
 void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_config_t *config,
@@ -59,7 +64,7 @@ void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_conf
 /* Fails the test unless `send` may be given these. */
 void sim_link_check_batch(uint32_t mtu, const rdmud_datagram_t *datagrams, int count);
 
-static inline bool sim_link_has_adapter(const sim_link_t *link)
+static inline bool sim_link_can_pin(const sim_link_t *link)
 {
     return link->config.can_pin || NULL != link->base.rc;
 }

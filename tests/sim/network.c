@@ -127,6 +127,12 @@ static void depart(sim_alarm_t *alarm)
     }
 }
 
+sim_alarm_t *sim_network_expect(sim_packet_t *packet)
+{
+    packet->alarm.ring = depart;
+    return &packet->alarm;
+}
+
 void sim_network_carry(sim_packet_t *packet, rdmud_time_t departure)
 {
     sim_port_t *from = packet->from;
@@ -134,6 +140,5 @@ void sim_network_carry(sim_packet_t *packet, rdmud_time_t departure)
     /* Before the bottleneck, or senders in lockstep with it would win every free place. */
     departure += sim_between(network->random, 0, network->conditions.jitter);
     from->last_departure = RDMUD_MAX(from->last_departure, departure);
-    packet->alarm.ring = depart;
-    sim_clock_set(network->clock, &packet->alarm, from->last_departure);
+    sim_clock_set(network->clock, sim_network_expect(packet), from->last_departure);
 }

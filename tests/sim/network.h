@@ -93,6 +93,9 @@ void sim_network_destroy(sim_network_t *network);
 /* The caller fills in the data. Freed with sim_free. */
 sim_packet_t *sim_packet_create(sim_port_t *from, sim_port_t *to, uint32_t length);
 
+/* Takes over a packet that an adapter carries. Returns the alarm to set for its arrival. */
+sim_alarm_t *sim_network_expect(sim_packet_t *packet);
+
 /* Takes over a packet that leaves its port at `departure`. */
 void sim_network_carry(sim_packet_t *packet, rdmud_time_t departure);
 

@@ -9,6 +9,10 @@
 
 #define TOKEN_MARK UINT32_C(0x70c3a11e)
 
+enum {
+    SRQ_WATERMARK = 16 /* as in link/verbs/rc/pool.c */
+};
+
 struct sim_qp {
     sim_rc_t *rc;
     uint32_t index;
@@ -24,12 +28,19 @@ struct sim_qp {
     bool is_closed;    /* it is gone */
     bool is_forgotten; /* no event names it again */
     rdmud_rc_token_t *token;
-    uint32_t datagrams; /* taken, and not yet polled at the other QP */
+    uint32_t datagrams; /* taken, and not yet polled at the other QP or, on an adapter, completed */
     uint32_t transfers;
     rdmud_time_t last_due;
     rdmud_time_t stalled_until;
     RDMUD_QUEUE(struct sim_job) held; /* what it sent and a stall keeps back */
     struct sim_job *stale_writes;     /* that land here at the last moment, as it closes */
+
+    /* The rest is used only on an adapter. */
+    sim_fifo_t requests;
+    sim_fifo_t responses; /* to the other QP's reads */
+    uint64_t reads_started;
+    uint64_t reads_finished;
+    RDMUD_QUEUE(struct sim_job) acked; /* requests that complete only after an earlier read */
 };
 
 typedef struct token {
@@ -48,8 +59,9 @@ typedef struct sim_job {
     sim_gather_t gather;      /* of a datagram */
     rdmud_rc_event_kind_t event;
     rdmud_transfer_t transfer;
-    uint32_t moved;   /* bytes of it */
-    bool is_released; /* from a stall, just now */
+    uint32_t moved;        /* bytes of it */
+    uint64_t reads_before; /* that its QP started */
+    bool is_released;      /* from a stall, just now */
     uint8_t data[];
 } sim_job_t;
 
@@ -66,6 +78,12 @@ static sim_rc_t *rc_at(rdmud_link_t *link)
 static sim_network_t *network_of(const sim_rc_t *rc)
 {
     return rc->link->port.network;
+}
+
+/* NULL unless the port's timing is an adapter's. */
+static sim_adapter_t *adapter_of(const sim_rc_t *rc)
+{
+    return rc->link->config.adapter;
 }
 
 static sim_qp_t *qp_at(sim_rc_t *rc, const rdmud_route_t *route)
@@ -208,6 +226,73 @@ static bool gets_through(sim_qp_t *qp)
     return !qp->is_dead;
 }
 
+/* A completion wakes a sender that may have been waiting for room. */
+static void retire_datagram(sim_qp_t *qp)
+{
+    if (qp->datagrams-- == qp->rc->config.window) {
+        qp->rc->link->wake(qp->rc->link);
+    }
+}
+
+/* A QP's requests complete in the order in which they were posted. */
+static void complete_acked(sim_qp_t *qp)
+{
+    for (sim_job_t *job;
+         NULL != (job = qp->acked.head) && job->reads_before <= qp->reads_finished;) {
+        RDMUD_QUEUE_POP(&qp->acked);
+        if (RDMUD_RC_DONE == job->event) {
+            raise_event(&job->alarm);
+        } else {
+            retire_datagram(qp);
+            sim_free(job);
+        }
+    }
+}
+
+static void land_ack(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    RDMUD_QUEUE_PUSH(&job->qp->acked, job);
+    complete_acked(job->qp);
+}
+
+/* The receiving adapter answers a send or a write. */
+static void acknowledge(sim_job_t *job)
+{
+    sim_adapter_t *remote = adapter_of(job->qp->remote->rc);
+    job->alarm.ring = land_ack;
+    sim_adapter_post(remote, &remote->acks,
+                     (sim_request_t){adapter_of(job->qp->rc), 0, SIM_AETH, NULL, &job->alarm});
+}
+
+static void land_transfer(sim_alarm_t *alarm);
+
+static void answer_read(sim_alarm_t *alarm)
+{
+    sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
+    sim_qp_t *remote = job->qp->remote;
+    alarm->ring = land_transfer;
+    sim_adapter_post(
+        adapter_of(remote->rc), &remote->responses,
+        (sim_request_t){adapter_of(job->qp->rc), job->transfer.length, 2 * SIM_AETH, NULL, alarm});
+}
+
+static void post_to_adapter(sim_job_t *job, uint32_t length)
+{
+    sim_qp_t *qp = job->qp;
+    sim_request_t request = {adapter_of(qp->remote->rc), length, SIM_RETH, NULL, &job->alarm};
+    job->reads_before = qp->reads_started;
+    if (NULL != job->arrival.link) {
+        request.header = 0;
+        request.receives = &qp->remote->rc->receives;
+    } else if (!job->transfer.is_write) {
+        request.length = 0;
+        job->alarm.ring = answer_read;
+        qp->reads_started++;
+    }
+    sim_adapter_post(adapter_of(qp->rc), &qp->requests, request);
+}
+
 static void dispatch(sim_job_t *job, uint32_t length)
 {
     sim_qp_t *qp = job->qp;
@@ -219,9 +304,22 @@ static void dispatch(sim_job_t *job, uint32_t length)
         break_qp(qp);
     }
     SIM_CHECK(!qp->is_useless, "traffic on a QP that is known to be broken");
+    if (NULL != adapter_of(qp->rc)) {
+        post_to_adapter(job, length);
+        return;
+    }
     qp->last_due = RDMUD_MAX(qp->last_due, network->clock->now + network->conditions.delay)
                    + sim_wire_time(length, link->config.gigabits);
     sim_clock_set(network->clock, &job->alarm, qp->last_due);
+}
+
+static void repost_receive(sim_rc_t *rc)
+{
+    if (NULL != adapter_of(rc)
+        && (++rc->idle_receives >= SRQ_WATERMARK || rc->idle_receives > rc->receives)) {
+        rc->receives += rc->idle_receives;
+        rc->idle_receives = 0;
+    }
 }
 
 static void land_datagram(sim_alarm_t *alarm)
@@ -233,12 +331,18 @@ static void land_datagram(sim_alarm_t *alarm)
     if (!job->qp->is_dead && !sim_gather_finish(&job->gather, job->data)) {
         break_qp(job->qp);
     }
-    if (gets_through(job->qp)) {
-        complete(job->qp->remote->rc, job);
-    } else {
+    if (!gets_through(job->qp)) {
         job->qp->rc->lost_datagrams++;
+        repost_receive(job->qp->remote->rc);
         sim_free(job);
+        return;
     }
+    if (NULL != adapter_of(job->qp->rc)) {
+        sim_job_t *ack = create_job(job->qp, 0, NULL);
+        ack->reads_before = job->reads_before;
+        acknowledge(ack);
+    }
+    complete(job->qp->remote->rc, job);
 }
 
 static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
@@ -284,14 +388,6 @@ bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
     return false;
 }
 
-/* A completion wakes a sender that may have been waiting for room. */
-static void retire_datagram(sim_qp_t *qp)
-{
-    if (qp->datagrams-- == qp->rc->config.window) {
-        qp->rc->link->wake(qp->rc->link);
-    }
-}
-
 static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
 {
     sim_rc_t *rc = rc_at(base);
@@ -300,12 +396,14 @@ static int link_poll(rdmud_link_t *base, rdmud_arrival_t **arrivals)
     for (; count < RDMUD_MAX_POLL && 0 != rc->waiting; rc->waiting--) {
         sim_job_t *job = rc->completions.head;
         RDMUD_QUEUE_POP(&rc->completions);
-        if (NULL != job->arrival.link && job->receiver->is_closing) {
+        if (NULL != job->arrival.link && NULL == adapter_of(rc)) {
             retire_datagram(job->qp);
+        }
+        if (NULL != job->arrival.link && job->receiver->is_closing) {
             job->qp->rc->lost_datagrams++;
+            repost_receive(rc);
             sim_free(job);
         } else if (NULL != job->arrival.link) {
-            retire_datagram(job->qp);
             rc->on_loan++;
             arrivals[count++] = &job->arrival;
         } else {
@@ -320,6 +418,7 @@ static void link_release(rdmud_link_t *base, rdmud_arrival_t *arrival)
 {
     SIM_CHECK(base == arrival->link, "an arrival of another link");
     rc_at(base)->on_loan--;
+    repost_receive(rc_at(base));
     sim_scrap(RDMUD_CONTAINER_OF(arrival, sim_job_t, arrival), sizeof(sim_job_t) + arrival->length);
 }
 
@@ -531,6 +630,20 @@ static void make_stale(sim_job_t *job)
     }
 }
 
+/* The adapter has timed the whole transfer, so it lands in one part. */
+static void land_on_adapter(sim_job_t *job)
+{
+    sim_qp_t *qp = job->qp;
+    move_bytes(job, job->transfer.length);
+    if (job->transfer.is_write) {
+        acknowledge(job);
+        return;
+    }
+    raise_event(&job->alarm);
+    qp->reads_finished++;
+    complete_acked(qp);
+}
+
 static void land_transfer(sim_alarm_t *alarm)
 {
     sim_job_t *job = RDMUD_CONTAINER_OF(alarm, sim_job_t, alarm);
@@ -548,6 +661,10 @@ static void land_transfer(sim_alarm_t *alarm)
     if (!gets_through(qp)) {
         qp->rc->cut_transfers++;
         make_stale(job);
+        return;
+    }
+    if (NULL != adapter_of(qp->rc)) {
+        land_on_adapter(job);
         return;
     }
     uint32_t left = job->transfer.length - job->moved;
@@ -635,7 +752,11 @@ void sim_rc_attach(sim_rc_t *rc, sim_link_t *link, const sim_rc_config_t *config
                               .max_transfer = config->max_transfer},
                      .link = link,
                      .config = *config,
-                     .most_qps = most_qps};
+                     .most_qps = most_qps,
+                     .receives = config->srq_depth};
+    if (NULL != adapter_of(rc)) {
+        rc->base.link.receive_room = config->srq_depth - config->srq_depth / 4;
+    }
     rc->base.link.ops = &link_ops;
     link->base.rc = &rc->base;
 }
@@ -656,6 +777,7 @@ void sim_rc_destroy(sim_rc_t *rc)
     for (uint32_t i = 0; i < rc->qp_count; i++) {
         free_jobs(rc->qps[i]->stale_writes);
         free_jobs(rc->qps[i]->held.head);
+        free_jobs(rc->qps[i]->acked.head);
         sim_free(rc->qps[i]);
     }
     sim_free(rc->qps);

@@ -22,6 +22,7 @@ typedef struct sim_rc_config {
     double breakage; /* the chance for each datagram and each part of a transfer */
     double stalling; /* likewise, that its direction or both stall for up to `longest_stall` */
     rdmud_time_t longest_stall;
+    uint32_t srq_depth; /* only on an adapter, where a sender that finds it empty must wait */
 } sim_rc_config_t;
 
 typedef struct sim_qp sim_qp_t;
@@ -44,6 +45,8 @@ typedef struct sim_rc {
 
     sim_qp_t **qps; /* closed ones too */
     uint32_t qp_count;
+    uint32_t receives;                       /* that are posted to the SRQ */
+    uint32_t idle_receives;                  /* that wait to be posted again */
     RDMUD_QUEUE(struct sim_job) completions; /* for the next poll */
     RDMUD_QUEUE(struct sim_job) events;      /* for `next_event` */
 } sim_rc_t;

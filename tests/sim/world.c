@@ -55,10 +55,45 @@ sim_node_config_t sim_default_node(void)
                                .always_answers = true};
 }
 
+/* The depths and limits are the defaults of the parameters, and what link/verbs derives from them.
+ */
+sim_node_config_t sim_world_add_adapter(sim_world_t *world, uint16_t mtu)
+{
+    sim_adapter_t *adapter = sim_adapter_create(
+        &world->clock, &(sim_adapter_config_t){.gigabits = 200,
+                                               .mtu = mtu,
+                                               .latency = RDMUD_MICROSECOND,
+                                               .rnr_wait = 160 * RDMUD_MICROSECOND,
+                                               .switch_buffer = 256 << 10});
+    adapter->next = world->adapters;
+    world->adapters = adapter;
+    world->network.conditions.delay = 0;
+
+    sim_node_config_t config = sim_default_node();
+    config.engine.buffer_budget = 2 << 20;
+    config.engine.max_timeout = 250 * RDMUD_MILLISECOND;
+    config.engine.rc_max = 64;
+    config.link = (sim_link_config_t){.mtu = mtu,
+                                      .send_depth = 128,
+                                      .batch = 32,
+                                      .receive_room = 512 - 31,
+                                      .buffers = 512,
+                                      .train = 1,
+                                      .can_pin = true,
+                                      .adapter = adapter};
+    config.rc.window = 64 - 15;
+    config.rc.max_message = 16128;
+    config.rc.srq_depth = 256;
+    config.turn = 300;
+    config.packet_cost = 100;
+    config.pinning = 1;
+    return config;
+}
+
 static void wake_by(sim_node_t *node, rdmud_time_t time)
 {
     sim_clock_t *clock = &node->world->clock;
-    time = RDMUD_MAX(time, clock->now + node->config.turn);
+    time = RDMUD_MAX(time, RDMUD_MAX(clock->now, node->busy_until) + node->config.turn);
     if (node->activity <= SIM_COMPUTING && (0 == node->alarm.slot || time < node->alarm.time)) {
         sim_clock_set(clock, &node->alarm, time);
     }
@@ -187,6 +222,12 @@ static bool has_polled_all(const sim_node_t *node, rdmud_time_t now)
     return SIM_SUM(node, links, polled_at) == now * (rdmud_time_t) node->rail_count;
 }
 
+static uint64_t count_packets(const sim_node_t *node)
+{
+    const rdmud_counters_t *counters = sim_node_counters(node);
+    return counters->sent_packets + counters->acks + counters->received_packets;
+}
+
 static void play_round(sim_alarm_t *alarm)
 {
     sim_node_t *node = RDMUD_CONTAINER_OF(alarm, sim_node_t, alarm);
@@ -194,10 +235,12 @@ static void play_round(sim_alarm_t *alarm)
     audit_deadline(node, now);
 
     uint64_t offers = SIM_SUM(node, links, offers);
+    uint64_t packets = count_packets(node);
     node->setbacks = count_setbacks(node);
     bool empty = 0 == make_progress(node, now) && offers == SIM_SUM(node, links, offers)
                  && !is_hindered(node) && has_polled_all(node, now)
                  && 0 == SIM_SUM(node, rcs, waiting);
+    node->busy_until = now + (count_packets(node) - packets) * node->config.packet_cost;
     bool restless = rdmud_engine_deadline(node->engine) <= now || has_arrivals(node);
     node->empty_rounds = empty && restless ? node->empty_rounds + 1 : 0;
     SIM_CHECK(node->empty_rounds < MAX_EMPTY_ROUNDS, "rank %u spins and does nothing", node->rank);
@@ -353,6 +396,10 @@ void sim_world_destroy(sim_world_t *world)
 {
     for (uint32_t rank = 0; rank < world->node_count; rank++) {
         sim_node_kill(world->nodes[rank]);
+    }
+    for (sim_adapter_t *adapter; NULL != (adapter = world->adapters);
+         sim_adapter_destroy(adapter)) {
+        world->adapters = adapter->next;
     }
     if (NULL != world->accessor) {
         world->destroy_accessor(world);

@@ -23,9 +23,10 @@ enum {
 typedef struct sim_node_config {
     rdmud_engine_config_t engine; /* the world fills in the key, and the name if that is 0 */
     sim_link_config_t link;
-    sim_rc_config_t rc;  /* the link has connections if `engine.rc_max` is not 0 */
-    rdmud_time_t turn;   /* from a cause to the round that answers it, and between rounds */
-    bool always_answers; /* as published */
+    sim_rc_config_t rc;       /* the link has connections if `engine.rc_max` is not 0 */
+    rdmud_time_t turn;        /* from a cause to the round that answers it, and between rounds */
+    rdmud_time_t packet_cost; /* what each packet that a round sends or takes adds to that */
+    bool always_answers;      /* as published */
     double pinning; /* the chance that the application pins the second piece of a posted message */
 
     /* Further links, like the first but for their MTUs. Link N of one node reaches link N of
@@ -74,6 +75,7 @@ struct sim_node {
     sim_alarm_t alarm;
     rdmud_time_t last_call; /* the latest time that its engine may have seen */
     rdmud_time_t next_work;
+    rdmud_time_t busy_until; /* with the packets of its last round */
     uint32_t empty_rounds;
     uint64_t setbacks; /* refused sends and failed allocations, as its last round began */
 };
@@ -85,6 +87,7 @@ struct sim_world {
     const sim_application_t *application;
     sim_node_t **nodes;
     uint32_t node_count;
+    sim_adapter_t *adapters;
 
     /* Set by access.h at its first use. */
     struct sim_accessor *accessor;
@@ -107,6 +110,10 @@ extern sim_copier_t sim_copier;
 
 /* Roughly a default process on a 10 Gbit/s Ethernet port. */
 sim_node_config_t sim_default_node(void);
+
+/* Adds a port of 200 Gb/s on a lossless fabric with a latency of 1 us, and returns what a default
+ * process on that port is like. The network itself then delays nothing. */
+sim_node_config_t sim_world_add_adapter(sim_world_t *world, uint16_t mtu);
 
 /* Has the running test's seed, no nodes, and a flawless network with a round trip of 20 us. */
 sim_world_t *sim_world_create(const sim_application_t *application);

@@ -2,6 +2,7 @@ check_LTLIBRARIES += tests/sim/libsim.la
 tests_sim_libsim_la_CFLAGS = $(unit_cflags)
 tests_sim_libsim_la_SOURCES = \
     tests/sim/access.c tests/sim/access.h \
+    tests/sim/adapter.c tests/sim/adapter.h \
     tests/sim/check.c tests/sim/check.h \
     tests/sim/clock.c tests/sim/clock.h \
     tests/sim/heap.c tests/sim/heap.h \

@@ -193,6 +193,90 @@ static void full_connection__wakes_its_sender_when_it_has_room(void)
     close_pair();
 }
 
+static void ignore(sim_alarm_t *alarm)
+{
+    (void) alarm;
+}
+
+/* Two requests among three adapters. */
+typedef struct burst {
+    sim_world_t *world;
+    rdmud_time_t start;
+    sim_adapter_t *ports[3];
+    sim_fifo_t fifos[2];
+    sim_alarm_t alarms[2];
+} burst_t;
+
+static void begin_burst(burst_t *burst, uint16_t mtu)
+{
+    *burst =
+        (burst_t){.world = sim_world_create(NULL), .alarms = {{.ring = ignore}, {.ring = ignore}}};
+    burst->start = burst->world->clock.now;
+    for (size_t i = 0; i < SIM_COUNT(burst->ports); i++) {
+        burst->ports[i] = sim_world_add_adapter(burst->world, mtu).link.adapter;
+    }
+}
+
+/* Every request goes to the last port. */
+static void post(burst_t *burst, int request, int port, int fifo, uint32_t length,
+                 uint32_t *receives)
+{
+    sim_adapter_post(
+        burst->ports[port], &burst->fifos[fifo],
+        (sim_request_t){burst->ports[2], length, 0, receives, &burst->alarms[request]});
+}
+
+/* Both requests must arrive at these times after the start, within a hundredth. */
+static void end_burst(burst_t *burst, rdmud_time_t first, rdmud_time_t second)
+{
+    sim_world_settle(burst->world, SECOND);
+    assert_in_range(burst->alarms[0].time - burst->start, first - first / 100, first + first / 100);
+    assert_in_range(burst->alarms[1].time - burst->start, second - second / 100,
+                    second + second / 100);
+    sim_world_destroy(burst->world);
+}
+
+/* A MiB takes 45,302 ns at MTU 1024, and 42,783 ns at MTU 4096. */
+static void adapter__keeps_the_order_of_a_qp_and_shares_the_port(void)
+{
+    burst_t burst;
+    begin_burst(&burst, 1024);
+    post(&burst, 0, 0, 0, 1 << 20, NULL);
+    post(&burst, 1, 0, 0, 8, NULL);
+    end_burst(&burst, US + 45302, US + 45302);
+
+    begin_burst(&burst, 4096);
+    post(&burst, 0, 0, 0, 1 << 20, NULL);
+    post(&burst, 1, 0, 1, 8, NULL);
+    end_burst(&burst, US + 42783, US + 170);
+}
+
+static void adapter__pauses_the_senders_of_a_full_port(void)
+{
+    burst_t burst;
+    begin_burst(&burst, 4096);
+    post(&burst, 0, 0, 0, 8 << 20, NULL);
+    post(&burst, 1, 1, 1, 8 << 20, NULL);
+    sim_adapter_pause(burst.ports[0], 100 * US);
+    sim_adapter_pause(burst.ports[1], 100 * US);
+    sim_world_run(burst.world, 200 * US);
+    assert_true(0 != burst.ports[0]->pauses && 0 != burst.ports[1]->pauses);
+    end_burst(&burst, 101 * US + 16 * 42783, 101 * US + 16 * 42783);
+}
+
+static void adapter__holds_up_only_the_qp_that_meets_an_rnr_nak(void)
+{
+    burst_t burst;
+    uint32_t receives = 0;
+    begin_burst(&burst, 4096);
+    post(&burst, 0, 0, 0, 8, &receives);
+    post(&burst, 1, 0, 1, 8, NULL);
+    sim_world_run(burst.world, 200 * US);
+    receives = 1;
+    end_burst(&burst, 2 * 162 * US + US, US + 7);
+    assert_int_equal(0, receives);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -200,6 +284,9 @@ int main(void)
         SIM_TEST(unpinned_memory__loses_the_datagram_or_the_connection, 20),
         SIM_TEST(stall__delays_a_connection_and_keeps_its_order, 50),
         SIM_TEST(full_connection__wakes_its_sender_when_it_has_room, 1),
+        SIM_TEST(adapter__keeps_the_order_of_a_qp_and_shares_the_port, 1),
+        SIM_TEST(adapter__pauses_the_senders_of_a_full_port, 1),
+        SIM_TEST(adapter__holds_up_only_the_qp_that_meets_an_rnr_nak, 1),
     };
     return sim_run_tests("simulator", tests, SIM_COUNT(tests));
 }
