@@ -55,8 +55,8 @@ enum {
     X(TIME, max_timeout, 5, "250", (1, 60000), \
       "Milliseconds at which the back-off between resends stops") \
     X(TIME, progress_interval, 5, "1000", (50, 1000000), \
-      "Microseconds between the helper thread's checks that the program is making progress. " \
-      "During a long ping-pong of small messages they grow up to eightfold") \
+      "Microseconds, give or take half, from the program's last progress until the helper thread " \
+      "takes over. During a long ping-pong of small messages they grow up to eightfold") \
     X(SWITCH, shm, 4, "1", (), \
       "MTL: use shared memory within a host. 0 sends that traffic through the port") \
     X(NUMBER, shm_size, 5, "256k", (16 << 10, 1 << 30), \

@@ -44,6 +44,7 @@ typedef struct rdmud_helper {
     rdmud_time_t put_off_at; /* when the alarm should next be put off */
 } rdmud_helper_t;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps `poller` apart. */
 typedef struct rdmud_context {
     /* The lock guards the engine, the links, and the state of progress that is not atomic. */
     _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;

@@ -26,7 +26,8 @@ void rdmud_helper_wake(rdmud_context_t *context);
  * number of arrivals. */
 int rdmud_progress_without_delivery(rdmud_context_t *context);
 
-/* Tells that the program is polling, and puts off the alarm if that is near. */
+/* Tells that the program is polling, and puts off the alarm if that is near. `now` must come from
+ * a fresh reading of the clock. */
 void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now);
 
 /* Calls rdmud_helper_put_off once in several polls, so that most of them need no clock. The count

@@ -49,6 +49,7 @@ static RDMUD_IN_LINE void leave_after_commit(rdmud_context_t *context, bool has_
     if (RDMUD_UNLIKELY(!has_room)) {
         /* A program that only sends never polls, and would never see the acks. */
         (void) rdmud_progress_without_delivery(context);
+        rdmud_helper_put_off(context, now);
     }
     leave_busy(context, now);
 }

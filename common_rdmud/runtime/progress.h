@@ -20,8 +20,9 @@ bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
 
 /* The same for `length` bytes of data that a convertor must pack. If the result is false, the
  * convertor has not moved. */
-bool rdmud_send_packed(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
-                       rdmud_piece_t header, struct opal_convertor_t *convertor, size_t length);
+__attribute__((nonnull)) bool rdmud_send_packed(rdmud_context_t *context, rdmud_peer_t *peer,
+                                                uint16_t tag, rdmud_piece_t header,
+                                                struct opal_convertor_t *convertor, size_t length);
 
 /* Sends a message from where it lies: calls rdmud_send_post under the context's lock. */
 bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send);

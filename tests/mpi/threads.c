@@ -1,8 +1,10 @@
 /* Several threads of each rank in MPI at once, all to the same peer, from their first message. */
 #include "tests/mpi/cases.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -80,6 +82,72 @@ THREADED_TEST_CASE(threads)
     }
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
+    }
+}
+
+static void *play_ping_pong(void *trips)
+{
+    for (int i = 0; i < *(const int *) trips; i++) {
+        exchange_messages(job.partner, job.partner, FIRST_TAG, (uint64_t) i, 8);
+    }
+    return NULL;
+}
+
+/* One thread at a time calls MPI, for long enough to earn the bias of rdmud's locks. */
+TEST_CASE_AT_LEVEL(threads_in_turn, MPI_THREAD_SERIALIZED)
+{
+    int trips = 200;
+    for (int turn = 0; turn < 4; turn++) {
+        pthread_t thread;
+        play_ping_pong(&trips);
+        expect(0 == pthread_create(&thread, NULL, play_ping_pong, &trips), "no thread");
+        pthread_join(thread, NULL);
+        stay_outside_mpi(0.01);
+    }
+}
+
+/* Returns how often the helper thread has gone to sleep. */
+static long helper_sleeps(void)
+{
+    glob_t threads;
+    long sleeps = -1;
+    expect(0 == glob("/proc/self/task/*/status", 0, NULL, &threads), "cannot list the threads");
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char line[256];
+        FILE *file = fopen(threads.gl_pathv[i], "r");
+        for (bool is_helper = false; NULL != file && NULL != fgets(line, sizeof(line), file);) {
+            is_helper |= 0 == strcmp(line, "Name:\trdmud-helper\n");
+            if (is_helper) {
+                sscanf(line, "voluntary_ctxt_switches: %ld", &sleeps);
+            }
+        }
+        if (NULL != file) {
+            fclose(file);
+        }
+    }
+    globfree(&threads);
+    expect(sleeps >= 0, "rdmud has no helper thread");
+    return sleeps;
+}
+
+/* The helper must sleep through a ping-pong that lasts for the pause, which should be more than
+ * eight times `progress_interval`. It does wake if a rank loses its core for long, so each rank has
+ * many attempts. */
+TEST_CASE(helper_sleeps)
+{
+    int trips = 1;
+    int has_slept = 0;
+    for (int attempt = 0, have_all_slept = 0; !have_all_slept; attempt++) {
+        expect(has_slept || attempt < 40, "the helper woke during every ping-pong");
+        const long before = helper_sleeps();
+        const double end = MPI_Wtime() + job.pause;
+        for (int goes_on = 1; goes_on;) {
+            play_ping_pong(&trips);
+            goes_on = MPI_Wtime() < end;
+            MPI_Allreduce(MPI_IN_PLACE, &goes_on, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
+        }
+        has_slept |= before == helper_sleeps();
+        MPI_Allreduce(&has_slept, &have_all_slept, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
     }
 }
 

@@ -39,6 +39,8 @@ unit_tests = \
     tests/unit/receive/test_grants \
     tests/unit/receive/test_incast \
     tests/unit/rma/test_rma \
+    tests/unit/runtime/test_helper \
+    tests/unit/runtime/test_lock \
     tests/unit/send/test_packing \
     tests/unit/send/test_recovery \
     tests/unit/send/test_silence \
@@ -86,6 +88,19 @@ tests_unit_test_guard_SOURCES = tests/unit/test_guard.c workarounds/mtl/request_
 tests_unit_test_guard_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 tests_unit_test_guard_CFLAGS = $(unit_cflags)
 tests_unit_test_guard_LDADD = $(CMOCKA_LIBS)
+
+tests_unit_runtime_test_helper_SOURCES = tests/unit/runtime/test_helper.c \
+    common_rdmud/runtime/helper.c common_rdmud/runtime/lock.c
+tests_unit_runtime_test_helper_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+tests_unit_runtime_test_helper_CFLAGS = $(unit_cflags)
+tests_unit_runtime_test_helper_LDFLAGS = \
+    -Wl,--wrap=clock_gettime,--wrap=timerfd_settime,--wrap=poll,--wrap=__poll_chk
+tests_unit_runtime_test_helper_LDADD = $(CMOCKA_LIBS)
+
+tests_unit_runtime_test_lock_SOURCES = tests/unit/runtime/test_lock.c common_rdmud/runtime/lock.c
+tests_unit_runtime_test_lock_CFLAGS = $(unit_cflags)
+tests_unit_runtime_test_lock_LDFLAGS = -Wl,--wrap=syscall
+tests_unit_runtime_test_lock_LDADD = $(CMOCKA_LIBS)
 
 tests_unit_receive_test_incast_CFLAGS = $(unit_cflags)
 tests_unit_receive_test_incast_LDFLAGS = $(unit_ldflags)

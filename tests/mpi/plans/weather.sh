@@ -28,6 +28,8 @@ network_weather_tests() {
     check stopped/before-contact job_warns_once stopped-before "${impatient[@]}" contact_timeout=0
     check stopped/past-deadline deadline_names_debugger stopped-before "${impatient[@]}" --pause=60
     check contexts contexts_spare_waits
+    check threads-in-turn job_succeeds threads-in-turn LOSS=20
+    check helper-sleeps job_succeeds helper-sleeps progress_interval=100000 --pause=0.9
     check crowded job_resends_little 3 "${crowd_cases[@]}" flood --effort=10 ranks=16
 }
 

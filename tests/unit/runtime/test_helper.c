@@ -1,0 +1,246 @@
+/* When the helper wakes and when it takes over. The helper is a real thread, but its clock, its
+ * alarm and its engine are made here, and only one thread runs at a time. */
+#include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/helper.h"
+
+#include <poll.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <sys/timerfd.h>
+
+#include <cmocka.h>
+
+#define INTERVAL RDMUD_MILLISECOND
+#define TICK (2 * RDMUD_MICROSECOND)
+
+rdmud_params_t rdmud_params = {.progress_interval = INTERVAL / RDMUD_MICROSECOND};
+
+static rdmud_context_t context;
+static rdmud_time_t now = RDMUD_SECOND;
+static rdmud_time_t alarm_at;
+static sem_t has_rung;
+static sem_t is_asleep;
+static struct {
+    int wakes;
+    int alarms_set;
+    int rounds; /* of progress that the helper has made */
+} counts;
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
+int __wrap_timerfd_settime(int timer, int flags, const struct itimerspec *alarm, void *old);
+int __wrap_poll(struct pollfd *entries, nfds_t count, int timeout);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    (void) clock;
+    *time = (struct timespec){(time_t) (now / RDMUD_SECOND), (long) (now % RDMUD_SECOND)};
+    return 0;
+}
+
+int __wrap_timerfd_settime(int timer, int flags, const struct itimerspec *alarm, void *old)
+{
+    (void) timer, (void) flags, (void) old;
+    rdmud_time_t at = (rdmud_time_t) alarm->it_value.tv_sec * RDMUD_SECOND
+                      + (rdmud_time_t) alarm->it_value.tv_nsec;
+    alarm_at = 0 == at ? RDMUD_NEVER : at - 1;
+    counts.alarms_set++;
+    if (0 == alarm_at) {
+        sem_post(&has_rung);
+    }
+    return 0;
+}
+
+int __wrap_poll(struct pollfd *entries, nfds_t count, int timeout)
+{
+    (void) entries, (void) count, (void) timeout;
+    sem_post(&is_asleep);
+    sem_wait(&has_rung);
+    return 1;
+}
+
+/* A build with _FORTIFY_SOURCE calls poll by this name. */
+int __wrap___poll_chk(struct pollfd *entries, nfds_t count, int timeout)
+    __attribute__((alias("__wrap_poll")));
+
+/* The engine has nothing to do. */
+
+int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t time)
+{
+    (void) engine, (void) every_link, (void) time;
+    counts.rounds++;
+    return 0;
+}
+
+void rdmud_engine_shelve(rdmud_engine_t *engine)
+{
+    (void) engine;
+}
+
+void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t time)
+{
+    (void) engine, (void) time;
+}
+
+rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
+{
+    (void) engine;
+    return RDMUD_NEVER;
+}
+
+bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link)
+{
+    (void) engine, (void) link;
+    return false;
+}
+
+static void pass(rdmud_time_t time)
+{
+    for (rdmud_time_t end = now + time; now < end;) {
+        now += TICK;
+        if (alarm_at <= now) {
+            alarm_at = RDMUD_NEVER;
+            counts.wakes++;
+            sem_post(&has_rung);
+            sem_wait(&is_asleep);
+        }
+    }
+}
+
+/* The program polls once in each period. If it is busy, every poll leaves work behind. */
+static void poll_for(rdmud_time_t time, rdmud_time_t period, bool is_busy)
+{
+    for (rdmud_time_t end = now + time; now < end;) {
+        pass(period);
+        rdmud_lock(&context.lock);
+        rdmud_helper_note_poll(&context);
+        if (is_busy) {
+            rdmud_helper_expect_work(&context);
+        }
+        rdmud_unlock(&context.lock);
+    }
+}
+
+static void expect_takeover_within(rdmud_time_t time)
+{
+    counts.rounds = 0;
+    pass(time + TICK);
+    assert_int_equal(1, counts.rounds);
+}
+
+static int start(void **state)
+{
+    (void) state;
+    context = (rdmud_context_t){0};
+    sem_init(&has_rung, 0, 0);
+    sem_init(&is_asleep, 0, 0);
+    int error = rdmud_helper_start(&context);
+    sem_wait(&is_asleep);
+    counts.wakes = counts.alarms_set = counts.rounds = 0;
+    return error;
+}
+
+static int stop(void **state)
+{
+    (void) state;
+    rdmud_helper_stop(&context);
+    return 0;
+}
+
+static void helper__sleeps_through_a_ping_pong(void **state)
+{
+    (void) state;
+    poll_for(200 * INTERVAL, TICK, false);
+    counts.alarms_set = 0;
+    poll_for(600 * INTERVAL, TICK, false);
+    assert_int_equal(0, counts.wakes);
+    assert_in_range(counts.alarms_set, 75, 100);
+}
+
+static void helper__sleeps_while_the_program_is_busy(void **state)
+{
+    (void) state;
+    poll_for(300 * INTERVAL, TICK, true);
+    assert_int_equal(0, counts.wakes);
+    assert_in_range(counts.alarms_set, 300, 400);
+}
+
+static void helper__sleeps_on_when_a_ping_pong_turns_busy(void **state)
+{
+    (void) state;
+    for (rdmud_time_t stay = 200 * INTERVAL; stay < 208 * INTERVAL; stay += INTERVAL) {
+        poll_for(stay, TICK, false);
+        poll_for(TICK, TICK, true);
+    }
+    assert_int_equal(0, counts.wakes);
+}
+
+static void helper__leaves_progress_to_a_slow_poller(void **state)
+{
+    (void) state;
+    poll_for(300 * INTERVAL, 2 * INTERVAL / 5, true);
+    assert_int_equal(0, counts.rounds);
+    assert_in_range(counts.wakes, 1, 300);
+}
+
+static void helper__waits_for_a_long_round(void **state)
+{
+    (void) state;
+    poll_for(INTERVAL, TICK, true);
+    rdmud_lock(&context.lock);
+    pass(5 * INTERVAL);
+    rdmud_unlock(&context.lock);
+    expect_takeover_within(INTERVAL / 2);
+}
+
+static void helper__takes_over_whenever_the_program_leaves(void **state)
+{
+    (void) state;
+    for (rdmud_time_t stay = TICK; stay < 3 * INTERVAL; stay += 7 * TICK) {
+        poll_for(stay, TICK, true);
+        expect_takeover_within(3 * INTERVAL / 2);
+    }
+    for (rdmud_time_t stay = 200 * INTERVAL; stay < 208 * INTERVAL; stay += INTERVAL / 2) {
+        poll_for(stay, TICK, false);
+        expect_takeover_within(17 * INTERVAL / 2);
+    }
+}
+
+static void helper__comes_soon_for_work_left_after_a_ping_pong(void **state)
+{
+    (void) state;
+    for (rdmud_time_t stay = 200 * INTERVAL; stay < 208 * INTERVAL; stay += INTERVAL) {
+        poll_for(stay, TICK, false);
+        rdmud_lock(&context.lock);
+        rdmud_helper_expect_work(&context);
+        rdmud_unlock(&context.lock);
+        expect_takeover_within(INTERVAL);
+    }
+}
+
+static void helper__takes_over_a_quiet_engine_and_then_sleeps(void **state)
+{
+    (void) state;
+    poll_for(5 * INTERVAL, TICK, false);
+    context.is_quiet = true;
+    poll_for(100 * INTERVAL, TICK, false);
+    assert_int_equal(1, counts.rounds);
+    assert_int_equal(1, counts.wakes);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(helper__sleeps_through_a_ping_pong),
+        TEST(helper__sleeps_while_the_program_is_busy),
+        TEST(helper__sleeps_on_when_a_ping_pong_turns_busy),
+        TEST(helper__leaves_progress_to_a_slow_poller),
+        TEST(helper__waits_for_a_long_round),
+        TEST(helper__takes_over_whenever_the_program_leaves),
+        TEST(helper__comes_soon_for_work_left_after_a_ping_pong),
+        TEST(helper__takes_over_a_quiet_engine_and_then_sleeps),
+    };
+    return cmocka_run_group_tests_name("helper", tests, NULL, NULL);
+}
