@@ -31,6 +31,7 @@ liblink_la_SOURCES += \
     link/verbs/follow.c link/verbs/follow.h \
     link/verbs/iwarp.c link/verbs/iwarp.h \
     link/verbs/memlock.c link/verbs/memlock.h \
+    link/verbs/pin.c link/verbs/pin.h \
     link/verbs/ports.c link/verbs/ports.h \
     link/verbs/queue.c link/verbs/queue.h \
     link/verbs/rc/cm_direct.c link/verbs/rc/cm_direct.h \

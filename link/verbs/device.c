@@ -10,6 +10,25 @@ enum {
     HOP_LIMIT = 255
 };
 
+/* One registration serves both links. If there are connections, on-demand paging must cover all
+ * that they do with it, whereas UD can fall back to copying. */
+static void plan_pinning(rdmud_device_t *device, const rdmud_link_settings_t *settings)
+{
+    enum ibv_transport_type transport = device->context->device->transport_type;
+    device->may_connect =
+        settings->rc_max > 0 && (IBV_TRANSPORT_IB == transport || IBV_TRANSPORT_IWARP == transport);
+
+    struct ibv_device_attr_ex abilities = {0};
+    const struct ibv_odp_caps *odp = &abilities.odp_caps;
+    bool has_odp = settings->use_odp && 0 == ibv_query_device_ex(device->context, NULL, &abilities)
+                   && 0 != (odp->general_caps & IBV_ODP_SUPPORT);
+    const uint32_t rc_needs = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
+    bool serves_rc = rc_needs == (odp->per_transport_caps.rc_odp_caps & rc_needs);
+    bool serves_ud = 0 != (odp->per_transport_caps.ud_odp_caps & IBV_ODP_SUPPORT_SEND);
+    device->uses_odp = has_odp && (device->may_connect ? serves_rc : serves_ud);
+    device->ud_gathers = device->limits->max_sge > 1 && (serves_ud || !device->uses_odp);
+}
+
 bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                        const rdmud_link_settings_t *settings, char *why_not)
 {
@@ -39,6 +58,7 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
     device->context = device->adapter->context;
     device->pd = device->adapter->pd;
     device->limits = &device->adapter->limits;
+    plan_pinning(device, settings);
     return true;
 }
 

@@ -12,6 +12,10 @@ typedef struct rdmud_device {
     struct ibv_pd *pd;
     const struct ibv_device_attr *limits;
 
+    bool may_connect; /* the settings and the transport allow connections */
+    bool uses_odp;    /* the user's memory is paged on demand, and not pinned */
+    bool ud_gathers;  /* a UD send can take a second SGE from the user's memory */
+
     uint16_t pkey_index;
     bool has_lids;
     struct ibv_ah_attr path; /* the local half of every path; is_global if all need a GRH */

@@ -18,6 +18,7 @@ if HAVE_VERBS
 link_tests += tests/link/verbs/test_jobs_model tests/link/verbs/test_memlock
 link_tests += tests/link/verbs/test_events_model
 link_tests += tests/link/verbs/rc/test_rc_model tests/link/verbs/ud/test_verbs_model
+link_tests += tests/link/verbs/ud/test_gather_model
 check_PROGRAMS += tests/link/verbs/ud/test_verbs tests/link/verbs/rc/test_rc
 check_LTLIBRARIES += tests/link/libmodel.la tests/link/verbs_faults.la
 endif
@@ -91,6 +92,11 @@ tests_link_verbs_ud_test_verbs_model_SOURCES = tests/link/verbs/ud/test_verbs_mo
     $(link_test_support) $(verbs_model)
 tests_link_verbs_ud_test_verbs_model_CFLAGS = $(link_test_cflags)
 tests_link_verbs_ud_test_verbs_model_LDADD = tests/link/libmodel.la $(link_test_libs)
+
+tests_link_verbs_ud_test_gather_model_SOURCES = tests/link/verbs/ud/test_gather_model.c \
+    $(link_test_support) $(verbs_model)
+tests_link_verbs_ud_test_gather_model_CFLAGS = $(link_test_cflags)
+tests_link_verbs_ud_test_gather_model_LDADD = tests/link/libmodel.la $(link_test_libs)
 
 # For LD_PRELOAD. Without an -rpath, libtool would make no shared object.
 tests_link_verbs_faults_la_SOURCES = tests/link/verbs_faults.c

@@ -126,6 +126,47 @@ int offer_one(pair_t *pair, int number, uint32_t length)
     return offer(pair->sender, &pair->route, number, &length, 1, 1);
 }
 
+source_t pin_for_gathers(rdmud_link_t *link)
+{
+    size_t length = (size_t) RDMUD_MAX_BATCH * link->address.mtu;
+    source_t memory = {.link = link, .bytes = malloc(length)};
+    assert_int_equal(
+        0, link->ops->pin(link, memory.bytes, length, RDMUD_ACCESS_REMOTE_READ, &memory.pin));
+    return memory;
+}
+
+void unpin_and_free(source_t *memory)
+{
+    memory->link->ops->unpin(memory->link, &memory->pin);
+    free(memory->bytes);
+}
+
+int offer_pinned(pair_t *pair, const source_t *memory, int count, uint32_t length, uint32_t tail,
+                 uint32_t piece_count)
+{
+    static uint8_t heads[RDMUD_MAX_BATCH][RDMUD_MAX_MTU];
+    rdmud_datagram_t datagrams[RDMUD_MAX_BATCH] = {0};
+    const uint32_t head = length - tail;
+    const uint32_t cut = head / (piece_count - 1);
+    for (int i = 0; i < count; i++) {
+        uint8_t *place = memory->bytes + (size_t) i * tail;
+        fill(heads[i], i, length);
+        memcpy(place, &heads[i][head], tail);
+        datagrams[i] =
+            (rdmud_datagram_t){.length = length,
+                               .piece_count = piece_count,
+                               .is_pinned = true,
+                               .local_key = memory->pin.local_key,
+                               .pieces = {{heads[i], cut}, {&heads[i][cut], head - cut}}};
+        datagrams[i].pieces[piece_count - 1] = (rdmud_piece_t){place, tail};
+    }
+    int taken = pair->sender->ops->send(pair->sender, &pair->route, datagrams, count);
+    for (int i = 0; i < count; i++) {
+        memset(heads[i], 0xee, length);
+    }
+    return taken;
+}
+
 static int await_arrivals(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
@@ -243,6 +284,22 @@ void check_mixed_batches(pair_t *pair)
         }
         transfer(pair, lengths, RDMUD_MAX_BATCH, 1 + round % RDMUD_MAX_PIECES);
     }
+    assert_int_equal(0, pair->sender->errors);
+}
+
+void check_gathers(pair_t *pair)
+{
+    const uint32_t mtu = pair->sender->address.mtu;
+    source_t memory = pin_for_gathers(pair->sender);
+    for (uint32_t round = 0; round < 40; round++) {
+        uint32_t length = 0 == round % 4 ? 50 + round * (mtu - 50) / 40 : mtu;
+        int count = (int) RDMUD_MIN(1 + round, pair->receiver->receive_room);
+        int taken = offer_pinned(pair, &memory, count, length, length - 2 - round, 2 + round % 2);
+        expect(pair->receiver, 0, equal_lengths(length), taken);
+        poll_nothing(pair->sender);
+        transfer(pair, &mtu, 1, 2); /* a request that gathered is used again for a copy */
+    }
+    unpin_and_free(&memory);
     assert_int_equal(0, pair->sender->errors);
 }
 

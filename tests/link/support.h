@@ -59,6 +59,20 @@ int offer(rdmud_link_t *link, const rdmud_route_t *route, int first, const uint3
 /* Offers one datagram of one piece. */
 int offer_one(pair_t *pair, int number, uint32_t length);
 
+/* Memory that is pinned through a link, with room for RDMUD_MAX_BATCH datagrams. */
+typedef struct source {
+    rdmud_link_t *link;
+    uint8_t *bytes;
+    rdmud_pin_t pin;
+} source_t;
+
+source_t pin_for_gathers(rdmud_link_t *link);
+void unpin_and_free(source_t *memory);
+
+/* Like `offer` for equal datagrams, whose last `tail` bytes lie in `memory` and stay there. */
+int offer_pinned(pair_t *pair, const source_t *memory, int count, uint32_t length, uint32_t tail,
+                 uint32_t piece_count);
+
 /* Polls until those datagrams have arrived, in order and intact. Returns the number of arrivals. */
 int expect(rdmud_link_t *link, int first, const uint32_t *lengths, int count);
 
@@ -87,6 +101,7 @@ void limit_memlock(size_t soft, size_t hard);
 /* What link.h promises of every link. */
 void check_every_size(pair_t *pair);
 void check_mixed_batches(pair_t *pair);
+void check_gathers(pair_t *pair); /* only if the link can pin */
 void check_route_back(pair_t *pair);
 void check_loans(pair_t *pair, int count);
 void check_arm(pair_t *pair);

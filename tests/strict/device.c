@@ -49,6 +49,7 @@ static void be_mlx5(void)
     model.max_reads = 16;
     model.odp_operations =
         IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
+    model.ud_odp_operations = IBV_ODP_SUPPORT_SEND;
     model.has_channels = model.erases_completions = model.flushes_late = true;
     model.copies_on_fork = true;
 }

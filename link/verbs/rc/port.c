@@ -1,6 +1,7 @@
 #include "link/verbs/rc/port.h"
 
 #include "link/text.h"
+#include "link/verbs/pin.h"
 #include "link/verbs/rc/endpoint.h"
 #include "link/verbs/rc/events.h"
 #include "link/verbs/rc/plan.h"
@@ -18,36 +19,9 @@ enum {
     LONGEST_TRANSFER = 1 << 30
 };
 
-static unsigned rights_for(const rdmud_rc_port_t *port, unsigned access)
-{
-    unsigned rights = 0 != (access & RDMUD_ACCESS_REMOTE_READ) ? IBV_ACCESS_REMOTE_READ : 0;
-    if (0 != (access & RDMUD_ACCESS_LOCAL_WRITE)) {
-        /* On iWARP the response to an RDMA read arrives as a remote write. */
-        rights |= IBV_ACCESS_LOCAL_WRITE | (port->is_iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
-    }
-    if (0 != (access & RDMUD_ACCESS_REMOTE_WRITE)) {
-        rights |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-    }
-    return rights;
-}
-
 static int rc_pin(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
 {
-    const rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    unsigned rights = rights_for(port, access) | (port->uses_odp ? IBV_ACCESS_ON_DEMAND : 0);
-    errno = 0;
-    struct ibv_mr *region = ibv_reg_mr(port->device.pd, base, length, rights);
-    if (NULL == region) {
-        return rdmud_verb_error();
-    }
-    *pin = (rdmud_pin_t){region, region->lkey, region->rkey};
-    return 0;
-}
-
-static void rc_unpin(rdmud_link_t *link, const rdmud_pin_t *pin)
-{
-    (void) link;
-    ibv_dereg_mr(pin->region);
+    return rdmud_verbs_pin(&rdmud_rc_port_of(link)->device, base, length, access, pin);
 }
 
 static int no_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
@@ -121,7 +95,7 @@ static const rdmud_link_ops_t link_ops = {
     .arm = rc_arm,
     .tend = rdmud_rc_tend,
     .pin = rc_pin,
-    .unpin = rc_unpin,
+    .unpin = rdmud_verbs_unpin,
     .close = rc_close_port,
 };
 
@@ -134,15 +108,6 @@ static const rdmud_rc_ops_t rc_ops = {
     .next_event = rdmud_rc_next_event,
 };
 
-static bool offers_odp(struct ibv_context *context)
-{
-    const uint32_t needed = IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
-    struct ibv_device_attr_ex abilities = {0};
-    return 0 == ibv_query_device_ex(context, NULL, &abilities)
-           && 0 != (abilities.odp_caps.general_caps & IBV_ODP_SUPPORT)
-           && needed == (abilities.odp_caps.per_transport_caps.rc_odp_caps & needed);
-}
-
 /* Returns false if the device can hold no connection. */
 static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
 {
@@ -151,7 +116,7 @@ static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings
         return false;
     }
     port->rc.max_transfer = RDMUD_MIN(attributes.max_msg_sz, (uint32_t) LONGEST_TRANSFER);
-    port->uses_odp = settings->use_odp && offers_odp(port->device.context);
+    port->uses_odp = port->device.uses_odp;
     rdmud_rc_plan(port, settings);
     return port->rc.max_transfer >= port->rc.link.address.mtu && 0 != port->reads
            && rdmud_rc_fit(port);

@@ -4,6 +4,10 @@
 #include "link/trouble.h"
 #include "link/verbs/ud/queues.h"
 
+enum {
+    LEAST_GATHER = 512 /* a shorter piece is copied, which spares the adapter a second DMA read */
+};
+
 static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *request,
                                    const rdmud_route_t *route, uint64_t number, unsigned flags)
 {
@@ -89,6 +93,44 @@ static RDMUD_OUT_OF_LINE int post_failed(rdmud_ud_t *ud, struct ibv_send_wr *cha
     return NULL == refused ? posted : posted + 1;
 }
 
+/* Copies all pieces but the last to the send buffer, and points the second SGE at the last. */
+static inline void gather(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer,
+                          struct ibv_sge *segments)
+{
+    const rdmud_piece_t *last = &datagram->pieces[datagram->piece_count - 1];
+    uint8_t *end = buffer + ud->sgid_size;
+    for (const rdmud_piece_t *piece = datagram->pieces; piece != last; piece++) {
+        rdmud_copy_bytes(end, piece->base, piece->length);
+        end += piece->length;
+    }
+    segments[0].addr = (uintptr_t) buffer;
+    segments[0].length = (uint32_t) (end - buffer);
+    segments[1] =
+        (struct ibv_sge){(uintptr_t) last->base, (uint32_t) last->length, datagram->local_key};
+}
+
+/* Sets the request's SGEs, using the send buffer as far as needed. Returns its send flags. */
+static inline unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
+                                    uint8_t *buffer, struct ibv_send_wr *request)
+{
+    bool is_inline = datagram->length <= ud->inline_size;
+    if (datagram->is_pinned && !is_inline && ud->device.ud_gathers
+        && datagram->pieces[datagram->piece_count - 1].length >= LEAST_GATHER) {
+        gather(ud, datagram, buffer, request->sg_list);
+        request->num_sge = 2;
+        return 0;
+    }
+    const void *bytes = datagram->pieces[0].base;
+    if (!is_inline || 1 != datagram->piece_count) {
+        rdmud_datagram_flatten(datagram, buffer + ud->sgid_size);
+        bytes = buffer;
+    }
+    request->sg_list->addr = (uintptr_t) bytes;
+    request->sg_list->length = ud->sgid_size + datagram->length;
+    request->num_sge = 1;
+    return is_inline ? IBV_SEND_INLINE : 0;
+}
+
 int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count)
 {
@@ -103,19 +145,11 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
     uint32_t index = (uint32_t) (ud->sent % ud->send_depth);
     int length = 0;
     for (; length < limit && datagrams[length].length <= ud->link.address.mtu; length++) {
-        const rdmud_datagram_t *datagram = &datagrams[length];
-        bool is_inline = datagram->length <= ud->inline_size;
-        const void *bytes = datagram->pieces[0].base;
-        if (!is_inline || 1 != datagram->piece_count) {
-            uint8_t *copy = ud->send_buffers + (size_t) index * ud->buffer_size;
-            rdmud_datagram_flatten(datagram, copy + ud->sgid_size);
-            bytes = copy;
-        }
-        ud->chain_segments[length].addr = (uintptr_t) bytes;
-        ud->chain_segments[length].length = ud->sgid_size + datagram->length;
-        ud->chain[length].next = &ud->chain[length + 1];
-        address_request(ud, &ud->chain[length], route, ud->sent + (uint64_t) length,
-                        is_inline ? IBV_SEND_INLINE : 0);
+        struct ibv_send_wr *request = &ud->chain[length];
+        uint8_t *buffer = ud->send_buffers + (size_t) index * ud->buffer_size;
+        unsigned flags = load_request(ud, &datagrams[length], buffer, request);
+        request->next = request + 1;
+        address_request(ud, request, route, ud->sent + (uint64_t) length, flags);
         index = index + 1 == ud->send_depth ? 0 : index + 1;
     }
     if (RDMUD_UNLIKELY(0 == length)) {

@@ -82,7 +82,7 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
         .recv_cq = ud->completions.cq,
         .cap = {.max_send_wr = ud->send_depth,
                 .max_recv_wr = ud->receive_depth,
-                .max_send_sge = 1,
+                .max_send_sge = ud->device.ud_gathers ? 2 : 1,
                 .max_recv_sge = 1},
     };
     ud->qp = rdmud_qp_create(&ud->device, &request, wanted_inline, ud->link.address.mtu);

@@ -6,6 +6,7 @@
 #include "link/trouble.h"
 #include "link/verbs/follow.h"
 #include "link/verbs/memlock.h"
+#include "link/verbs/pin.h"
 #include "link/verbs/rc/cm_direct.h"
 #include "link/verbs/rc/port.h"
 #include "link/verbs/ud/datapath.h"
@@ -144,6 +145,11 @@ static void ud_prune(rdmud_link_t *link)
     rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
 }
 
+static int ud_pin(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
+{
+    return rdmud_verbs_pin(&rdmud_ud_of(link)->device, base, length, access, pin);
+}
+
 /* Unsignalled sends give no completion, so to learn that they have left we follow them with a
  * signalled send to ourselves. Returns false if this must be tried again after a poll. */
 static bool send_marker(rdmud_ud_t *ud, const rdmud_route_t *self)
@@ -199,6 +205,8 @@ static const rdmud_link_ops_t ud_ops = {
     .tend = ud_tend,
     .keep = ud_keep,
     .prune = ud_prune,
+    .pin = ud_pin,
+    .unpin = rdmud_verbs_unpin,
     .close = ud_close,
 };
 
@@ -301,7 +309,7 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
     }
     prepare_send(ud, &ud->single_request, &ud->single_segment);
     for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
-        prepare_send(ud, &ud->chain[i], &ud->chain_segments[i]);
+        prepare_send(ud, &ud->chain[i], ud->chain_segments[i]);
     }
     for (uint32_t i = 0; i < ud->receive_depth; i++) {
         prepare_slot(ud, &ud->slots[i],

@@ -78,7 +78,7 @@ typedef struct rdmud_ud {
 
     struct ibv_wc polled[RDMUD_MAX_POLL];
     struct ibv_send_wr chain[RDMUD_MAX_BATCH];
-    struct ibv_sge chain_segments[RDMUD_MAX_BATCH];
+    struct ibv_sge chain_segments[RDMUD_MAX_BATCH][2]; /* the send buffer, and what is gathered */
 } rdmud_ud_t;
 
 static inline rdmud_ud_t *rdmud_ud_of(const rdmud_link_t *link)

@@ -44,7 +44,11 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
     (void) iova;
     REQUIRE(rights,
             0 == (rights & IBV_ACCESS_REMOTE_WRITE) || 0 != (rights & IBV_ACCESS_LOCAL_WRITE));
-    REQUIRE(on_demand, 0 == (rights & IBV_ACCESS_ON_DEMAND) || 0 != model.odp_operations);
+    REQUIRE(on_demand, 0 == (rights & IBV_ACCESS_ON_DEMAND)
+                           || 0 != (model.odp_operations | model.ud_odp_operations));
+    if (IBV_TRANSPORT_UNSPECIFIED == model.transport && 0 != (rights & REMOTE_RIGHTS)) {
+        return model_refuse(EOPNOTSUPP); /* as EFA does where it has no RDMA */
+    }
     if (bytes > model.pinnable_bytes || model.pinned + pinned_by(bytes, rights) > model.memlock) {
         return model_refuse(ENOMEM);
     }
@@ -101,8 +105,9 @@ void model_note_access(const queue_pair_t *qp, const buffers_t *buffers, uint32_
     for (int i = 0; i < buffers->count; i++) {
         const region_t *region = region_of(buffers->segments[i].lkey);
         if (NULL != region && 0 != (region->rights & IBV_ACCESS_ON_DEMAND)) {
-            REQUIRE(on_demand,
-                    IBV_QPT_RC == qp->ibqp.qp_type && 0 != (model.odp_operations & operation));
+            uint32_t offered =
+                IBV_QPT_RC == qp->ibqp.qp_type ? model.odp_operations : model.ud_odp_operations;
+            REQUIRE(on_demand, 0 != (offered & operation));
             model.odp_bytes += buffers->segments[i].length;
         }
     }

@@ -68,7 +68,7 @@ typedef struct completion_queue {
 typedef struct send {
     struct ibv_send_wr request;
     buffers_t buffers;
-    uint64_t digest; /* of a SEND's bytes */
+    uint64_t digest; /* of the first SGE of a SEND or a write */
     enum ibv_wc_status status;
     const process_t *source; /* of a read that is granted and has yet to fetch its bytes */
     uint8_t inlined[MOST_INLINE];

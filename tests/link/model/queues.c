@@ -10,13 +10,38 @@ static bool is_inline(const send_t *send)
     return 0 != (send->request.send_flags & IBV_SEND_INLINE);
 }
 
+/* The part of a request that must stay registered and unchanged until its slot is free. */
+static buffers_t held_part(const send_t *send)
+{
+    const struct ibv_sge *first = send->buffers.segments;
+    return IBV_WR_RDMA_READ == send->request.opcode || send->buffers.count < 2
+               ? send->buffers
+               : model_buffer(first->addr, first->length, first->lkey);
+}
+
+static enum ibv_wc_status fail_gather(queue_pair_t *qp)
+{
+    if (IBV_QPT_UD == qp->ibqp.qp_type && IBV_QPS_SQE == model.state_after_failure) {
+        qp->ibqp.state = IBV_QPS_SQE;
+    } else {
+        model_fail(qp);
+    }
+    model.stale_gathers++;
+    return IBV_WC_LOC_PROT_ERR;
+}
+
 static enum ibv_wc_status execute(queue_pair_t *qp, send_t *send)
 {
     if (IBV_QPS_RTS != qp->ibqp.state) {
         return IBV_WC_WR_FLUSH_ERR;
     }
     unsigned rights = IBV_WR_RDMA_READ == send->request.opcode ? IBV_ACCESS_LOCAL_WRITE : 0;
-    REQUIRE(local_key, is_inline(send) || model_may_access(qp->ibqp.pd, &send->buffers, rights));
+    const buffers_t held = held_part(send);
+    REQUIRE(local_key, is_inline(send) || model_may_access(qp->ibqp.pd, &held, rights));
+    if (send->buffers.count > 1 && !model_may_access(qp->ibqp.pd, &send->buffers, rights)) {
+        return fail_gather(qp);
+    }
+    model.gathered_bytes += send->buffers.length - held.length;
     return IBV_QPT_RC == qp->ibqp.qp_type ? model_rc_execute(qp, send) : model_ud_execute(qp, send);
 }
 
@@ -100,8 +125,9 @@ static void free_places(queue_pair_t *qp, unsigned freed)
         const send_t *send = model_send_at(qp, qp->sends_freed++);
         if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
             && IBV_WC_SUCCESS == send->status) {
-            REQUIRE(local_key, model_may_access(qp->ibqp.pd, &send->buffers, 0));
-            REQUIRE(buffer_reused, send->digest == model_digest(&send->buffers));
+            const buffers_t held = held_part(send);
+            REQUIRE(local_key, model_may_access(qp->ibqp.pd, &held, 0));
+            REQUIRE(buffer_reused, send->digest == model_digest(&held));
         }
     }
 }
@@ -195,7 +221,8 @@ static void add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
         copy_inline(qp, send);
     } else {
         REQUIRE(local_key, model_may_access(qp->ibqp.pd, &send->buffers, 0));
-        send->digest = IBV_WR_RDMA_READ == request->opcode ? 0 : model_digest(&send->buffers);
+        const buffers_t held = held_part(send);
+        send->digest = IBV_WR_RDMA_READ == request->opcode ? 0 : model_digest(&held);
     }
     qp->sends_posted++;
     if (0 != (send->request.send_flags & IBV_SEND_SIGNALED)) {

@@ -10,6 +10,15 @@ void model_rule_broken(model_rule_t rule, const char *condition)
     abort();
 }
 
+void model_be_like_efa(void)
+{
+    model.transport = IBV_TRANSPORT_UNSPECIFIED;
+    model.port.link_layer = IBV_LINK_LAYER_UNSPECIFIED;
+    model.port.lid = 0;
+    model.max_inline = 32;
+    model.signal_every_send = model.hides_source = true;
+}
+
 int model_set_up(void **state)
 {
     (void) state;

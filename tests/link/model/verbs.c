@@ -84,7 +84,9 @@ static int query_abilities(struct ibv_context *context,
                            struct ibv_device_attr_ex *abilities, size_t size)
 {
     (void) context, (void) input, (void) size;
-    abilities->odp_caps.general_caps = 0 == model.odp_operations ? 0 : IBV_ODP_SUPPORT;
+    abilities->odp_caps.general_caps =
+        0 == (model.odp_operations | model.ud_odp_operations) ? 0 : IBV_ODP_SUPPORT;
+    abilities->odp_caps.per_transport_caps.ud_odp_caps = model.ud_odp_operations;
     abilities->odp_caps.per_transport_caps.rc_odp_caps = model.odp_operations;
     return 0;
 }

@@ -1,8 +1,9 @@
 /* A model of verbs hardware that stands in for libibverbs, for the rules that Soft-RoCE does not
  * enforce; rules.h lists them. Its queues free a place only when a completion is polled, and
- * it reads a send's buffer as late as it may. Unit tests have it to themselves, and the ranks of a
- * job share it through tests/strict/device.c.
- * There is one device, "model0"; its port 1 is down and its port 2 is as `model` says. */
+ * it reads a send's buffer as late as it may. A send's SGEs after the first are taken to be the
+ * user's memory, which may change or lose its key while the send is queued. Unit tests have it to
+ * themselves, and the ranks of a job share it through tests/strict/device.c. There is one device,
+ * "model0"; its port 1 is down and its port 2 is as `model` says. */
 #ifndef RDMUD_TESTS_LINK_MODEL_VERBS_H
 #define RDMUD_TESTS_LINK_MODEL_VERBS_H
 
@@ -14,7 +15,7 @@
 /* clang-format off */
 #define MODEL_COUNTS(X) \
     X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
-    X(written_bytes) X(odp_bytes) X(late_flushes) X(wake_ups)
+    X(written_bytes) X(gathered_bytes) X(stale_gathers) X(odp_bytes) X(late_flushes) X(wake_ups)
 /* clang-format on */
 
 /* What can take long on hardware. Only RC queue pairs count. */
@@ -40,7 +41,8 @@ typedef struct model {
     int max_completions;
     int max_srq_requests; /* 0: it has no SRQ */
     int max_reads;
-    uint32_t odp_operations;
+    uint32_t odp_operations; /* on RC */
+    uint32_t ud_odp_operations;
     bool has_channels;       /* for completion events */
     bool flushes_late;       /* a connection that fails keeps a receive of the SRQ for a while */
     bool omits_last_receive; /* it never raises IBV_EVENT_QP_LAST_WQE_REACHED */
@@ -123,6 +125,9 @@ void model_check_nothing_is_left(void);
 
 /* The model's user supplies this, which must not return. */
 _Noreturn void model_rule_broken(model_rule_t rule, const char *condition);
+
+/* In support.c. The device is addressed by GID alone, and has no connections. */
+void model_be_like_efa(void);
 
 /* For cmocka, in support.c: resets the model before a case, and fails one that leaves
  * anything behind. */

@@ -4,6 +4,7 @@
 #include "link/verbs/ud/state.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <time.h>
 
 static rdmud_port_t near_port;
@@ -22,6 +23,7 @@ static void check_contract(pair_t pair, int loans)
     check_route_back(&pair);
     check_every_size(&pair);
     check_mixed_batches(&pair);
+    check_gathers(&pair);
     check_loans(&pair, loans);
     check_arm(&pair);
     close_pair(&pair);
@@ -100,7 +102,7 @@ static void send__recovers_from_a_failure(void **state)
 {
     (void) state;
     pair_t pair = verbs_pair(default_settings(NULL));
-    struct ibv_sge *segment = &rdmud_ud_of(pair.sender)->chain_segments[0];
+    struct ibv_sge *segment = rdmud_ud_of(pair.sender)->chain_segments[0];
     uint32_t qp_number = pair.sender->address.port;
     for (int round = 0; round < 3; round++) {
         segment->lkey = ~segment->lkey;
@@ -111,6 +113,21 @@ static void send__recovers_from_a_failure(void **state)
         check_route_back(&pair);
     }
     assert_int_equal(qp_number, rdmud_ud_of(pair.sender)->qp->qp_num);
+    close_pair(&pair);
+}
+
+static void send__recovers_from_a_gather_whose_key_is_gone(void **state)
+{
+    (void) state;
+    pair_t pair = verbs_pair(default_settings(NULL));
+    const uint32_t mtu = pair.sender->address.mtu;
+    source_t memory = pin_for_gathers(pair.sender);
+    pair.sender->ops->unpin(pair.sender, &memory.pin);
+    assert_int_equal(3, offer_pinned(&pair, &memory, 3, mtu, mtu - 32, 2));
+    await_error(pair.sender);
+    free(memory.bytes);
+    transfer(&pair, equal_lengths(mtu), RDMUD_MAX_BATCH, 2);
+    check_route_back(&pair);
     close_pair(&pair);
 }
 
@@ -221,6 +238,7 @@ int main(void)
         cmocka_unit_test(find__selects_by_interface_and_address),
         cmocka_unit_test(open__clamps_to_the_device),
         cmocka_unit_test(send__recovers_from_a_failure),
+        cmocka_unit_test(send__recovers_from_a_gather_whose_key_is_gone),
         cmocka_unit_test(close__lets_sends_leave),
         cmocka_unit_test(adapter__is_one_among_threads),
         cmocka_unit_test(start__leaves_memlock_for_later_links_and_the_user),

@@ -104,19 +104,10 @@ static void contract__where_a_grh_is_required(void **state)
     close_pair(&pair);
 }
 
-static void be_like_efa(void)
-{
-    model.transport = IBV_TRANSPORT_UNSPECIFIED;
-    model.port.link_layer = IBV_LINK_LAYER_UNSPECIFIED;
-    model.port.lid = 0;
-    model.max_inline = 32;
-    model.signal_every_send = model.hides_source = true;
-}
-
 static void contract__on_an_efa_like_device(void **state)
 {
     (void) state;
-    be_like_efa();
+    model_be_like_efa();
     pair_t pair = model_pair(default_settings(NULL));
     check_contract(&pair);
     assert_int_equal(1, described(pair.sender, "signal_every"));
@@ -282,7 +273,7 @@ static void send__recovers_from_err_and_keeps_its_loans(void **state)
 static void send__never_resets_an_efa_like_device(void **state)
 {
     (void) state;
-    be_like_efa();
+    model_be_like_efa();
     pair_t pair = model_pair(default_settings(NULL));
     model.state_after_failure = IBV_QPS_ERR;
     model.send_failures = 1;
