@@ -136,6 +136,7 @@ static bool spare_link_calls(const waits_t *waits)
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
+    (void) rdmud_lock_allow_bias(); /* here, so that the program does not wait for it */
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {
         if (0 != waits.count && program_is_in_charge(context) && !spare_link_calls(&waits)) {

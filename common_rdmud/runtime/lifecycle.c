@@ -107,8 +107,8 @@ bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool 
 
 static void start(rdmud_transport_t *transport)
 {
-    if (!rdmud_lock_allow_bias()) {
-        rdmud_log(RDMUD_LOG_PORTS, "membarrier is refused, so locks take atomic instructions");
+    if (RDMUD_PROGRESS_AUTO != rdmud_params.progress) {
+        (void) rdmud_lock_allow_bias(); /* otherwise the helper does this */
     }
     for (int i = 0; i < transport->context_count; i++) {
         rdmud_context_start(&transport->contexts[i], transport->key);
