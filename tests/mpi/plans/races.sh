@@ -28,6 +28,9 @@ build_with_thread_sanitizer() {
 job_has_no_race() {
     local options=(ignore_noninstrumented_modules=1 "suppressions=$RDMUD_ROOT/tests/mpi/race_suppressions")
     build_with_thread_sanitizer
+    # ompi_info cannot load the instrumented components, so it is asked about the usual ones first.
+    component_info btl >/dev/null
+    component_info mtl >/dev/null
     use_staged "$build/races"
     job_succeeds "$@" "env.TSAN_OPTIONS=${options[0]}:${options[1]}" \
         "env.LD_PRELOAD=$(gcc -print-file-name=libtsan.so):$scratch/race_filter.so"
