@@ -24,6 +24,7 @@ core_sources = \
     core/rc/heat.c core/rc/heat.h \
     core/rc/lifecycle.c core/rc/lifecycle.h \
     core/rc/promotion.c core/rc/promotion.h \
+    core/rc/watch.c core/rc/watch.h \
     core/receive/ack.c core/receive/ack.h \
     core/receive/assembly.h \
     core/receive/control_head.c core/receive/control_head.h \

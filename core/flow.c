@@ -9,7 +9,8 @@ rdmud_flow_t *rdmud_flow_create(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmu
     *flow = (rdmud_flow_t){.peer = peer,
                            .sent.spans_end = &flow->sent.spans,
                            .recovery = {.probe_at = RDMUD_NEVER, .loss_at = RDMUD_NEVER},
-                           .ack.due_at = RDMUD_NEVER};
+                           .ack.due_at = RDMUD_NEVER,
+                           .watch.due_at = RDMUD_NEVER};
     if (!rdmud_timers_add(&engine->timers, &flow->timer, now + engine->config.min_timeout)) {
         rdmud_pool_note_shortage(&engine->pool);
         rdmud_pool_put(&engine->pool, flow, sizeof(*flow));

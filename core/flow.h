@@ -33,12 +33,15 @@ typedef struct rdmud_reserved_message {
 typedef struct rdmud_sent {
     struct rdmud_span *spans; /* in the order of their sequence numbers */
     struct rdmud_span **spans_end;
-    uint32_t in_flight; /* packets that are thought to be on their way */
+    uint32_t in_flight; /* packets that are thought to be on their way as datagrams */
+    uint32_t trusted;   /* packets that the connection has taken */
     uint32_t waiting;   /* the other packets, which wait to be sent or sent again */
+    uint32_t trusted_bytes;
 } rdmud_sent_t;
 
 typedef struct rdmud_transmit_state {
     uint32_t since_demand; /* packets sent since the last one that demanded an ack */
+    uint32_t demand_seq;   /* on a connection: the sequence number that followed that one */
     uint8_t batches;       /* counts batches, to give the bulk lane its turn */
 } rdmud_transmit_state_t;
 
@@ -103,6 +106,8 @@ typedef struct rdmud_ack_state {
     rdmud_time_t due_at; /* when it leaves by itself, unless data has carried it */
     uint32_t echo;       /* the peer's timestamp that it will echo */
     uint32_t owed_since; /* the engine's count of flushes when it became owed */
+    uint32_t told;       /* while the watch runs: the peer has been sent at least this ack */
+    bool has_refused;    /* the peer must be told to repeat a packet from the connection */
     uint8_t flags;       /* for the header of the next packet that acknowledges */
     bool is_urgent;      /* it leaves at the next flush */
     bool is_choked;      /* the peer was last given no credit, because messages lie unread */
@@ -115,12 +120,22 @@ typedef struct rdmud_incast_state {
     bool awaits_grant;
 } rdmud_incast_state_t;
 
+/* What the watch on a connection saw when it last looked. */
+typedef struct rdmud_watch {
+    rdmud_time_t due_at; /* RDMUD_NEVER while no traffic moves */
+    uint32_t acked;
+    uint32_t expected;
+    uint32_t echoed;           /* the low half of the recovery's `newest_sent_at` */
+    uint8_t fruitless_periods; /* in a row, in which our packets waited and none was acknowledged */
+    uint8_t answers;           /* how many of those had an answer by datagram */
+} rdmud_watch_t;
+
 typedef struct rdmud_flow {
     rdmud_peer_t *peer;
     struct rdmud_flow *next; /* in the engine's ready or stalled queue */
     bool is_listed;          /* it is in one of those two queues */
-    /* The timer is due no later than the ack, the PTO and the loss time. It may be due earlier,
-     * because postponing one of those does not touch the heap. */
+    /* The timer is due no later than the ack, the PTO, the loss time and the watch. It may be due
+     * earlier, because postponing one of those does not touch the heap. */
     rdmud_timer_t timer;
 
     rdmud_send_state_t send;           /* send/send_queue */
@@ -141,6 +156,7 @@ typedef struct rdmud_flow {
     rdmud_shard_state_t shard;           /* path/shard */
     rdmud_rma_state_t rma;               /* rma/segment */
     struct rdmud_connection *connection; /* rc/lifecycle */
+    rdmud_watch_t watch;                 /* rc/watch */
 } rdmud_flow_t;
 _Static_assert(sizeof(rdmud_flow_t) <= 512, "a larger flow takes a block of twice the size");
 
@@ -183,7 +199,8 @@ static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow
 static inline rdmud_time_t rdmud_flow_next_due(const rdmud_flow_t *flow)
 {
     rdmud_time_t sending = RDMUD_MIN(flow->recovery.probe_at, flow->recovery.loss_at);
-    return RDMUD_MIN(flow->ack.due_at, sending);
+    rdmud_time_t others = RDMUD_MIN(flow->ack.due_at, flow->watch.due_at);
+    return RDMUD_MIN(others, sending);
 }
 
 /* Rearms an expired timer and returns true, if every deadline that it stood for has been

@@ -34,7 +34,9 @@ static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t n
     }
     int count = rdmud_round_poll_link(engine, rail, now);
     if (1 == count
-        && rdmud_fast_receive(engine, rail, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)) {
+        && (NULL == rail->rc
+                ? rdmud_fast_receive(engine, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)
+                : rdmud_fast_receive_connected(engine, engine->arrivals[0]))) {
         if (now < engine->others_due) {
             return 1;
         }

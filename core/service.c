@@ -4,6 +4,7 @@
 #include "core/path/shard.h"
 #include "core/rc/lifecycle.h"
 #include "core/rc/promotion.h"
+#include "core/rc/watch.h"
 #include "core/receive/assembly.h"
 #include "core/receive/reorder.h"
 #include "core/rma/origin.h"
@@ -87,6 +88,10 @@ static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_t
     report_silence(engine, flow);
     rdmud_failover_search(engine, flow, now);
     rdmud_recovery_probe(engine, flow, now);
+    /* What the connection carries is not sent again, and would not be echoed. */
+    if (0 != flow->sent.trusted || NULL != rdmud_connection_for_packets(flow)) {
+        (void) rdmud_ack_ask(engine, flow, NULL, now);
+    }
 }
 
 static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -94,6 +99,9 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
 {
     if (flow->ack.due_at <= now) {
         rdmud_ack_expire(engine, flow, now);
+    }
+    if (flow->watch.due_at <= now && !rdmud_watch_expire(engine, flow, now)) {
+        (void) rdmud_connection_step(engine, flow->connection, RDMUD_ON_FAILED, now);
     }
     if (flow->recovery.loss_at <= now) {
         rdmud_recovery_find_losses(engine, flow, now);

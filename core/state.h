@@ -63,9 +63,11 @@ typedef struct rdmud_fragment_header {
 typedef struct rdmud_batch {
     uint32_t count;
     uint32_t span_count;
-    uint8_t port;          /* of the rail that it is for */
-    uint32_t staged;       /* bytes of `stage` in use */
-    rdmud_header_t header; /* what the packets have in common */
+    const struct rdmud_connection *connection; /* that it is for, or NULL */
+    uint32_t mtu;                              /* at which new packets are cut */
+    uint8_t port;                              /* of the rail that it is for */
+    uint32_t staged;                           /* bytes of `stage` in use */
+    rdmud_header_t header;                     /* what the packets have in common */
     struct rdmud_span *spans[RDMUD_MAX_BATCH];
     rdmud_datagram_t datagrams[RDMUD_MAX_BATCH];
     rdmud_fragment_header_t headers[RDMUD_MAX_BATCH];
@@ -92,6 +94,7 @@ struct rdmud_engine {
     rdmud_rma_queue_t finished_rmas; /* waiting to be returned in RDMUD_EVENT_RMA */
     rdmud_buffer_queue_t control;    /* messages for the engine itself */
     rdmud_arrival_t *fast_message;   /* a message of the fast path, or NULL */
+    const rdmud_record_t *fast_record;
     rdmud_peer_t *fast_sender;
     rdmud_buffer_queue_t shelf; /* messages that are in our own memory */
     rdmud_buffer_queue_t fresh; /* later messages, which may be in a link's buffers */

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define RDMUD_WIRE_VERSION 3
+#define RDMUD_WIRE_VERSION 4
 
 /* The first sequence number is just below the wrap, so that ordinary jobs cross it. */
 #define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)
@@ -24,7 +24,7 @@ typedef enum rdmud_packet_kind {
 } rdmud_packet_kind_t;
 
 enum {
-    RDMUD_FLAG_ACK_NOW = 1 << 0,  /* the sender waits for the ack */
+    RDMUD_FLAG_ACK_NOW = 1 << 0,  /* the sender waits for an ack, even if this is one itself */
     RDMUD_FLAG_ECHO = 1 << 1,     /* `echo` is set */
     RDMUD_FLAG_OWN_KEY = 1 << 2,  /* `key` is the sender's, which does not know the receiver's */
     RDMUD_FLAG_REPAIR = 1 << 3,   /* sent again because later packets overtook it */
@@ -32,6 +32,8 @@ enum {
     RDMUD_FLAG_CONTROL = 1 << 5,  /* the messages are for the engine, and tagged as below */
     RDMUD_FLAG_PADDED = 1 << 6, /* a last fragment, after whose data the link may have put zeros */
     RDMUD_FLAG_INCAST = 1 << 7, /* the sender of this is under incast; see receive/incast.h */
+    /* On an ack: a packet from the connection was refused, and there is room for it now. */
+    RDMUD_FLAG_RESEND = RDMUD_FLAG_REPAIR,
 };
 
 typedef struct rdmud_header {
@@ -45,6 +47,19 @@ typedef struct rdmud_header {
     uint8_t kind;
     uint8_t flags;
 } rdmud_header_t;
+
+/* The header of a packet on a connection, which itself proves who the sender is. Records follow at
+ * once if the packet is of the kind WHOLE, and has no flags and no new credit. Otherwise an
+ * rdmud_extension_t comes first. */
+typedef struct rdmud_short_header {
+    uint32_t seq;
+    uint32_t ack;
+} rdmud_short_header_t;
+
+typedef struct rdmud_extension {
+    uint16_t type; /* RDMUD_EXTENDED, plus 256 times the kind, plus the flags */
+    uint16_t credit;
+} rdmud_extension_t;
 
 typedef struct rdmud_record {
     uint16_t length;
@@ -114,19 +129,34 @@ typedef struct rdmud_answer {
 
 typedef struct rdmud_offer {
     rdmud_rc_token_t token;
-    uint16_t port; /* which of a handle's remote keys is for this connection */
-    uint16_t mtu;  /* the MTU of that port */
+    uint16_t port;        /* which of a handle's remote keys is for this connection */
+    uint16_t max_message; /* the longest packet that the connection may carry to that port */
 } rdmud_offer_t;
 
 enum {
     RDMUD_MAX_RANGES = (RDMUD_MIN_MTU - sizeof(rdmud_header_t)) / sizeof(rdmud_range_t),
     RDMUD_FRAGMENT_OVERHEAD = sizeof(rdmud_header_t) + sizeof(rdmud_fragment_t),
+    RDMUD_EXTENDED = 1 << 15,   /* no record is this long */
     RDMUD_SMALL_MESSAGE = 8000, /* bytes; a longer message may need an RTS */
     RDMUD_SUBFLOW_SHIFT = 29,   /* the three highest bits of a sender's rank number its subflow */
     RDMUD_STAMP_SHIFT = 6,      /* stamps count 64 ns, and wrap after 275 s */
 };
 
 _Static_assert(32 == sizeof(rdmud_header_t), "an 8-byte MPI message must fit 60 inline bytes");
+
+/* Overwrites the end of a header with its form for a connection, so that what follows stays in
+ * place. Returns how many bytes at the front no longer belong to the packet. */
+static inline uint32_t rdmud_header_shorten(rdmud_header_t *header, bool is_extended)
+{
+    const struct {
+        rdmud_short_header_t numbers;
+        rdmud_extension_t extension;
+    } form = {{header->seq, header->ack},
+              {(uint16_t) (RDMUD_EXTENDED | header->kind << 8 | header->flags), header->credit}};
+    uint32_t length = is_extended ? sizeof(form) : sizeof(form.numbers);
+    memcpy((uint8_t *) (header + 1) - length, &form, length);
+    return (uint32_t) sizeof(*header) - length;
+}
 
 static inline rdmud_fragment_t rdmud_fragment(uint32_t offset, uint32_t total, uint16_t tag)
 {

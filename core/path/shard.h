@@ -1,5 +1,6 @@
-/* A packet keeps its sequence number and its bytes for life. If the PMTU shrinks meanwhile, the
- * packet is split into shards, and the receiver reassembles one such packet at a time. */
+/* A packet keeps its sequence number and its bytes for life. If the PMTU shrinks meanwhile, or the
+ * connection for which it was cut ends, the packet is split into shards, and the receiver
+ * reassembles one such packet at a time. */
 #ifndef RDMUD_SHARD_H
 #define RDMUD_SHARD_H
 
@@ -27,6 +28,12 @@ void rdmud_shards_tidy(rdmud_engine_t *engine, rdmud_flow_t *flow);
 static inline void rdmud_shards_note_pmtu(rdmud_flow_t *flow, uint16_t mtu)
 {
     flow->shard.has_oversized |= mtu < flow->peer->mtu;
+}
+
+/* Call this when the flow's packets can no longer take its connection. */
+static inline void rdmud_shards_expect(rdmud_flow_t *flow)
+{
+    flow->shard.has_oversized = true;
 }
 
 #endif

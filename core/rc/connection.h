@@ -35,6 +35,7 @@ typedef struct rdmud_connection {
     rdmud_connection_state_t state;
     bool has_qp;             /* our QP exists or is being created, and counts against rc_max */
     bool qp_lingers;         /* our QP has been closed, and is not gone yet */
+    uint16_t mtu;            /* once it is open: the longest packet that both ports take */
     uint32_t transfers;      /* RDMA reads and writes that are unfinished */
     uint32_t end_seq;        /* while draining: it carried no packet from here on */
     rdmud_time_t changed_at; /* when the state last changed */
@@ -52,15 +53,21 @@ static inline rdmud_connection_t *rdmud_connection_if_open(const rdmud_flow_t *f
     return NULL != connection && RDMUD_STATE_OPEN == connection->state ? connection : NULL;
 }
 
-/* Returns the connection that new packets may take, or NULL. They must also fit the MTU of the
- * peer's RC port, which need not be the port of the path. */
+/* Returns the connection that all of the flow's packets take, or NULL. Those that were cut for the
+ * path must fit it too, although the peer's RC port need not be the port of the path. */
 static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud_flow_t *flow)
 {
     const rdmud_connection_t *connection = rdmud_connection_if_open(flow);
-    return NULL == connection || flow->shard.has_oversized
-                   || flow->peer->mtu > connection->remote.mtu
+    return NULL == connection || flow->shard.has_oversized || flow->peer->mtu > connection->mtu
                ? NULL
                : connection;
+}
+
+/* The size at which new packets are cut. */
+static inline uint32_t rdmud_flow_mtu(const rdmud_flow_t *flow)
+{
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    return NULL == connection ? flow->peer->mtu : connection->mtu;
 }
 
 static inline void rdmud_connection_note_use(rdmud_engine_t *engine, rdmud_peer_t *peer)

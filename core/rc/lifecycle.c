@@ -1,7 +1,10 @@
 #include "core/rc/lifecycle.h"
 
+#include "core/path/shard.h"
 #include "core/rc/promotion.h"
+#include "core/receive/ack.h"
 #include "core/rma/segment.h"
+#include "core/send/recovery.h"
 #include "core/send/send_queue.h"
 
 #include <errno.h>
@@ -72,7 +75,7 @@ static rdmud_connection_event_t do_open(rdmud_engine_t *engine, rdmud_connection
     }
     connection->rail = rail;
     connection->local.port = rail->port;
-    connection->local.mtu = rail->link->address.mtu;
+    connection->local.max_message = (uint16_t) rail->rc->max_message;
     connection->has_qp = true;
     engine->qp_count++;
     return 0 == error ? RDMUD_ON_OPENED : NO_EVENT;
@@ -117,6 +120,7 @@ static rdmud_connection_event_t do_start(rdmud_engine_t *engine, rdmud_connectio
 {
     (void) now;
     engine->counters.rc_opened++;
+    connection->mtu = RDMUD_MIN(connection->local.max_message, connection->remote.max_message);
     rdmud_flow_make_ready(engine, connection->flow);
     return NO_EVENT;
 }
@@ -131,8 +135,10 @@ static rdmud_connection_event_t do_ready(rdmud_engine_t *engine, rdmud_connectio
 static rdmud_connection_event_t do_drain(rdmud_engine_t *engine, rdmud_connection_t *connection,
                                          rdmud_time_t now)
 {
-    (void) now;
     connection->end_seq = connection->flow->peer->next_seq;
+    if (0 != connection->flow->sent.trusted) {
+        (void) rdmud_ack_ask(engine, connection->flow, NULL, now);
+    }
     /* Whatever was waiting for the connection now goes by messages. */
     rdmud_flow_make_ready(engine, connection->flow);
     return has_drained(connection) ? RDMUD_ON_DRAINED : NO_EVENT;
@@ -161,6 +167,7 @@ static rdmud_connection_event_t do_quit(rdmud_engine_t *engine, rdmud_connection
     if (connection->has_qp) {
         rdmud_promotion_hold_off(connection->flow->peer, now);
     }
+    rdmud_recovery_replay(engine, connection->flow, now);
     /* Until we have sent our offer the peer knows of no QP, so nobody need wait until it is
      * gone. */
     return RDMUD_STATE_NONE == connection->state ? NO_EVENT : destroy_qp(engine, connection);
@@ -295,6 +302,9 @@ static void set_state(rdmud_engine_t *engine, rdmud_connection_t *connection,
                       rdmud_connection_state_t state)
 {
     engine->draining_connections += is_draining(state) - is_draining(connection->state);
+    if (RDMUD_STATE_OPEN == connection->state && RDMUD_STATE_OPEN != state) {
+        rdmud_shards_expect(connection->flow);
+    }
     connection->state = state;
 }
 

@@ -1,8 +1,8 @@
 /* The life of an RC connection to one peer, as one state table.
  *
- * A connection carries the very packets that datagrams would, with their sequence numbers and
- * acks. So neither switching to it or from it, nor losing it, can lose, duplicate or reorder a
- * message.
+ * Packets on a connection have the same sequence numbers and acks as datagrams, and are kept until
+ * they are acknowledged. So neither switching to it or from it, nor losing it, can lose, duplicate
+ * or reorder a message.
  *
  * It is set up and taken down by notes (OFFER, READY, CLOSE and ABORT), which are reliable,
  * ordered control messages. In one attempt each side sends each note at most once, and the

@@ -9,32 +9,39 @@ enum {
     CENSUS_DEMANDS = 8,
 };
 
-static bool send_alone(rdmud_engine_t *engine, const rdmud_peer_t *peer, const void *packet,
-                       size_t length)
+static bool send_alone(rdmud_engine_t *engine, const rdmud_rail_t *rail, const rdmud_route_t *route,
+                       const void *packet, size_t length)
 {
-    if (!peer->rail->send_one(peer->rail->link, &peer->route, packet, (uint32_t) length)) {
+    if (!rail->send_one(rail->link, route, packet, (uint32_t) length)) {
         return false;
     }
     engine->counters.acks++;
     return true;
 }
 
-bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                     const rdmud_connection_t *connection, uint8_t flags, rdmud_time_t now)
 {
     struct {
         rdmud_header_t header;
         rdmud_range_t ranges[RDMUD_MAX_RANGES];
     } packet;
     rdmud_ack_fill(engine, flow, &packet.header, now);
+    bool asks_again = flow->ack.has_refused && 0 != packet.header.credit;
     packet.header.kind = RDMUD_PACKET_ACK;
-    packet.header.flags |= flow->ack.flags;
-    size_t range_count = rdmud_reorder_ranges(flow, packet.ranges);
+    packet.header.flags |= flags | flow->ack.flags | (asks_again ? RDMUD_FLAG_RESEND : 0);
+    size_t length =
+        sizeof(packet.header) + rdmud_reorder_ranges(flow, packet.ranges) * sizeof(rdmud_range_t);
 
-    rdmud_rail_note_activity(flow->peer->rail, now);
-    if (!send_alone(engine, flow->peer, &packet,
-                    sizeof(packet.header) + range_count * sizeof(rdmud_range_t))) {
+    rdmud_rail_t *rail = NULL == connection ? flow->peer->rail : connection->rail;
+    const rdmud_route_t *route = NULL == connection ? &flow->peer->route : &connection->route;
+    size_t skipped = NULL == connection ? 0 : rdmud_header_shorten(&packet.header, true);
+    rdmud_rail_note_activity(rail, now);
+    if (!send_alone(engine, rail, route, (const uint8_t *) &packet + skipped, length - skipped)) {
         return false;
     }
+    flow->ack.has_refused &= !asks_again;
+    rdmud_ack_note_told(flow);
     rdmud_ack_settle(flow);
     /* If packets were left in the reorder buffer for lack of memory, the ack timer tries them
      * again. */
@@ -43,6 +50,22 @@ bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
         rdmud_flow_wake_by(engine, flow, flow->ack.due_at);
     }
     return true;
+}
+
+/* Only a datagram can echo one. */
+bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    return (NULL != connection && 0 == flow->ack.flags
+            && send_ack(engine, flow, connection, 0, now))
+           || send_ack(engine, flow, NULL, 0, now);
+}
+
+bool rdmud_ack_ask(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_connection_t *connection,
+                   rdmud_time_t now)
+{
+    return send_ack(engine, flow, 0 == flow->ack.flags ? connection : NULL, RDMUD_FLAG_ACK_NOW,
+                    now);
 }
 
 void rdmud_ack_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
@@ -61,7 +84,7 @@ void rdmud_ack_send_fin(rdmud_engine_t *engine, const rdmud_peer_t *peer)
                              .ack = peer->expected,
                              .kind = RDMUD_PACKET_FIN,
                              .flags = peer->wire_flags};
-    (void) send_alone(engine, peer, &header, sizeof(header));
+    (void) send_alone(engine, peer->rail, &peer->route, &header, sizeof(header));
 }
 
 void rdmud_credit_share(rdmud_engine_t *engine)

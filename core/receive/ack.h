@@ -4,10 +4,15 @@
 
 #include "core/flow.h"
 #include "core/rail.h"
+#include "core/rc/connection.h"
 #include "core/receive/inbox.h"
 
 /* Sends a packet that only acknowledges. Returns false if the link did not take it. */
 bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Does the same, and demands an ack in return. It goes as a datagram if `connection` is NULL. */
+bool rdmud_ack_ask(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_connection_t *connection,
+                   rdmud_time_t now);
 
 /* Acts on the ack timer. The ack leaves at this flush, and packets that were left in the reorder
  * buffer for lack of memory are tried again. */
@@ -49,6 +54,12 @@ static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     }
 }
 
+/* Whether headers must take credit away, or report incast. */
+static inline bool rdmud_credit_is_rationed(const rdmud_engine_t *engine)
+{
+    return rdmud_inbox_is_backed_up(engine) || engine->incast.is_active;
+}
+
 /* Fills the fields that can differ between two packets to one peer, except `seq` and `kind`. The
  * caller adds the flow's ack flags if the packet may count as an ack. */
 static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -61,7 +72,7 @@ static inline void rdmud_ack_refresh(rdmud_engine_t *engine, rdmud_flow_t *flow,
     header->echo = flow->ack.echo;
     header->credit = peer->rail->credit;
     header->flags = peer->wire_flags;
-    if (RDMUD_UNLIKELY(rdmud_inbox_is_backed_up(engine) || engine->incast.is_active)) {
+    if (RDMUD_UNLIKELY(rdmud_credit_is_rationed(engine))) {
         rdmud_credit_ration(engine, flow, header, now);
     }
 }
@@ -81,6 +92,27 @@ static inline void rdmud_ack_settle(rdmud_flow_t *flow)
     flow->ack.flags = 0;
     flow->ack.is_urgent = false;
     flow->ack.due_at = RDMUD_NEVER;
+}
+
+/* Records, for the watch, that the peer has been sent an ack of all that has arrived. */
+static inline void rdmud_ack_note_told(rdmud_flow_t *flow)
+{
+    flow->ack.told = flow->peer->expected;
+}
+
+/* Whether a data packet may stand in for the ack that is owed. It has no room for ranges, and an
+ * echo without them would make the packets beyond a gap look lost. On a connection it has no room
+ * for an echo either. */
+static inline bool rdmud_ack_may_ride(const rdmud_flow_t *flow, bool is_connected)
+{
+    return NULL == flow->out_of_order && !flow->ack.has_refused
+           && !(is_connected && flow->ack.is_urgent && 0 != flow->ack.flags);
+}
+
+/* Has the peer told, once there is room, that a packet from the connection was dropped. */
+static inline void rdmud_ack_note_refusal(rdmud_flow_t *flow)
+{
+    flow->ack.has_refused = true;
 }
 
 /* Restarts the ack's delay if it ran out before the first flush. However long delivery took, the

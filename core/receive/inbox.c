@@ -50,8 +50,8 @@ bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ev
 static bool shelve_fast(rdmud_engine_t *engine)
 {
     rdmud_arrival_t *arrival = engine->fast_message;
-    rdmud_payload_t payload = {arrival->data + sizeof(rdmud_header_t),
-                               arrival->length - (uint32_t) sizeof(rdmud_header_t),
+    rdmud_payload_t payload = {(const uint8_t *) engine->fast_record,
+                               sizeof(rdmud_record_t) + engine->fast_record->length,
                                RDMUD_PACKET_WHOLE, false};
     rdmud_buffer_t *kept = rdmud_buffer_copy(engine, engine->fast_sender, &payload);
     if (NULL == kept) {

@@ -68,11 +68,12 @@ static inline void rdmud_inbox_add_finished(rdmud_engine_t *engine, rdmud_rma_t 
     RDMUD_QUEUE_PUSH(&engine->finished_rmas, rma);
 }
 
-/* Takes over an arrival that holds exactly one message. No other message may be waiting. */
+/* Takes over an arrival that ends with its only record. No other message may be waiting. */
 static inline void rdmud_inbox_add_fast(rdmud_engine_t *engine, const rdmud_peer_t *peer,
-                                        rdmud_arrival_t *arrival)
+                                        rdmud_arrival_t *arrival, const rdmud_record_t *record)
 {
     engine->fast_message = arrival;
+    engine->fast_record = record;
     engine->fast_sender = peer->main;
 }
 
@@ -134,12 +135,12 @@ static inline void rdmud_buffer_let_go(rdmud_engine_t *engine, rdmud_buffer_t *b
 static inline void rdmud_inbox_take_fast(rdmud_engine_t *engine, rdmud_event_t *event)
 {
     rdmud_arrival_t *arrival = engine->fast_message;
-    const rdmud_small_packet_t *packet = (const void *) arrival->data;
+    const rdmud_record_t *record = engine->fast_record;
     engine->fast_message = NULL;
     event->kind = RDMUD_EVENT_MESSAGE;
-    event->tag = packet->record.tag;
-    event->length = arrival->length - RDMUD_FAST_HEADS;
-    event->data = arrival->data + RDMUD_FAST_HEADS;
+    event->tag = record->tag;
+    event->length = record->length;
+    event->data = record + 1;
     event->peer = engine->fast_sender;
     event->buffer = NULL;
     event->arrival = arrival;

@@ -50,6 +50,11 @@ typedef struct rdmud_small_packet {
     rdmud_record_t record;
 } rdmud_small_packet_t;
 
+typedef struct rdmud_short_packet {
+    rdmud_short_header_t header;
+    rdmud_record_t record;
+} rdmud_short_packet_t;
+
 enum {
     RDMUD_FAST_HEADS = sizeof(rdmud_header_t) + sizeof(rdmud_record_t)
 };

@@ -7,6 +7,7 @@
 #include "core/rail.h"
 #include "core/rc/connection.h"
 #include "core/rc/heat.h"
+#include "core/rc/watch.h"
 #include "core/receive/ack.h"
 #include "core/receive/reassembly.h"
 #include "core/receive/reorder.h"
@@ -119,14 +120,23 @@ static rdmud_verdict_t accept_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow
     return verdict;
 }
 
+/* A packet from a connection has no stamp, and is acknowledged by other data or by the watch. */
+static inline void owe_ack(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
+                           bool is_connected, rdmud_time_t now)
+{
+    if (!is_connected) {
+        rdmud_ack_owe(engine, flow, header->stamp, now);
+    }
+}
+
 /* Only an accepted packet or a duplicate may be echoed, because an echo tells the sender that its
  * earlier unacknowledged packets were overtaken. */
 static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_header_t *header,
-                           rdmud_verdict_t verdict, rdmud_time_t now)
+                           rdmud_verdict_t verdict, bool is_connected, rdmud_time_t now)
 {
     switch (verdict) {
     case RDMUD_ACCEPTED:
-        rdmud_ack_owe(engine, flow, header->stamp, now);
+        owe_ack(engine, flow, header, is_connected, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
             rdmud_heat_count_loss(flow, 1);
         }
@@ -134,13 +144,16 @@ static void answer_unusual(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
     case RDMUD_DUPLICATE:
         engine->counters.duplicates++;
         rdmud_rail_tend(flow->peer->rail, now); /* our acks may not be leaving */
-        rdmud_ack_owe(engine, flow, header->stamp, now);
+        owe_ack(engine, flow, header, is_connected, now);
         if (0 != (header->flags & RDMUD_FLAG_REPAIR)) {
             rdmud_ack_note_spurious(flow);
         }
         break;
     case RDMUD_NO_ROOM:
         engine->counters.refused_packets++;
+        if (is_connected) {
+            rdmud_ack_note_refusal(flow);
+        }
         break;
     case RDMUD_MALFORMED:
         engine->counters.malformed_packets++;
@@ -154,19 +167,20 @@ static void receive_shard(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmu
 {
     if (header->seq - flow->peer->expected >= RDMUD_MAX_WINDOW) {
         answer_unusual(engine, flow, header,
-                       accept_unusual(engine, flow, header->seq, NULL, &payload), now);
+                       accept_unusual(engine, flow, header->seq, NULL, &payload), false, now);
     } else if (rdmud_shards_add(engine, flow, header->seq, &payload)) {
         rdmud_verdict_t verdict = is_well_formed(&payload)
                                       ? accept_unusual(engine, flow, header->seq, NULL, &payload)
                                       : RDMUD_MALFORMED;
         rdmud_shards_discard(engine, flow);
-        answer_unusual(engine, flow, header, verdict, now);
+        answer_unusual(engine, flow, header, verdict, false, now);
     }
 }
 
-static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
-                                const rdmud_header_t *header, rdmud_arrival_t *arrival,
-                                const rdmud_payload_t *payload, rdmud_time_t now)
+static RDMUD_IN_LINE void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                       const rdmud_header_t *header, rdmud_arrival_t *arrival,
+                                       const rdmud_payload_t *payload, bool is_connected,
+                                       rdmud_time_t now)
 {
     /* After a peer has left, its name is on late duplicates, or on the first packets of a new
      * process, which will send them again. */
@@ -176,7 +190,7 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
         return;
     }
     rdmud_peer_note_data(peer, now);
-    rdmud_heat_count(engine, flow, 1);
+    rdmud_heat_count(engine, flow, is_connected ? 1 + payload->length / peer->mtu : 1);
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);
         rdmud_ack_soon(engine, flow);
@@ -190,23 +204,30 @@ static inline void receive_data(rdmud_engine_t *engine, rdmud_peer_t *peer,
                      && engine->unread_bytes <= engine->config.buffer_budget)) {
         verdict = accept_in_order(engine, flow, arrival, payload);
         if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
-            rdmud_ack_owe(engine, flow, header->stamp, now);
+            owe_ack(engine, flow, header, is_connected, now);
             return;
         }
     } else {
         verdict = accept_unusual(engine, flow, header->seq, arrival, payload);
     }
-    answer_unusual(engine, flow, header, verdict, now);
+    answer_unusual(engine, flow, header, verdict, is_connected, now);
+}
+
+/* Answers an ack that demands one. */
+static void answer_ask(rdmud_engine_t *engine, rdmud_peer_t *peer, const rdmud_header_t *header,
+                       bool is_connected, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = peer->main->has_left ? NULL : rdmud_flow_of(engine, peer, now);
+    if (NULL != flow) {
+        owe_ack(engine, flow, header, is_connected, now);
+        rdmud_ack_soon(engine, flow);
+    }
 }
 
 static void receive_ping(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rail_t *rail,
                          const rdmud_arrival_t *arrival, const rdmud_header_t *header,
                          const rdmud_payload_t *payload, rdmud_time_t now)
 {
-    if (NULL != rail->rc) {
-        engine->counters.malformed_packets++;
-        return;
-    }
     engine->counters.received_packets++;
     if (RDMUD_PACKET_PING == header->kind) {
         rdmud_failover_take_ping(engine, peer, rail, arrival, header, payload, now);
@@ -278,12 +299,69 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         engine->counters.malformed_packets++;
         return;
     }
-    rdmud_receive_note_packet(engine, rail, peer);
+    engine->counters.received_packets++;
     if (RDMUD_LIKELY(is_data)) {
-        receive_data(engine, peer, &header, arrival, &payload, now);
+        receive_data(engine, peer, &header, arrival, &payload, false, now);
     } else if (RDMUD_PACKET_FIN == header.kind) {
         rdmud_departure_take_fin(engine, peer, now);
+    } else if (0 != (header.flags & RDMUD_FLAG_ACK_NOW)) {
+        answer_ask(engine, peer, &header, false, now);
     }
+}
+
+/* Reads the header of a packet from a connection into the usual form, and finds its payload.
+ * Returns false if it is malformed. */
+static bool expand_header(const rdmud_peer_t *peer, const rdmud_arrival_t *arrival,
+                          rdmud_header_t *header, rdmud_payload_t *payload)
+{
+    struct {
+        rdmud_short_header_t numbers;
+        rdmud_extension_t extension;
+    } form;
+    if (arrival->length < sizeof(form)) {
+        return false;
+    }
+    memcpy(&form, arrival->data, sizeof(form));
+    *header = (rdmud_header_t){.seq = form.numbers.seq,
+                               .ack = form.numbers.ack,
+                               .credit = peer->credit,
+                               .kind = RDMUD_PACKET_WHOLE,
+                               .flags = peer->has_incast ? RDMUD_FLAG_INCAST : 0};
+    uint32_t length = sizeof(form.numbers);
+    if (form.extension.type >= RDMUD_EXTENDED) {
+        header->kind = (uint8_t) ((form.extension.type - RDMUD_EXTENDED) >> 8);
+        header->flags = (uint8_t) (form.extension.type & ~RDMUD_FLAG_ECHO);
+        header->credit = form.extension.credit;
+        length = sizeof(form);
+    }
+    *payload = (rdmud_payload_t){arrival->data + length, arrival->length - length, header->kind,
+                                 0 != (header->flags & RDMUD_FLAG_CONTROL)};
+    return header->kind <= RDMUD_PACKET_ACK && RDMUD_PACKET_SHARD != header->kind
+           && is_well_formed(payload);
+}
+
+static RDMUD_OUT_OF_LINE void receive_connected(rdmud_engine_t *engine, rdmud_arrival_t *arrival,
+                                                rdmud_time_t now)
+{
+    rdmud_flow_t *flow = ((const rdmud_connection_t *) arrival->owner)->flow;
+    rdmud_peer_t *peer = flow->peer;
+    rdmud_header_t header;
+    rdmud_payload_t payload;
+    arrival->holders = 1;
+    if (!expand_header(peer, arrival, &header, &payload)
+        || !rdmud_recovery_take_ack(engine, peer, &header, payload.data,
+                                    RDMUD_PACKET_ACK == header.kind ? payload.length : 0, now)) {
+        engine->counters.malformed_packets++;
+    } else {
+        engine->counters.received_packets++;
+        if (RDMUD_PACKET_ACK != header.kind) {
+            rdmud_watch_keep(engine, flow, now);
+            receive_data(engine, peer, &header, arrival, &payload, true, now);
+        } else if (0 != (header.flags & RDMUD_FLAG_ACK_NOW)) {
+            answer_ask(engine, peer, &header, true, now);
+        }
+    }
+    rdmud_arrival_let_go(arrival);
 }
 
 static RDMUD_OUT_OF_LINE void receive_arrival(rdmud_engine_t *engine, rdmud_rail_t *rail,
@@ -301,10 +379,10 @@ static RDMUD_OUT_OF_LINE void receive_arrival(rdmud_engine_t *engine, rdmud_rail
     rdmud_arrival_let_go(arrival);
 }
 
-static RDMUD_OUT_OF_LINE bool receive_one_message(rdmud_engine_t *engine, const rdmud_rail_t *rail,
-                                                  rdmud_arrival_t *arrival, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE bool receive_one_message(rdmud_engine_t *engine, rdmud_arrival_t *arrival,
+                                                  rdmud_time_t now)
 {
-    return rdmud_fast_receive(engine, rail, arrival, RDMUD_PACKET_WHOLE, now);
+    return rdmud_fast_receive(engine, arrival, RDMUD_PACKET_WHOLE, now);
 }
 
 /* The inbox holds only one message of the fast path, so only the last arrival is tried as one. It
@@ -313,8 +391,12 @@ void rdmud_receive(rdmud_engine_t *engine, rdmud_rail_t *rail, int count, rdmud_
 {
     for (int i = 0; i < count; i++) {
         rdmud_arrival_t *arrival = engine->arrivals[i];
-        if (!rdmud_fast_receive(engine, rail, arrival, RDMUD_PACKET_ACK, now)
-            && !(i + 1 == count && receive_one_message(engine, rail, arrival, now))) {
+        if (NULL != rail->rc) {
+            if (!(i + 1 == count && rdmud_fast_receive_connected(engine, arrival))) {
+                receive_connected(engine, arrival, now);
+            }
+        } else if (!rdmud_fast_receive(engine, arrival, RDMUD_PACKET_ACK, now)
+                   && !(i + 1 == count && receive_one_message(engine, arrival, now))) {
             receive_arrival(engine, rail, arrival, now);
         }
     }

@@ -4,6 +4,9 @@
 
 bool rdmud_fast_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
+    if (0 != flow->sent.trusted && rdmud_transmit_wants_memory_back(engine)) {
+        return false; /* the general path will demand an ack */
+    }
     rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
     if (NULL == span) {
         return false;
@@ -16,7 +19,6 @@ bool rdmud_fast_make_spare(rdmud_engine_t *engine, rdmud_flow_t *flow)
     copy->send.queued = false;
     copy->send.unacked = 1;
     copy->header.sender = rdmud_name_on_subflow(engine->config.name, flow->peer->name);
-    copy->header.kind = RDMUD_PACKET_WHOLE;
     *span = (rdmud_span_t){.send = &copy->send,
                            .count = 1,
                            .stride = RDMUD_FAST_ROOM,

@@ -7,6 +7,7 @@
 #ifndef RDMUD_FAST_SEND_H
 #define RDMUD_FAST_SEND_H
 
+#include "core/rc/watch.h"
 #include "core/send/burst.h"
 #include "core/send/send_queue.h"
 #include "core/send/transmit.h"
@@ -50,38 +51,86 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
     return rdmud_first_record(rdmud_fast_copy(flow->spare), tag, length);
 }
 
-/* Works like rdmud_send_commit. The message leaves from here only while at most a quarter of the
- * window is in use, so it never has to demand an ack. */
-static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                            rdmud_time_t now)
+/* Whether the two calls of the fast path may be given an earlier time instead of the present one,
+ * so that the caller need not read a clock. It must still be the latest that the engine has seen.
+ * `flow` may be NULL. */
+static inline bool rdmud_fast_is_timeless(const rdmud_flow_t *flow)
 {
-    const rdmud_peer_t *peer = flow->peer;
-    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
-    uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
-    if (RDMUD_UNLIKELY(outstanding > peer->cwnd.packets || outstanding > peer->credit)) {
-        return rdmud_fast_give_up(engine, flow, now);
-    }
-    rdmud_ack_refresh(engine, flow, &copy->header, now);
-    copy->header.seq = peer->next_seq;
-    copy->header.flags |= flow->ack.flags;
+    return NULL != flow && rdmud_watch_is_running(flow)
+           && NULL != rdmud_connection_for_packets(flow);
+}
 
-    uint32_t length = (uint32_t) sizeof(copy->header) + copy->send.length;
-    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
-    rdmud_rail_t *rail = NULL == connection ? peer->rail : connection->rail;
-    const rdmud_route_t *route = NULL == connection ? &peer->route : &connection->route;
-    rdmud_rail_note_activity(rail, now);
-    if (RDMUD_UNLIKELY((NULL != connection && outstanding > rail->rc->window)
-                       || !rail->send_one(rail->link, route, &copy->header, length))) {
-        return rdmud_fast_give_up(engine, flow, now);
-    }
+static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                               bool is_connected, rdmud_time_t now)
+{
     rdmud_span_t *span = flow->spare;
     flow->spare = NULL;
     span->sent_at = now;
     rdmud_send_begin_unqueued(engine);
     rdmud_transmit_count(flow, 1);
-    rdmud_transmit_note_sent(engine, flow, 1, NULL != connection, true, now);
-    rdmud_span_append(flow, span, 1, RDMUD_SPAN_IN_FLIGHT);
+    rdmud_transmit_note_sent(engine, flow, 1, 1, is_connected, true, now);
+    rdmud_span_append(flow, span, 1, is_connected ? RDMUD_SPAN_TRUSTED : RDMUD_SPAN_IN_FLIGHT);
+}
+
+/* Each of the next two sends the spare packet, or returns false. That happens only while at most a
+ * quarter of the window is in use, so the packet never has to demand an ack. */
+
+static RDMUD_IN_LINE bool rdmud_fast_send_datagram(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                   rdmud_time_t now)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
+    uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
+    if (RDMUD_UNLIKELY(outstanding > peer->cwnd.packets || outstanding > peer->credit)) {
+        return false;
+    }
+    rdmud_ack_refresh(engine, flow, &copy->header, now);
+    copy->header.seq = peer->next_seq;
+    copy->header.kind = RDMUD_PACKET_WHOLE;
+    copy->header.flags |= flow->ack.flags;
+    rdmud_rail_t *rail = peer->rail;
+    rdmud_rail_note_activity(rail, now);
+    if (RDMUD_UNLIKELY(!rail->send_one(rail->link, &peer->route, &copy->header,
+                                       (uint32_t) sizeof(copy->header) + copy->send.length))) {
+        return false;
+    }
+    rdmud_fast_note_sent(engine, flow, false, now);
     return true;
+}
+
+static RDMUD_IN_LINE bool rdmud_fast_send_connected(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                    const rdmud_connection_t *connection,
+                                                    rdmud_time_t now)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
+    uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
+    if (RDMUD_UNLIKELY(outstanding > engine->config.window || outstanding > peer->credit
+                       || flow->ack.is_urgent || rdmud_credit_is_rationed(engine))) {
+        return false;
+    }
+    rdmud_watch_keep(engine, flow, now);
+    const rdmud_short_header_t header = {peer->next_seq, peer->expected};
+    uint8_t *packet =
+        memcpy((uint8_t *) (&copy->header + 1) - sizeof(header), &header, sizeof(header));
+    rdmud_rail_t *rail = connection->rail;
+    rdmud_rail_note_activity(rail, now);
+    if (RDMUD_UNLIKELY(!rail->send_one(rail->link, &connection->route, packet,
+                                       (uint32_t) sizeof(header) + copy->send.length))) {
+        return false;
+    }
+    rdmud_fast_note_sent(engine, flow, true, now);
+    return true;
+}
+
+/* Works like rdmud_send_commit. */
+static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                            rdmud_time_t now)
+{
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    bool is_sent = NULL == connection ? rdmud_fast_send_datagram(engine, flow, now)
+                                      : rdmud_fast_send_connected(engine, flow, connection, now);
+    return RDMUD_LIKELY(is_sent) || rdmud_fast_give_up(engine, flow, now);
 }
 
 /* Keeps an acknowledged packet of the fast path as the spare for the next message. */

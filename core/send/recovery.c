@@ -15,6 +15,7 @@ enum {
     /* A receiver that gives no credit will say when there is some again, so a probe then only
      * makes up for the loss of that ack. */
     REFUSED_BACKOFF = 4 * PROBES_PER_DOUBLING,
+    ASKING_BACKOFF = 3 * PROBES_PER_DOUBLING, /* the watch has waited for long already */
     MAX_REORDERING = 4,
     LOSSES_TO_FORGET = 16, /* passes that find losses, none spurious, halve the window */
     CLOSING_PROBES = 64,   /* the fewest probes before a closing engine gives up */
@@ -43,7 +44,8 @@ static RDMUD_IN_LINE uint32_t retire_up_to(rdmud_engine_t *engine, rdmud_flow_t 
     while (NULL != *place && rdmud_seq_before((*place)->seq, end)) {
         const rdmud_span_t *span = *place;
         uint32_t count = RDMUD_MIN(span->count, end - span->seq);
-        if (!span->was_resent && RDMUD_SPAN_UNSENT != span->state) {
+        if (!span->was_resent && RDMUD_SPAN_UNSENT != span->state
+            && RDMUD_SPAN_TRUSTED != span->state) {
             rdmud_recovery_note_delivered(flow, span->sent_at, span->seq + count - 1, now);
         }
         retire(engine, flow, place, count);
@@ -113,8 +115,19 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
 }
 
-/* Without credit the receiver may refuse our packets, so we probe less often. When credit returns,
- * all that is in flight is sent again. */
+/* Has every packet in this state sent again. */
+static void recall(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_span_state_t state)
+{
+    for (rdmud_span_t *span = flow->sent.spans; NULL != span; span = span->next) {
+        if (state == span->state) {
+            rdmud_span_set_state(flow, span, RDMUD_SPAN_PROBE);
+        }
+    }
+    rdmud_flow_make_ready(engine, flow);
+}
+
+/* Without credit the receiver may refuse our datagrams, so we probe less often. When credit
+ * returns, all that are in flight are sent again. */
 static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                            const rdmud_header_t *header, rdmud_time_t now)
 {
@@ -168,10 +181,14 @@ bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
     if (0 != acked || reopened) {
         rdmud_recovery_note_progress(engine, flow, now);
     }
-    if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && NULL != flow->sent.spans) {
+    if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_RESEND))
+        && RDMUD_PACKET_ACK == header->kind) {
+        recall(engine, flow, RDMUD_SPAN_TRUSTED);
+    }
+    if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && rdmud_recovery_needs_probe(flow)) {
         heed_refusal(engine, flow, header, now);
     }
-    if (NULL != flow->sent.spans) {
+    if (0 != flow->sent.in_flight) {
         rdmud_recovery_find_losses(engine, flow, now);
     }
     if (rdmud_flow_has_unsent(flow)) {
@@ -208,7 +225,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
             flow->recovery.loss_at = RDMUD_MIN(flow->recovery.loss_at, span->sent_at + patience);
         } else {
             lost += span->count;
-            rdmud_span_recall(flow, span, RDMUD_SPAN_LOST);
+            rdmud_span_set_state(flow, span, RDMUD_SPAN_LOST);
         }
     }
     rdmud_flow_wake_by(engine, flow, flow->recovery.loss_at);
@@ -264,7 +281,7 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     rdmud_span_t *oldest = flow->sent.spans;
     if (NULL != oldest && RDMUD_SPAN_IN_FLIGHT == oldest->state
         && rdmud_span_split(engine, flow, oldest, 1)) {
-        rdmud_span_recall(flow, oldest, RDMUD_SPAN_PROBE);
+        rdmud_span_set_state(flow, oldest, RDMUD_SPAN_PROBE);
     }
     flow->recovery.may_exceed_window = 0 != flow->sent.waiting;
     rdmud_flow_make_ready(engine, flow);
@@ -272,16 +289,33 @@ void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time
     rdmud_recovery_arm_probe(engine, flow, now);
 }
 
+void rdmud_recovery_begin_asking(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    if (RDMUD_NEVER == flow->recovery.probe_at || 0 == flow->recovery.probe_interval) {
+        flow->recovery.backoff = RDMUD_MAX(flow->recovery.backoff, ASKING_BACKOFF);
+        rdmud_recovery_arm_probe(engine, flow, now);
+    }
+}
+
 void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
-    for (rdmud_span_t *span = flow->sent.spans; NULL != span; span = span->next) {
-        if (RDMUD_SPAN_IN_FLIGHT == span->state) {
-            rdmud_span_recall(flow, span, RDMUD_SPAN_PROBE);
-        }
-    }
+    recall(engine, flow, RDMUD_SPAN_IN_FLIGHT);
     flow->recovery.backoff = 0;
     rdmud_recovery_arm_probe(engine, flow, now);
-    rdmud_flow_make_ready(engine, flow);
+}
+
+void rdmud_recovery_replay(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    if (0 == flow->sent.trusted) {
+        return;
+    }
+    /* A packet of the connection becomes many shards, which the window counts as one. */
+    rdmud_peer_t *peer = flow->peer;
+    uint32_t shards = flow->sent.trusted_bytes / flow->sent.trusted / peer->mtu + 1;
+    peer->cwnd.packets = (uint16_t) RDMUD_MAX(peer->cwnd.packets / shards, RDMUD_MIN_CWND);
+    recall(engine, flow, RDMUD_SPAN_TRUSTED);
+    flow->recovery.backoff = 0;
+    rdmud_recovery_arm_probe(engine, flow, now);
 }
 
 void rdmud_recovery_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)

@@ -6,7 +6,9 @@
  *
  * An echo also shows that a packet has arrived, and is the only evidence that RACK takes from a
  * retransmission. The echo of a probe overtakes all that was sent before it, so RACK then finds the
- * rest of a lost tail. service.c runs both timers. */
+ * rest of a lost tail. service.c runs both timers.
+ *
+ * None of this applies to packets on a connection. They are only kept until their ack. */
 #ifndef RDMUD_RECOVERY_H
 #define RDMUD_RECOVERY_H
 
@@ -86,7 +88,13 @@ bool rdmud_recovery_count_silence(rdmud_flow_t *flow);
 /* Has the oldest packet sent again as a probe, whose ack will tell the fate of all the others. */
 void rdmud_recovery_probe(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
-/* Sends all that is in flight again, without counting it as lost to congestion. */
+/* Starts the PTO, unless it runs, for a connection that has long brought no ack. */
+void rdmud_recovery_begin_asking(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Has what a broken connection was carrying sent again as datagrams. */
+void rdmud_recovery_replay(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+
+/* Sends the datagrams in flight again, without counting them as lost to congestion. */
 void rdmud_recovery_restart(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
 
 /* Finishes every send to a peer that has left. */
@@ -136,13 +144,20 @@ static inline void rdmud_recovery_note_answer(rdmud_flow_t *flow)
     flow->recovery.silence = 0;
 }
 
+/* Whether the PTO must run. Packets that wait behind those on a connection are left to its watch.
+ */
+static inline bool rdmud_recovery_needs_probe(const rdmud_flow_t *flow)
+{
+    return NULL != flow->sent.spans && (0 != flow->sent.in_flight || 0 == flow->sent.trusted);
+}
+
 /* Ends the back-off, and restarts the PTO for the packets that remain unacknowledged. */
 static RDMUD_IN_LINE void rdmud_recovery_note_progress(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                        rdmud_time_t now)
 {
     flow->recovery.backoff = 0;
     flow->recovery.probe_at = flow->recovery.loss_at = RDMUD_NEVER;
-    if (NULL != flow->sent.spans) {
+    if (rdmud_recovery_needs_probe(flow)) {
         rdmud_recovery_arm_probe(engine, flow, now);
     }
 }
@@ -157,8 +172,8 @@ static RDMUD_IN_LINE bool rdmud_recovery_is_next_ack(const rdmud_flow_t *flow,
     const rdmud_peer_t *peer = flow->peer;
     const rdmud_span_t *span = flow->sent.spans;
     return RDMUD_FLAG_ECHO == header->flags && NULL != span && span->is_fast
-           && span->seq == peer->acked && header->ack == span->seq + 1
-           && peer->next_seq - header->ack <= 1
+           && RDMUD_SPAN_IN_FLIGHT == span->state && span->seq == peer->acked
+           && header->ack == span->seq + 1 && peer->next_seq - header->ack <= 1
            && (uint32_t) (span->sent_at >> RDMUD_STAMP_SHIFT) == header->echo
            && 0 == flow->recovery.backoff && RDMUD_NEVER == flow->recovery.loss_at
            && peer->cwnd.packets > 4;
@@ -187,6 +202,24 @@ static RDMUD_IN_LINE rdmud_span_t *rdmud_recovery_take_next_ack(rdmud_engine_t *
     rdmud_span_unlink(flow, &flow->sent.spans, 1, RDMUD_SPAN_IN_FLIGHT);
     rdmud_recovery_note_answer(flow);
     rdmud_recovery_note_progress(engine, flow, now);
+    return span;
+}
+
+/* The same two for a packet on a connection, whose ack must cover just the oldest packet. */
+
+static RDMUD_IN_LINE bool rdmud_recovery_is_next_trusted(const rdmud_flow_t *flow, uint32_t ack)
+{
+    const rdmud_span_t *span = flow->sent.spans;
+    return NULL != span && span->is_fast && RDMUD_SPAN_TRUSTED == span->state
+           && ack == span->seq + 1 && RDMUD_NEVER == flow->recovery.probe_at;
+}
+
+static RDMUD_IN_LINE rdmud_span_t *rdmud_recovery_take_next_trusted(rdmud_flow_t *flow,
+                                                                    uint32_t ack)
+{
+    rdmud_span_t *span = flow->sent.spans;
+    flow->peer->acked = ack;
+    rdmud_span_unlink(flow, &flow->sent.spans, 1, RDMUD_SPAN_TRUSTED);
     return span;
 }
 

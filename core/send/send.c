@@ -61,8 +61,11 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     if (flow->reserved.is_fast) {
         return place;
     }
-    flow->reserved.is_packing = rdmud_burst_add_message(engine, flow, now);
-    place = RDMUD_LIKELY(rdmud_fits_one_packet(peer, length))
+    /* On a connection, a message that shares no packet gains too little by waiting for others. */
+    uint32_t mtu = rdmud_flow_mtu(flow);
+    flow->reserved.is_packing =
+        rdmud_burst_add_message(engine, flow, now) && (mtu == peer->mtu || 2 * length < peer->mtu);
+    place = RDMUD_LIKELY(length <= mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t))
                 ? reserve_small(engine, flow, tag, length, now)
                 : reserve_large(engine, flow, tag, length);
     if (RDMUD_LIKELY(NULL != place)) {

@@ -1,6 +1,7 @@
 #include "core/send/transmit.h"
 
 #include "core/path/shard.h"
+#include "core/rc/watch.h"
 #include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/stage.h"
@@ -17,11 +18,25 @@ static inline uint32_t room_below(uint32_t limit, uint32_t used)
 }
 
 /* The window is never 0, because the one packet that is sent without credit finds out when there
- * is some again. */
-static inline uint32_t window_of(const rdmud_peer_t *peer)
+ * is some again. On a connection, congestion is the adapter's business. */
+static inline uint32_t window_of(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
-    uint32_t window = RDMUD_MIN(peer->cwnd.packets, peer->credit);
+    uint32_t most = NULL == engine->batch.connection ? peer->cwnd.packets : engine->config.window;
+    uint32_t window = RDMUD_MIN(most, peer->credit);
     return RDMUD_MAX(window, 1);
+}
+
+/* Returns how many more packets fit a window. That counts datagrams, so the longer packets of a
+ * connection are also limited to as many bytes as those would hold. */
+static inline uint32_t room_in(const rdmud_batch_t *batch, const rdmud_flow_t *flow,
+                               uint32_t window)
+{
+    if (RDMUD_LIKELY(NULL == batch->connection)) {
+        return room_below(window, flow->sent.in_flight);
+    }
+    uint32_t packets = room_below(window, flow->sent.in_flight + flow->sent.trusted);
+    uint32_t bytes = room_below(window * flow->peer->mtu, flow->sent.trusted_bytes);
+    return RDMUD_MIN(packets, (bytes + batch->mtu - 1) / batch->mtu);
 }
 
 static inline rdmud_header_t *header_of(rdmud_datagram_t *datagram)
@@ -111,7 +126,7 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
     rdmud_batch_t *batch = &engine->batch;
     for (rdmud_span_t *span = flow->sent.spans;
          NULL != span && batch->count < RDMUD_MIN(most, flow->sent.waiting); span = span->next) {
-        if (RDMUD_SPAN_IN_FLIGHT == span->state) {
+        if (!rdmud_span_is_waiting(span)) {
             continue;
         }
         if (rdmud_stage_is_full(batch)) {
@@ -154,7 +169,7 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
         uint32_t count = 1;
         uint32_t stride = sends_rts ? RDMUD_RTS_BYTES : send->length;
         if (RDMUD_PACKET_WHOLE != send->kind && !sends_rts) {
-            stride = peer->mtu - RDMUD_FRAGMENT_OVERHEAD;
+            stride = engine->batch.mtu - RDMUD_FRAGMENT_OVERHEAD;
             uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
             count = RDMUD_MIN(left, most - engine->batch.count);
         }
@@ -176,8 +191,9 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
 
 static bool add_bulk(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window, uint32_t most)
 {
-    uint32_t room =
-        room_below(window - RDMUD_MIN(window / 16, SMALL_RESERVE), flow->sent.in_flight);
+    uint32_t reserve =
+        NULL == engine->batch.connection ? RDMUD_MIN(window / 16, SMALL_RESERVE) : window / 16;
+    uint32_t room = room_in(&engine->batch, flow, window - reserve);
     uint32_t train = flow->peer->rail->link->batch;
     /* While plenty is in flight, a full train soon is worth more than a short one now. */
     if (room < train && flow->sent.in_flight >= 2 * train) {
@@ -192,7 +208,7 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
 {
     const rdmud_peer_t *peer = flow->peer;
     if (RDMUD_UNLIKELY(0 != flow->sent.waiting)) {
-        uint32_t room = RDMUD_MAX(room_below(window, flow->sent.in_flight),
+        uint32_t room = RDMUD_MAX(room_in(&engine->batch, flow, window),
                                   flow->recovery.may_exceed_window ? 1 : 0);
         if (!add_waiting(engine, flow, RDMUD_MIN(most, room), now)) {
             return false;
@@ -209,7 +225,8 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
         numbers = 1;
     }
     most = RDMUD_MIN(most, engine->batch.count + numbers);
-    most = RDMUD_MIN(most, room_below(window, flow->sent.in_flight));
+    uint32_t room = room_in(&engine->batch, flow, window);
+    most = RDMUD_MIN(most, room);
 
     if (RDMUD_LIKELY(NULL == flow->send.queues[RDMUD_LANE_BULK].head)) {
         return add_new(engine, flow, RDMUD_LANE_ORDERED, most);
@@ -222,41 +239,90 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
 }
 
 /* About four acks for each window keep it open. While less than a quarter of the window is in use,
- * there is no need to demand any. */
-static inline bool must_demand_ack(rdmud_flow_t *flow, uint32_t packets, uint32_t window)
+ * there is no need to demand any. The three numbers count datagrams. */
+static inline bool must_demand_ack(rdmud_flow_t *flow, uint32_t unacked, uint32_t more,
+                                   uint32_t window)
 {
-    rdmud_transmit_count(flow, packets);
-    if (4 * (flow->sent.in_flight + packets) <= window
-        || 4 * flow->transmit.since_demand < window) {
+    rdmud_transmit_count(flow, more);
+    if (4 * (unacked + more) <= window || 4 * flow->transmit.since_demand < window) {
         return false;
     }
     flow->transmit.since_demand = 0;
     return true;
 }
 
-/* Returns false if the link did not take all of the batch. */
-static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
-                              const rdmud_route_t *route, uint32_t window, rdmud_time_t now)
+static bool awaits_demanded_ack(const rdmud_flow_t *flow)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    return flow->transmit.demand_seq - peer->acked - 1 < peer->next_seq - peer->acked;
+}
+
+/* Returns the number of datagrams that these packets of a connection count as. */
+static uint32_t weigh(const rdmud_flow_t *flow, uint32_t packets, uint32_t bytes)
+{
+    return RDMUD_MAX(packets, bytes / flow->peer->mtu);
+}
+
+/* Gives the batch the headers of a connection, and returns its weight. */
+static RDMUD_OUT_OF_LINE uint32_t prepare_for_connection(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                                         uint32_t window)
 {
     rdmud_batch_t *batch = &engine->batch;
-    /* Data has no room for ranges, so it carries no echo while there is a gap. An echo without
-     * ranges would make the packets beyond the gap look lost. */
-    bool settles_ack = NULL == flow->out_of_order;
-    if (RDMUD_LIKELY(settles_ack)) {
-        header_of(&batch->datagrams[0])->flags |= flow->ack.flags;
+    uint32_t bytes = 0;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        bytes += batch->datagrams[i].length;
     }
-    if (must_demand_ack(flow, batch->count, window)) {
+    uint32_t weight = weigh(flow, batch->count, bytes);
+    uint32_t unacked = weigh(flow, flow->sent.trusted, flow->sent.trusted_bytes);
+    if (must_demand_ack(flow, unacked, weight, window)
+        || (rdmud_transmit_wants_memory_back(engine) && !awaits_demanded_ack(flow))) {
         header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;
+        flow->transmit.demand_seq = flow->peer->next_seq;
+    }
+    for (uint32_t i = 0; i < batch->count; i++) {
+        rdmud_datagram_t *datagram = &batch->datagrams[i];
+        rdmud_header_t *header = header_of(datagram);
+        header->flags &= (uint8_t) ~RDMUD_FLAG_OWN_KEY;
+        uint32_t skipped =
+            rdmud_header_shorten(header, RDMUD_PACKET_WHOLE != header->kind || 0 != header->flags
+                                             || 0 == header->credit || flow->ack.is_urgent);
+        datagram->pieces[0].base = (const uint8_t *) header + skipped;
+        datagram->pieces[0].length -= skipped;
+        datagram->length -= skipped;
+    }
+    return weight;
+}
+
+/* Returns false if the link did not take all of the batch. */
+static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
+                              uint32_t window, rdmud_time_t now)
+{
+    rdmud_batch_t *batch = &engine->batch;
+    bool is_connected = NULL != batch->connection;
+    bool settles_ack = rdmud_ack_may_ride(flow, is_connected);
+    uint32_t weight = batch->count;
+    if (is_connected) {
+        weight = prepare_for_connection(engine, flow, window);
+    } else {
+        header_of(&batch->datagrams[0])->flags |= settles_ack ? flow->ack.flags : 0;
+        if (must_demand_ack(flow, flow->sent.in_flight, batch->count, window)) {
+            header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;
+        }
     }
 
+    const rdmud_route_t *route = is_connected ? &batch->connection->route : &flow->peer->route;
     uint32_t taken = RDMUD_UNLIKELY(flow->shard.has_oversized)
                          ? rdmud_shards_send(flow, batch->datagrams, batch->count)
                          : (uint32_t) rail->link->ops->send(rail->link, route, batch->datagrams,
                                                             (int) batch->count);
+    if (RDMUD_UNLIKELY(taken != batch->count)) {
+        flow->transmit.demand_seq = flow->peer->acked; /* the last packet had the demand */
+        weight = taken;
+    }
     if (RDMUD_UNLIKELY(0 == taken)) {
         return false;
     }
-    rdmud_transmit_note_sent(engine, flow, taken, NULL != rail->rc, settles_ack, now);
+    rdmud_transmit_note_sent(engine, flow, taken, weight, is_connected, settles_ack, now);
     /* A span that cannot be split keeps waiting as a whole, and its front is sent twice. */
     for (uint32_t i = 0, left = taken; 0 != left; i++) {
         rdmud_span_t *span = batch->spans[i];
@@ -264,41 +330,52 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
             break;
         }
         left -= span->count;
-        rdmud_span_mark_sent(engine, flow, span, now);
+        rdmud_span_mark_sent(engine, flow, span, is_connected, now);
     }
     return taken == batch->count;
 }
 
-void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+/* Sends batches until the windows are full or nothing is left. Returns false if the link is full,
+ * or memory is short. */
+static inline bool send_batches(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rail_t *rail,
+                                rdmud_time_t now)
 {
     rdmud_batch_t *batch = &engine->batch;
-    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
-    uint32_t window = window_of(flow->peer);
-    if (NULL != connection) {
-        window = RDMUD_MIN(window, connection->rail->rc->window);
-    }
+    uint32_t window = window_of(engine, flow->peer);
+    batch->port = rail->port;
     rdmud_ack_fill(engine, flow, &batch->header, now);
+    rdmud_rail_note_activity(rail, now);
+    bool all_well = true;
     do {
-        /* Repairs, and what the connection did not take, go as datagrams: it may be what failed. */
-        bool is_connected = NULL != connection && 0 == flow->sent.waiting;
-        rdmud_rail_t *rail = is_connected ? connection->rail : flow->peer->rail;
-        const rdmud_route_t *route = is_connected ? &connection->route : &flow->peer->route;
         uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
-        rdmud_rail_note_activity(rail, now);
         batch->count = batch->span_count = 0;
-        batch->port = rail->port;
-        bool all_well =
+        all_well =
             0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
         if (0 != batch->count) {
-            all_well &= send_batch(engine, flow, rail, route, window, now) || is_connected;
+            all_well &= send_batch(engine, flow, rail, window, now);
         }
         rdmud_stage_discard(batch);
-        if (RDMUD_UNLIKELY(!all_well)) {
-            rdmud_flow_stall(engine, flow, now);
-            if (RDMUD_NEVER == flow->recovery.probe_at) {
-                rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
-            }
-            return;
+    } while (all_well && 0 != batch->count && rdmud_flow_has_unsent(flow));
+    return all_well;
+}
+
+void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+{
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    engine->batch.connection = connection;
+    engine->batch.mtu = rdmud_flow_mtu(flow);
+    if (NULL != connection) {
+        rdmud_watch_keep(engine, flow, now);
+    }
+    if (RDMUD_UNLIKELY(!send_batches(
+            engine, flow, NULL == connection ? flow->peer->rail : connection->rail, now))) {
+        rdmud_flow_stall(engine, flow, now);
+        if (NULL == connection && RDMUD_NEVER == flow->recovery.probe_at) {
+            rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
         }
-    } while (0 != batch->count && rdmud_flow_has_unsent(flow));
+    } else if (NULL != connection && rdmud_flow_has_unsent(flow) && 0 != flow->sent.trusted
+               && !awaits_demanded_ack(flow) && rdmud_ack_ask(engine, flow, connection, now)) {
+        /* The window has shrunk around packets that demanded no ack. */
+        flow->transmit.demand_seq = flow->peer->next_seq;
+    }
 }

@@ -18,22 +18,31 @@ static inline void rdmud_transmit_count(rdmud_flow_t *flow, uint32_t packets)
     flow->transmit.since_demand += packets;
 }
 
+/* Whether the next ack should not wait for the peer's watch, because copies are getting scarce. */
+static inline bool rdmud_transmit_wants_memory_back(const rdmud_engine_t *engine)
+{
+    return engine->copied_bytes > engine->config.buffer_budget / 4;
+}
+
 /* Tells the flow's other parts that a link has taken `count` packets, which are not yet counted as
- * in flight. `acknowledges` says that they have carried the ack that was owed. */
+ * in flight. `weight` is the number of datagrams that they would have made, and `acknowledges` says
+ * that they have carried the ack that was owed. */
 static RDMUD_IN_LINE void rdmud_transmit_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                                   uint32_t count, bool is_connected,
-                                                   bool acknowledges, rdmud_time_t now)
+                                                   uint32_t count, uint32_t weight,
+                                                   bool is_connected, bool acknowledges,
+                                                   rdmud_time_t now)
 {
     if (RDMUD_LIKELY(acknowledges)) {
         rdmud_ack_settle(flow);
     }
     engine->counters.sent_packets += count;
+    rdmud_heat_count(engine, flow, weight);
     if (is_connected) {
         engine->counters.rc_packets += count;
-        rdmud_connection_note_use(engine, flow->peer);
+        rdmud_ack_note_told(flow);
+    } else {
+        rdmud_recovery_note_sent(engine, flow, now);
     }
-    rdmud_heat_count(engine, flow, count);
-    rdmud_recovery_note_sent(engine, flow, now);
 }
 
 #endif
