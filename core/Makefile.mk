@@ -51,6 +51,7 @@ core_sources = \
     core/send/transmit.c core/send/transmit.h \
     core/util/pool.c core/util/pool.h \
     core/util/queue.h \
+    core/util/slabs.c core/util/slabs.h \
     core/util/timers.c core/util/timers.h
 
 noinst_LTLIBRARIES += libcore.la

@@ -22,6 +22,7 @@ typedef struct rdmud_engine_config {
     uint32_t key;                  /* a random number that peers must put in their packets */
     uint32_t window;               /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
     size_t buffer_budget;          /* bytes each for copies, reorder buffers and unread messages */
+    size_t pinning_budget;         /* bytes that may be pinned to hold those copies */
     bool pack_bursts;              /* the user must then flush by rdmud_engine_deadline */
     bool watches_spare_links;      /* the user waits on the links of rdmud_engine_spares_link */
     rdmud_time_t min_timeout;      /* the least that the PTO adds to the mean RTT */
@@ -83,8 +84,9 @@ typedef struct rdmud_send {
     bool is_control;
     bool queued;
     uint32_t length;
-    uint32_t cursor;  /* bytes that have been given sequence numbers */
-    uint32_t unacked; /* packets that have a sequence number but no ack */
+    uint32_t unwritten; /* bytes at the end of a copy that its maker has yet to write */
+    uint32_t cursor;    /* bytes that have been given sequence numbers */
+    uint32_t unacked;   /* packets that have a sequence number but no ack */
     struct rdmud_send *next;
 } rdmud_send_t;
 
@@ -172,11 +174,17 @@ rdmud_name_t rdmud_peer_name(const rdmud_peer_t *peer);
 void **rdmud_peer_user(rdmud_peer_t *peer);
 
 /* Starts a copied message in the ordered lane, and returns where its `length` bytes go. The next
- * call on the engine must be rdmud_send_commit. Returns NULL, with nothing changed, when copies
- * have used up memory, their budget or this peer's share of it; rdmud_send_post still works then.
+ * call on the engine, apart from rdmud_send_write, must be rdmud_send_commit. Returns NULL, with
+ * nothing changed, when copies have used up memory, their budget or this peer's share of it;
+ * rdmud_send_post still works then.
  */
 void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t tag, size_t length,
                          rdmud_time_t now);
+
+/* Copies the rest of the reserved message to `place`, which is where the caller has stopped
+ * writing. Through an adapter, the front of a long message leaves while the rest is copied. */
+void rdmud_send_write(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t *place,
+                      rdmud_piece_t rest, rdmud_time_t now);
 
 /* Sends the reserved message, or leaves it to share a packet. Returns false when full packets
  * wait for the peer's window, which a poll may open. */
@@ -190,7 +198,8 @@ bool rdmud_send_post(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_send_t *s
  *
  * Unless `every_link` is set, two rules save polls. A link that has long been quiet is polled
  * only every few microseconds, or never if the user watches it. And when the busiest link gives
- * a message on the fast path, the other links may wait for the same few microseconds. */
+ * a message on the fast path, the other links may wait for the same few microseconds, or on a
+ * connection for a few more such messages. */
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now);
 
 /* Takes the next event, if there is one. A message stays valid until rdmud_engine_finish_event,

@@ -39,8 +39,10 @@ int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bo
         }
         bool is_quiet = now - rail->active_at > RDMUD_QUIET_AFTER;
         if (!is_quiet || every_link || now >= poll_due(engine, rail, true)) {
-            int count = rdmud_round_poll_link(engine, rail, now);
+            rail->polled_at = now;
+            int count = rail->link->ops->poll(rail->link, engine->arrivals);
             if (0 != count) {
+                rdmud_rail_note_activity(rail, now);
                 rdmud_receive(engine, rail, count, now);
                 engine->busy_rail = rail;
                 total += count;
@@ -54,8 +56,11 @@ int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bo
 
 int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 {
-    return every_link ? rdmud_round_poll_rest(engine, NULL, true, now)
-                      : rdmud_round_poll(engine, now);
+    if (every_link) {
+        return rdmud_round_poll_rest(engine, NULL, true, now);
+    }
+    int count = rdmud_round_begin(engine);
+    return rdmud_round_take_timeless(engine, count) ? 1 : rdmud_round_go_on(engine, count, now);
 }
 
 static void serve_ready(rdmud_engine_t *engine, rdmud_time_t now)

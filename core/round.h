@@ -13,35 +13,42 @@
 int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bool every_link,
                           rdmud_time_t now);
 
-/* Polls one link into the engine's `arrivals`, and returns their number. */
-static inline int rdmud_round_poll_link(rdmud_engine_t *engine, rdmud_rail_t *rail,
-                                        rdmud_time_t now)
+enum {
+    RDMUD_TIMELESS_ROUNDS = 32 /* one round in this many looks at the timers and the other links */
+};
+
+/* The next three are the steps of rdmud_engine_poll without `every_link`. The first two need no
+ * time. */
+
+/* Polls the busiest link into the engine's `arrivals`, and returns their number. */
+static RDMUD_IN_LINE int rdmud_round_begin(rdmud_engine_t *engine)
 {
-    rail->polled_at = now;
-    int count = rail->link->ops->poll(rail->link, engine->arrivals);
-    if (0 != count) {
-        rdmud_rail_note_activity(rail, now);
-    }
-    return count;
+    const rdmud_rail_t *rail = engine->busy_rail;
+    return RDMUD_UNLIKELY(NULL == rail) ? 0 : rail->link->ops->poll(rail->link, engine->arrivals);
 }
 
-/* The same as rdmud_engine_poll without `every_link`. */
-static RDMUD_IN_LINE int rdmud_round_poll(rdmud_engine_t *engine, rdmud_time_t now)
+/* Takes a single message from a connection, which ends the poll. Otherwise it returns false. */
+static RDMUD_IN_LINE bool rdmud_round_take_timeless(rdmud_engine_t *engine, int count)
+{
+    return 1 == count && NULL != engine->busy_rail->rc
+           && 0 != engine->flushes % RDMUD_TIMELESS_ROUNDS
+           && rdmud_fast_receive_connected(engine, engine->arrivals[0]);
+}
+
+/* Takes those `count` arrivals, polls the other links, and returns the result of the poll. */
+static RDMUD_IN_LINE int rdmud_round_go_on(rdmud_engine_t *engine, int count, rdmud_time_t now)
 {
     rdmud_rail_t *rail = engine->busy_rail;
-    if (RDMUD_UNLIKELY(NULL == rail || now - rail->active_at > RDMUD_QUIET_AFTER)) {
-        return rdmud_round_poll_rest(engine, NULL, false, now);
-    }
-    int count = rdmud_round_poll_link(engine, rail, now);
-    if (1 == count
-        && (NULL == rail->rc
-                ? rdmud_fast_receive(engine, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)
-                : rdmud_fast_receive_connected(engine, engine->arrivals[0]))) {
-        if (now < engine->others_due) {
+    if (0 != count) {
+        rdmud_rail_note_activity(rail, now);
+        if (1 != count || NULL != rail->rc
+            || !rdmud_fast_receive(engine, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)) {
+            rdmud_receive(engine, rail, count, now);
+        } else if (now < engine->others_due) {
             return 1;
         }
-    } else if (0 != count) {
-        rdmud_receive(engine, rail, count, now);
+    } else if (NULL != rail && now - rail->active_at > RDMUD_QUIET_AFTER) {
+        engine->busy_rail = NULL;
     }
     return count + rdmud_round_poll_rest(engine, rail, false, now);
 }
@@ -65,15 +72,21 @@ static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
            || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
 }
 
-/* Stands in for rdmud_engine_flush if that would have nothing to do. Otherwise it returns false,
- * and the caller must flush. */
-static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
+/* Stands in for rdmud_engine_flush if that would have nothing to do but for its timers. Otherwise
+ * it returns false, and the caller must flush. */
+static inline bool rdmud_round_end_timeless(rdmud_engine_t *engine)
 {
-    if (rdmud_timers_next_due(&engine->timers) <= now || rdmud_round_has_chores(engine)) {
+    if (rdmud_round_has_chores(engine)) {
         return false;
     }
     engine->flushes++;
     return true;
+}
+
+/* The same, if no timer has expired either. */
+static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
+{
+    return rdmud_timers_next_due(&engine->timers) > now && rdmud_round_end_timeless(engine);
 }
 
 #endif

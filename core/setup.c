@@ -22,6 +22,7 @@ rdmud_engine_t *rdmud_engine_create(const rdmud_engine_config_t *config)
     engine->review_traffic = RDMUD_MIN(REVIEW_TRAFFIC, config->rc_threshold);
     engine->regions.serial = config->key;
     rdmud_pool_init(&engine->pool, config->buffer_budget);
+    rdmud_slabs_init(&engine->slabs, config->pinning_budget);
     engine->pool.on_shortage = config->on_shortage;
     return engine;
 }
@@ -37,6 +38,7 @@ void rdmud_engine_destroy(rdmud_engine_t *engine)
     rdmud_timers_destroy(&engine->timers);
     rdmud_peer_table_destroy(&engine->peers);
     rdmud_region_table_destroy(&engine->regions);
+    rdmud_slabs_destroy(&engine->slabs);
     rdmud_pool_empty(&engine->pool);
     free(engine);
 }

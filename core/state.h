@@ -6,6 +6,7 @@
 #include "core/rma/region.h"
 #include "core/util/pool.h"
 #include "core/util/queue.h"
+#include "core/util/slabs.h"
 #include "core/util/timers.h"
 
 /* A rail is a link as the engine uses it. Each port has a rail for its datagrams, and may have a
@@ -122,11 +123,12 @@ struct rdmud_engine {
     uint32_t request_id; /* of the latest segment that rma/segment has made */
 
     int rail_count;
-    rdmud_rail_t *busy_rail; /* it had the latest arrival, and is polled first */
+    rdmud_rail_t *busy_rail; /* it had the latest arrival, and is polled first; NULL once quiet */
     rdmud_time_t others_due; /* until then, a message on the fast path ends the poll */
     rdmud_rail_t rails[2 * RDMUD_MAX_LINKS];
     rdmud_counters_t counters;
     rdmud_pool_t pool;
+    rdmud_slabs_t slabs;
     rdmud_arrival_t *arrivals[RDMUD_MAX_POLL]; /* what the latest poll of a link has given */
     rdmud_batch_t batch;
 };

@@ -10,6 +10,7 @@
 
 #if RDMUD_HAVE_VERBS
 #    include "link/verbs/iwarp.h"
+#    include "link/verbs/memlock.h"
 #    include "link/verbs/ports.h"
 #    include "link/verbs/rc/port.h"
 #    include "link/verbs/ud/setup.h"
@@ -81,6 +82,15 @@ bool rdmud_link_start(rdmud_link_t *link, char why_not[RDMUD_TEXT_SIZE])
 {
     why_not[0] = '\0';
     return driver_of(link)->start(link, why_not);
+}
+
+size_t rdmud_pin_allowance(void)
+{
+#if RDMUD_HAVE_VERBS
+    return rdmud_memlock_allowance();
+#else
+    return 0;
+#endif
 }
 
 void rdmud_link_describe(const rdmud_link_t *link, char text[RDMUD_TEXT_SIZE])

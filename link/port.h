@@ -101,4 +101,7 @@ int rdmud_address_affinity(const rdmud_address_t *local, const rdmud_address_t *
  * 0x8001". The default P_Key is left out. */
 void rdmud_address_print(const rdmud_address_t *address, char text[RDMUD_TEXT_SIZE]);
 
+/* How many bytes this process may pin in all; SIZE_MAX if there is no limit. */
+size_t rdmud_pin_allowance(void);
+
 #endif

@@ -13,6 +13,21 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum {
+    PINNING_SHARE = 16 /* copies may take one part in this many of the memlock limit */
+};
+
+static size_t pinning_budget(const rdmud_open_ports_t *open)
+{
+    for (int i = 0; i < open->count; i++) {
+        if (NULL != rdmud_pinning_link(open->links[i])) {
+            size_t share = rdmud_pin_allowance() / PINNING_SHARE / (size_t) rdmud_params.contexts;
+            return RDMUD_MIN(share, (size_t) rdmud_params.buffer_size);
+        }
+    }
+    return 0;
+}
+
 static void on_shortage(void)
 {
     rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
@@ -41,6 +56,7 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .key = key,
         .window = (uint32_t) params->window,
         .buffer_budget = (size_t) params->buffer_size,
+        .pinning_budget = pinning_budget(&context->open),
         /* Without the helper, the end of a burst could wait until the next MPI call. */
         .pack_bursts = has_helper,
         .watches_spare_links = has_helper,

@@ -70,7 +70,7 @@ static RDMUD_IN_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *
     }
     rdmud_copy_bytes(place, header.base, header.length);
     if (NULL == convertor) {
-        rdmud_copy_bytes(place + header.length, data.base, data.length);
+        rdmud_send_write(context->engine, peer, place + header.length, data, now);
     } else {
         struct iovec piece = {.iov_base = place + header.length, .iov_len = data.length};
         uint32_t count = 1;
@@ -85,18 +85,25 @@ bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
                      rdmud_piece_t header, rdmud_piece_t data)
 {
     rdmud_lock(&context->lock);
-    rdmud_time_t now = rdmud_now();
     rdmud_engine_t *engine = context->engine;
     rdmud_flow_t *flow = peer->flow;
+    bool is_timeless = !RDMUD_ENABLE_TIMERS && rdmud_fast_is_timeless(flow);
+    rdmud_time_t now = is_timeless ? context->busy_at : rdmud_now();
     uint8_t *place = rdmud_fast_reserve(engine, flow, tag, header.length + data.length, now);
     if (RDMUD_UNLIKELY(NULL == place)) {
-        return copy_and_send(context, peer, tag, header, data, NULL, now);
+        return copy_and_send(context, peer, tag, header, data, NULL,
+                             is_timeless ? rdmud_now() : now);
     }
     rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, now);
     rdmud_copy_bytes(place, header.base, header.length);
     rdmud_copy_bytes(place + header.length, data.base, data.length);
     lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
-    leave_after_commit(context, rdmud_fast_commit(engine, flow, now), now, lap);
+    bool has_room = rdmud_fast_send(engine, flow, now);
+    if (RDMUD_UNLIKELY(!has_room)) {
+        now = rdmud_now();
+        has_room = rdmud_fast_give_up(engine, flow, now);
+    }
+    leave_after_commit(context, has_room, now, lap);
     return true;
 }
 
@@ -246,13 +253,17 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
         return 0;
     }
     rdmud_helper_note_poll(context);
-    rdmud_time_t now = rdmud_now();
-    int count = rdmud_round_poll(engine, now);
+    rdmud_time_t began = RDMUD_ENABLE_TIMERS ? rdmud_now() : 0;
+    int count = rdmud_round_begin(engine);
+    bool is_timeless = rdmud_round_take_timeless(engine, count);
+    rdmud_time_t now = is_timeless ? context->busy_at : rdmud_now();
+    count = is_timeless ? 1 : rdmud_round_go_on(engine, count, now);
     rdmud_time_t lap =
-        rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, now);
+        rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, began);
     count += deliver(context, engine);
     lap = 0 == count ? lap : rdmud_lap(&context->stopwatch, RDMUD_STEP_deliver, lap);
-    if (RDMUD_UNLIKELY(!rdmud_round_end_idly(engine, now))) {
+    if (RDMUD_UNLIKELY(!(is_timeless ? rdmud_round_end_timeless(engine)
+                                     : rdmud_round_end_idly(engine, now)))) {
         now = flush(context, 0 != count, now, lap);
     } else if (0 == count) {
         leave_idle(context, now);

@@ -63,6 +63,13 @@ static inline const rdmud_connection_t *rdmud_connection_for_packets(const rdmud
                : connection;
 }
 
+/* The rail that the flow's packets take. */
+static inline rdmud_rail_t *rdmud_flow_rail(const rdmud_flow_t *flow)
+{
+    const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
+    return NULL == connection ? flow->peer->rail : connection->rail;
+}
+
 /* The size at which new packets are cut. */
 static inline uint32_t rdmud_flow_mtu(const rdmud_flow_t *flow)
 {

@@ -34,7 +34,7 @@ static inline bool rdmud_fast_has_obstacles(const rdmud_flow_t *flow)
                | (uintptr_t) flow->out_of_order | flow->sent.waiting);
 }
 
-/* Works like rdmud_send_reserve, but must be followed by rdmud_fast_commit. Returns NULL if the
+/* Works like rdmud_send_reserve, but must be followed by rdmud_fast_send. Returns NULL if the
  * message must take the general path. `flow` may be NULL. */
 static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                  uint16_t tag, size_t length, rdmud_time_t now)
@@ -51,9 +51,8 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
     return rdmud_first_record(rdmud_fast_copy(flow->spare), tag, length);
 }
 
-/* Whether the two calls of the fast path may be given an earlier time instead of the present one,
- * so that the caller need not read a clock. It must still be the latest that the engine has seen.
- * `flow` may be NULL. */
+/* Whether rdmud_fast_reserve and rdmud_fast_send may be given an earlier time instead of the
+ * present one, so that the caller need not read a clock. `flow` may be NULL. */
 static inline bool rdmud_fast_is_timeless(const rdmud_flow_t *flow)
 {
     return NULL != flow && rdmud_watch_is_running(flow)
@@ -123,14 +122,13 @@ static RDMUD_IN_LINE bool rdmud_fast_send_connected(rdmud_engine_t *engine, rdmu
     return true;
 }
 
-/* Works like rdmud_send_commit. */
-static RDMUD_IN_LINE bool rdmud_fast_commit(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                            rdmud_time_t now)
+/* Sends the reserved message. If this returns false, rdmud_fast_give_up must follow. */
+static RDMUD_IN_LINE bool rdmud_fast_send(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_time_t now)
 {
     const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
-    bool is_sent = NULL == connection ? rdmud_fast_send_datagram(engine, flow, now)
-                                      : rdmud_fast_send_connected(engine, flow, connection, now);
-    return RDMUD_LIKELY(is_sent) || rdmud_fast_give_up(engine, flow, now);
+    return NULL == connection ? rdmud_fast_send_datagram(engine, flow, now)
+                              : rdmud_fast_send_connected(engine, flow, connection, now);
 }
 
 /* Keeps an acknowledged packet of the fast path as the spare for the next message. */

@@ -3,11 +3,14 @@
 #include "core/path/subflow.h"
 #include "core/send/fast_send.h"
 #include "core/send/transmit.h"
+#include "link/datagram.h"
 
 #include <string.h>
 
 enum {
     BURST_PACKETS = 16, /* the most that a burst holds back, to send them in one call */
+    WRITING_STEP =
+        16 << 10, /* about this many bytes of a long message are copied for each doorbell */
 };
 
 static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length)
@@ -21,8 +24,8 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     copy->send.kind = RDMUD_PACKET_ORDERED;
     copy->send.tag = tag;
     copy->send.length = (uint32_t) length;
-    copy->send.pieces[0] = (rdmud_piece_t){copy->bytes, length};
-    copy->send.pieces[1] = (rdmud_piece_t){NULL, 0};
+    copy->send.pieces[0] = (rdmud_piece_t){NULL, 0};
+    copy->send.pieces[1] = (rdmud_piece_t){copy->bytes, length};
     /* In a burst, a large message may wait until half a batch can leave with it. */
     uint32_t held = flow->reserved.is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
     if (rdmud_burst_fills(flow, held, (flow->peer->rail->link->batch + 1) / 2)) {
@@ -74,6 +77,40 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     return place;
 }
 
+/* Copies whole packets at a time, and sends each lot. The first is a single packet. */
+static void write_in_steps(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_send_t *send,
+                           const uint8_t *from, rdmud_time_t now)
+{
+    uint8_t *bytes = RDMUD_CONTAINER_OF(send, rdmud_copy_t, send)->bytes;
+    uint32_t stride = rdmud_flow_mtu(flow) - RDMUD_FRAGMENT_OVERHEAD;
+    uint32_t written = send->length - send->unwritten;
+    for (uint32_t end = (written / stride + 1) * stride; end < send->length;
+         end += RDMUD_MAX(WRITING_STEP / stride, 1) * stride) {
+        memcpy(bytes + written, from, end - written);
+        from += end - written;
+        written = end;
+        send->unwritten = send->length - written;
+        rdmud_transmit(engine, flow, now);
+    }
+    memcpy(bytes + written, from, send->unwritten);
+    send->unwritten = 0;
+}
+
+void rdmud_send_write(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t *place,
+                      rdmud_piece_t rest, rdmud_time_t now)
+{
+    rdmud_flow_t *flow = peer->flow;
+    rdmud_send_t *send = flow->send.queues[RDMUD_LANE_ORDERED].head;
+    /* A socket would pay a system call for each step, and would get shorter trains. */
+    if (rest.length > peer->mtu && !flow->reserved.is_packing && NULL == send->next
+        && RDMUD_PACKET_WHOLE != send->kind && NULL != rdmud_flow_rail(flow)->link->ops->pin) {
+        send->unwritten = (uint32_t) rest.length;
+        write_in_steps(engine, flow, send, rest.base, now);
+    } else {
+        rdmud_copy_bytes(place, rest.base, rest.length);
+    }
+}
+
 static RDMUD_OUT_OF_LINE bool commit_queued(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                             rdmud_time_t now)
 {
@@ -93,7 +130,7 @@ bool rdmud_send_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t 
 static RDMUD_OUT_OF_LINE bool commit_fast(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                           rdmud_time_t now)
 {
-    return rdmud_fast_commit(engine, flow, now);
+    return rdmud_fast_send(engine, flow, now) || rdmud_fast_give_up(engine, flow, now);
 }
 
 bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)

@@ -1,5 +1,7 @@
 #include "core/send/send_queue.h"
 
+#include "core/rc/connection.h"
+
 #define NOTE_ROOM (sizeof(rdmud_record_t) + sizeof(rdmud_offer_t))
 
 static inline size_t copy_size(size_t room)
@@ -7,14 +9,15 @@ static inline size_t copy_size(size_t room)
     return rdmud_pool_block_size(sizeof(rdmud_copy_t) + room);
 }
 
-/* Makes a block from the pool a packet that has `room` bytes for records, and none yet. */
+/* Makes a block a packet that has `room` bytes for records, and none yet. `region` is that of its
+ * slab, or NULL if it is from the pool. */
 static inline void begin_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *copy,
-                                size_t room, bool is_control)
+                                const rdmud_region_t *region, size_t room, bool is_control)
 {
     copy->block_size = (uint32_t) copy_size(room);
     copy->capacity = (uint32_t) room;
     copy->send.copied = true;
-    copy->send.region = NULL;
+    copy->send.region = region;
     copy->send.is_control = is_control;
     copy->send.lane = RDMUD_LANE_ORDERED;
     copy->send.kind = RDMUD_PACKET_WHOLE;
@@ -29,9 +32,16 @@ rdmud_copy_t *rdmud_send_new_packet(rdmud_engine_t *engine, rdmud_flow_t *flow, 
     if (RDMUD_UNLIKELY(!is_control && !rdmud_may_copy(engine, flow, copy_size(room)))) {
         return NULL;
     }
-    rdmud_copy_t *copy = rdmud_pool_get(&engine->pool, copy_size(room));
+    const rdmud_rail_t *rail = rdmud_flow_rail(flow);
+    const rdmud_region_t *region = NULL;
+    rdmud_copy_t *copy = NULL;
+    /* The smallest copies are sent inline, if at all possible. */
+    if (NULL != rail->link->ops->pin && room > RDMUD_FAST_ROOM && !is_control) {
+        copy = rdmud_slabs_get(&engine->slabs, copy_size(room), rail->link, rail->port, &region);
+    }
+    copy = NULL == copy ? rdmud_pool_get(&engine->pool, copy_size(room)) : copy;
     if (RDMUD_LIKELY(NULL != copy)) {
-        begin_packet(engine, flow, copy, room, is_control);
+        begin_packet(engine, flow, copy, region, room, is_control);
     }
     return copy;
 }
@@ -89,7 +99,7 @@ void rdmud_note_free(rdmud_engine_t *engine, rdmud_copy_t *note)
 void rdmud_note_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_copy_t *note, uint16_t tag,
                      rdmud_piece_t text)
 {
-    begin_packet(engine, flow, note, NOTE_ROOM, true);
+    begin_packet(engine, flow, note, NULL, NOTE_ROOM, true);
     rdmud_send_enqueue(engine, flow, &note->send);
     memcpy(rdmud_append_record(note, tag, text.length), text.base, text.length);
 }

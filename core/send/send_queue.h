@@ -62,7 +62,11 @@ static inline void rdmud_send_free_copy(rdmud_engine_t *engine, rdmud_flow_t *fl
 {
     engine->copied_bytes -= copy->block_size;
     flow->send.copied_bytes -= copy->block_size;
-    rdmud_pool_put(&engine->pool, copy, copy->block_size);
+    if (NULL == copy->send.region) {
+        rdmud_pool_put(&engine->pool, copy, copy->block_size);
+    } else {
+        rdmud_slabs_put(copy->send.region, copy);
+    }
 }
 
 /* Frees a send, or returns it to its owner. It must be neither queued nor in any span. */
@@ -85,6 +89,7 @@ static inline void rdmud_send_enqueue(rdmud_engine_t *engine, rdmud_flow_t *flow
                                       rdmud_send_t *send)
 {
     send->queued = true;
+    send->unwritten = 0;
     send->cursor = 0;
     send->unacked = 0;
     RDMUD_QUEUE_PUSH(&flow->send.queues[send->lane], send);
@@ -143,6 +148,14 @@ void rdmud_send_enqueue_posted(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud
 static inline bool rdmud_send_is_finished(const rdmud_send_t *send)
 {
     return !send->queued && 0 == send->unacked;
+}
+
+/* Returns how many more packets of `stride` bytes can be cut from the send now. */
+static inline uint32_t rdmud_send_packets_left(const rdmud_send_t *send, uint32_t stride)
+{
+    uint32_t left = send->length - send->cursor;
+    return 0 == send->unwritten ? (RDMUD_MAX(left, 1) + stride - 1) / stride
+                                : (left - send->unwritten) / stride;
 }
 
 /* Records that `count` more packets of `stride` bytes have been cut from the send at the head of

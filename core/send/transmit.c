@@ -115,7 +115,13 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
     datagram->length = datagram->piece_count = 0;
     datagram->is_pinned = false;
     datagram->may_pad = false;
-    add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
+    offer_gather(batch, datagram, span);
+    if (datagram->is_pinned) {
+        add_piece(datagram, &copy->header, sizeof(copy->header));
+        add_piece(datagram, copy->bytes, copy->send.length);
+    } else {
+        add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
+    }
 }
 
 /* Each of the next three adds packets to the batch until it holds `most`, and returns false if
@@ -162,16 +168,18 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
         if (sends_rts && rdmud_rts_must_yield(flow, lane)) {
             break;
         }
-        rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
-        if (RDMUD_UNLIKELY(NULL == span)) {
-            return false;
-        }
         uint32_t count = 1;
         uint32_t stride = sends_rts ? RDMUD_RTS_BYTES : send->length;
         if (RDMUD_PACKET_WHOLE != send->kind && !sends_rts) {
             stride = engine->batch.mtu - RDMUD_FRAGMENT_OVERHEAD;
-            uint32_t left = (RDMUD_MAX(send->length - send->cursor, 1) + stride - 1) / stride;
-            count = RDMUD_MIN(left, most - engine->batch.count);
+            count = RDMUD_MIN(rdmud_send_packets_left(send, stride), most - engine->batch.count);
+        }
+        if (0 == count) {
+            break;
+        }
+        rdmud_span_t *span = rdmud_pool_get(&engine->pool, sizeof(*span));
+        if (RDMUD_UNLIKELY(NULL == span)) {
+            return false;
         }
         *span = (rdmud_span_t){.send = send,
                                .offset = send->cursor,
@@ -359,6 +367,14 @@ static inline bool send_batches(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     return all_well;
 }
 
+/* An ack is demanded for each quarter of the window, so one is always on its way when the window
+ * is full, unless that has shrunk since. */
+static bool is_window_crowded(const rdmud_engine_t *engine, const rdmud_flow_t *flow)
+{
+    return 2 * weigh(flow, flow->sent.trusted, flow->sent.trusted_bytes)
+           >= window_of(engine, flow->peer);
+}
+
 void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
@@ -367,15 +383,13 @@ void rdmud_transmit(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now
     if (NULL != connection) {
         rdmud_watch_keep(engine, flow, now);
     }
-    if (RDMUD_UNLIKELY(!send_batches(
-            engine, flow, NULL == connection ? flow->peer->rail : connection->rail, now))) {
+    if (RDMUD_UNLIKELY(!send_batches(engine, flow, rdmud_flow_rail(flow), now))) {
         rdmud_flow_stall(engine, flow, now);
         if (NULL == connection && RDMUD_NEVER == flow->recovery.probe_at) {
             rdmud_recovery_arm_probe(engine, flow, now); /* the link may never recover */
         }
-    } else if (NULL != connection && rdmud_flow_has_unsent(flow) && 0 != flow->sent.trusted
+    } else if (NULL != connection && rdmud_flow_has_unsent(flow) && is_window_crowded(engine, flow)
                && !awaits_demanded_ack(flow) && rdmud_ack_ask(engine, flow, connection, now)) {
-        /* The window has shrunk around packets that demanded no ack. */
         flow->transmit.demand_seq = flow->peer->next_seq;
     }
 }

@@ -41,6 +41,8 @@ static void forget(void *block)
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size),
+    *__wrap_aligned_alloc(size_t alignment, size_t size);
 void *__real_realloc(void *block, size_t size), *__wrap_realloc(void *block, size_t size);
 void __real_free(void *block), __wrap_free(void *block);
 
@@ -56,6 +58,11 @@ void *__wrap_malloc(size_t size)
 void *__wrap_calloc(size_t count, size_t size)
 {
     return refuse_request(count * size) ? NULL : watch(__real_calloc(count, size));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    return refuse_request(size) ? NULL : watch(__real_aligned_alloc(alignment, size));
 }
 
 void *__wrap_realloc(void *block, size_t size)

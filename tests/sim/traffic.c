@@ -154,7 +154,13 @@ static bool copy(sim_flow_t *flow, const sim_record_t *record, bool *room_for_mo
         flow->copies_refused++;
         return false;
     }
-    sim_payload_fill(data, record->length, record->seed);
+    uint8_t *bytes = sim_allocate_dirty(record->length);
+    sim_payload_fill(bytes, record->length, record->seed);
+    uint32_t split = record->seed % (RDMUD_MIN(record->length, 2000) + 1);
+    memcpy(data, bytes, split);
+    rdmud_send_write(engine, flow->peer, (uint8_t *) data + split,
+                     (rdmud_piece_t){bytes + split, record->length - split}, record->sent_at);
+    sim_free(bytes);
     *room_for_more = rdmud_send_commit(engine, flow->peer, record->sent_at);
     return true;
 }

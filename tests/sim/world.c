@@ -36,6 +36,7 @@ sim_node_config_t sim_default_node(void)
                                           .silence_warning = 30 * RDMUD_SECOND,
                                           .finalize_timeout = 10 * RDMUD_SECOND,
                                           .segment_size = 1 << 20,
+                                          .pinning_budget = 2 << 20,
                                           .rc_threshold = 256,
                                           .rc_half_life = RDMUD_SECOND,
                                           .copy_safely = copy_safely},

@@ -17,7 +17,7 @@ tests_sim_libsim_la_SOURCES = \
     tests/sim/world.c tests/sim/world.h
 
 # The wrappers of tests/sim/heap.c watch the core's allocations, and make them fail.
-unit_ldflags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+unit_ldflags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=realloc,--wrap=free
 unit_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_libs = tests/sim/libsim.la libcore.la $(CMOCKA_LIBS)
 

@@ -74,6 +74,10 @@ static void draw_connections(sim_random_t *random, sim_node_config_t *config)
         return;
     }
     config->rc.window = sim_any_scale(random, 1, 256);
+    config->rc.max_message = sim_between(random, 0, RDMUD_MAX_MTU);
+    config->link.can_pin = sim_chance(random, 0.7);
+    config->link.pin_failure = maybe(random, 0.5);
+    config->engine.pinning_budget = sim_between(random, 0, 4 * RDMUD_SLAB_SIZE);
     config->rc.transfer_depth = sim_any_scale(random, 1, 32);
     config->rc.max_transfer = sim_any_scale(random, 500, 1 << 30);
 }
@@ -98,6 +102,8 @@ static void draw_breakage(sim_random_t *random, sim_node_t *node, double severit
         config->open_failure = maybe(random, 0.3 * severity);
         config->connect_failure = maybe(random, 0.3 * severity);
         config->breakage = maybe(random, 0.05 * severity * severity);
+        config->stalling = maybe(random, 0.02 * severity);
+        config->longest_stall = sim_any_scale(random, US, 300 * MS);
     }
 }
 

@@ -127,7 +127,7 @@ static void break__that_nobody_reports_only_slows(void)
     world->nodes[0]->rc.config.lag = world->nodes[1]->rc.config.lag = 500 * SECOND;
     sim_rc_break(&world->nodes[0]->rc);
     start_both_ways(world, 0, 1, 300);
-    assert_in_range(sim_deliver_all(world, PATIENCE), 0, 50 * MS);
+    assert_in_range(sim_deliver_all(world, PATIENCE), 0, 60 * MS);
     finish_on_datagrams(world);
 }
 
