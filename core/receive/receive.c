@@ -70,6 +70,19 @@ static inline bool is_well_formed(const rdmud_payload_t *payload)
     }
 }
 
+/* An adapter may read a packet's records after a retransmission has been acknowledged, and their
+ * memory reused. Only the header of such a late duplicate makes sense. `peer` may be NULL. */
+static void count_ill_formed(rdmud_engine_t *engine, const rdmud_peer_t *peer,
+                             const rdmud_header_t *header)
+{
+    if (NULL != peer && RDMUD_PACKET_WHOLE == header->kind
+        && rdmud_reorder_has_seen(peer, header->seq)) {
+        engine->counters.duplicates++;
+    } else {
+        engine->counters.malformed_packets++;
+    }
+}
+
 static inline bool has_right_key(const rdmud_engine_t *engine, const rdmud_peer_t *peer,
                                  const rdmud_header_t *header)
 {
@@ -280,7 +293,7 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         drop_padding(&payload);
     }
     if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
-        engine->counters.malformed_packets++;
+        count_ill_formed(engine, peer, &header);
         return;
     }
     bool is_data = header.kind < RDMUD_PACKET_ACK;
@@ -345,12 +358,14 @@ static RDMUD_OUT_OF_LINE void receive_connected(rdmud_engine_t *engine, rdmud_ar
 {
     rdmud_flow_t *flow = ((const rdmud_connection_t *) arrival->owner)->flow;
     rdmud_peer_t *peer = flow->peer;
-    rdmud_header_t header;
+    rdmud_header_t header = {0};
     rdmud_payload_t payload;
     arrival->holders = 1;
-    if (!expand_header(peer, arrival, &header, &payload)
-        || !rdmud_recovery_take_ack(engine, peer, &header, payload.data,
-                                    RDMUD_PACKET_ACK == header.kind ? payload.length : 0, now)) {
+    if (!expand_header(peer, arrival, &header, &payload)) {
+        count_ill_formed(engine, peer, &header);
+    } else if (!rdmud_recovery_take_ack(engine, peer, &header, payload.data,
+                                        RDMUD_PACKET_ACK == header.kind ? payload.length : 0,
+                                        now)) {
         engine->counters.malformed_packets++;
     } else {
         engine->counters.received_packets++;

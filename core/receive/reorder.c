@@ -101,6 +101,15 @@ size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD
     return count;
 }
 
+bool rdmud_reorder_has_seen(const rdmud_peer_t *peer, uint32_t seq)
+{
+    const rdmud_run_t *run = NULL == peer->flow ? NULL : peer->flow->out_of_order;
+    while (NULL != run && seq - run->start >= run->end - run->start) {
+        run = run->next;
+    }
+    return NULL != run || rdmud_seq_before(seq, peer->expected);
+}
+
 void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     while (NULL != flow->out_of_order) {

@@ -27,6 +27,9 @@ bool rdmud_reorder_release(rdmud_engine_t *engine, rdmud_flow_t *flow);
 /* Describes the lowest runs for a selective ack, and returns how many it has described. */
 size_t rdmud_reorder_ranges(const rdmud_flow_t *flow, rdmud_range_t ranges[RDMUD_MAX_RANGES]);
 
+/* Whether the packet has been accepted already, in order or not. */
+bool rdmud_reorder_has_seen(const rdmud_peer_t *peer, uint32_t seq);
+
 void rdmud_reorder_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Whether the expected packet is in the reorder buffer. */

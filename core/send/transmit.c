@@ -115,10 +115,14 @@ static inline void add_span(rdmud_batch_t *batch, rdmud_span_t *span)
     datagram->length = datagram->piece_count = 0;
     datagram->is_pinned = false;
     datagram->may_pad = false;
-    offer_gather(batch, datagram, span);
+    if (copy->send.length > RDMUD_FAST_ROOM) {
+        offer_gather(batch, datagram, span);
+    }
     if (datagram->is_pinned) {
-        add_piece(datagram, &copy->header, sizeof(copy->header));
-        add_piece(datagram, copy->bytes, copy->send.length);
+        /* The first record tells a short header's form, so it must not be read late. */
+        const size_t first = sizeof(rdmud_record_t);
+        add_piece(datagram, &copy->header, sizeof(copy->header) + first);
+        add_piece(datagram, copy->bytes + first, copy->send.length - first);
     } else {
         add_piece(datagram, &copy->header, sizeof(copy->header) + copy->send.length);
     }

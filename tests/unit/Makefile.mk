@@ -33,6 +33,7 @@ unit_tests = \
     tests/unit/test_simulator \
     tests/unit/path/test_paths \
     tests/unit/rc/test_connections \
+    tests/unit/rc/test_trust \
     tests/unit/rc/test_states \
     tests/unit/receive/test_bad_packets \
     tests/unit/receive/test_delivery \
@@ -71,6 +72,9 @@ tests_unit_test_closing_LDADD = $(unit_libs)
 tests_unit_rc_test_connections_CFLAGS = $(unit_cflags)
 tests_unit_rc_test_connections_LDFLAGS = $(unit_ldflags)
 tests_unit_rc_test_connections_LDADD = $(unit_libs)
+tests_unit_rc_test_trust_CFLAGS = $(unit_cflags)
+tests_unit_rc_test_trust_LDFLAGS = $(unit_ldflags)
+tests_unit_rc_test_trust_LDADD = $(unit_libs)
 
 tests_unit_test_control_CFLAGS = $(unit_cflags)
 tests_unit_test_control_LDFLAGS = $(unit_ldflags)

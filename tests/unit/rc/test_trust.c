@@ -1,0 +1,280 @@
+/* What a connection is spared because it is trusted, and what happens when it fails that trust. */
+#include "core/send/fast_send.h"
+#include "tests/unit/scenario.h"
+
+enum {
+    MAX_MESSAGE = 16128,
+    MTL_MESSAGE = 12 + 8, /* an envelope and one double */
+};
+
+static sim_node_config_t node_with_adapter(void)
+{
+    sim_node_config_t config = node_with_connections(1);
+    config.link.can_pin = true;
+    config.rc.max_message = MAX_MESSAGE;
+    return config;
+}
+
+static sim_world_t *trusting_pair(void)
+{
+    sim_node_config_t config = node_with_adapter();
+    return connected_pair(&config);
+}
+
+/* What has been handed to the link that is spied on. */
+static struct {
+    rdmud_link_ops_t ops;
+    const rdmud_link_ops_t *real;
+    uint32_t longest;
+    uint64_t packets;
+    uint64_t gathered_bytes;
+    uint64_t copied_bytes;
+    uint64_t calls;
+} spy;
+
+static int spy_send(rdmud_link_t *link, const rdmud_route_t *route,
+                    const rdmud_datagram_t *datagrams, int count)
+{
+    int taken = spy.real->send(link, route, datagrams, count);
+    spy.calls++;
+    for (const rdmud_datagram_t *datagram = datagrams; datagram < datagrams + taken; datagram++) {
+        size_t gathered =
+            datagram->is_pinned ? datagram->pieces[datagram->piece_count - 1].length : 0;
+        spy.longest = RDMUD_MAX(spy.longest, datagram->length);
+        spy.packets++;
+        spy.gathered_bytes += gathered;
+        spy.copied_bytes += datagram->length - gathered;
+    }
+    return taken;
+}
+
+static void spy_on(rdmud_link_t *link)
+{
+    memset(&spy, 0, sizeof(spy));
+    spy.real = link->ops;
+    spy.ops = *link->ops;
+    spy.ops.send = spy_send;
+    link->ops = &spy.ops;
+}
+
+static rdmud_flow_t *flow_of(sim_world_t *world, uint32_t from)
+{
+    return connection_of(world, from, 1 - from)->flow;
+}
+
+static void ping_pong__takes_32_bytes_and_no_recovery(void)
+{
+    sim_world_t *world = trusting_pair();
+    const rdmud_flow_t *flow = flow_of(world, 0);
+    const rdmud_rtt_t rtt = flow->peer->rtt;
+    const uint64_t acks = COUNTER(world, 0, acks);
+    spy_on(&world->nodes[0]->rc.base.link);
+    sim_start_ping_pong(sim_flow(world, 0, 1), MTL_MESSAGE, 2000);
+    while (spy.packets < 2000) {
+        assert_true(sim_world_step(world, RDMUD_NEVER));
+        assert_int_equal(RDMUD_NEVER, flow->recovery.probe_at);
+        assert_true(0 == spy.packets || rdmud_fast_is_timeless(flow));
+    }
+    assert_int_equal(32, spy.longest);
+    assert_int_equal(acks, COUNTER(world, 0, acks));
+    assert_memory_equal(&rtt, &flow->peer->rtt, sizeof(rtt));
+    sim_traffic_finish(world, SECOND);
+}
+
+static void lone_message__is_acknowledged_by_the_watch_which_then_stops(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_trap_t datagrams = {.from = 0, .kinds = SIM_DATA | SIM_ACKS};
+    sim_set_trap(world, &datagrams);
+    const uint64_t acks = COUNTER(world, 1, acks);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_world_settle(world, 20 * MS);
+    assert_int_equal(acks + 1, COUNTER(world, 1, acks));
+    assert_int_equal(0, datagrams.matched);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void stream__ignores_the_congestion_window(void)
+{
+    sim_world_t *world = trusting_pair();
+    rdmud_flow_t *flow = flow_of(world, 0);
+    flow->peer->cwnd.packets = RDMUD_MIN_CWND;
+    sim_send(sim_flow(world, 0, 1), SIM_POSTED, 20 * (MAX_MESSAGE - RDMUD_FRAGMENT_OVERHEAD));
+    assert_int_equal(20, flow->sent.trusted);
+    sim_traffic_finish(world, SECOND);
+}
+
+/* The copy that is kept is the only one: the link gathers from it, and begins before it is whole.
+ */
+static void copy__is_cut_at_the_buffer_size_and_sent_as_it_is_written(void)
+{
+    static const struct {
+        bool is_connected;
+        uint32_t length, packets, calls;
+    } cases[] = {{true, 300, 1, 1},   {true, 16000, 1, 1}, {true, 65536, 5, 5},
+                 {false, 1000, 1, 1}, {false, 4000, 3, 2}, {false, 65536, 46, 6}};
+    for (size_t i = 0; i < SIM_COUNT(cases); i++) {
+        sim_node_config_t config = node_with_adapter();
+        config.engine.rc_max = cases[i].is_connected ? 1 : 0;
+        sim_world_t *world =
+            cases[i].is_connected ? connected_pair(&config) : acquainted_pair(&config);
+        sim_node_t *node = world->nodes[0];
+        spy_on(cases[i].is_connected ? &node->rc.base.link : &node->link.base);
+        sim_send(sim_flow(world, 0, 1), SIM_COPIED, cases[i].length);
+        assert_int_equal(cases[i].packets, spy.packets);
+        /* The test's own header may have filled the first packet already. */
+        assert_in_range(spy.calls, cases[i].calls - (cases[i].packets > 40), cases[i].calls);
+        assert_int_equal(cases[i].length, spy.gathered_bytes);
+        sim_traffic_finish(world, SECOND);
+    }
+}
+
+static void copy__needs_no_pinning(void)
+{
+    sim_node_config_t config = node_with_adapter();
+    config.link.pin_failure = 1;
+    sim_world_t *world = connected_pair(&config);
+    spy_on(&world->nodes[0]->rc.base.link);
+    sim_start_stream(sim_flow(world, 0, 1), (sim_stream_t){.count = 200, .min_length = 40000});
+    sim_deliver_all(world, SECOND);
+    assert_int_equal(0, spy.gathered_bytes);
+    assert_int_equal(1, world->nodes[0]->engine->slabs.count);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void start_both_ways(sim_world_t *world)
+{
+    sim_stream_t stream = {.count = 300, .max_length = 70000, .share = {2, 1, 1}};
+    sim_start_stream(sim_flow(world, 0, 1), stream);
+    sim_start_stream(sim_flow(world, 1, 0), stream);
+}
+
+static void assert_unharmed(sim_world_t *world)
+{
+    assert_true(are_connected(world, 0, 1));
+    assert_int_equal(0, COUNTER(world, 0, retransmits) + COUNTER(world, 1, retransmits));
+}
+
+static void stall__that_is_brief_resends_nothing(void)
+{
+    sim_world_t *world = trusting_pair();
+    start_both_ways(world);
+    sim_world_run(world, sim_between(&world->random, US, MS));
+    sim_rc_stall(&world->nodes[0]->rc, 40 * MS);
+    assert_true(sim_deliver_all(world, SECOND) > 40 * MS);
+    assert_unharmed(world);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void stall__that_lasts_is_left_for_datagrams(void)
+{
+    sim_world_t *world = trusting_pair();
+    start_both_ways(world);
+    sim_world_run(world, sim_between(&world->random, US, MS));
+    sim_rc_stall(&world->nodes[0]->rc, 10 * SECOND);
+    assert_in_range(sim_deliver_all(world, SECOND), 50 * MS, 100 * MS);
+    assert_in_range(COUNTER(world, 0, rc_failures) + COUNTER(world, 1, rc_failures), 1, 2);
+    sim_traffic_finish(world, 20 * SECOND);
+}
+
+static void stall__behind_rdma_is_waited_out(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_window_t *window = sim_window_create(world->nodes[1], 100000, SIM_ALL_RIGHTS);
+    sim_rc_stall(&world->nodes[0]->rc, 300 * MS);
+    sim_access_start(sim_access_create(world->nodes[0], window, RDMUD_RMA_PUT, 0, 100000, true));
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_world_settle(world, SECOND);
+    assert_unharmed(world);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void peer__that_is_stopped_is_reported_and_keeps_its_connection(void)
+{
+    sim_node_config_t config = node_with_adapter();
+    config.engine.silence_warning = 2 * SECOND;
+    sim_world_t *world = connected_pair(&config);
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    sim_start_stream(sim_flow(world, 0, 1), mixed_stream(100));
+    sim_world_run(world, 3 * SECOND);
+    assert_int_equal(1, world->nodes[0]->silent_events);
+    sim_node_heal(world->nodes[1]);
+    sim_deliver_all(world, SECOND);
+    assert_unharmed(world);
+    sim_traffic_finish(world, SECOND);
+}
+
+/* The receiver ends up refusing a packet, and asks for it again once its messages are read. */
+static void peer__that_computes_gets_again_only_what_it_refused(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_node_set_activity(world->nodes[1], SIM_COMPUTING);
+    sim_start_stream(sim_flow(world, 0, 1), (sim_stream_t){.count = 500, .min_length = 12000});
+    sim_world_run(world, 2 * SECOND);
+    sim_node_heal(world->nodes[1]);
+    assert_in_range(sim_deliver_all(world, SECOND), 0, 10 * MS);
+    assert_true(are_connected(world, 0, 1));
+    assert_in_range(COUNTER(world, 1, refused_packets), 1, 2);
+    assert_int_equal(COUNTER(world, 1, refused_packets), COUNTER(world, 0, retransmits));
+    sim_traffic_finish(world, SECOND);
+}
+
+static void window__that_shrinks_around_undemanded_packets_is_reopened_at_once(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    for (int i = 0; i < 20; i++) {
+        sim_send(flow, SIM_COPIED, 1000);
+    }
+    sim_deliver_all(world, SECOND);
+    flow->peer->credit = 4;
+    sim_send(flow, SIM_COPIED, 1000);
+    assert_in_range(sim_deliver_all(world, SECOND), ROUND_TRIP - 6 * US, 2 * ROUND_TRIP);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void packet__that_is_malformed_is_only_counted(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_node_t *node = world->nodes[1];
+    const rdmud_peer_t *peer = flow_of(world, 1)->peer;
+    static const struct {
+        uint32_t length, excess_ack;
+        uint16_t type;
+    } cases[] = {{11, 0, 0}, /* too short */
+                 {12, 0, 1}, /* a record that runs past the end */
+                 {12, 1, 0}, /* an ack of what was never sent */
+                 {12, 0, RDMUD_EXTENDED},
+                 {12, 0, RDMUD_EXTENDED | RDMUD_PACKET_ORDERED << 8},
+                 {12, 0, RDMUD_EXTENDED | RDMUD_PACKET_FIN << 8},
+                 {24, 0, RDMUD_EXTENDED | RDMUD_PACKET_PING << 8},
+                 {24, 0, RDMUD_EXTENDED | RDMUD_PACKET_SHARD << 8}};
+    for (size_t i = 0; i < SIM_COUNT(cases); i++) {
+        uint32_t packet[6] = {peer->expected, peer->acked + cases[i].excess_ack};
+        memcpy(&packet[2], &cases[i].type, sizeof(cases[i].type));
+        assert_true(sim_rc_inject(&node->rc, packet, cases[i].length));
+        sim_world_run(world, MS);
+        assert_int_equal(++node->forged_malformed, COUNTER(world, 1, malformed_packets));
+    }
+    start_both_ways(world);
+    sim_traffic_finish(world, SECOND);
+}
+
+int main(void)
+{
+    static const sim_test_t tests[] = {
+        SIM_TEST(ping_pong__takes_32_bytes_and_no_recovery, 1),
+        SIM_TEST(lone_message__is_acknowledged_by_the_watch_which_then_stops, 1),
+        SIM_TEST(stream__ignores_the_congestion_window, 1),
+        SIM_TEST(copy__is_cut_at_the_buffer_size_and_sent_as_it_is_written, 3),
+        SIM_TEST(copy__needs_no_pinning, 1),
+        SIM_TEST(stall__that_is_brief_resends_nothing, 5),
+        SIM_TEST(stall__that_lasts_is_left_for_datagrams, 5),
+        SIM_TEST(stall__behind_rdma_is_waited_out, 1),
+        SIM_TEST(peer__that_is_stopped_is_reported_and_keeps_its_connection, 2),
+        SIM_TEST(peer__that_computes_gets_again_only_what_it_refused, 1),
+        SIM_TEST(window__that_shrinks_around_undemanded_packets_is_reopened_at_once, 1),
+        SIM_TEST(packet__that_is_malformed_is_only_counted, 1),
+    };
+    return sim_run_tests("trust", tests, SIM_COUNT(tests));
+}
