@@ -104,7 +104,8 @@ static bool lacks_wake_up(const waits_t *waits)
 /* Makes progress, sets the alarm, and lists the links to sleep on. */
 static void take_charge(rdmud_context_t *context, waits_t *waits)
 {
-    rdmud_lock_as_helper(&context->lock);
+    /* The helper has been standing by unless it listed more links. */
+    rdmud_lock_as_helper(&context->lock, waits->count == waits->always_count);
     forget_polls(context);
     context->helper.pace = RDMUD_PACE_BUSY;
     waits->count = 1;

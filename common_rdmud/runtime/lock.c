@@ -86,14 +86,14 @@ static inline bool take_mutex(rdmud_lock_t *lock)
     return true;
 }
 
-void rdmud_lock_as_helper(rdmud_lock_t *lock)
+void rdmud_lock_as_helper(rdmud_lock_t *lock, bool is_rare)
 {
     (void) take_mutex(lock);
     if (atomic_load_explicit(&lock->is_biased, memory_order_relaxed)) {
         (void) revoke_bias(lock);
+        lock->streak = is_rare ? lock->streak : 0;
     }
     lock->holds_mutex = true;
-    lock->streak = 0;
 }
 
 void rdmud_lock_mutex(rdmud_lock_t *lock)
@@ -114,13 +114,14 @@ void rdmud_lock_mutex(rdmud_lock_t *lock)
     lock->streak = self == lock->last_holder ? lock->streak + 1 : 1;
     lock->last_holder = self;
     /* The owner never changes, because a former owner could still write `is_inside`. */
-    if (RDMUD_UNLIKELY(lock->streak == (uint32_t) STREAK_FOR_BIAS << lock->backoff)) {
+    if (lock->streak >= (uint32_t) STREAK_FOR_BIAS << lock->backoff) {
         uintptr_t owner = atomic_load_explicit(&lock->owner, memory_order_relaxed);
         if ((0 == owner || self == owner) && atomic_load(&may_bias)) {
             atomic_store_explicit(&lock->owner, self, memory_order_relaxed);
             atomic_store_explicit(&lock->is_biased, true, memory_order_relaxed);
+        } else {
+            lock->streak = 0;
         }
-        lock->streak = 0;
     }
 }
 

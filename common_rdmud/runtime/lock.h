@@ -40,8 +40,9 @@ void rdmud_lock_mutex(rdmud_lock_t *lock);
 void rdmud_unlock_mutex(rdmud_lock_t *lock);
 
 /* Takes the lock for a thread that comes only when the program is away. That thread never becomes
- * the owner, and its waits are not counted. */
-void rdmud_lock_as_helper(rdmud_lock_t *lock);
+ * the owner, and its waits are not counted. After a rare visit, the owner gets the bias back the
+ * next time that it takes the lock. */
+void rdmud_lock_as_helper(rdmud_lock_t *lock, bool is_rare);
 
 /* How often rdmud_lock has had to wait. */
 uint64_t rdmud_lock_waits(void);

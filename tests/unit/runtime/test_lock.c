@@ -71,12 +71,12 @@ static bool visit_often(void)
     return visit();
 }
 
-static void *visit_as_helper(void *unused)
+static void *visit_as_helper(void *is_rare)
 {
-    rdmud_lock_as_helper(&lock);
+    rdmud_lock_as_helper(&lock, NULL != is_rare);
     add_one();
     rdmud_unlock(&lock);
-    return unused;
+    return NULL;
 }
 
 static void *visit_often_from_thread(void *was_cheap)
@@ -117,7 +117,18 @@ static void bias__returns_after_the_helper_has_revoked_it(void **state)
         run_thread(visit_as_helper, NULL);
         assert_int_equal(round, barriers);
         assert_false(visit());
+        assert_false(visit());
     }
+}
+
+static void bias__returns_at_once_after_a_rare_visit(void **state)
+{
+    begin(true);
+    assert_true(visit_often());
+    run_thread(visit_as_helper, state);
+    run_thread(visit_as_helper, NULL);
+    assert_false(visit());
+    assert_true(visit());
 }
 
 static void bias__stays_with_its_first_owner(void **state)
@@ -194,7 +205,7 @@ static void stress(int thread_count)
     long visits = 0;
     for (time_t end = time(NULL) + MOST_SECONDS; visits < VISITS && time(NULL) < end; visits++) {
         usleep(10);
-        (void) visit_as_helper(NULL);
+        (void) visit_as_helper(0 == visits % 2 ? NULL : &visits);
     }
     must_stop = true;
     for (int i = 0; i < thread_count; i++) {
@@ -231,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bias__returns_after_the_helper_has_revoked_it),
+        cmocka_unit_test(bias__returns_at_once_after_a_rare_visit),
         cmocka_unit_test(bias__stays_with_its_first_owner),
         cmocka_unit_test(bias__is_seldom_given_while_threads_take_turns),
         cmocka_unit_test(bias__is_never_given_without_membarrier),
