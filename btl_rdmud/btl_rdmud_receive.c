@@ -1,4 +1,6 @@
-/* Fragments coming in. */
+/* Fragments coming in. Each goes up in one segment, although a descriptor may have several. ob1
+ * takes the length of an eager message from its first segment alone, so with more it would cut a
+ * message short for a small receive without reporting MPI_ERR_TRUNCATE. */
 #include "btl_rdmud/btl_rdmud.h"
 
 #include "common_rdmud/diagnostics/messages.h"

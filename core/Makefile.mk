@@ -31,6 +31,7 @@ core_sources = \
     core/receive/inbox.c core/receive/inbox.h \
     core/receive/incast.c core/receive/incast.h \
     core/receive/packet.h \
+    core/receive/placement.c core/receive/placement.h \
     core/receive/reassembly.c core/receive/reassembly.h \
     core/receive/receive.c core/receive/receive.h \
     core/receive/reorder.c core/receive/reorder.h \

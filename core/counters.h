@@ -34,6 +34,7 @@
     X(mtu_reductions, "Times that a path was found to drop packets of the size in use")           \
     X(pings, "Packets sent to test a path, or to answer such a test")                             \
     X(deferred_messages, "Messages that waited their turn because many peers sent at once")       \
+    X(reassembled_bytes, "Bytes of messages that were copied into a reassembly buffer")           \
     X(peers, "Processes that were added or heard from")
 
 typedef struct rdmud_counters {

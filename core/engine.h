@@ -101,9 +101,38 @@ static inline void rdmud_send_gather(const rdmud_send_t *send, uint8_t *bytes)
     }
 }
 
+enum {
+    RDMUD_PLACEABLE_TAG = 256,
+    RDMUD_HEAD_SIZE = 64,
+};
+
+typedef enum rdmud_placement_stage {
+    RDMUD_PLACEMENT_OFFERED,
+    RDMUD_PLACEMENT_DONE,
+    RDMUD_PLACEMENT_CUT, /* the sender has left, so the rest will never come */
+} rdmud_placement_stage_t;
+
+/* A message with RDMUD_PLACEABLE_TAG that takes several packets may be offered to the user as soon
+ * as it has begun to arrive, and the earlier messages have been taken. No later message is
+ * delivered until that event is finished. If the user has set a cookie by then, the engine copies
+ * the message straight to `place`, during any call, until a second event ends the placement.
+ * Otherwise the message is delivered as usual once it is whole. */
+typedef struct rdmud_placement {
+    rdmud_placement_stage_t stage;
+    uint32_t length;  /* of the whole message */
+    const void *head; /* while it is offered: its first RDMUD_HEAD_SIZE bytes, perhaps unaligned */
+
+    /* The user's answer. `place` gets `room` bytes from the offset `skip` on, which must lie within
+     * the message. The other bytes are dropped. */
+    void *cookie;
+    void *place;
+    uint32_t skip;
+    uint32_t room;
+} rdmud_placement_t;
+
 /* Each kind is followed by the fields of rdmud_event_t that it sets. */
 typedef enum rdmud_event_kind {
-    RDMUD_EVENT_MESSAGE,     /* peer, tag, data, length */
+    RDMUD_EVENT_MESSAGE,     /* peer, tag, data, length; or if data is NULL, placement */
     RDMUD_EVENT_SENT,        /* send: acknowledged, or the peer has finished and left */
     RDMUD_EVENT_RMA,         /* rma: finished, as its status tells */
     RDMUD_EVENT_SILENT,      /* peer: it is silent; reported once, and the engine keeps trying */
@@ -121,6 +150,7 @@ typedef struct rdmud_event {
     rdmud_peer_t *peer;
     rdmud_send_t *send;
     struct rdmud_rma *rma;
+    rdmud_placement_t *placement;
     struct rdmud_buffer *buffer; /* private to the engine */
     rdmud_arrival_t *arrival;    /* private to the engine */
 } rdmud_event_t;
@@ -208,7 +238,8 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event);
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event);
 
 /* Copies the waiting messages, so that the links get their buffers back. This is for a user who
- * polls but cannot take events now. Once the copies near their budget, senders are told to wait. */
+ * polls but cannot take events now. Once the copies near their budget, senders are told to wait.
+ * The copied messages are not offered for placement. While an offer is open, nothing is copied. */
 void rdmud_engine_shelve(rdmud_engine_t *engine);
 
 /* Sends what is due: packed messages, what the windows now allow, repairs, probes and acks. */

@@ -118,18 +118,26 @@ static inline void rdmud_match_remove_posted(rdmud_matcher_t *matcher, rdmud_pos
     }
 }
 
-/* Removes and returns the earliest receive that matches an arriving message, or NULL. */
-static inline rdmud_posted_t *rdmud_match_take_posted(rdmud_matcher_t *matcher,
+/* Returns the earliest receive that matches an arriving message, or NULL. */
+static inline rdmud_posted_t *rdmud_match_find_posted(rdmud_matcher_t *matcher,
                                                       rdmud_envelope_t envelope)
 {
     rdmud_match_entry_t *entry = matcher->posted.head;
     if (NULL != entry && !rdmud_matches(entry->envelope, envelope)) {
         entry = NULL == entry->next ? NULL : rdmud_match_search_posted(matcher, envelope);
     }
-    if (NULL != entry) {
-        rdmud_match_remove_posted(matcher, (rdmud_posted_t *) entry);
-    }
     return (rdmud_posted_t *) entry;
+}
+
+/* Does the same, and removes that receive. */
+static inline rdmud_posted_t *rdmud_match_take_posted(rdmud_matcher_t *matcher,
+                                                      rdmud_envelope_t envelope)
+{
+    rdmud_posted_t *receive = rdmud_match_find_posted(matcher, envelope);
+    if (NULL != receive) {
+        rdmud_match_remove_posted(matcher, receive);
+    }
+    return receive;
 }
 
 /* Removes and returns the earliest receive of all, or NULL. */

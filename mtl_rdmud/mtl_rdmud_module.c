@@ -41,10 +41,15 @@ static RDMUD_OUT_OF_LINE void take_message(rdmud_context_t *base, const rdmud_ev
 {
     mtl_context_t *context = &mtl_contexts[base->index];
     mtl_lock(context);
-    dispatch(context, event->tag, mtl_data_at(event->data, event->length), event->peer);
+    if (RDMUD_LIKELY(NULL != event->data)) {
+        dispatch(context, event->tag, mtl_data_at(event->data, event->length), event->peer);
+    } else {
+        mtl_receive_placement(context, event->placement);
+    }
     mtl_unlock(context);
 }
 
+/* The event of a placement has the length 0, so the fast path declines it. */
 static void on_message(rdmud_context_t *base, const rdmud_event_t *event)
 {
     if (!mtl_fast_path_is_open() || MTL_EAGER != event->tag

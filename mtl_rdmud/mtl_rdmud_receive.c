@@ -7,6 +7,9 @@
 
 _Static_assert(RDMUD_ANY_SOURCE == MPI_ANY_SOURCE && RDMUD_ANY_TAG == MPI_ANY_TAG,
                "wildcards pass unchanged to the matcher");
+_Static_assert((int) RDMUD_PLACEABLE_TAG == (int) MTL_EAGER
+                   && sizeof(rdmud_envelope_t) <= RDMUD_HEAD_SIZE,
+               "the engine offers eager messages, and shows their envelopes");
 
 typedef struct unexpected {
     rdmud_unexpected_t node;
@@ -43,6 +46,39 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
     message->length = (uint32_t) mtl_data_read(&body, 0, message->body, body.length);
     rdmud_match_add_unexpected(&context->matcher, &message->node, envelope);
     mtl_budget_charge(context, sizeof(*message) + message->length, sender);
+}
+
+static void answer_offer(mtl_context_t *context, rdmud_placement_t *placement)
+{
+    rdmud_envelope_t envelope;
+    memcpy(&envelope, placement->head, sizeof(envelope));
+    rdmud_posted_t *posted = rdmud_match_find_posted(&context->matcher, envelope);
+    mtl_request_t *receive =
+        NULL == posted ? NULL : RDMUD_CONTAINER_OF(posted, mtl_request_t, posted);
+    if (NULL == receive || NULL != receive->data.convertor) {
+        return;
+    }
+    size_t length = placement->length - sizeof(envelope);
+    rdmud_match_remove_posted(&context->matcher, posted);
+    mtl_set_status(receive, envelope, length);
+    placement->cookie = receive;
+    placement->place = receive->data.bytes;
+    placement->skip = sizeof(envelope);
+    placement->room = (uint32_t) RDMUD_MIN(length, receive->data.length);
+}
+
+void mtl_receive_placement(mtl_context_t *context, rdmud_placement_t *placement)
+{
+    if (RDMUD_PLACEMENT_OFFERED == placement->stage) {
+        answer_offer(context, placement);
+        return;
+    }
+    mtl_request_t *receive = placement->cookie;
+    if (RDMUD_PLACEMENT_CUT == placement->stage) {
+        receive->super.ompi_req->req_status.MPI_ERROR = MPI_ERR_OTHER;
+        receive->super.ompi_req->req_status._ucount = 0;
+    }
+    mtl_request_release(receive);
 }
 
 static inline void free_unexpected(mtl_context_t *context, unexpected_t *message)

@@ -11,6 +11,10 @@
 void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
                          mtl_data_t body, const rdmud_peer_t *sender);
 
+/* Acts on an event of an MTL_EAGER of several packets. An offer is matched if its receive is posted
+ * and contiguous in host memory. Otherwise the message counts as arriving once it is whole. */
+void mtl_receive_placement(mtl_context_t *context, rdmud_placement_t *placement);
+
 /* Drops the messages of one communicator that were never received. */
 void mtl_receive_forget(mtl_context_t *context, uint32_t communicator);
 

@@ -1,5 +1,7 @@
 #include "core/receive/inbox.h"
 
+#include "core/receive/placement.h"
+
 rdmud_buffer_t *rdmud_buffer_create(rdmud_engine_t *engine, rdmud_peer_t *peer, uint8_t kind,
                                     uint32_t length)
 {
@@ -34,7 +36,9 @@ void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
         return;
     }
     engine->unread_bytes += buffer->block_size;
-    RDMUD_QUEUE_PUSH(&engine->fresh, buffer);
+    if (RDMUD_BUFFER_OFFERED != buffer->kind) {
+        RDMUD_QUEUE_PUSH(&engine->fresh, buffer);
+    }
 }
 
 bool rdmud_inbox_add_notice(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_event_kind_t kind)
@@ -71,6 +75,13 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
     }
     while (NULL != engine->fresh.head) {
         rdmud_buffer_t *buffer = engine->fresh.head;
+        if (RDMUD_BUFFER_OFFERED == buffer->kind) {
+            if (buffer->is_open) {
+                return;
+            }
+            rdmud_placement_settle(engine);
+            continue;
+        }
         rdmud_buffer_t *kept = buffer;
         if (NULL != buffer->arrival) {
             rdmud_payload_t rest = rdmud_payload_in(buffer);
@@ -86,6 +97,40 @@ void rdmud_engine_shelve(rdmud_engine_t *engine)
             rdmud_buffer_let_go(engine, buffer);
         }
     }
+}
+
+/* Takes the event of a buffer that is no packet. An offer keeps its place in the queue. */
+static RDMUD_OUT_OF_LINE bool take_other(rdmud_engine_t *engine, rdmud_buffer_queue_t *queue,
+                                         rdmud_event_t *event)
+{
+    rdmud_buffer_t *buffer = queue->head;
+    bool has_data = RDMUD_BUFFER_MESSAGE == buffer->kind;
+    event->tag = buffer->tag;
+    event->length = has_data ? buffer->length : 0;
+    event->data = has_data ? buffer->data : NULL;
+    event->placement = &rdmud_offer_of(buffer)->placement;
+    if (RDMUD_BUFFER_OFFERED == buffer->kind) {
+        bool was_open = buffer->is_open;
+        buffer->is_open = true;
+        event->buffer = NULL;
+        event->arrival = NULL;
+        return !was_open;
+    }
+    RDMUD_QUEUE_POP(queue);
+    if (RDMUD_BUFFER_NOTICE == buffer->kind) {
+        event->kind = buffer->tag;
+        return true;
+    }
+    if (buffer->is_cut) {
+        event->placement->stage = RDMUD_PLACEMENT_CUT;
+        return true;
+    }
+    if (!has_data) {
+        event->placement->stage = RDMUD_PLACEMENT_DONE;
+    }
+    engine->counters.received_messages++;
+    engine->counters.received_bytes += buffer->length;
+    return true;
 }
 
 bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
@@ -112,26 +157,18 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     event->kind = RDMUD_EVENT_MESSAGE;
     event->peer = buffer->peer->main;
     event->buffer = buffer;
-    if (RDMUD_LIKELY(RDMUD_PACKET_WHOLE == buffer->kind)) {
-        rdmud_record_t record = rdmud_record_at(buffer->data);
-        event->tag = record.tag;
-        event->length = record.length;
-        event->data = buffer->data + sizeof(record);
-        rdmud_buffer_skip_record(buffer, record);
-        if (0 == buffer->length) {
-            RDMUD_QUEUE_POP(queue);
-        } else {
-            buffer->holders++;
-        }
-    } else {
+    if (RDMUD_UNLIKELY(RDMUD_PACKET_WHOLE != buffer->kind)) {
+        return take_other(engine, queue, event);
+    }
+    rdmud_record_t record = rdmud_record_at(buffer->data);
+    event->tag = record.tag;
+    event->length = record.length;
+    event->data = buffer->data + sizeof(record);
+    rdmud_buffer_skip_record(buffer, record);
+    if (0 == buffer->length) {
         RDMUD_QUEUE_POP(queue);
-        if (RDMUD_BUFFER_MESSAGE != buffer->kind) {
-            event->kind = buffer->tag;
-            return true;
-        }
-        event->tag = buffer->tag;
-        event->length = buffer->length;
-        event->data = buffer->data;
+    } else {
+        buffer->holders++;
     }
     engine->counters.received_messages++;
     engine->counters.received_bytes += event->length;
@@ -144,6 +181,8 @@ void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *even
         rdmud_buffer_let_go(engine, event->buffer);
     } else if (NULL != event->arrival) {
         rdmud_arrival_release(event->arrival);
+    } else if (RDMUD_EVENT_MESSAGE == event->kind) {
+        rdmud_placement_settle(engine);
     }
 }
 
@@ -173,5 +212,12 @@ void rdmud_inbox_discard(rdmud_engine_t *engine)
     }
     discard_queue(engine, &engine->control);
     discard_queue(engine, &engine->shelf);
-    discard_queue(engine, &engine->fresh);
+    while (NULL != engine->fresh.head) {
+        if (RDMUD_BUFFER_OFFERED == engine->fresh.head->kind) {
+            engine->fresh.head->is_cut = true; /* its flow is gone */
+            rdmud_placement_settle(engine);
+        } else {
+            drop_first(engine, &engine->fresh);
+        }
+    }
 }

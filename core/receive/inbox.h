@@ -11,7 +11,9 @@
 typedef enum rdmud_buffer_kind {
     /* A lower value is the rdmud_packet_kind_t of a packet whose payload the buffer holds. */
     RDMUD_BUFFER_MESSAGE = 16, /* one message, reassembled from fragments */
-    RDMUD_BUFFER_NOTICE,       /* its tag is an rdmud_event_kind_t */
+    RDMUD_BUFFER_OFFERED,      /* one message that may yet be placed; see placement.h */
+    RDMUD_BUFFER_PLACED,
+    RDMUD_BUFFER_NOTICE, /* its tag is an rdmud_event_kind_t */
 } rdmud_buffer_kind_t;
 
 typedef struct rdmud_buffer {
@@ -28,6 +30,8 @@ typedef struct rdmud_buffer {
     uint8_t kind;
     bool is_control;
     bool was_denied; /* a control message whose data had no place to go */
+    bool is_open;    /* an offer that the user has taken, and has not finished */
+    bool is_cut;     /* an offered or placed message whose sender has left */
     _Alignas(16) uint8_t storage[];
 } rdmud_buffer_t;
 
@@ -44,13 +48,16 @@ rdmud_buffer_t *rdmud_buffer_create(rdmud_engine_t *engine, rdmud_peer_t *peer, 
 rdmud_buffer_t *rdmud_buffer_copy(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                   const rdmud_payload_t *payload);
 
-/* Frees a buffer that has never been in the inbox. */
+/* Frees a buffer that is not in the inbox. An offer is in the inbox even while it is in a flow, so
+ * it is left for rdmud_inbox_discard. */
 static inline void rdmud_buffer_free(rdmud_engine_t *engine, rdmud_buffer_t *buffer)
 {
-    rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
+    if (RDMUD_BUFFER_OFFERED != buffer->kind) {
+        rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
+    }
 }
 
-/* Takes over a buffer that has its own storage. */
+/* Takes over a buffer that has its own storage. An offer keeps the place that it has already. */
 void rdmud_inbox_add(rdmud_engine_t *engine, rdmud_buffer_t *buffer);
 
 /* Queues an event that only names a peer. Returns false when out of memory. */
@@ -127,7 +134,7 @@ static inline void rdmud_buffer_let_go(rdmud_engine_t *engine, rdmud_buffer_t *b
         rdmud_pool_put(&engine->pool, buffer, sizeof(*buffer));
     } else {
         engine->unread_bytes -= buffer->is_control ? 0 : buffer->block_size;
-        rdmud_buffer_free(engine, buffer);
+        rdmud_pool_put(&engine->pool, buffer, buffer->block_size);
     }
 }
 

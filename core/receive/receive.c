@@ -101,7 +101,7 @@ static inline rdmud_verdict_t accept_in_order(rdmud_engine_t *engine, rdmud_flow
 {
     rdmud_verdict_t verdict = RDMUD_PACKET_WHOLE == payload->kind
                                   ? rdmud_inbox_add_borrowed(engine, flow->peer, arrival, payload)
-                                  : rdmud_reassembly_add(engine, flow, payload);
+                                  : rdmud_reassembly_add_borrowed(engine, flow, arrival, payload);
     if (RDMUD_LIKELY(RDMUD_ACCEPTED == verdict)) {
         rdmud_reorder_advance(flow->peer);
     }

@@ -25,6 +25,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/one_sided.c \
 	tests/mpi/order.c tests/mpi/parting.c \
 	tests/mpi/peers.c \
+	tests/mpi/posted.c \
 	tests/mpi/sizes.c \
 	tests/mpi/stops.c \
 	tests/mpi/threads.c \

@@ -9,7 +9,8 @@
 #include "tests/sim/payload.h"
 
 enum {
-    MAX_HELD = 8
+    MAX_HELD = 8,
+    SINK_SIZE = 3000,
 };
 
 #define OUT_OF_MEMORY_PAUSE (10 * RDMUD_MICROSECOND)
@@ -42,6 +43,7 @@ typedef struct sim_user {
     uint32_t held_count;
     uint32_t hold_limit;
     rdmud_counters_t expected;
+    uint8_t *sink; /* where messages are placed once they cannot be checked */
 } sim_user_t;
 
 static sim_user_t *user_of(sim_node_t *node)
@@ -188,6 +190,9 @@ static bool send_message(sim_flow_t *flow, sim_way_t way, uint32_t length, bool 
                            .sent_at = world->clock.now,
                            .length = length,
                            .tag = (uint16_t) (seed << 1 | lane)};
+    if (RDMUD_LANE_ORDERED == lane && (flow->always_places || 0 != seed >> 63)) {
+        record.tag = RDMUD_PLACEABLE_TAG;
+    }
     uint64_t failures = sim_heap.failures;
     if (!connect_flow(flow)
         || !((SIM_COPIED == way && copy(flow, &record, room_for_more)) || post(flow, &record))) {
@@ -338,6 +343,43 @@ static void bring_forward(sim_lane_t *lane, const rdmud_event_t *event)
     }
 }
 
+/* An offer must be of the next message in its lane. Bits of its seed choose the answer. */
+static void answer_offer(sim_flow_t *flow, rdmud_placement_t *placement)
+{
+    const sim_lane_t *lane = &flow->lanes[RDMUD_LANE_ORDERED];
+    SIM_CHECK(lane->delivered < lane->sent, "an offer too many");
+    sim_record_t record = lane->records[lane->delivered % lane->capacity];
+    SIM_CHECK(record.length == placement->length
+                  && sim_payload_matches(placement->head, RDMUD_HEAD_SIZE, record.seed),
+              "%u to %u: an offer out of turn", flow->from->rank, flow->to->rank);
+    if (!flow->always_places && 0 == record.seed % 4) {
+        return;
+    }
+    placement->skip = record.seed / 4 % (RDMUD_HEAD_SIZE + 1);
+    placement->room = record.length - placement->skip;
+    if (0 == (record.seed >> 16) % 4) {
+        placement->room = (record.seed >> 24) % (placement->room + 1);
+    }
+    sim_free(flow->placed);
+    flow->placed = memcpy(sim_allocate(record.length), placement->head, placement->skip);
+    placement->place = flow->placed + placement->skip;
+    placement->cookie = flow;
+}
+
+/* Returns whether the room has the right bytes, and nothing beyond it was written. */
+static bool end_placement(sim_flow_t *flow, const rdmud_placement_t *placement, uint64_t seed)
+{
+    uint32_t end = placement->skip + placement->room;
+    bool is_right = flow == placement->cookie && sim_payload_matches(flow->placed, end, seed);
+    for (uint32_t i = end; i < placement->length; i++) {
+        is_right &= 0 == flow->placed[i];
+    }
+    sim_scrap(flow->placed, placement->length);
+    flow->placed = NULL;
+    flow->placements++;
+    return is_right;
+}
+
 static sim_record_t check_message(sim_flow_t *flow, const rdmud_event_t *event)
 {
     sim_lane_t *lane = &flow->lanes[event->tag & 1];
@@ -349,10 +391,13 @@ static sim_record_t check_message(sim_flow_t *flow, const rdmud_event_t *event)
         bring_forward(lane, event);
     }
     sim_record_t record = lane->records[lane->delivered % lane->capacity];
-    SIM_CHECK(record.tag == event->tag && record.length == event->length,
+    const rdmud_placement_t *placement = NULL == event->data ? event->placement : NULL;
+    uint32_t length = NULL == placement ? event->length : placement->length;
+    SIM_CHECK(record.tag == event->tag && record.length == length,
               "%u to %u, message %" PRIu64 ": tag %u and length %u, not %u and %u", from, to,
-              lane->delivered, event->tag, event->length, record.tag, record.length);
-    SIM_CHECK(sim_payload_matches(event->data, event->length, record.seed),
+              lane->delivered, event->tag, length, record.tag, record.length);
+    SIM_CHECK(NULL == placement ? sim_payload_matches(event->data, length, record.seed)
+                                : end_placement(flow, placement, record.seed),
               "%u to %u, message %" PRIu64 ": wrong bytes", from, to, lane->delivered);
 
     lane->delivered++;
@@ -367,6 +412,15 @@ static void take_message(sim_node_t *node, const rdmud_event_t *event)
     sim_user_t *user = user_of(node);
     uint32_t sender = sim_node_of_peer(node->world, event->peer)->rank;
     sim_flow_t *flow = sim_flow(node->world, sender, node->rank);
+    if (NULL == event->data && RDMUD_PLACEMENT_DONE != event->placement->stage) {
+        if (RDMUD_PLACEMENT_OFFERED == event->placement->stage) {
+            answer_offer(flow, event->placement);
+        } else {
+            flow->cut_placements++;
+        }
+        rdmud_engine_finish_event(node->engine, event);
+        return;
+    }
     sim_record_t record = check_message(flow, event);
     flow->seen_as = event->peer;
     user->expected.received_messages++;
@@ -384,7 +438,7 @@ static void take_message(sim_node_t *node, const rdmud_event_t *event)
             node->world->clock.now + sim_any_scale(&node->world->random, 0, back->max_thought);
         (void) send_owed(back);
     }
-    if (0 == user->hold_limit) {
+    if (0 == user->hold_limit || NULL == event->data) {
         rdmud_engine_finish_event(node->engine, event);
         return;
     }
@@ -392,10 +446,24 @@ static void take_message(sim_node_t *node, const rdmud_event_t *event)
     finish_held_messages(node, user->hold_limit);
 }
 
+static void take_unchecked(sim_user_t *user, const rdmud_event_t *event)
+{
+    if (NULL != event->data) {
+        sim_free(memcpy(sim_allocate(event->length), event->data, event->length));
+        return;
+    }
+    rdmud_placement_t *placement = event->placement;
+    if (RDMUD_PLACEMENT_OFFERED == placement->stage && 0 != placement->length % 4) {
+        user->sink = NULL == user->sink ? sim_allocate(SINK_SIZE) : user->sink;
+        placement->cookie = placement->place = memcpy(user->sink, placement->head, RDMUD_HEAD_SIZE);
+        placement->room = RDMUD_MIN(placement->length, (uint32_t) SINK_SIZE);
+    }
+}
+
 static void handle(sim_node_t *node, const rdmud_event_t *event)
 {
     if (RDMUD_EVENT_MESSAGE == event->kind && node->world->network.has_lies) {
-        sim_free(memcpy(sim_allocate(event->length), event->data, event->length));
+        take_unchecked(user_of(node), event);
         rdmud_engine_finish_event(node->engine, event);
         return;
     }
@@ -522,9 +590,11 @@ static void destroy_user(sim_user_t *user)
         for (int lane = 0; NULL != user->flows[rank] && lane < RDMUD_LANE_COUNT; lane++) {
             sim_free(user->flows[rank]->lanes[lane].records);
         }
+        sim_free(NULL == user->flows[rank] ? NULL : user->flows[rank]->placed);
         sim_free(user->flows[rank]);
     }
     sim_free(user->flows);
+    sim_free(user->sink);
     sim_free(user);
 }
 

@@ -1,6 +1,7 @@
 /* The application of the simulated nodes. It sends messages that no other message resembles, and
  * fails the test unless each arrives once, whole, and in the order of its lane. A posted message's
- * memory is scrapped as soon as the engine hands it back. */
+ * memory is scrapped as soon as the engine hands it back. Half of the ordered messages are
+ * placeable, and most of their offers are answered, some with too little room. */
 #ifndef SIM_TRAFFIC_H
 #define SIM_TRAFFIC_H
 
@@ -44,7 +45,11 @@ typedef struct sim_flow {
     bool may_stripe;         /* its bulk messages, which may then come in any order */
     uint32_t posted;         /* not yet handed back */
     uint64_t copies_refused; /* by rdmud_send_reserve */
-    sim_stream_t stream;     /* what is left of it */
+    bool always_places;      /* every ordered message is placeable, and every offer is answered */
+    uint8_t *placed;         /* the room of the message that the receiver's engine is placing */
+    uint64_t placements;     /* that have been completed */
+    uint64_t cut_placements;
+    sim_stream_t stream; /* what is left of it */
     rdmud_time_t resume;
 
     uint64_t replies;         /* how many more of its messages the receiver answers */

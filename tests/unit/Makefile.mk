@@ -39,6 +39,7 @@ unit_tests = \
     tests/unit/receive/test_delivery \
     tests/unit/receive/test_grants \
     tests/unit/receive/test_incast \
+    tests/unit/receive/test_placement \
     tests/unit/rma/test_rma \
     tests/unit/runtime/test_helper \
     tests/unit/runtime/test_lock \
@@ -109,6 +110,10 @@ tests_unit_runtime_test_lock_LDADD = $(CMOCKA_LIBS)
 tests_unit_receive_test_incast_CFLAGS = $(unit_cflags)
 tests_unit_receive_test_incast_LDFLAGS = $(unit_ldflags)
 tests_unit_receive_test_incast_LDADD = $(unit_libs)
+
+tests_unit_receive_test_placement_CFLAGS = $(unit_cflags)
+tests_unit_receive_test_placement_LDFLAGS = $(unit_ldflags)
+tests_unit_receive_test_placement_LDADD = $(unit_libs)
 
 tests_unit_test_long_life_SOURCES = tests/unit/test_long_life.c $(misfortune_sources)
 tests_unit_test_long_life_CFLAGS = $(unit_cflags)

@@ -2,6 +2,9 @@
 # shellcheck disable=SC2154 # The lists of words come from ../plan.sh.
 # Every case through both components, on every link.
 
+# Without the helper, which reassembles whatever it is the first to see.
+one_copy=(posted progress=manual most.reassembled_bytes=0)
+
 plan_links() {
     local ud=("${roce[@]}" rc_max=0 "${unconnected[@]}")
     local iwarp=(via=iwarp 'devices=siw0,siw1' "${emulated[@]}" "${connected[@]}")
@@ -26,6 +29,7 @@ udp_tests() {
     at_each_loss '1 5 20' crowd "${crowd_cases[@]}" ranks=8 OFFLOAD=off
     at_each_loss 5 threads threads --effort=50 OFFLOAD=off
     at_each_loss 5 windows "${window_cases[@]}" ranks=4 --effort=10 OFFLOAD=off least.atomics=100
+    check posted job_succeeds posted posted-cancel LOSS=20 OFFLOAD=off
     check trains-lost job_repairs_loss both-ways datatypes --max-size=8388608 LOSS=50
     check short-jobs-loss jobs_repair_loss 10 last-word LOSS=200
     check unmapped-early job_succeeds unmapped-early ranks=4 LOSS=200 OFFLOAD=off least.retransmits=100
@@ -77,6 +81,7 @@ udp_path_tests() {
 mtl_udp_tests() {
     udp_tests
     check self job_succeeds self all-pairs --max-size=8388608
+    check one-copy job_succeeds "${one_copy[@]}"
     check no-shm job_succeeds "${crowd_cases[@]}" ranks=4 shm=0 most.shm_bytes=0
     check beside-shm job_succeeds all-pairs ranks=4 carries=remote least.shm_bytes=30%
     check both-paths job_succeeds "${crowd_cases[@]}" matching "${brief[@]}" ranks=4 least.shm_bytes=1
@@ -109,6 +114,7 @@ btl_ud_tests() {
 
 mtl_ud_tests() {
     at_each_loss 5 all "${crowd_cases[@]}" "${pair_cases[@]}" truncation-long threads "${window_cases[@]}"
+    check one-copy job_succeeds "${one_copy[@]}"
 }
 
 # What connections must do under either component, on RoCE and on iWARP.
