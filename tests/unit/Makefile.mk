@@ -32,6 +32,7 @@ unit_tests = \
     tests/unit/test_memory \
     tests/unit/test_simulator \
     tests/unit/path/test_paths \
+    tests/unit/rc/test_adapter \
     tests/unit/rc/test_connections \
     tests/unit/rc/test_trust \
     tests/unit/rc/test_states \
@@ -69,6 +70,10 @@ tests_unit_test_campaign_LDADD = $(unit_libs)
 tests_unit_test_closing_CFLAGS = $(unit_cflags)
 tests_unit_test_closing_LDFLAGS = $(unit_ldflags)
 tests_unit_test_closing_LDADD = $(unit_libs)
+
+tests_unit_rc_test_adapter_CFLAGS = $(unit_cflags)
+tests_unit_rc_test_adapter_LDFLAGS = $(unit_ldflags)
+tests_unit_rc_test_adapter_LDADD = $(unit_libs)
 
 tests_unit_rc_test_connections_CFLAGS = $(unit_cflags)
 tests_unit_rc_test_connections_LDFLAGS = $(unit_ldflags)
