@@ -27,6 +27,7 @@ liblink_la_LIBADD = $(VERBS_LIBS) $(HWLOC_LIBS)
 if HAVE_VERBS
 liblink_la_SOURCES += \
     link/verbs/adapter.c link/verbs/adapter.h \
+    link/verbs/defaults.c link/verbs/defaults.h \
     link/verbs/device.c link/verbs/device.h \
     link/verbs/follow.c link/verbs/follow.h \
     link/verbs/iwarp.c link/verbs/iwarp.h \

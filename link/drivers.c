@@ -34,14 +34,18 @@ static const driver_t drivers[RDMUD_PORT_IWARP + 1] = {
     [RDMUD_PORT_VERBS] = {rdmud_verbs_find, rdmud_ud_open, rdmud_ud_start, rdmud_ud_describe},
 #endif
 #if RDMUD_HAVE_RDMACM
-    [RDMUD_PORT_IWARP] = {rdmud_verbs_find, rdmud_iwarp_open, rdmud_udp_start, rdmud_udp_describe},
+    [RDMUD_PORT_IWARP] = {rdmud_verbs_find, rdmud_iwarp_open, rdmud_udp_start,
+                          rdmud_iwarp_describe},
 #endif
     [RDMUD_PORT_UDP] = {rdmud_udp_find, rdmud_udp_open, rdmud_udp_start, rdmud_udp_describe},
 };
 
 static const driver_t *driver_of(const rdmud_link_t *link)
 {
-    return &drivers[RDMUD_FABRIC_UDP == link->address.fabric ? RDMUD_PORT_UDP : RDMUD_PORT_VERBS];
+    if (RDMUD_FABRIC_UDP != link->address.fabric) {
+        return &drivers[RDMUD_PORT_VERBS];
+    }
+    return &drivers[NULL == link->rc ? RDMUD_PORT_UDP : RDMUD_PORT_IWARP];
 }
 
 int rdmud_ports_find(rdmud_port_kind_t kind, const rdmud_link_settings_t *settings,

@@ -6,7 +6,7 @@
 
 enum {
     RDMUD_PORT_NAME_SIZE = 80,
-    RDMUD_TEXT_SIZE = 256,
+    RDMUD_TEXT_SIZE = 384,
     RDMUD_AUTO = -1, /* as the value of a setting: the link chooses */
 };
 
@@ -29,7 +29,7 @@ typedef struct rdmud_link_settings {
     const char *exclude;
     rdmud_name_t self;
     int mtu;           /* upper bound on a datagram; 0: the port's own */
-    int traffic_class; /* the GRH field, or the IP TOS byte */
+    int traffic_class; /* the GRH field or the IP TOS byte, or RDMUD_AUTO */
     bool uses_threads; /* run blocking calls on threads; if false, nothing returns EINPROGRESS */
 
     int send_depth;
@@ -42,7 +42,8 @@ typedef struct rdmud_link_settings {
     int pkey; /* matched by its low 15 bits, or RDMUD_AUTO; full membership is preferred */
     int service_level;
     int source_path_bits;
-    int gid_index; /* RDMUD_AUTO: the most routable */
+    int gid_index;        /* RDMUD_AUTO: the most routable */
+    int relaxed_ordering; /* 0, 1 or RDMUD_AUTO */
 
     int rc_max; /* connections that one port can hold; 0: the link gets no `rc` */
     int rc_send_depth;

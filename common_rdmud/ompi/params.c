@@ -65,6 +65,7 @@ rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self)
                                    .service_level = params->service_level,
                                    .source_path_bits = params->source_path_bits,
                                    .gid_index = params->gid_index,
+                                   .relaxed_ordering = params->relaxed_ordering,
                                    .rc_max = params->rc_max,
                                    .rc_send_depth = params->rc_send_depth,
                                    .rc_receive_depth = params->rc_receive_depth,

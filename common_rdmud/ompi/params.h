@@ -77,8 +77,9 @@ enum {
     X(NUMBER, buffer_size, 5, "2m", (64 << 10, 1 << 30), \
       "Bytes each for copies of unacknowledged sends, packets that came early, partly arrived " \
       "messages, and messages that came while the program was outside MPI") \
-    X(NUMBER, traffic_class, 4, "0", (0, 255), \
-      "The traffic class or IP TOS byte of every packet: DSCP times 4") \
+    X(NUMBER_OR_AUTO, traffic_class, 4, "auto", (0, 255), \
+      "The traffic class or IP TOS byte of every packet: DSCP times 4. On RoCE v2, auto takes " \
+      "the port's own setting, or else 106; elsewhere it is 0") \
     X(NUMBER, udp_buffer, 4, "4m", (4096, 1 << 30), \
       "Bytes of socket buffer to ask for; net.core.rmem_max and wmem_max cap it") \
     X(SWITCH, udp_offload, 5, "1", (), "Use UDP segmentation and receive offload where they work") \
@@ -100,6 +101,9 @@ enum {
       "Verbs: entries in the completion queue. auto is what the two queues need") \
     X(NUMBER_OR_AUTO, inline_size, 6, "auto", (0, 4096), \
       "Verbs: largest packet, in bytes, to send inline. auto probes the device") \
+    X(NUMBER_OR_AUTO, relaxed_ordering, 5, "auto", (0, 1), \
+      "Verbs: let the adapter reorder its PCIe accesses to memory that peers cannot write. auto " \
+      "does so on AMD processors") \
     X(NUMBER, rc_threshold, 5, "256", (1, 1 << 24), \
       "Packets of recent traffic with which a peer earns a connection") \
     X(TIME, rc_half_life, 6, "1000", (1, 3600000), \

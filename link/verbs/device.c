@@ -2,6 +2,7 @@
 
 #include "link/address.h"
 #include "link/text.h"
+#include "link/verbs/defaults.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -39,9 +40,7 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                  .sl = (uint8_t) settings->service_level,
                  .src_path_bits = 0 == port->address.lid ? 0 : (uint8_t) settings->source_path_bits,
                  .is_global = rdmud_address_needs_gid(&port->address),
-                 .grh = {.sgid_index = (uint8_t) port->gid_index,
-                         .hop_limit = HOP_LIMIT,
-                         .traffic_class = (uint8_t) settings->traffic_class}},
+                 .grh = {.sgid_index = (uint8_t) port->gid_index, .hop_limit = HOP_LIMIT}},
         .address = port->address,
         .must_look = true, /* the tables were read before anyone listened for events */
     };
@@ -58,6 +57,14 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
     device->context = device->adapter->context;
     device->pd = device->adapter->pd;
     device->limits = &device->adapter->limits;
+    device->path.grh.traffic_class =
+        RDMUD_AUTO == settings->traffic_class
+            ? rdmud_default_traffic_class(device->context->device, port)
+            : (uint8_t) settings->traffic_class;
+    device->relaxes_order = RDMUD_AUTO == settings->relaxed_ordering
+                                ? rdmud_default_relaxed_ordering()
+                                : 0 != settings->relaxed_ordering;
+    device->comp_vector = rdmud_default_comp_vector(device->context);
     plan_pinning(device, settings);
     return true;
 }
@@ -69,6 +76,30 @@ void rdmud_device_close(rdmud_device_t *device)
     }
 }
 
+void rdmud_device_describe(const rdmud_device_t *device, char *text)
+{
+    rdmud_text_append(text, " traffic_class=%u relaxed_ordering=%d comp_vector=%d",
+                      device->path.grh.traffic_class, device->relaxes_order, device->comp_vector);
+}
+
+/* With relaxed ordering, a completion still follows the data, but one RDMA write may overtake
+ * another. That would break a mailbox, and a window in which a flag is put after its data or a word
+ * is put twice. Nor does verbs promise that a read confirms a relaxed write. So memory that peers
+ * may write keeps strict order. Devices and kernels without the flag ignore it. */
+struct ibv_mr *rdmud_device_register(const rdmud_device_t *device, void *memory, size_t bytes,
+                                     unsigned rights)
+{
+    if (device->relaxes_order && 0 == (rights & IBV_ACCESS_REMOTE_WRITE)) {
+        rights |= IBV_ACCESS_RELAXED_ORDERING;
+    }
+    errno = 0;
+    struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, rights);
+    if (NULL == region) {
+        errno = rdmud_verb_error();
+    }
+    return region;
+}
+
 struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t bytes, unsigned rights)
 {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -78,10 +109,10 @@ struct ibv_mr *rdmud_device_pin_buffers(const rdmud_device_t *device, size_t byt
     /* After a fork, older kernels would give us copies of the pages while the device kept the
      * originals. */
     madvise(memory, bytes, MADV_DONTFORK);
-    errno = 0;
-    struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, IBV_ACCESS_LOCAL_WRITE | rights);
+    struct ibv_mr *region =
+        rdmud_device_register(device, memory, bytes, IBV_ACCESS_LOCAL_WRITE | rights);
     if (NULL == region) {
-        int error = rdmud_verb_error();
+        int error = errno;
         munmap(memory, bytes);
         errno = error;
     }

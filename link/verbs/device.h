@@ -14,7 +14,9 @@ typedef struct rdmud_device {
 
     bool may_connect; /* the settings and the transport allow connections */
     bool uses_odp;    /* the user's memory is paged on demand, and not pinned */
-    bool ud_gathers;  /* a UD send can take a second SGE from the user's memory */
+    bool relaxes_order;
+    bool ud_gathers; /* a UD send can take a second SGE from the user's memory */
+    int comp_vector;
 
     uint16_t pkey_index;
     bool has_lids;
@@ -42,6 +44,14 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
 
 /* Everything that was created on the device must already be destroyed. */
 void rdmud_device_close(rdmud_device_t *device);
+
+/* Appends what was chosen for the device, as rdmud_link_describe does. */
+void rdmud_device_describe(const rdmud_device_t *device, char *text);
+
+/* Registers memory, or returns NULL and sets errno. Unless peers may write it, the adapter's writes
+ * may land in any order, so it may be read only after their completion and never polled. */
+struct ibv_mr *rdmud_device_register(const rdmud_device_t *device, void *memory, size_t bytes,
+                                     unsigned rights);
 
 /* Maps and registers memory that the device may write, with any further `rights`.
  * Returns NULL and sets errno on failure. */

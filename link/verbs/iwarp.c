@@ -106,4 +106,10 @@ rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settin
     }
     return link;
 }
+
+void rdmud_iwarp_describe(const rdmud_link_t *link, char *text)
+{
+    rdmud_udp_describe(link, text);
+    rdmud_device_describe(&rdmud_rc_port_of(&link->rc->link)->device, text);
+}
 #endif

@@ -12,7 +12,9 @@
 void rdmud_iwarp_locate(rdmud_port_t *port, struct ibv_context *context,
                         const struct ifaddrs *addresses, const rdmud_link_settings_t *settings);
 
-/* Does for iWARP what rdmud_link_open promises. It exists only in a build with librdmacm. */
+/* These do for iWARP what rdmud_link_open and rdmud_link_describe promise. They exist only in a
+ * build with librdmacm. */
+void rdmud_iwarp_describe(const rdmud_link_t *link, char *text);
 rdmud_link_t *rdmud_iwarp_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
                                char *why_not);
 

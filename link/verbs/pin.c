@@ -23,10 +23,9 @@ int rdmud_verbs_pin(const rdmud_device_t *device, void *base, size_t length, uns
                     rdmud_pin_t *pin)
 {
     unsigned rights = rights_for(device, access) | (device->uses_odp ? IBV_ACCESS_ON_DEMAND : 0);
-    errno = 0;
-    struct ibv_mr *region = ibv_reg_mr(device->pd, base, length, rights);
+    struct ibv_mr *region = rdmud_device_register(device, base, length, rights);
     if (NULL == region) {
-        return rdmud_verb_error();
+        return errno;
     }
     *pin = (rdmud_pin_t){region, region->lkey, region->rkey};
     return 0;

@@ -28,7 +28,8 @@ int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_devic
 {
     *completions = (rdmud_completions_t){.channel = ibv_create_comp_channel(device->context)};
     errno = 0;
-    completions->cq = ibv_create_cq(device->context, entries, NULL, completions->channel, 0);
+    completions->cq =
+        ibv_create_cq(device->context, entries, NULL, completions->channel, device->comp_vector);
     if (NULL == completions->cq && NULL != completions->channel
         && (EOPNOTSUPP == errno || ENOSYS == errno)) {
         ibv_destroy_comp_channel(completions->channel);

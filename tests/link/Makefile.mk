@@ -16,7 +16,7 @@ link_tests = \
 # test_verbs and test_rc need a device, so they are only built; tests/rig/guest provides one.
 if HAVE_VERBS
 link_tests += tests/link/verbs/test_jobs_model tests/link/verbs/test_memlock
-link_tests += tests/link/verbs/test_events_model
+link_tests += tests/link/verbs/test_defaults_model tests/link/verbs/test_events_model
 link_tests += tests/link/verbs/rc/test_rc_model tests/link/verbs/ud/test_verbs_model
 link_tests += tests/link/verbs/ud/test_gather_model
 check_PROGRAMS += tests/link/verbs/ud/test_verbs tests/link/verbs/rc/test_rc
@@ -35,6 +35,11 @@ tests_link_libmodel_la_SOURCES = \
 tests_link_test_address_SOURCES = tests/link/test_address.c $(link_test_support)
 tests_link_test_address_CFLAGS = $(link_test_cflags)
 tests_link_test_address_LDADD = $(link_test_libs)
+
+tests_link_verbs_test_defaults_model_SOURCES = tests/link/verbs/test_defaults_model.c \
+    $(link_test_support) $(verbs_model)
+tests_link_verbs_test_defaults_model_CFLAGS = $(link_test_cflags)
+tests_link_verbs_test_defaults_model_LDADD = tests/link/libmodel.la $(link_test_libs)
 
 tests_link_verbs_test_events_model_SOURCES = tests/link/verbs/test_events_model.c \
     $(rc_test_support) $(verbs_model)

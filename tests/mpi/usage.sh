@@ -6,7 +6,7 @@ shared_parameters=(link if_include if_exclude progress progress_interval report 
     contact_timeout silence_warning finalize_timeout min_timeout max_timeout window buffer_size mtu
     max_modules send_depth receive_depth repost_watermark cq_size inline_size qkey start_psn pkey
     service_level source_path_bits traffic_class gid_index udp_port_range udp_buffer udp_offload
-    rc_max rc_threshold rc_mode srq srq_depth segment_size odp)
+    rc_max rc_threshold rc_mode srq srq_depth segment_size odp relaxed_ordering)
 
 # parameters_are_listed btl|mtl OWN_PARAMETER...
 parameters_are_listed() {

@@ -47,6 +47,7 @@ static void be_mlx5(void)
     model.max_requests = model.max_srq_requests = 32767;
     model.max_completions = (1 << 22) - 1;
     model.max_reads = 16;
+    model.comp_vectors = 63;
     model.odp_operations =
         IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
     model.ud_odp_operations = IBV_ODP_SUPPORT_SEND;

@@ -248,6 +248,8 @@ static void memory__is_registered_with_the_right_rights(void **state)
 {
     (void) state;
     BREAKS(rights, ibv_reg_mr(pd, mr->addr, 1, IBV_ACCESS_REMOTE_WRITE));
+    ibv_reg_mr(pd, mr->addr, 1, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+    BREAKS(relaxed_ordering, ibv_reg_mr(pd, mr->addr, 1, ALL_RIGHTS | IBV_ACCESS_RELAXED_ORDERING));
     BREAKS(on_demand, ibv_reg_mr(pd, mr->addr, 1, IBV_ACCESS_ON_DEMAND));
     BREAKS(local_key, post_receive(ud, mr->rkey));
     BREAKS(local_key, post_receive(ud, ibv_reg_mr(pd, mr->addr, BYTES, 0)->lkey));

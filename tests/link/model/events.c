@@ -71,7 +71,8 @@ void ibv_ack_cq_events(struct ibv_cq *cq, unsigned count)
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *user,
                              struct ibv_comp_channel *channel, int vector)
 {
-    (void) vector;
+    REQUIRE(attribute_range, vector >= 0 && vector < context->num_comp_vectors);
+    model.last_comp_vector = vector;
     if (entries < 1 || entries > model.max_completions) {
         return model_refuse(EINVAL);
     }

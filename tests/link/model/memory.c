@@ -44,6 +44,8 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
     (void) iova;
     REQUIRE(rights,
             0 == (rights & IBV_ACCESS_REMOTE_WRITE) || 0 != (rights & IBV_ACCESS_LOCAL_WRITE));
+    REQUIRE(relaxed_ordering,
+            0 == (rights & IBV_ACCESS_REMOTE_WRITE) || 0 == (rights & IBV_ACCESS_RELAXED_ORDERING));
     REQUIRE(on_demand, 0 == (rights & IBV_ACCESS_ON_DEMAND)
                            || 0 != (model.odp_operations | model.ud_odp_operations));
     if (IBV_TRANSPORT_UNSPECIFIED == model.transport && 0 != (rights & REMOTE_RIGHTS)) {

@@ -27,6 +27,7 @@
     X(local_key, "a local buffer is registered, with the rights needed, while it is in use")     \
     X(unmapped, "memory stays mapped while the device uses it")                                  \
     X(rights, "remote write access comes with local write access")                               \
+    X(relaxed_ordering, "memory that peers write keeps the order of their writes")               \
     X(on_demand, "on-demand paging is used only for what the device offers")                     \
     X(cq_size, "a CQ has an entry for every slot of the queues that complete into it")           \
     X(cq_overrun, "a CQ never overflows")                                                        \

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #undef ibv_query_port
@@ -37,6 +38,8 @@ void model_reset(void)
         .max_completions = 1024,
         .max_srq_requests = 256,
         .max_reads = 4,
+        .comp_vectors = 1,
+        .sysfs = "/sys/class/infiniband/model0",
         .pinnable_bytes = SIZE_MAX,
         .memlock = SIZE_MAX,
         .pkeys = {0x7fff, 0x8012},
@@ -66,6 +69,7 @@ struct ibv_device **ibv_get_device_list(int *count)
     EXCLUSIVE;
     struct ibv_device **list = model_make(2 * sizeof(struct ibv_device *));
     the_device.transport_type = model.transport;
+    snprintf(the_device.ibdev_path, sizeof(the_device.ibdev_path), "%s", model.sysfs);
     list[0] = &the_device;
     if (NULL != count) {
         *count = 1;
@@ -106,6 +110,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     whole->verbs.query_device_ex = query_abilities;
     context->abi_compat = __VERBS_ABI_IS_EXTENDED;
     context->device = device;
+    context->num_comp_vectors = model.comp_vectors;
     context->async_fd = ends[0];
     model_set_operations(&context->ops);
     return context;

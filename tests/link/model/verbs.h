@@ -41,6 +41,8 @@ typedef struct model {
     int max_completions;
     int max_srq_requests; /* 0: it has no SRQ */
     int max_reads;
+    int comp_vectors;
+    const char *sysfs;       /* the device's folder */
     uint32_t odp_operations; /* on RC */
     uint32_t ud_odp_operations;
     bool has_channels;       /* for completion events */
@@ -91,6 +93,7 @@ typedef struct model {
     int writes_with_immediate;
     size_t pinned;
     unsigned last_rights;
+    int last_comp_vector;
     enum ibv_mtu last_path_mtu;
     uint16_t pkey_index;
     struct ibv_ah_attr last_path;

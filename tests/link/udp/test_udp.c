@@ -243,16 +243,19 @@ static void open__sets_the_socket_up(void **state)
 {
     (void) state;
     rdmud_link_settings_t settings = loopback(0);
-    settings.traffic_class = 104;
-    rdmud_link_t *link = start_link(RDMUD_PORT_UDP, &settings);
-    int socket = link->ops->arm(link);
-    int tos = 0;
-    socklen_t length = sizeof(tos);
-    assert_int_equal(0, getsockopt(socket, IPPROTO_IP, IP_TOS, &tos, &length));
-    assert_int_equal(104, tos);
-    assert_int_equal(FD_CLOEXEC, fcntl(socket, F_GETFD));
-    link->ops->close(link);
-    assert_int_equal(-1, fcntl(socket, F_GETFD));
+    static const int cases[][2] = {{104, 104}, {RDMUD_AUTO, 0}}; /* setting, result */
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        settings.traffic_class = cases[i][0];
+        rdmud_link_t *link = start_link(RDMUD_PORT_UDP, &settings);
+        int socket = link->ops->arm(link);
+        int tos = -1;
+        socklen_t length = sizeof(tos);
+        assert_int_equal(0, getsockopt(socket, IPPROTO_IP, IP_TOS, &tos, &length));
+        assert_int_equal(cases[i][1], tos);
+        assert_int_equal(FD_CLOEXEC, fcntl(socket, F_GETFD));
+        link->ops->close(link);
+        assert_int_equal(-1, fcntl(socket, F_GETFD));
+    }
 }
 
 static void route_to__refuses_what_it_cannot_reach(void **state)
