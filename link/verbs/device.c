@@ -30,6 +30,21 @@ static void plan_pinning(rdmud_device_t *device, const rdmud_link_settings_t *se
     device->ud_gathers = device->limits->max_sge > 1 && (serves_ud || !device->uses_odp);
 }
 
+static void create_thread_domain(rdmud_device_t *device)
+{
+    struct ibv_parent_domain_init_attr request = {
+        .pd = device->pd, .td = ibv_alloc_td(device->context, &(struct ibv_td_init_attr){0})};
+    if (NULL == request.td) {
+        return;
+    }
+    device->unlocked_pd = ibv_alloc_parent_domain(device->context, &request);
+    if (NULL == device->unlocked_pd) {
+        ibv_dealloc_td(request.td);
+    } else {
+        device->td = request.td;
+    }
+}
+
 bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                        const rdmud_link_settings_t *settings, char *why_not)
 {
@@ -66,11 +81,16 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                                 : 0 != settings->relaxed_ordering;
     device->comp_vector = rdmud_default_comp_vector(device->context);
     plan_pinning(device, settings);
+    create_thread_domain(device);
     return true;
 }
 
 void rdmud_device_close(rdmud_device_t *device)
 {
+    if (NULL != device->td) {
+        ibv_dealloc_pd(device->unlocked_pd);
+        ibv_dealloc_td(device->td);
+    }
     if (NULL != device->adapter) {
         rdmud_adapter_drop(device->adapter);
     }
@@ -78,8 +98,9 @@ void rdmud_device_close(rdmud_device_t *device)
 
 void rdmud_device_describe(const rdmud_device_t *device, char *text)
 {
-    rdmud_text_append(text, " traffic_class=%u relaxed_ordering=%d comp_vector=%d",
-                      device->path.grh.traffic_class, device->relaxes_order, device->comp_vector);
+    rdmud_text_append(text, " traffic_class=%u relaxed_ordering=%d comp_vector=%d thread_domain=%d",
+                      device->path.grh.traffic_class, device->relaxes_order, device->comp_vector,
+                      NULL != device->td);
 }
 
 /* With relaxed ordering, a completion still follows the data, but one RDMA write may overtake

@@ -12,6 +12,11 @@ typedef struct rdmud_device {
     struct ibv_pd *pd;
     const struct ibv_device_attr *limits;
 
+    /* A queue that is created in `unlocked_pd` takes none of the provider's locks, which is safe
+     * because the port's two links are called one at a time. Both are NULL if there is none. */
+    struct ibv_td *td;
+    struct ibv_pd *unlocked_pd;
+
     bool may_connect; /* the settings and the transport allow connections */
     bool uses_odp;    /* the user's memory is paged on demand, and not pinned */
     bool relaxes_order;

@@ -23,18 +23,33 @@ static bool prepare_descriptor(rdmud_completions_t *completions)
     return completions->descriptor >= 0;
 }
 
-int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_device_t *device,
-                             int entries)
+/* An extended CQ is created only to put it in the thread domain, without which EFA's provider locks
+ * the QP too. It is still polled by ibv_poll_cq: ibv_start_poll costs mlx5 more for each datagram,
+ * and Soft-RoCE's provider in rdma-core 44 makes up completions with it. */
+static struct ibv_cq *create_cq(const rdmud_device_t *device, struct ibv_pd *unlocked_pd,
+                                int entries, struct ibv_comp_channel *channel)
+{
+    struct ibv_cq_init_attr_ex request = {.cqe = (uint32_t) entries,
+                                          .channel = channel,
+                                          .comp_vector = (uint32_t) device->comp_vector,
+                                          .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+                                          .parent_domain = unlocked_pd};
+    struct ibv_cq_ex *cq = NULL == unlocked_pd ? NULL : ibv_create_cq_ex(device->context, &request);
+    errno = 0;
+    return NULL != cq ? ibv_cq_ex_to_cq(cq)
+                      : ibv_create_cq(device->context, entries, NULL, channel, device->comp_vector);
+}
+
+static int create_completions(rdmud_completions_t *completions, const rdmud_device_t *device,
+                              struct ibv_pd *unlocked_pd, int entries)
 {
     *completions = (rdmud_completions_t){.channel = ibv_create_comp_channel(device->context)};
-    errno = 0;
-    completions->cq =
-        ibv_create_cq(device->context, entries, NULL, completions->channel, device->comp_vector);
+    completions->cq = create_cq(device, unlocked_pd, entries, completions->channel);
     if (NULL == completions->cq && NULL != completions->channel
         && (EOPNOTSUPP == errno || ENOSYS == errno)) {
         ibv_destroy_comp_channel(completions->channel);
         completions->channel = NULL;
-        completions->cq = ibv_create_cq(device->context, entries, NULL, NULL, 0);
+        completions->cq = create_cq(device, unlocked_pd, entries, NULL);
     }
     if (NULL != completions->cq && prepare_descriptor(completions)) {
         return 0;
@@ -42,6 +57,18 @@ int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_devic
     int error = rdmud_verb_error();
     rdmud_completions_destroy(completions);
     return error;
+}
+
+int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_device_t *device,
+                             int entries)
+{
+    return create_completions(completions, device, NULL, entries);
+}
+
+int rdmud_completions_create_unlocked(rdmud_completions_t *completions,
+                                      const rdmud_device_t *device, int entries)
+{
+    return create_completions(completions, device, device->unlocked_pd, entries);
 }
 
 void rdmud_completions_destroy(rdmud_completions_t *completions)
@@ -75,17 +102,45 @@ int rdmud_completions_arm(const rdmud_completions_t *completions)
     return error;
 }
 
+/* Asks for the thread domain and the extended calls, and for a plain QP if that is refused. */
+static struct ibv_qp *create_qp(const rdmud_device_t *device, struct ibv_qp_init_attr *plain,
+                                struct ibv_qp_ex **extended)
+{
+    struct ibv_qp_init_attr_ex request = {
+        .qp_context = plain->qp_context,
+        .send_cq = plain->send_cq,
+        .recv_cq = plain->recv_cq,
+        .srq = plain->srq,
+        .cap = plain->cap,
+        .qp_type = plain->qp_type,
+        .sq_sig_all = plain->sq_sig_all,
+        .comp_mask = IBV_QP_INIT_ATTR_PD | (NULL == extended ? 0 : IBV_QP_INIT_ATTR_SEND_OPS_FLAGS),
+        .pd = NULL == device->unlocked_pd ? device->pd : device->unlocked_pd,
+        .send_ops_flags = IBV_QP_EX_WITH_SEND,
+    };
+    bool is_plain = NULL == extended && NULL == device->unlocked_pd;
+    struct ibv_qp *qp = is_plain ? NULL : ibv_create_qp_ex(device->context, &request);
+    if (NULL != extended) {
+        *extended = NULL == qp ? NULL : ibv_qp_to_qp_ex(qp);
+    }
+    if (NULL == qp) {
+        errno = 0;
+        return ibv_create_qp(device->pd, plain);
+    }
+    plain->cap = request.cap;
+    return qp;
+}
+
 /* No device attribute gives the inline limit, so we ask for less and less until it succeeds. */
-struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
-                               int wanted_inline, uint32_t mtu)
+struct ibv_qp *rdmud_qp_create_ex(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
+                                  int wanted_inline, uint32_t mtu, struct ibv_qp_ex **extended)
 {
     uint32_t size = wanted_inline < 0 ? USUAL_INLINE : RDMUD_MIN((uint32_t) wanted_inline, mtu);
     uint32_t most = wanted_inline < 0 ? mtu : size;
     for (;;) {
         struct ibv_qp_init_attr attempt = *request;
         attempt.cap.max_inline_data = size;
-        errno = 0;
-        struct ibv_qp *qp = ibv_create_qp(device->pd, &attempt);
+        struct ibv_qp *qp = create_qp(device, &attempt, extended);
         if (NULL != qp) {
             request->cap.max_inline_data = RDMUD_MIN(attempt.cap.max_inline_data, most);
             return qp;

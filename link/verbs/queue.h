@@ -22,9 +22,13 @@ typedef struct rdmud_completions {
     int descriptor;                   /* the channel's, or a timer if there is no channel */
 } rdmud_completions_t;
 
-/* Returns 0, or an errno value with nothing made. */
+/* Both return 0, or an errno value with nothing made. The second lets the provider leave out the
+ * CQ's lock. Destroying a QP edits its CQ and its SRQ, so neither may lack a lock if its QPs are
+ * destroyed on another thread, as connections are. */
 int rdmud_completions_create(rdmud_completions_t *completions, const rdmud_device_t *device,
                              int entries);
+int rdmud_completions_create_unlocked(rdmud_completions_t *completions,
+                                      const rdmud_device_t *device, int entries);
 void rdmud_completions_destroy(rdmud_completions_t *completions);
 
 /* Clears the descriptor, and has the next completion make it readable.
@@ -32,9 +36,17 @@ void rdmud_completions_destroy(rdmud_completions_t *completions);
 int rdmud_completions_arm(const rdmud_completions_t *completions);
 
 /* Creates a QP with as much of `wanted_inline` (or RDMUD_AUTO) as the device grants. The granted
- * size, capped at `mtu`, is left in `request->cap`. Returns NULL and sets errno on failure. */
-struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
-                               int wanted_inline, uint32_t mtu);
+ * size, capped at `mtu`, is left in `request->cap`. Returns NULL and sets errno on failure.
+ * Unless `extended` is NULL, it gets the handle for ibv_wr_send, or NULL if the device has none. */
+struct ibv_qp *rdmud_qp_create_ex(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
+                                  int wanted_inline, uint32_t mtu, struct ibv_qp_ex **extended);
+
+static inline struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device,
+                                             struct ibv_qp_init_attr *request, int wanted_inline,
+                                             uint32_t mtu)
+{
+    return rdmud_qp_create_ex(device, request, wanted_inline, mtu, NULL);
+}
 
 /* Send n is signalled if n + 1 has none of the bits returned. Any `depth` sends in a row then
  * include a signalled one, so a full queue always has a completion coming. */

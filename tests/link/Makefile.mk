@@ -18,7 +18,7 @@ if HAVE_VERBS
 link_tests += tests/link/verbs/test_jobs_model tests/link/verbs/test_memlock
 link_tests += tests/link/verbs/test_defaults_model tests/link/verbs/test_events_model
 link_tests += tests/link/verbs/rc/test_rc_model tests/link/verbs/ud/test_verbs_model
-link_tests += tests/link/verbs/ud/test_gather_model
+link_tests += tests/link/verbs/test_extended_model tests/link/verbs/ud/test_gather_model
 check_PROGRAMS += tests/link/verbs/ud/test_verbs tests/link/verbs/rc/test_rc
 check_LTLIBRARIES += tests/link/libmodel.la tests/link/verbs_faults.la
 endif
@@ -27,7 +27,8 @@ check_PROGRAMS += $(link_tests)
 TESTS += $(link_tests)
 
 tests_link_libmodel_la_SOURCES = \
-    tests/link/model/events.c tests/link/model/fabric.c tests/link/model/memory.c \
+    tests/link/model/events.c tests/link/model/extended.c \
+    tests/link/model/fabric.c tests/link/model/memory.c \
     tests/link/model/qps.c tests/link/model/parts.h tests/link/model/queues.c \
     tests/link/model/rc.c tests/link/model/rules.h tests/link/model/ud.c \
     tests/link/model/verbs.c tests/link/model/verbs.h
@@ -45,6 +46,11 @@ tests_link_verbs_test_events_model_SOURCES = tests/link/verbs/test_events_model.
     $(rc_test_support) $(verbs_model)
 tests_link_verbs_test_events_model_CFLAGS = $(link_test_cflags)
 tests_link_verbs_test_events_model_LDADD = tests/link/libmodel.la $(link_test_libs)
+
+tests_link_verbs_test_extended_model_SOURCES = tests/link/verbs/test_extended_model.c \
+    $(link_test_support) $(verbs_model)
+tests_link_verbs_test_extended_model_CFLAGS = $(link_test_cflags)
+tests_link_verbs_test_extended_model_LDADD = tests/link/libmodel.la $(link_test_libs)
 
 tests_link_verbs_test_jobs_model_SOURCES = tests/link/verbs/test_jobs_model.c \
     $(rc_test_support) $(verbs_model)

@@ -173,6 +173,15 @@ static void hold_first(fault_t *fault)
     }
 }
 
+EXPORTED struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+    if (0 != polls_to_hold && NULL == original_poll) {
+        original_poll = context->ops.poll_cq;
+        context->ops.poll_cq = count_poll;
+    }
+    return REAL(ibv_alloc_pd)(context);
+}
+
 EXPORTED struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 {
     static fault_t fault = {.name = "held-ah"};
@@ -201,10 +210,6 @@ EXPORTED int ibv_destroy_qp(struct ibv_qp *qp)
 EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
     static fault_t fault = {.name = "held-qp"};
-    if (0 != polls_to_hold && NULL == original_poll) {
-        original_poll = pd->context->ops.poll_cq;
-        pd->context->ops.poll_cq = count_poll;
-    }
     if (IBV_QPT_RC != request->qp_type) {
         return REAL(ibv_create_qp)(pd, request);
     }

@@ -48,6 +48,7 @@ static void be_mlx5(void)
     model.max_completions = (1 << 22) - 1;
     model.max_reads = 16;
     model.comp_vectors = 63;
+    model.has_thread_domains = model.has_extended_qps = true;
     model.odp_operations =
         IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_WRITE;
     model.ud_odp_operations = IBV_ODP_SUPPORT_SEND;
@@ -71,6 +72,7 @@ static void be_efa(void)
     model.max_completions = 16384;
     model.max_srq_requests = model.max_reads = 0;
     model.rc_error = EOPNOTSUPP;
+    model.has_thread_domains = true;
     model.signal_every_send = model.hides_source = true;
     model.reordering = model.doubling = 20;
     model.copies_on_fork = true;

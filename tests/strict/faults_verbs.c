@@ -25,7 +25,8 @@
 
 /* These are no symbols but pointers in the context. All devices are taken to have the same. */
 static struct ibv_context_ops original;
-static __typeof__(((struct verbs_context *) NULL)->query_device_ex) original_query;
+static struct verbs_context extended;
+static int (*original_complete)(struct ibv_qp_ex *);
 
 #define POSTS(name, queue_type, request_type)                             \
     static int name(struct queue_type *queue, struct request_type *chain, \
@@ -114,7 +115,40 @@ static int query_device_ex(struct ibv_context *context,
 {
     return faults_strike(SITE(ibv_query_device_ex), EIO)
                ? errno
-               : original_query(context, input, abilities, size);
+               : extended.query_device_ex(context, input, abilities, size);
+}
+
+/* An extended verb has the site name of the plain one, so that both can be made to fail. */
+#define CREATES_EXTENDED(type, name, site, request_type)                                \
+    static struct type *name(struct ibv_context *context, struct request_type *request) \
+    {                                                                                   \
+        return faults_strike(SITE(site), ENOMEM) || NULL == extended.name               \
+                   ? NULL                                                               \
+                   : extended.name(context, request);                                   \
+    }
+
+CREATES_EXTENDED(ibv_td, alloc_td, ibv_alloc_td, ibv_td_init_attr)
+CREATES_EXTENDED(ibv_pd, alloc_parent_domain, ibv_alloc_parent_domain, ibv_parent_domain_init_attr)
+CREATES_EXTENDED(ibv_cq_ex, create_cq_ex, ibv_create_cq, ibv_cq_init_attr_ex)
+
+static int wr_complete(struct ibv_qp_ex *qp)
+{
+    if (!faults_strike(SITE(ibv_post_send), EIO)) {
+        return original_complete(qp);
+    }
+    ibv_wr_abort(qp);
+    return errno;
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *request)
+{
+    bool fails = faults_strike(SITE(ibv_create_qp), ENOMEM) || NULL == extended.create_qp_ex;
+    struct ibv_qp *qp = fails ? NULL : extended.create_qp_ex(context, request);
+    if (NULL != qp) {
+        original_complete = ibv_qp_to_qp_ex(qp)->wr_complete;
+        ibv_qp_to_qp_ex(qp)->wr_complete = wr_complete;
+    }
+    return qp;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
@@ -123,13 +157,17 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         faults_strike(SITE(ibv_open_device), ENOMEM) ? NULL : REAL(ibv_open_device)(device);
     if (NULL != context) {
         original = context->ops;
-        original_query = verbs_get_ctx(context)->query_device_ex;
+        extended = *verbs_get_ctx(context);
         context->ops.post_send = post_send;
         context->ops.post_recv = post_recv;
         context->ops.post_srq_recv = post_srq_recv;
         context->ops.poll_cq = poll_cq;
         context->ops.req_notify_cq = req_notify_cq;
         verbs_get_ctx(context)->query_device_ex = query_device_ex;
+        verbs_get_ctx(context)->alloc_td = alloc_td;
+        verbs_get_ctx(context)->alloc_parent_domain = alloc_parent_domain;
+        verbs_get_ctx(context)->create_cq_ex = create_cq_ex;
+        verbs_get_ctx(context)->create_qp_ex = create_qp_ex;
     }
     return context;
 }

@@ -291,6 +291,24 @@ static void completion_queues__hold_all_that_can_come(void **state)
     BREAKS(cq_size, create_pair(IBV_QPT_RC, NULL));
 }
 
+static void connections__share_only_queues_that_have_locks(void **state)
+{
+    (void) state;
+    model.has_thread_domains = true;
+    struct ibv_parent_domain_init_attr domain = {
+        .pd = pd, .td = ibv_alloc_td(context, &(struct ibv_td_init_attr){0})};
+    pd = ibv_alloc_parent_domain(context, &domain);
+    struct ibv_srq_init_attr size = {.attr = {.max_wr = DEPTH, .max_sge = 1}};
+    assert_non_null(create_pair(IBV_QPT_RC, NULL));
+    BREAKS(thread_domain, ibv_create_srq(pd, &size));
+    cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(
+        context, &(struct ibv_cq_init_attr_ex){.cqe = 4 * DEPTH,
+                                               .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+                                               .parent_domain = pd}));
+    assert_non_null(create_pair(IBV_QPT_UD, NULL));
+    BREAKS(thread_domain, create_pair(IBV_QPT_RC, NULL));
+}
+
 static void connections__agree_on_their_mtu(void **state)
 {
     (void) state;
@@ -371,6 +389,7 @@ int main(void)
         RULE_TEST(memory__is_paged_only_for_what_is_offered),
         RULE_TEST(memory__stays_mapped),
         RULE_TEST(completion_queues__hold_all_that_can_come),
+        RULE_TEST(connections__share_only_queues_that_have_locks),
         RULE_TEST(connections__agree_on_their_mtu),
         RULE_TEST(connections__give_back_what_they_took_from_an_srq),
         RULE_TEST(a_write_overtakes_a_read_unless_it_is_fenced),

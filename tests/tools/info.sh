@@ -77,6 +77,6 @@ info_lists_adapters() {
     rdma link add rxe2 type rxe netdev v2
     exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info
     prints stdout 'would use verbs on rxe0:1, rxe1:1\.' 'rxe0:1 chosen roce-v2 v0 10\.9\.0\.1/24 4096' \
-        'inline=[0-9]+' 'traffic_class=106 relaxed_ordering=[01] comp_vector=[0-9]+' \
+        'inline=[0-9]+' wr_send=1 'traffic_class=106 relaxed_ordering=[01] comp_vector=[0-9]+' \
         'rxe2:1 unusable' 'v0 standby' 'first: - rxe2:1: .* only 65536 KiB may be pinned'
 }

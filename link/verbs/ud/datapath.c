@@ -8,11 +8,21 @@ enum {
     LEAST_GATHER = 512 /* a shorter piece is copied, which spares the adapter a second DMA read */
 };
 
+static inline uint64_t id_of_send(uint64_t number)
+{
+    return number << 1 | RDMUD_WORK_IS_SEND;
+}
+
+static inline unsigned flags_of_send(const rdmud_ud_t *ud, uint64_t number, unsigned flags)
+{
+    return 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+}
+
 static inline void address_request(const rdmud_ud_t *ud, struct ibv_send_wr *request,
                                    const rdmud_route_t *route, uint64_t number, unsigned flags)
 {
-    request->wr_id = number << 1 | RDMUD_WORK_IS_SEND;
-    request->send_flags = 0 == ((number + 1) & ud->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+    request->wr_id = id_of_send(number);
+    request->send_flags = flags_of_send(ud, number, flags);
     const rdmud_ud_route_t destination = rdmud_ud_route_of(route);
     request->wr.ud.ah = *destination.ah;
     request->wr.ud.remote_qpn = destination.qp_number;
@@ -162,6 +172,23 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
     return 0 == error ? count_as_sent(ud, length) : post_failed(ud, ud->chain, refused, error);
 }
 
+/* Only a single inline send is posted this way. Soft-RoCE's provider in rdma-core 44 adds up the
+ * lengths wrongly in ibv_wr_set_sge_list and ibv_wr_set_inline_data_list. */
+static inline bool post_extended(const rdmud_ud_t *ud, const rdmud_route_t *route,
+                                 const void *bytes, uint32_t length)
+{
+    struct ibv_qp_ex *qp = ud->extended;
+    ibv_wr_start(qp);
+    qp->wr_id = id_of_send(ud->sent);
+    qp->wr_flags = flags_of_send(ud, ud->sent, IBV_SEND_INLINE);
+    ibv_wr_send(qp);
+    const rdmud_ud_route_t destination = rdmud_ud_route_of(route);
+    ibv_wr_set_ud_addr(qp, *destination.ah, destination.qp_number, destination.qkey);
+    ibv_wr_set_inline_data(qp, (void *) bytes, length);
+    return 0 == ibv_wr_complete(qp);
+}
+
+/* A send that the extended calls refuse is offered to ibv_post_send, whose failures are handled. */
 bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
                        uint32_t length)
 {
@@ -169,10 +196,13 @@ bool rdmud_ud_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
     if (RDMUD_UNLIKELY(length > ud->inline_size || 0 == link->send_room || lacks_ah(route))) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
+    link->posts++;
+    if (NULL != ud->extended && RDMUD_LIKELY(post_extended(ud, route, bytes, length))) {
+        return 0 != count_as_sent(ud, 1);
+    }
     ud->single_segment.addr = (uintptr_t) bytes;
     ud->single_segment.length = length;
     address_request(ud, &ud->single_request, route, ud->sent, IBV_SEND_INLINE);
-    link->posts++;
     struct ibv_send_wr *refused = NULL;
     int error = ibv_post_send(ud->qp, &ud->single_request, &refused);
     if (RDMUD_UNLIKELY(0 != error)) {

@@ -72,7 +72,7 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
 {
     int entries = RDMUD_MAX((int) (ud->send_depth + ud->receive_depth),
                             RDMUD_MIN(cq_size, ud->device.limits->max_cqe));
-    int error = rdmud_completions_create(&ud->completions, &ud->device, entries);
+    int error = rdmud_completions_create_unlocked(&ud->completions, &ud->device, entries);
     if (0 != error) {
         return error;
     }
@@ -85,7 +85,8 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
                 .max_send_sge = ud->device.ud_gathers ? 2 : 1,
                 .max_recv_sge = 1},
     };
-    ud->qp = rdmud_qp_create(&ud->device, &request, wanted_inline, ud->link.address.mtu);
+    ud->qp = rdmud_qp_create_ex(&ud->device, &request, wanted_inline, ud->link.address.mtu,
+                                0 == ud->sgid_size ? &ud->extended : NULL);
     ud->inline_size = 0 == ud->sgid_size ? request.cap.max_inline_data : 0;
     if (NULL == ud->qp) {
         error = rdmud_verb_error();

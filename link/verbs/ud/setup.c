@@ -308,6 +308,9 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
         memcpy(ud->send_buffers + i * ud->buffer_size, link->address.host, ud->sgid_size);
     }
     prepare_send(ud, &ud->single_request, &ud->single_segment);
+    if (IBV_WR_SEND != ud->single_request.opcode) {
+        ud->extended = NULL;
+    }
     for (int i = 0; i < RDMUD_MAX_BATCH; i++) {
         prepare_send(ud, &ud->chain[i], ud->chain_segments[i]);
     }
@@ -328,13 +331,14 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
 void rdmud_ud_describe(const rdmud_link_t *link, char *text)
 {
     const rdmud_ud_t *ud = rdmud_ud_of(link);
-    rdmud_text_set(
-        text,
-        "mtu=%u gid_index=%u pkey=0x%04x qkey=0x%08x inline=%u send_depth=%u "
-        "receive_depth=%u cq_size=%d watermark=%u signal_every=%u events=%d handles=%u gather=%d",
-        link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey, link->address.qkey,
-        ud->inline_size, ud->send_depth, ud->receive_depth, ud->completions.cq->cqe, ud->watermark,
-        ud->signal_mask + 1, NULL != ud->completions.channel, ud->ah_cache.count,
-        ud->device.ud_gathers);
+    rdmud_text_set(text,
+                   "mtu=%u gid_index=%u pkey=0x%04x qkey=0x%08x inline=%u send_depth=%u "
+                   "receive_depth=%u cq_size=%d watermark=%u signal_every=%u events=%d handles=%u "
+                   "gather=%d wr_send=%d",
+                   link->address.mtu, ud->device.path.grh.sgid_index, link->address.pkey,
+                   link->address.qkey, ud->inline_size, ud->send_depth, ud->receive_depth,
+                   ud->completions.cq->cqe, ud->watermark, ud->signal_mask + 1,
+                   NULL != ud->completions.channel, ud->ah_cache.count, ud->device.ud_gathers,
+                   NULL != ud->extended);
     rdmud_device_describe(&ud->device, text);
 }

@@ -42,6 +42,7 @@ typedef struct rdmud_ud_slot {
 typedef struct rdmud_ud {
     rdmud_link_t link;
     struct ibv_qp *qp;
+    struct ibv_qp_ex *extended; /* the same QP, if `send_one` may use ibv_wr_send; else NULL */
     rdmud_completions_t completions;
 
     uint64_t sent;

@@ -6,6 +6,7 @@
  *   verbs.c   the device and its ports               ud.c      paths and datagrams
  *   events.c  CQs, channels and events               rc.c      connections
  *   qps.c     QPs and SRQs                           memory.c  regions
+ *   extended.c  thread domains and ibv_wr_send
  *
  * As in a provider, `qp` is the model's own record of a QP, and `ibqp` is the verbs object. */
 #ifndef RDMUD_TESTS_LINK_MODEL_PARTS_H
@@ -42,6 +43,18 @@ typedef struct process {
     struct queue_pair *qps;
 } process_t;
 
+/* A protection domain, or a parent domain that stands for one. */
+typedef struct domain {
+    struct ibv_pd pd;
+    struct ibv_pd *protection;
+    bool has_thread_domain;
+} domain_t;
+
+static inline bool model_is_unlocked(const struct ibv_pd *pd)
+{
+    return ((const domain_t *) pd)->has_thread_domain;
+}
+
 typedef struct buffers {
     int count;
     uint64_t length;
@@ -59,6 +72,7 @@ typedef struct completion_queue {
     const process_t *owner;
     unsigned slots; /* of the queues that complete into it */
     bool is_armed;
+    bool is_unlocked;
     unsigned unacknowledged;
     _Atomic unsigned added;
     _Atomic unsigned polled;
@@ -89,7 +103,10 @@ typedef struct receive_queue {
 } receive_queue_t;
 
 typedef struct queue_pair {
-    struct ibv_qp ibqp;
+    union {
+        struct ibv_qp ibqp;
+        struct ibv_qp_ex extended;
+    };
     process_t *owner;
     struct queue_pair *next; /* of the owner's */
     struct ibv_qp_cap cap;
@@ -151,6 +168,9 @@ void model_forget_events(const queue_pair_t *qp);
 /* Returns how many completions of receives it erased. */
 int model_forget_completions(const queue_pair_t *qp, struct ibv_cq *cq);
 
+/* In extended.c. */
+void model_set_extended_operations(struct verbs_context *verbs);
+
 /* In qps.c. */
 queue_pair_t *model_qp_numbered(uint32_t number); /* or NULL */
 void model_fail(queue_pair_t *qp);
@@ -158,6 +178,7 @@ void model_continue_flushes(void);
 
 /* In queues.c. */
 void model_set_operations(struct ibv_context_ops *ops);
+int model_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused);
 receive_t *model_next_receive(const queue_pair_t *qp);           /* or NULL */
 void model_complete_receive(queue_pair_t *qp, struct ibv_wc wc); /* and so uses it up */
 

@@ -28,6 +28,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *requ
     const struct ibv_srq_attr *size = &request->attr;
     REQUIRE(attribute_range, size->max_wr >= 1 && (int) size->max_wr <= model.max_srq_requests);
     REQUIRE(attribute_range, (int) size->max_sge <= model.max_segments);
+    REQUIRE(thread_domain, !model_is_unlocked(pd));
     if (0 != model.srq_error) {
         return model_refuse(model.srq_error);
     }
@@ -90,9 +91,14 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request
     if (0 != error) {
         return model_refuse(error);
     }
+    REQUIRE(thread_domain, IBV_QPT_RC != request->qp_type
+                               || !(((completion_queue_t *) request->send_cq)->is_unlocked
+                                    || ((completion_queue_t *) request->recv_cq)->is_unlocked));
     const struct ibv_qp_cap *cap = &request->cap;
     queue_pair_t *qp = model_make(sizeof(*qp) + cap->max_send_wr * sizeof(send_t));
     model_depend(qp, pd);
+    model.unlocked_qps += model_is_unlocked(pd);
+    pd = ((domain_t *) pd)->protection;
     model_depend(qp, request->send_cq);
     model_depend(qp, request->recv_cq);
     model_depend(qp, request->srq);

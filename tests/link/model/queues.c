@@ -236,7 +236,7 @@ static void add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
     }
 }
 
-static int post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+int model_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
 {
     EXCLUSIVE;
     queue_pair_t *qp = model_alive(ibqp);
@@ -307,7 +307,7 @@ void model_set_operations(struct ibv_context_ops *ops)
 {
     ops->poll_cq = poll_cq;
     ops->req_notify_cq = req_notify_cq;
-    ops->post_send = post_send;
+    ops->post_send = model_post_send;
     ops->post_recv = post_recv;
     ops->post_srq_recv = post_srq_recv;
 }

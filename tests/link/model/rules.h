@@ -29,6 +29,7 @@
     X(rights, "remote write access comes with local write access")                               \
     X(relaxed_ordering, "memory that peers write keeps the order of their writes")               \
     X(on_demand, "on-demand paging is used only for what the device offers")                     \
+    X(thread_domain, "the CQ and SRQ of connections, which other threads destroy, have locks")   \
     X(cq_size, "a CQ has an entry for every slot of the queues that complete into it")           \
     X(cq_overrun, "a CQ never overflows")                                                        \
     X(srq_receive_lost, "a queue pair on an SRQ is failed and drained before it is destroyed")

@@ -113,6 +113,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     context->num_comp_vectors = model.comp_vectors;
     context->async_fd = ends[0];
     model_set_operations(&context->ops);
+    model_set_extended_operations(&whole->verbs);
     return context;
 }
 
@@ -193,10 +194,10 @@ int ibv_fork_init(void)
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
     EXCLUSIVE;
-    struct ibv_pd *pd = model_make(sizeof(*pd));
-    model_depend(pd, verbs_get_ctx(context));
-    pd->context = context;
-    return pd;
+    domain_t *domain = model_make(sizeof(*domain));
+    model_depend(domain, verbs_get_ctx(context));
+    *domain = (domain_t){{.context = context}, &domain->pd, false};
+    return &domain->pd;
 }
 
 int ibv_dealloc_pd(struct ibv_pd *pd)

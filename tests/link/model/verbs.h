@@ -15,7 +15,8 @@
 /* clang-format off */
 #define MODEL_COUNTS(X) \
     X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
-    X(written_bytes) X(gathered_bytes) X(stale_gathers) X(odp_bytes) X(late_flushes) X(wake_ups)
+    X(written_bytes) X(gathered_bytes) X(stale_gathers) X(odp_bytes) X(late_flushes) X(wake_ups) \
+    X(unlocked_qps) X(unlocked_cqs) X(extended_posts)
 /* clang-format on */
 
 /* What can take long on hardware. Only RC queue pairs count. */
@@ -45,6 +46,8 @@ typedef struct model {
     const char *sysfs;       /* the device's folder */
     uint32_t odp_operations; /* on RC */
     uint32_t ud_odp_operations;
+    bool has_thread_domains;
+    bool has_extended_qps;
     bool has_channels;       /* for completion events */
     bool flushes_late;       /* a connection that fails keeps a receive of the SRQ for a while */
     bool omits_last_receive; /* it never raises IBV_EVENT_QP_LAST_WQE_REACHED */
@@ -70,7 +73,9 @@ typedef struct model {
     enum ibv_qp_state state_after_failure;
     int rc_error; /* from creating an RC queue pair */
     int srq_error;
-    int receive_failures; /* this many RC receives complete in error */
+    bool refuses_parent_domains;
+    bool refuses_extended; /* CQs and QPs */
+    int receive_failures;  /* this many RC receives complete in error */
     uint32_t immediate_noise;
     bool posts_fail;
     bool receive_posts_fail;

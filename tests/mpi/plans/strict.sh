@@ -75,7 +75,7 @@ connected_tests() {
 mlx5_tests() {
     datagram_tests check_long rc_max=0
     connected_tests
-    check odp on_device 'odp_bytes inlined' address-space windows "${connected[@]}" odp=1 most.pin_failures=0
+    check odp on_device 'odp_bytes inlined extended_posts unlocked_qps' address-space windows "${connected[@]}" odp=1 most.pin_failures=0
     check_long srq-outlives-ends on_device late_flushes all-pairs ranks=4 --max-size=131072 \
         rc_threshold=16 least.rc_peers=12
 }

@@ -89,6 +89,26 @@ static void open__clamps_to_the_device(void **state)
     close_pair(&pair);
 }
 
+/* The two kinds of send may use different verbs, and share the send queue. */
+static void send_one__takes_turns_with_send(void **state)
+{
+    (void) state;
+    pair_t pair = verbs_pair(default_settings(NULL));
+    const uint32_t length = pair.sender->address.mtu;
+    for (uint64_t i = 0; i < 1000; i++) {
+        while (!pair.sender->ops->send_one(pair.sender, &pair.route, &i, sizeof(i))) {
+            poll_nothing(pair.sender);
+        }
+        rdmud_arrival_t *arrival = borrow(pair.receiver);
+        assert_int_equal(sizeof(i), arrival->length);
+        assert_memory_equal(&i, arrival->data, sizeof(i));
+        pair.receiver->ops->release(pair.receiver, arrival);
+        transfer(&pair, &length, 0 == i % 3, 2);
+    }
+    assert_int_equal(0, pair.sender->errors);
+    close_pair(&pair);
+}
+
 static void await_error(rdmud_link_t *link)
 {
     uint64_t before = link->errors;
@@ -237,6 +257,7 @@ int main(void)
         cmocka_unit_test(route_back__from_gid_zero),
         cmocka_unit_test(find__selects_by_interface_and_address),
         cmocka_unit_test(open__clamps_to_the_device),
+        cmocka_unit_test(send_one__takes_turns_with_send),
         cmocka_unit_test(send__recovers_from_a_failure),
         cmocka_unit_test(send__recovers_from_a_gather_whose_key_is_gone),
         cmocka_unit_test(close__lets_sends_leave),
