@@ -28,7 +28,7 @@ enum {
       "What carries the traffic. auto takes verbs, and UDP where verbs is missing or does not reach") \
     X(PORT_LIST, if_include, 1, "", (), "Use only these ports") \
     X(PORT_LIST, if_exclude, 1, "", (), "Do not use these ports") \
-    X(NUMBER, rc_max, 2, "16", (0, 4096), \
+    X(NUMBER, rc_max, 2, "64", (0, 4096), \
       "Most RC connections that a process holds, for its busiest peers; 0 keeps everything on " \
       "datagrams") \
     X(LEVEL, report, 2, "0", (0, 2), \
@@ -110,9 +110,9 @@ enum {
       "Milliseconds of communication after which traffic counts half towards rc_threshold") \
     X(CHOICE, rc_mode, 5, "auto", ("auto, send, write"), \
       "How messages cross a connection: by SEND, or by RDMA write with immediate. auto sends, " \
-      "and so does iWARP") \
+      "and so does iWARP. With write, each connection has its own receive buffers") \
     X(NUMBER, rc_send_depth, 6, "64", (4, 1 << 14), "Slots in the send queue of a connection") \
-    X(NUMBER, rc_receive_depth, 6, "32", (4, 1 << 14), \
+    X(NUMBER, rc_receive_depth, 6, "24", (4, 1 << 14), \
       "Receive buffers of a connection that has its own") \
     X(SWITCH, srq, 5, "1", (), \
       "Share receive buffers among connections, where the device has shared receive queues") \

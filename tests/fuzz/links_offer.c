@@ -48,10 +48,11 @@ static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
     /* The model would object to a liar who has the source of its own writes overwritten. */
     ep_address.mailbox +=
         offsetof(rdmud_rc_mailbox_t, returned) == ep_address.mailbox % sizeof(rdmud_rc_mailbox_t);
-    ep_address.ring = (truth.ring & ~WITHIN_PAGE) | (ep_address.ring & WITHIN_PAGE);
+    ep_address.buffers = (truth.buffers & ~WITHIN_PAGE) | (ep_address.buffers & WITHIN_PAGE);
     ep_address.mailbox_key =
         ep_address.mailbox_key == truth.mailbox_key ? ep_address.mailbox_key : UINT32_MAX;
-    ep_address.ring_key = ep_address.ring_key == truth.ring_key ? ep_address.ring_key : UINT32_MAX;
+    ep_address.buffers_key =
+        ep_address.buffers_key == truth.buffers_key ? ep_address.buffers_key : UINT32_MAX;
     memcpy(token, &ep_address, sizeof(ep_address));
 }
 
@@ -79,7 +80,7 @@ static void send_and_poll(ep_t *ep, uint32_t length)
     rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
     int count = link->ops->poll(link, arrivals);
     for (int i = 0; i < count; i++) {
-        FUZZ_CHECK(arrivals[i]->length <= link->address.mtu);
+        FUZZ_CHECK(arrivals[i]->length <= ep->rc->max_message);
         link->ops->release(link, arrivals[i]);
     }
     take_events(ep->rc);

@@ -52,7 +52,7 @@ static int move_to_rts(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
     struct ibv_qp_attr attributes = {
         .qp_state = IBV_QPS_RTR,
         .ah_attr = port->device.path,
-        .path_mtu = path_mtu(ep->mtu),
+        .path_mtu = path_mtu(RDMUD_MIN(ep->own.address.mtu, peer->mtu)),
         .dest_qp_num = peer->port,
         .rq_psn = peer->qkey & RDMUD_PSN_MASK,
         .sq_psn = ep->own.address.qkey & RDMUD_PSN_MASK,

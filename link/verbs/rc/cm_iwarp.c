@@ -203,7 +203,7 @@ static void handle_request(rdmud_rc_port_t *port, struct rdma_cm_id *id,
     id->context = ep;
     ep->id = id;
     ep->initiator_depth = private_data->reads;
-    ep->pool->awaits_greeting = true;
+    ep->awaits_greeting = true;
     rdmud_rc_assign(port, ep, &accepting);
 }
 

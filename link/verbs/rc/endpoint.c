@@ -4,6 +4,7 @@
 #include "link/verbs/rc/pool.h"
 #include "link/verbs/rc/receive.h"
 #include "link/verbs/rc/resources.h"
+#include "link/verbs/rc/send.h"
 #include "link/verbs/rc/tasks.h"
 
 #include <stdlib.h>
@@ -80,8 +81,9 @@ static bool is_plausible(const rdmud_rc_port_t *port, const rdmud_rc_ep_address_
 {
     return rdmud_address_affinity(&port->rc.link.address, &ep_address->address, true) > 0
            && ep_address->address.mtu >= RDMUD_MIN_MTU && ep_address->address.mtu <= RDMUD_MAX_MTU
-           && 0 != ep_address->credits && 0 != ep_address->reads
-           && ep_address->has_srq <= !port->is_iwarp;
+           && ep_address->max_message >= ep_address->address.mtu && 0 != ep_address->credits
+           && 0 != ep_address->reads
+           && ep_address->has_srq <= (!port->is_iwarp && 0 == ep_address->buffers);
 }
 
 int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_token_t *token,
@@ -94,10 +96,10 @@ int rdmud_rc_connect(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_rc_
     if (RDMUD_EP_OPENED == ep->state && is_plausible(port, &ep->peer)) {
         ep->state = RDMUD_EP_CONNECTING;
         ep->leads = leads;
-        ep->mtu = RDMUD_MIN(ep->own.address.mtu, ep->peer.address.mtu);
-        ep->inline_size = RDMUD_MIN(ep->inline_size, ep->mtu);
-        ep->writes = 0 != ep->own.ring && 0 != ep->peer.ring;
-        ep->needs_credit = ep->writes || !ep->peer.has_srq;
+        ep->max_message = RDMUD_MIN(ep->own.max_message, ep->peer.max_message);
+        ep->inline_size = RDMUD_MIN(ep->inline_size, ep->max_message);
+        ep->writes = 0 != ep->own.buffers && 0 != ep->peer.buffers;
+        ep->needs_credit = !ep->peer.has_srq;
         error = port->cm->start_connect(port, ep);
     }
     if (0 == error) {
@@ -154,6 +156,7 @@ static void after_destroy(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, int error)
     port->eps[ep->own.index] = NULL;
     rehash(port);
     ep->is_listed = false;
+    rdmud_rc_free_long(port, ep, ep->held_buffers);
     ep->was_last = 0 == --port->ep_count;
     if (ep->was_last) {
         rdmud_rc_pool_retire(&port->pool);

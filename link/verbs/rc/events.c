@@ -63,7 +63,7 @@ bool rdmud_rc_next_event(rdmud_rc_t *rc, rdmud_rc_event_t *event)
 void rdmud_rc_mark_broken(rdmud_rc_ep_t *ep)
 {
     ep->state = RDMUD_EP_BROKEN;
-    ep->room = 0;
+    ep->fast_limit = ep->sent;
     ep->qp_num = RDMUD_RC_NO_QP;
 }
 

@@ -1,17 +1,20 @@
-/* Decides how deep the queues of a port's connections are, and how many connections the port can
- * hold. */
+/* Decides how deep the queues of a port's connections are, how long their messages, and how many
+ * connections the port can hold. */
 #ifndef RDMUD_VERBS_RC_PLAN_H
 #define RDMUD_VERBS_RC_PLAN_H
 
 #include "link/verbs/rc/state.h"
 
-/* Chooses the depths from the settings, the device's limits and memlock. */
+/* Chooses the depths and `max_message` from the settings, the device's limits and memlock. */
 void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings);
+
+/* Changes the plan for a device that has refused the SRQ. */
+void rdmud_rc_drop_srq(rdmud_rc_port_t *port);
 
 /* Returns the size of CQ that the present plan needs. */
 size_t rdmud_rc_completions_needed(const rdmud_rc_port_t *port);
 
-/* Halves the queue depths. Returns false, with nothing changed, if they are already at their
+/* Makes the queues shallower. Returns false, with nothing changed, if they are already at their
  * minimum. */
 bool rdmud_rc_shrink(rdmud_rc_port_t *port);
 

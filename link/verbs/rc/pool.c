@@ -28,7 +28,7 @@ static void prepare_slot(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool, uint32_t 
         .arrival = {.link = &port->rc.link, .data = buffer},
         .pool = pool,
         .request = {(uintptr_t) slot, pool->idle, &slot->segment, 1},
-        .segment = {(uintptr_t) buffer, port->rc.link.address.mtu, pool->region->lkey},
+        .segment = {(uintptr_t) buffer, port->rc.max_message, pool->region->lkey},
     };
     pool->idle = &slot->request;
     pool->idle_count++;
@@ -41,7 +41,8 @@ int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, rdmud_rc_pool
     if (NULL == pool) {
         return ENOMEM;
     }
-    pool->region = rdmud_device_pin_buffers(&port->device, (size_t) depth * port->buffer_size, 0);
+    pool->region = rdmud_device_pin_buffers(&port->device, (size_t) depth * port->buffer_size,
+                                            port->wants_writes ? IBV_ACCESS_REMOTE_WRITE : 0);
     if (NULL == pool->region) {
         int error = rdmud_verb_error();
         free(pool);
@@ -53,7 +54,7 @@ int rdmud_rc_pool_create(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, rdmud_rc_pool
     if (NULL == ep) {
         pool->watermark = RDMUD_MIN(pool->watermark, (uint32_t) HIGHEST_SRQ_WATERMARK);
     }
-    for (uint32_t i = 0; i < depth; i++) {
+    for (uint32_t i = depth; i-- > 0;) { /* so that they are first posted in order */
         prepare_slot(port, pool, i);
     }
     *result = pool;
@@ -71,10 +72,14 @@ void rdmud_rc_pool_destroy(rdmud_rc_pool_t *pool)
 static void refill_ep(rdmud_rc_port_t *port, rdmud_rc_pool_t *pool)
 {
     rdmud_rc_ep_t *ep = pool->ep;
-    if (RDMUD_EP_BROKEN == ep->state) {
+    if (RDMUD_EP_UP != ep->state || ep->is_returning_credits) {
         return;
     }
-    ep->credits_owed += pool->idle_count;
+    for (const struct ibv_recv_wr *idle = pool->idle; NULL != idle; idle = idle->next) {
+        const rdmud_rc_slot_t *slot = RDMUD_CONTAINER_OF(idle, rdmud_rc_slot_t, request);
+        uint8_t place = (uint8_t) (pool->depth + ep->mailbox->returned++);
+        ep->mailbox->own_order[place] = (uint8_t) (slot - pool->slots);
+    }
     int error = rdmud_rc_pool_post(port, pool);
     if (0 == error) {
         rdmud_rc_return_credits(port, ep);

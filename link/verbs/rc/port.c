@@ -13,10 +13,12 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 enum {
-    LONGEST_TRANSFER = 1 << 30
+    LONGEST_TRANSFER = 1 << 30,
+    CREDIT_NANOSECONDS = 1000000,
 };
 
 static int rc_pin(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
@@ -37,23 +39,36 @@ static int no_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
     return EOPNOTSUPP;
 }
 
+/* Credits come back without a completion, so a timer wakes a sender that waits for them. Setting or
+ * stopping it also clears it. Returns false on failure. */
+static bool time_credits(rdmud_rc_port_t *port)
+{
+    bool was_set = port->is_timer_set;
+    port->is_timer_set = 0 != port->ep_count && rdmud_rc_lacks_credits(port);
+    const struct itimerspec wait = {.it_value.tv_nsec =
+                                        port->is_timer_set ? CREDIT_NANOSECONDS : 0};
+    return !(was_set || port->is_timer_set) || 0 == timerfd_settime(port->timer, 0, &wait, NULL);
+}
+
 static int rc_arm(rdmud_link_t *link)
 {
     rdmud_rc_port_t *port = rdmud_rc_port_of(link);
-    if (0 == port->ep_count) {
-        return port->descriptor;
+    if (0 != port->ep_count) {
+        port->has_deferred_work |= NULL != port->cm->progress;
+        if (0 != rdmud_completions_arm(&port->completions)) {
+            return -1;
+        }
     }
-    port->has_deferred_work |= NULL != port->cm->progress;
-    return 0 == rdmud_completions_arm(&port->completions) ? port->descriptor : -1;
+    return time_credits(port) ? port->descriptor : -1;
 }
 
 static void close_descriptors(const rdmud_rc_port_t *port)
 {
-    if (port->job.wake >= 0) {
-        close(port->job.wake);
-    }
-    if (port->descriptor >= 0) {
-        close(port->descriptor);
+    const int descriptors[] = {port->job.wake, port->timer, port->descriptor};
+    for (size_t i = 0; i < sizeof(descriptors) / sizeof(*descriptors); i++) {
+        if (descriptors[i] >= 0) {
+            close(descriptors[i]);
+        }
     }
 }
 
@@ -127,7 +142,9 @@ static bool open_descriptors(rdmud_rc_port_t *port)
 {
     port->descriptor = epoll_create1(EPOLL_CLOEXEC);
     port->job.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (port->descriptor >= 0 && port->job.wake >= 0 && 0 == rdmud_rc_watch(port, port->job.wake)) {
+    port->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (port->descriptor >= 0 && port->job.wake >= 0 && port->timer >= 0
+        && 0 == rdmud_rc_watch(port, port->job.wake) && 0 == rdmud_rc_watch(port, port->timer)) {
         return true;
     }
     close_descriptors(port);
@@ -147,10 +164,7 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
         return;
     }
     *port = (rdmud_rc_port_t){
-        .rc = {.link = {.ops = &link_ops, .address = link->address},
-               .ops = &rc_ops,
-               .max_message = link->address.mtu},
-        .buffer_size = rdmud_buffer_size(link->address.mtu),
+        .rc = {.link = {.ops = &link_ops, .address = link->address}, .ops = &rc_ops},
         .wanted_inline = settings->inline_size,
         /* Writes are never the default: one uses a receive and a completion just as a send does,
          * and needs credits as well. */
@@ -170,7 +184,8 @@ void rdmud_rc_attach(rdmud_link_t *link, const rdmud_device_t *device,
 void rdmud_rc_describe(const rdmud_link_t *link, char *text)
 {
     const rdmud_rc_port_t *port = rdmud_rc_port_of(&link->rc->link);
-    rdmud_text_append(text, " rc_max=%u rc_window=%u srq_depth=%u rc_writes=%d odp=%d",
-                      port->max_eps, port->rc.window, port->srq_depth, port->wants_writes,
-                      port->uses_odp);
+    rdmud_text_append(text,
+                      " rc_max=%u rc_message=%u rc_window=%u srq_depth=%u rc_writes=%d odp=%d",
+                      port->max_eps, port->rc.max_message, port->rc.window, port->srq_depth,
+                      port->wants_writes, port->uses_odp);
 }

@@ -1,6 +1,5 @@
 #include "link/verbs/rc/receive.h"
 
-#include "link/datagram.h"
 #include "link/verbs/rc/events.h"
 #include "link/verbs/rc/pool.h"
 #include "link/verbs/rc/send.h"
@@ -8,42 +7,24 @@
 
 #include <endian.h>
 
-/* True if more buffers are idle than posted. They are then reposted without waiting for the
- * watermark. */
-static inline bool is_starving(const rdmud_rc_pool_t *pool)
-{
-    return pool->idle_count > pool->posted_count;
-}
-
 void rdmud_rc_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
 {
     rdmud_rc_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_rc_slot_t, arrival);
     rdmud_rc_pool_t *pool = slot->pool;
     slot->request.next = pool->idle;
     pool->idle = &slot->request;
-    if (RDMUD_UNLIKELY(++pool->idle_count >= pool->watermark || is_starving(pool))) {
+    pool->idle_count++;
+    if (RDMUD_UNLIKELY(rdmud_rc_pool_is_due(pool))) {
         rdmud_rc_pool_refill(rdmud_rc_port_of(link), pool);
     }
 }
 
-/* Copies a datagram that arrived by RDMA write from the ring into the slot. Returns false if the
- * peer had no right to make that write. */
-static bool copy_from_ring(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
-                           const struct ibv_wc *completion, const rdmud_rc_slot_t *slot)
+/* The immediate is the number of the buffer that the peer wrote to. */
+static bool was_written_to(const rdmud_rc_ep_t *ep, const struct ibv_wc *completion,
+                           const rdmud_rc_slot_t *slot)
 {
-    if (be32toh(completion->imm_data) != ep->own.index || !ep->writes
-        || completion->byte_len > ep->mtu) {
-        return false;
-    }
-    const uint8_t *ring = ep->ring->addr;
-    memcpy((void *) slot->arrival.data, ring + (size_t) ep->own_ring_index * port->buffer_size,
-           completion->byte_len);
-    ep->own_ring_index = (ep->own_ring_index + 1) % port->credits;
-    /* Without an SRQ, the credit goes back when the receive is posted again. */
-    if (NULL == ep->pool && ++ep->credits_owed > port->credits / 4) {
-        rdmud_rc_return_credits(port, ep);
-    }
-    return true;
+    return ep->writes && completion->byte_len <= ep->max_message
+           && be32toh(completion->imm_data) == slot - slot->pool->slots;
 }
 
 /* Handles a receive that has no endpoint, failed, is the iWARP greeting, or came by RDMA write.
@@ -51,13 +32,12 @@ static bool copy_from_ring(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
 static RDMUD_OUT_OF_LINE bool take_unusual(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
                                            const struct ibv_wc *completion, rdmud_rc_slot_t *slot)
 {
-    rdmud_rc_pool_t *pool = slot->pool;
     bool succeeded = NULL != ep && IBV_WC_SUCCESS == completion->status;
-    if (succeeded && pool->awaits_greeting) {
-        pool->awaits_greeting = false;
+    if (succeeded && ep->awaits_greeting) {
+        ep->awaits_greeting = false;
         ep->was_greeted = true;
         rdmud_rc_come_up(port, ep);
-    } else if (succeeded && copy_from_ring(port, ep, completion, slot)) {
+    } else if (succeeded && was_written_to(ep, completion, slot)) {
         return true;
     } else if (NULL != ep) {
         rdmud_rc_break(port, ep, EIO);
@@ -79,13 +59,13 @@ static RDMUD_IN_LINE rdmud_rc_slot_t *take(rdmud_rc_port_t *port, const struct i
     pool->posted_count--;
     rdmud_rc_ep_t *ep = rdmud_rc_ep_numbered(port, completion->qp_num);
     if (RDMUD_UNLIKELY(NULL == ep || IBV_WC_SUCCESS != completion->status
-                       || IBV_WC_RECV != completion->opcode || pool->awaits_greeting)
+                       || IBV_WC_RECV != completion->opcode || ep->awaits_greeting)
         && !take_unusual(port, ep, completion, slot)) {
         return NULL;
     }
     slot->arrival.length = slot->arrival.stride = completion->byte_len;
     slot->arrival.owner = ep->owner;
-    if (RDMUD_UNLIKELY(is_starving(pool))) {
+    if (RDMUD_UNLIKELY(rdmud_rc_pool_is_starving(pool))) {
         rdmud_rc_pool_refill(port, pool);
     }
     return slot;

@@ -17,7 +17,7 @@ static int create_qp(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
         .srq = port->srq,
         .cap = {.max_send_wr = rdmud_rc_max_send_wr(port),
                 .max_recv_wr = NULL == port->srq ? port->credits : 0,
-                .max_send_sge = 1,
+                .max_send_sge = port->can_gather ? 2 : 1,
                 .max_recv_sge = NULL == port->srq ? 1 : 0},
     };
     ep->qp =
@@ -28,21 +28,16 @@ static int create_qp(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 
 static int create_buffers(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
-    size_t buffer_size = port->buffer_size;
-    ep->send_buffers = rdmud_device_pin_buffers(&port->device, port->send_depth * buffer_size, 0);
+    ep->send_buffers = rdmud_device_pin_buffers(&port->device, rdmud_rc_own_send_bytes(port), 0);
     if (NULL == ep->send_buffers) {
         return rdmud_verb_error();
     }
-    if (port->wants_writes) {
-        ep->ring = rdmud_device_pin_buffers(&port->device, port->credits * buffer_size,
-                                            IBV_ACCESS_REMOTE_WRITE);
-        if (NULL == ep->ring) {
-            return rdmud_verb_error();
-        }
-        ep->own.ring = (uintptr_t) ep->ring->addr;
-        ep->own.ring_key = ep->ring->rkey;
+    int error = NULL == port->srq ? rdmud_rc_pool_create(port, ep, &ep->pool) : 0;
+    if (0 == error && port->wants_writes) {
+        ep->own.buffers = (uintptr_t) ep->pool->region->addr;
+        ep->own.buffers_key = ep->pool->region->rkey;
     }
-    return NULL == port->srq ? rdmud_rc_pool_create(port, ep, &ep->pool) : 0;
+    return error;
 }
 
 /* Returns 0 or an errno value. In both cases, whatever was created is recorded in `ep`. */
@@ -50,9 +45,13 @@ static int build_ep(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     ep->mailbox = (rdmud_rc_mailbox_t *) port->mailboxes->addr + ep->own.index;
     *ep->mailbox = (rdmud_rc_mailbox_t){0};
+    for (uint32_t i = 0; i <= RDMUD_RC_MAX_CREDITS; i++) {
+        ep->mailbox->own_order[i] = ep->mailbox->peer_order[i] = (uint8_t) i;
+    }
     ep->own.address = port->rc.link.address;
     ep->own.mailbox = (uintptr_t) ep->mailbox;
     ep->own.mailbox_key = port->mailboxes->rkey;
+    ep->own.max_message = (uint16_t) port->rc.max_message;
     ep->own.credits = (uint8_t) port->credits;
     ep->own.reads = port->reads;
     ep->own.has_srq = NULL != port->srq;
@@ -75,9 +74,8 @@ void rdmud_rc_free_buffers(rdmud_rc_ep_t *ep)
 {
     rdmud_rc_pool_destroy(ep->pool);
     rdmud_device_free_buffers(ep->send_buffers);
-    rdmud_device_free_buffers(ep->ring);
     ep->pool = NULL;
-    ep->send_buffers = ep->ring = NULL;
+    ep->send_buffers = NULL;
 }
 
 static int build_another(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
@@ -121,7 +119,7 @@ static int create_srq(rdmud_rc_port_t *port)
     if (ENOMEM == errno) {
         return ENOMEM;
     }
-    port->srq_depth = 0;
+    rdmud_rc_drop_srq(port);
     return EAGAIN;
 }
 
@@ -138,6 +136,12 @@ static int create_shared(rdmud_rc_port_t *port)
         rdmud_device_pin_buffers(&port->device, port->max_eps * sizeof(rdmud_rc_mailbox_t),
                                  IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
     if (NULL == port->mailboxes) {
+        return rdmud_verb_error();
+    }
+    size_t shared = rdmud_rc_shared_buffers(port);
+    port->free_buffers = (UINT64_C(1) << shared) - 1;
+    port->send_buffers = rdmud_device_pin_buffers(&port->device, shared * port->buffer_size, 0);
+    if (NULL == port->send_buffers) {
         return rdmud_verb_error();
     }
     int error = rdmud_completions_create(&port->completions, &port->device,
@@ -158,6 +162,7 @@ static int build_first(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
 {
     const uint32_t max_eps = port->max_eps;
     const uint32_t send_depth = port->send_depth;
+    const uint32_t transfer_depth = port->rc.transfer_depth;
     const uint32_t credits = port->credits;
     const uint32_t srq_depth = port->srq_depth;
     int error = 0;
@@ -175,6 +180,7 @@ static int build_first(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
     } while ((had_srq && 0 == port->srq_depth) || (ENOMEM == error && rdmud_rc_shrink(port)));
     port->max_eps = max_eps;
     port->send_depth = send_depth;
+    port->rc.transfer_depth = transfer_depth;
     port->credits = credits;
     port->srq_depth = srq_depth;
     (void) rdmud_rc_fit(port);
@@ -195,10 +201,11 @@ void rdmud_rc_destroy_shared(rdmud_rc_port_t *port)
     rdmud_rc_pool_destroy(port->pool);
     rdmud_completions_destroy(&port->completions);
     rdmud_device_free_buffers(port->mailboxes);
+    rdmud_device_free_buffers(port->send_buffers);
     free(port->eps);
     port->srq = NULL;
     port->pool = NULL;
-    port->mailboxes = NULL;
+    port->mailboxes = port->send_buffers = NULL;
     port->eps = NULL;
 }
 

@@ -1,5 +1,6 @@
 /* Creates and destroys the verbs objects of connections: the QP and buffers of each, and the CQ,
- * SRQ and mailboxes that they share. The shared objects exist only while some connection does. */
+ * SRQ, send buffers and mailboxes that they share. The shared objects exist only while some
+ * connection does. */
 #ifndef RDMUD_VERBS_RC_RESOURCES_H
 #define RDMUD_VERBS_RC_RESOURCES_H
 

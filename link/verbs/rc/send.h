@@ -16,9 +16,18 @@ rdmud_send_one_t rdmud_rc_send_one;
 bool rdmud_rc_transfer(rdmud_rc_t *rc, const rdmud_route_t *route,
                        const rdmud_transfer_t *transfer);
 
-/* Writes the credits that we owe to the peer's mailbox, unless such a write is already in
- * flight. */
+/* Writes the total of returned credits to the peer's mailbox. No such write may be in flight. */
 void rdmud_rc_return_credits(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep);
+
+/* True if some connection has used up its credits. Sending the last one causes a completion. */
+bool rdmud_rc_lacks_credits(const rdmud_rc_port_t *port);
+
+/* Gives back long send buffers, which are bits of the endpoint's `held_buffers`. */
+static inline void rdmud_rc_free_long(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, uint64_t buffers)
+{
+    ep->held_buffers &= ~buffers;
+    port->free_buffers |= buffers & ~(UINT64_C(1) << RDMUD_RC_OWN_BUFFER);
+}
 
 /* Handles the completion of any request that is not a receive. */
 void rdmud_rc_finish_send(rdmud_rc_port_t *port, const struct ibv_wc *completion);

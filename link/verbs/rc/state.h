@@ -1,5 +1,6 @@
 /* The state that the RC modules share. An endpoint (ep) is our side of one connection: a QP and its
- * buffers. The endpoints of a port share a CQ, perhaps an SRQ, and a region of mailboxes.
+ * buffers. The endpoints of a port share a CQ, perhaps an SRQ, some send buffers, and a region of
+ * mailboxes.
  *
  * Anything that can block is a task, and tasks run one at a time, possibly on another thread. Only
  * a task's `finish` changes `eps` and `ep_count`, so its `work` may read them. Other code may touch
@@ -10,9 +11,9 @@
  * retries. Without one, the sender is limited by credits, because on iWARP a missing receive is
  * fatal.
  *
- * With rc_mode=write, a datagram is sent by RDMA write with immediate into a ring at the receiver,
- * which also needs credits. The receiver copies it into the buffer of the receive that it consumed,
- * so that an arrival on loan never blocks the ring.
+ * With rc_mode=write there is no SRQ, and a datagram goes by RDMA write with immediate into the
+ * buffer of the very receive that it consumes. Loans come back in any order, so the receiver tells
+ * the sender, just before each return of credits, in which order it has posted its buffers.
  *
  * Credits are returned by an RDMA write to the sender's mailbox, which needs neither a receive nor
  * a header. The write is one byte, the running total modulo 256, because a wider value could be
@@ -25,7 +26,10 @@
 #include "link/verbs/queue.h"
 
 enum {
-    RDMUD_RC_TRANSFERS = 16, /* the most unfinished transfers per connection; a power of two */
+    RDMUD_RC_TRANSFERS = 64,      /* the most unfinished transfers per connection; a power of two */
+    RDMUD_RC_MAX_MESSAGE = 16128, /* the core's copy of one, with its bookkeeping, fits 16 KiB */
+    RDMUD_RC_SHORT_SIZE = 256,    /* of a short send buffer */
+    RDMUD_RC_OWN_BUFFER = 63, /* the number of an endpoint's long buffer; the shared come first */
     RDMUD_RC_MAX_CREDITS = UINT8_MAX,
     RDMUD_RC_BUCKET_BITS = 8,
     RDMUD_RC_NO_QP = RDMUD_LAST_QP_NUMBER + 1,
@@ -37,14 +41,15 @@ typedef struct rdmud_rc_ep_address {
      * for each endpoint, which gives the first PSN or the iWARP secret. */
     rdmud_address_t address;
     uint64_t mailbox;
-    uint64_t ring; /* 0 unless the endpoint wants datagrams by RDMA write */
+    uint64_t buffers; /* its receive buffers; 0 unless it wants datagrams by RDMA write */
     uint32_t mailbox_key;
-    uint32_t ring_key;
-    uint16_t index;  /* in its port's `eps` */
-    uint8_t credits; /* the initial credits, and the number of buffers in the ring */
+    uint32_t buffers_key;
+    uint16_t index; /* in its port's `eps` */
+    uint16_t max_message;
+    uint8_t credits; /* the initial credits */
     uint8_t reads;   /* RDMA reads that may be outstanding in each direction */
     uint8_t has_srq;
-    uint8_t unused[3];
+    uint8_t unused;
 } rdmud_rc_ep_address_t;
 
 typedef struct rdmud_rc_mailbox {
@@ -52,6 +57,10 @@ typedef struct rdmud_rc_mailbox {
     _Alignas(RDMUD_BUFFER_ALIGNMENT) volatile uint8_t credits;
     uint8_t returned;
     uint8_t scratch; /* source and sink of the read that confirms a write */
+
+    /* Only for rc_mode=write. The nth receive, modulo 256, has the buffer with this number. */
+    uint8_t peer_order[RDMUD_RC_MAX_CREDITS + 1];
+    uint8_t own_order[RDMUD_RC_MAX_CREDITS + 1];
 } rdmud_rc_mailbox_t;
 
 /* The private data of an iWARP connection request. Anyone can reach the listener, so the secret
@@ -79,7 +88,6 @@ typedef struct rdmud_rc_pool {
     uint32_t posted_count;
     uint32_t watermark;
     uint32_t depth;
-    bool awaits_greeting; /* the next arrival is iWARP's greeting, not a datagram */
     bool is_retired;
     struct rdmud_rc_ep *ep; /* NULL if this is the SRQ's pool */
     struct ibv_mr *region;
@@ -105,28 +113,32 @@ typedef struct rdmud_rc_task {
 
 /* A datagram holds one send queue entry, and the send buffer that it was copied to, until we poll a
  * completion for it or for a later datagram. Transfers and credits have send queue entries of their
- * own. */
+ * own.
+ *
+ * An endpoint has a short send buffer for each such entry, which takes a header or a short
+ * datagram. For longer copies it has one long buffer, and borrows more from the port. */
 typedef struct rdmud_rc_ep {
     struct ibv_qp *qp;
     uint32_t qp_num; /* RDMUD_RC_NO_QP once it is broken, so that no completion finds it */
     struct rdmud_rc_ep *next_in_bucket;
     void *owner;
+    bool awaits_greeting; /* the next arrival is iWARP's greeting, not a datagram */
     uint32_t sent;
-    uint32_t room;       /* free send queue entries for datagrams; 0 unless up */
-    uint32_t send_index; /* the next of `send_buffers` to use */
+    uint32_t completed;
+    uint32_t fast_limit; /* `send_one` needs no further check until `sent` reaches this */
     uint32_t inline_size;
-    uint32_t mtu; /* the smaller of ours and the peer's */
+    struct ibv_sge fast_segment;
+    struct ibv_send_wr fast_request; /* kept, so that `send_one` sets only what changes */
+    uint32_t max_message;            /* the smaller of ours and the peer's */
+    uint32_t short_index;            /* the next short buffer to use */
+    uint64_t held_buffers;           /* one bit for each long buffer that it is sending from */
     bool needs_credit;
     bool writes; /* datagrams go by RDMA write, in both directions */
     bool is_returning_credits;
     rdmud_rc_ep_state_t state;
-    uint32_t own_ring_index;
-    uint32_t peer_ring_index;
-    uint32_t credits_owed;
     rdmud_rc_mailbox_t *mailbox;
-    struct ibv_mr *send_buffers;
-    struct ibv_mr *ring;
-    rdmud_rc_pool_t *pool; /* NULL with an SRQ */
+    struct ibv_mr *send_buffers; /* the long one, then the short ones */
+    rdmud_rc_pool_t *pool;       /* NULL with an SRQ */
 
     uint32_t transfers_started;
     uint32_t transfers_done;
@@ -180,7 +192,9 @@ struct rdmud_rc_port {
     uint32_t signal_mask;
     uint32_t buffer_size;
     struct ibv_srq *srq;
-    rdmud_rc_pool_t *pool; /* the SRQ's buffers */
+    rdmud_rc_pool_t *pool;       /* the SRQ's buffers */
+    struct ibv_mr *send_buffers; /* the long ones that are shared */
+    uint64_t free_buffers;       /* one bit for each of those that no endpoint holds */
     struct ibv_mr *mailboxes;
     rdmud_rc_ep_t **eps; /* indexed by `own.index` */
     uint32_t ep_count;
@@ -201,12 +215,15 @@ struct rdmud_rc_port {
     uint8_t reads;
     int wanted_inline;
     bool wants_writes;
+    bool can_gather; /* a send can have two SGEs */
     bool uses_odp;
     bool is_iwarp;
     bool raises_sigpipe; /* see sigpipe.h */
     unsigned qp_faults_seen;
     unsigned shared_faults_seen;
     int descriptor; /* an epoll set of everything that should wake a sleeping thread */
+    int timer;
+    bool is_timer_set;
     const rdmud_rc_cm_t *cm;
     struct rdma_cm_id *listener; /* iWARP only */
     int interface;               /* iWARP only: the index of the network interface */
@@ -248,11 +265,21 @@ static inline rdmud_route_t rdmud_rc_route_to(const rdmud_rc_ep_t *ep)
     return (rdmud_route_t){{(uintptr_t) ep}};
 }
 
-/* The size of a send queue. A confirmed write takes two entries, and returning credits takes
- * one. */
+/* The size of a send queue. A confirmed write takes two entries, and so may returning credits. */
 static inline uint32_t rdmud_rc_max_send_wr(const rdmud_rc_port_t *port)
 {
-    return port->send_depth + 2 * port->rc.transfer_depth + 1;
+    return port->send_depth + 2 * port->rc.transfer_depth + 1 + port->wants_writes;
+}
+
+static inline uint32_t rdmud_rc_shared_buffers(const rdmud_rc_port_t *port)
+{
+    return RDMUD_MIN((port->send_depth + 1) / 2, (uint32_t) RDMUD_RC_OWN_BUFFER);
+}
+
+/* The size of an endpoint's `send_buffers`. */
+static inline size_t rdmud_rc_own_send_bytes(const rdmud_rc_port_t *port)
+{
+    return port->buffer_size + (size_t) port->send_depth * RDMUD_RC_SHORT_SIZE;
 }
 
 #endif

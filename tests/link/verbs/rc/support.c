@@ -160,6 +160,67 @@ static void assert_unbroken(wire_t *wire)
     assert_int_equal(0, wire->near.breaks + wire->far.breaks);
 }
 
+static uint32_t longest_message(const wire_t *wire)
+{
+    return RDMUD_MIN(wire->near.rc->max_message, wire->far.rc->max_message);
+}
+
+/* Fills the connection from pinned memory, with headers of every length up to one that is too long
+ * to be gathered. */
+void check_pinned_datagrams(const wire_t *wire)
+{
+    pair_t way = one_way(&wire->near, &wire->far);
+    pair_t *pair = &way;
+    uint32_t longest = longest_message(wire);
+    source_t memory = pin_for_gathers(pair->sender);
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
+    for (uint32_t head = 12; head < RDMUD_RC_SHORT_SIZE + 61 && head < longest;) {
+        uint32_t length = 0 == head % 2 ? longest : RDMUD_MIN(2 * head, longest);
+        int count = (int) RDMUD_MIN(RDMUD_MAX_BATCH * pair->sender->address.mtu / length, 40U);
+        int taken = offer_pinned(pair, &memory, count, length, length - head, 2 + head / 2 % 2);
+        expect(pair->receiver, 0, equal_lengths(length), taken);
+        poll_nothing(pair->sender);
+        poll_nothing(pair->receiver);
+        head += 0 == taken ? 0 : 61;
+        assert_true(time(NULL) <= deadline);
+    }
+    unpin_and_free(&memory);
+}
+
+/* Sends by `send_one` for as long as that takes any, while one arrival stays on loan. */
+static void carry_singly(pair_t *pair)
+{
+    static const uint8_t lent[] = "on loan";
+    rdmud_link_t *link = pair->sender;
+    rdmud_arrival_t *loan = NULL;
+    time_t deadline = time(NULL) + LINK_WAIT_SECONDS;
+    while (pair->receiver->receive_room > 1 && NULL == loan) {
+        poll_nothing(link);
+        poll_nothing(pair->receiver);
+        loan = link->ops->send_one(link, &pair->route, lent, sizeof(lent)) ? borrow(pair->receiver)
+                                                                           : NULL;
+        assert_true(time(NULL) <= deadline);
+    }
+    for (uint32_t sent = 0, seen = 0; seen < 300;) {
+        while (sent < 300 && link->ops->send_one(link, &pair->route, &sent, sizeof(sent))) {
+            sent++;
+        }
+        poll_nothing(link);
+        rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
+        int count = pair->receiver->ops->poll(pair->receiver, arrivals);
+        for (int i = 0; i < count; i++, seen++) {
+            assert_int_equal(sizeof(seen), arrivals[i]->length);
+            assert_memory_equal(&seen, arrivals[i]->data, sizeof(seen));
+            pair->receiver->ops->release(pair->receiver, arrivals[i]);
+        }
+        assert_true(time(NULL) <= deadline);
+    }
+    if (NULL != loan) {
+        assert_memory_equal(lent, loan->data, sizeof(lent));
+        pair->receiver->ops->release(pair->receiver, loan);
+    }
+}
+
 /* Enough datagrams go each way for the credits to wrap round. The endpoint that does not lead
  * sends first. */
 void check_datagrams(wire_t *wire)
@@ -168,8 +229,8 @@ void check_datagrams(wire_t *wire)
     uint32_t mtu = RDMUD_MIN(ways->sender->address.mtu, ways->receiver->address.mtu);
     unsigned seed = 1;
     for (uint32_t round = 0; round < 2 * RDMUD_MAX_PIECES; round++) {
-        uint32_t lengths[RDMUD_MAX_BATCH] = {1, mtu};
-        for (int i = 2; i < RDMUD_MAX_BATCH; i++) {
+        uint32_t lengths[RDMUD_MAX_BATCH] = {1, mtu, longest_message(wire)};
+        for (int i = 3; i < RDMUD_MAX_BATCH; i++) {
             lengths[i] = 1 + (uint32_t) rand_r(&seed) % (0 == i % 2 ? mtu : RDMUD_MIN_MTU);
         }
         carry(&ways[round % 2], lengths, RDMUD_MAX_BATCH, 1 + round / 2);
@@ -177,6 +238,7 @@ void check_datagrams(wire_t *wire)
             carry(&ways[round % 2], &lengths[i], 1, 1 + round / 2);
         }
     }
+    carry_singly(&ways[1]);
     assert_unbroken(wire);
     assert_int_equal(0, ways[0].sender->errors + ways[1].sender->errors);
 }
@@ -258,13 +320,14 @@ static void spoil(rdmud_rc_ep_address_t *ep_address, int way)
     ep_address->credits = 5 == way ? 0 : ep_address->credits;
     ep_address->reads = 6 == way ? 0 : ep_address->reads;
     ep_address->has_srq = 7 == way ? 2 : ep_address->has_srq;
+    ep_address->max_message = 8 == way ? address->mtu - 1 : ep_address->max_message;
 }
 
 void check_bad_tokens(const pair_t *ports)
 {
     ep_t far;
     open_ep(ports->receiver, &far);
-    for (int way = 0; way < 8; way++) {
+    for (int way = 0; way < 9; way++) {
         ep_t near;
         ep_t forged = far;
         rdmud_rc_ep_address_t ep_address;

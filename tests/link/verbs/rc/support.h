@@ -73,6 +73,7 @@ bool start_transfer(ep_t *ep, const pinned_t *local, const pinned_t *remote, siz
 
 /* What rc.h promises. These leave the connection up. */
 void check_datagrams(wire_t *wire);
+void check_pinned_datagrams(const wire_t *wire);
 void check_transfers(wire_t *wire, uint32_t longest);
 void check_overrun(wire_t *wire);
 

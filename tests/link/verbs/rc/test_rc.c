@@ -22,6 +22,7 @@ static void check_contract(rdmud_link_settings_t near, rdmud_link_settings_t far
     wire_t wire;
     start_wire(&wire, near, far);
     check_datagrams(&wire);
+    check_pinned_datagrams(&wire);
     check_transfers(&wire, 70001);
     check_close_amid_traffic(&wire);
     check_owners(&wire.ports);
@@ -232,6 +233,7 @@ static void open__fits_a_low_memlock_limit(void **state)
     wire_t wire;
     start_wire(&wire, rc_settings(near_port.name), rc_settings(far_port.name));
     assert_in_range(wire.near.rc->window, 1, 16);
+    assert_int_equal(wire.ports.sender->address.mtu, wire.near.rc->max_message);
     check_datagrams(&wire);
     static uint8_t too_much[2 << 20];
     rdmud_pin_t pin;

@@ -15,6 +15,7 @@ static void check_contract(rdmud_link_settings_t near, rdmud_link_settings_t far
     wire_t wire;
     start_wire(&wire, near, far);
     check_datagrams(&wire);
+    check_pinned_datagrams(&wire);
     check_transfers(&wire, 5000);
     check_close_amid_traffic(&wire);
     check_owners(&wire.ports);
@@ -60,11 +61,13 @@ static void contract__for_every_pair_of_settings(void **state)
         near.rc_mode = 0 != (bits & 4) ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_AUTO;
         far.rc_mode = 0 != (bits & 8) ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_SEND;
         far.rc_receive_depth = 9;
+        near.srq_depth = 64; /* so that a batch always finds receives */
         model.waits_for_receives = model.writes_with_immediate = 0;
         model.erases_completions = 0 != bits % 3;
+        model.max_segments = 0 == bits % 5 ? 1 : 2;
         check_contract(near, far);
         assert_int_equal(bits >= 12, 0 != model.writes_with_immediate);
-        assert_int_equal(far.use_srq, 0 != model.waits_for_receives);
+        assert_int_equal(far.use_srq && bits < 8, 0 != model.waits_for_receives);
     }
 }
 
@@ -77,9 +80,12 @@ static void contract__at_every_small_depth(void **state)
         settings.rc_send_depth = depth;
         settings.rc_receive_depth = settings.srq_depth = 10 - depth;
         settings.use_srq = 0 == depth % 2;
+        settings.rc_mode = 0 == depth % 3 ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_SEND;
+        model.max_segments = 2;
         wire_t wire;
         start_wire(&wire, settings, settings);
         check_datagrams(&wire);
+        check_pinned_datagrams(&wire);
         check_overrun(&wire);
         close_pair(&wire.ports);
     }
@@ -221,7 +227,7 @@ static void open__reports_each_failure_and_recovers(void **state)
 static void open__shrinks_to_the_memory_that_is_left(void **state)
 {
     (void) state;
-    for (size_t left = 32 << 10; left < 1 << 20; left += 24 << 10) {
+    for (size_t left = 128 << 10; left < 4 << 20; left += 104 << 10) {
         rdmud_link_settings_t settings = rc_settings(NULL);
         settings.use_srq = 0 != left % (16 << 10);
         wire_t wire = {.ports = model_ports(settings)};
@@ -294,7 +300,7 @@ static void poll__a_bad_receive_breaks_only_its_own_ep(void **state)
         connect_eps(&wire.ports, &near, &far);
         pair_t pair = one_way(&near, &far);
         model.receive_failures = fault < 2;
-        model.immediate_noise = htobe32(2 == fault ? 1 : 1 << 20); /* the other endpoint, or none */
+        model.immediate_noise = htobe32(2 == fault ? 1 : 1 << 20); /* another buffer, or none */
         assert_int_equal(1, offer_one(&pair, 0, 8));
         await_count(&near, &far, &far.breaks, 1);
         model.immediate_noise = 0;
@@ -339,13 +345,13 @@ static void send__pays_once_per_batch_and_takes_a_whole_window(void **state)
         pair_t pair = one_way(&wire.near, &wire.far);
         int batch = (int) pair.sender->batch;
         int window = (int) wire.near.rc->window;
-        assert_int_equal(batch, offer(pair.sender, &pair.route, 0, equal_lengths(700), batch, 2));
+        assert_int_equal(batch, offer(pair.sender, &pair.route, 0, equal_lengths(200), batch, 2));
         assert_int_equal(1, pair.sender->posts);
         for (int i = batch; i < window; i++) {
-            assert_int_equal(1, offer_one(&pair, i, 700));
+            assert_int_equal(1, offer_one(&pair, i, 200));
         }
         model.send_completions = model.receive_posts = 0;
-        expect(pair.receiver, 0, equal_lengths(700), window);
+        expect(pair.receiver, 0, equal_lengths(200), window);
         assert_in_range(model.send_completions + model.receive_posts, 1, window / 4);
         for (int i = 0; i < 300; i++) {
             poll_nothing(pair.receiver);
@@ -357,17 +363,157 @@ static void send__pays_once_per_batch_and_takes_a_whole_window(void **state)
     }
 }
 
+static void send__gathers_a_pinned_piece_if_the_device_can(void **state)
+{
+    (void) state;
+    for (int way = 0; way < 3; way++) {
+        model.max_segments = 0 == way ? 1 : 2;
+        rdmud_link_settings_t settings = rc_settings(NULL);
+        settings.rc_mode = 2 == way ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_SEND;
+        wire_t wire;
+        start_wire(&wire, settings, settings);
+        pair_t pair = one_way(&wire.near, &wire.far);
+        source_t memory = pin_for_gathers(pair.sender);
+        model.gathered_bytes = model.send_completions = 0;
+        assert_int_equal(10, offer_pinned(&pair, &memory, 10, 16128, 16000, 2));
+        assert_int_equal(1, pair.sender->posts);
+        poll_nothing(pair.sender);
+        assert_int_equal(0 == way ? 10 : 0, model.send_completions);
+        assert_int_equal(0 == way ? 0 : 10 * 16000, model.gathered_bytes);
+        expect(pair.receiver, 0, equal_lengths(16128), 10);
+        unpin_and_free(&memory);
+        close_pair(&wire.ports);
+    }
+}
+
+static int fill_with_copies(const wire_t *wire)
+{
+    pair_t pair = one_way(&wire->near, &wire->far);
+    return offer(pair.sender, &pair.route, 0, equal_lengths(1000), RDMUD_BEST_CHAIN, 1);
+}
+
+/* Each connection has one long buffer, and the port has 16. */
+static void send__shares_long_buffers_and_leaves_one_to_each(void **state)
+{
+    (void) state;
+    static const int shares[] = {9, 5, 3, 2, 2, 1};
+    rdmud_link_settings_t settings = rc_settings(NULL);
+    settings.rc_max = COUNT_OF(shares);
+    settings.rc_send_depth = 32;
+    model.erases_completions = true;
+    pair_t ports = model_ports(settings);
+    wire_t wires[COUNT_OF(shares)];
+    for (int i = 0; i < COUNT_OF(wires); i++) {
+        connect_eps(&ports, &wires[i].near, &wires[i].far);
+    }
+    rdmud_link_t *sender = &ports.sender->rc->link;
+    for (int i = 0; i < COUNT_OF(wires); i++) {
+        assert_int_equal(shares[0], fill_with_copies(&wires[i]));
+        expect(&ports.receiver->rc->link, 0, equal_lengths(1000), shares[0]);
+        poll_nothing(sender);
+    }
+    model.stalled = true;
+    for (int i = 0; i < COUNT_OF(wires); i++) {
+        assert_int_equal(shares[i], fill_with_copies(&wires[i]));
+        assert_int_equal(0, fill_with_copies(&wires[i]));
+    }
+    assert_int_equal(0, sender->errors);
+    for (int i = 0; i < COUNT_OF(wires); i++) {
+        close_ep(&wires[i].near);
+        open_ep(ports.sender, &wires[i].near);
+    }
+    close_ep(&wires[0].far);
+    close_ep(&wires[0].near);
+    connect_eps(&ports, &wires[0].near, &wires[0].far);
+    assert_int_equal(shares[0], fill_with_copies(&wires[0]));
+    model.stalled = false;
+    close_pair(&ports);
+}
+
+/* The settings are the parameters' defaults. So many QP numbers also collide in their table. */
+static void open__sixty_four_pin_under_nine_mebibytes(void **state)
+{
+    (void) state;
+    static wire_t wires[64];
+    model.max_completions = 32767;
+    model.max_requests = model.max_srq_requests = 1024;
+    model.port.active_mtu = IBV_MTU_4096;
+    for (int way = 0; way < 4; way++) {
+        rdmud_link_settings_t settings = rc_settings(NULL);
+        settings.rc_max = COUNT_OF(wires);
+        settings.rc_send_depth = 64;
+        settings.rc_receive_depth = 24;
+        settings.srq_depth = 256;
+        settings.use_srq = 1 != way;
+        settings.rc_mode = 2 == way ? RDMUD_RC_MODE_WRITE : RDMUD_RC_MODE_AUTO;
+        model.srq_error = 3 == way ? EOPNOTSUPP : 0;
+        pair_t ports = model_ports(settings);
+        size_t before = model.pinned;
+        for (int i = 0; i < COUNT_OF(wires); i++) {
+            connect_eps(&ports, &wires[i].near, &wires[i].far);
+        }
+        rdmud_rc_t *rc = ports.receiver->rc;
+        print_message("each port pins %zu bytes\n", (model.pinned - before) / 2);
+        assert_in_range((model.pinned - before) / 2, 1 << 20, 9 << 20);
+        assert_int_equal(0 == way % 3 ? 16128 : 4096, rc->max_message);
+        assert_int_equal(64, rc->transfer_depth);
+        /* 200 Gb/s fills this many bytes in a round trip of 2 us. */
+        assert_true(rc->link.receive_room * rc->max_message >= 50000);
+        for (int i = 0; i < COUNT_OF(wires); i++) {
+            pair_t pair = one_way(&wires[i].near, &wires[i].far);
+            assert_int_equal(1, offer_one(&pair, i, 8));
+            rdmud_arrival_t *arrival = borrow(&rc->link);
+            assert_ptr_equal(&wires[i].far, arrival->owner);
+            rc->link.ops->release(&rc->link, arrival);
+        }
+        close_pair(&ports);
+    }
+}
+
+/* The last credit is not one of those that are signalled in turn. */
+static void arm__wakes_a_sender_that_is_out_of_credits(void **state)
+{
+    (void) state;
+    model.has_channels = true;
+    rdmud_link_settings_t settings = rc_settings(NULL);
+    settings.use_srq = false;
+    settings.rc_receive_depth = 5;
+    wire_t wire;
+    start_wire(&wire, settings, settings);
+    pair_t pair = one_way(&wire.near, &wire.far);
+    rdmud_link_t *link = pair.sender;
+    struct pollfd sleeper = {.fd = link->ops->arm(link), .events = POLLIN};
+    int sent = 0;
+    while (link->ops->send_one(link, &pair.route, &(uint8_t){(uint8_t) (sent * 37)}, 1)) {
+        sent++;
+    }
+    assert_int_equal(5, sent);
+    poll_nothing(link);
+    assert_int_equal(1, poll(&sleeper, 1, 0));
+    assert_int_equal(sleeper.fd, link->ops->arm(link));
+    expect(pair.receiver, 0, equal_lengths(1), sent);
+    poll_nothing(pair.receiver);
+    assert_int_equal(1, poll(&sleeper, 1, LINK_WAIT_SECONDS * 1000));
+    assert_int_equal(sleeper.fd, link->ops->arm(link));
+    assert_int_equal(0, poll(&sleeper, 1, 5));
+    assert_int_equal(1, offer_one(&pair, 0, 8));
+    close_pair(&wire.ports);
+}
+
 static void send__an_oversized_datagram_is_lost(void **state)
 {
     (void) state;
     rdmud_link_settings_t far = rc_settings(NULL);
-    far.mtu = 300;
+    far.use_srq = false;
+    far.rc_max = 20;
     wire_t wire;
     start_wire(&wire, rc_settings(NULL), far);
     pair_t pair = one_way(&wire.near, &wire.far);
-    assert_int_equal(1, offer_one(&pair, 0, 301));
+    uint32_t longest = wire.far.rc->max_message;
+    assert_in_range(longest, pair.sender->address.mtu + 1, wire.near.rc->max_message - 1);
+    assert_int_equal(1, offer_one(&pair, 0, longest + 1));
     assert_int_equal(EMSGSIZE, pair.sender->last_error);
-    transfer(&pair, equal_lengths(300), 5, 1);
+    transfer(&pair, equal_lengths(longest), 5, 1);
     close_pair(&wire.ports);
 }
 
@@ -457,6 +603,10 @@ int main(void)
         MODEL_TEST(poll__a_bad_receive_breaks_only_its_own_ep),
         MODEL_TEST(post__a_refusal_breaks_the_ep),
         MODEL_TEST(send__pays_once_per_batch_and_takes_a_whole_window),
+        MODEL_TEST(send__gathers_a_pinned_piece_if_the_device_can),
+        MODEL_TEST(send__shares_long_buffers_and_leaves_one_to_each),
+        MODEL_TEST(open__sixty_four_pin_under_nine_mebibytes),
+        MODEL_TEST(arm__wakes_a_sender_that_is_out_of_credits),
         MODEL_TEST(send__an_oversized_datagram_is_lost),
         MODEL_TEST(pin__asks_for_no_more_than_is_needed),
         MODEL_TEST(pin__pages_on_demand_only_if_asked_and_offered),
