@@ -86,6 +86,12 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     bool is_message_source = NULL != peer && RDMUD_ACCESS_REMOTE_READ == access;
     bool is_for_receive =
         NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access;
+    /* If the registration is refused, ob1 sends the message in fragments. That is just as fast when
+     * no adapter would read the memory, and unlike a get it does not overrun a receive buffer that
+     * is too short. rc_max=0 is the user's way to be sure of that. */
+    if (is_message_source && 0 == rdmud_params.rc_max) {
+        return NULL;
+    }
     if (is_for_receive) {
         access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 also asks for remote write, which it would need
                                               only if we refused its get. */
@@ -111,9 +117,6 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     }
     handle->is_on_device = on_device;
     handle->is_for_receive = is_for_receive;
-    /* If the registration is refused, ob1 sends the message in fragments. That is just as fast when
-     * no adapter would move the data, and unlike a get it does not overrun a receive buffer that is
-     * too short. */
     if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
         (void) deregister_mem(btl, handle);
         return NULL;
@@ -193,6 +196,7 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     }
     if (NULL != completion->local_handle) {
         operation->rma.local_region = &completion->local_handle->memory.region;
+        operation->rma.is_announced = completion->local_handle->is_for_receive;
     }
     request->hides_own_lock = mca_btl_rdmud_waits_for_itself(operation);
     if (!rdmud_operate(operation)) {
@@ -302,10 +306,11 @@ void mca_btl_rdmud_rma_offer(mca_btl_base_module_t *module, const rdmud_port_t *
     module->btl_registration_handle_size = sizeof(rdmud_handle_t);
     module->btl_get_limit = module->btl_put_limit = SIZE_MAX; /* the engine does the cutting */
     module->btl_min_rdma_pipeline_size = SIZE_MAX;            /* so ob1 never puts */
-    /* Only an adapter needs the local memory registered. */
+    /* Only an adapter needs the local memory registered, and without connections only to send. */
+    size_t gather_threshold = RDMUD_PORT_UDP == port->kind ? SIZE_MAX : RDMUD_LEAST_GATHER - 1;
     bool may_connect = RDMUD_PORT_UDP != port->kind && 0 != rdmud_params.rc_max;
     module->btl_get_local_registration_threshold = may_connect ? 0 : SIZE_MAX;
-    module->btl_put_local_registration_threshold = may_connect ? 0 : SIZE_MAX;
+    module->btl_put_local_registration_threshold = may_connect ? 0 : gather_threshold;
     module->btl_register_mem = register_mem;
     module->btl_deregister_mem = deregister_mem;
     module->btl_put = put;

@@ -35,6 +35,7 @@ core_sources = \
     core/receive/reassembly.c core/receive/reassembly.h \
     core/receive/receive.c core/receive/receive.h \
     core/receive/reorder.c core/receive/reorder.h \
+    core/rma/announce.c \
     core/rma/origin.c core/rma/origin.h \
     core/rma/region.c core/rma/region.h \
     core/rma/reply.c core/rma/reply.h \

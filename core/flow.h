@@ -91,12 +91,20 @@ typedef struct rdmud_shard_state {
     bool has_oversized;           /* some of our packets were cut for a larger PMTU */
 } rdmud_shard_state_t;
 
+/* Operations of one category wait for room in order, and never behind those of another. */
+typedef enum rdmud_rma_category {
+    RDMUD_CATEGORY_ATOMIC,
+    RDMUD_CATEGORY_SMALL, /* a put or get that fits one packet */
+    RDMUD_CATEGORY_LARGE,
+    RDMUD_CATEGORY_COUNT,
+} rdmud_rma_category_t;
+
 /* Our puts, gets and atomics on the peer. */
 typedef struct rdmud_rma_state {
-    /* Operations with bytes that are in no segment yet: small ones, then large ones. */
-    rdmud_rma_queue_t operations[RDMUD_LANE_COUNT];
+    rdmud_rma_queue_t operations[RDMUD_CATEGORY_COUNT]; /* those with bytes in no segment yet */
     RDMUD_QUEUE(struct rdmud_segment) segments;
     uint32_t segment_count;
+    uint32_t large_count;   /* the segments of large operations */
     size_t requested_bytes; /* in the segments that go by messages */
     size_t load;            /* bytes in all of the segments */
 } rdmud_rma_state_t;
@@ -261,8 +269,11 @@ static inline bool rdmud_flow_has_unsent(const rdmud_flow_t *flow)
 /* Whether a put, get or atomic still has bytes that are in no segment. */
 static inline bool rdmud_flow_has_operations(const rdmud_flow_t *flow)
 {
-    return NULL != flow->rma.operations[RDMUD_LANE_ORDERED].head
-           || NULL != flow->rma.operations[RDMUD_LANE_BULK].head;
+    const rdmud_rma_queue_t *queues = flow->rma.operations;
+    return 0
+           != ((uintptr_t) queues[RDMUD_CATEGORY_ATOMIC].head
+               | (uintptr_t) queues[RDMUD_CATEGORY_SMALL].head
+               | (uintptr_t) queues[RDMUD_CATEGORY_LARGE].head);
 }
 
 /* The unfinished bytes by which large work is balanced between subflows. */

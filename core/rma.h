@@ -1,8 +1,9 @@
 /* One-sided access to a peer's memory: put, get and atomics, on every link.
  *
  * Put and get use the adapter where a connection is open and both sides' memory is pinned, and
- * messages otherwise. Atomics are always messages, carried out once by the target's processor. The
- * target's engine serves them in rdmud_engine_poll and rdmud_engine_flush, with no event. */
+ * messages otherwise. A large one waits a short while for a connection that is being made. Atomics
+ * are always messages, carried out once by the target's processor. The target's engine serves them
+ * in rdmud_engine_poll and rdmud_engine_flush, with no event. */
 #ifndef RDMUD_RMA_H
 #define RDMUD_RMA_H
 
@@ -66,6 +67,7 @@ typedef struct rdmud_rma {
     uint64_t length;
     uint64_t operand;
     uint64_t compare;
+    bool is_announced; /* the target has called rdmud_rma_announce for these very bytes */
 
     /* The remaining fields belong to the engine. */
     rdmud_rma_status_t status;
@@ -79,8 +81,19 @@ typedef struct rdmud_rma {
 bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rma,
                      rdmud_time_t now);
 
-/* Returns a bit for each link on which memory is worth pinning for an operation with this peer,
- * because a connection is open or being set up there. */
-uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer);
+enum {
+    RDMUD_LEAST_GATHER = 64 << 10 /* bytes; a shorter source is not pinned just to spare a copy */
+};
+
+/* Links on which memory is worth pinning, as a bit for each. */
+typedef struct rdmud_pin_advice {
+    uint32_t for_rdma;   /* a connection is open there, or is being made */
+    uint32_t for_gather; /* without one, the adapter could still send from where the data lies */
+} rdmud_pin_advice_t;
+
+/* Call this before pinning a region for a transfer with the peer. Its `length` may earn the peer a
+ * connection. If peers may read the region, its bytes count towards the peer's heat. */
+rdmud_pin_advice_t rdmud_rma_announce(rdmud_engine_t *engine, rdmud_peer_t *peer,
+                                      const rdmud_region_t *region, rdmud_time_t now);
 
 #endif

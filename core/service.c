@@ -127,6 +127,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
 void rdmud_flow_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_ack_allow_for_delivery(engine, flow, now);
+    rdmud_segments_offer_room(engine, flow); /* the wait for a connection may be over */
     if (!rdmud_flow_put_off(engine, flow, now)) {
         act_on_times(engine, flow, now);
     }

@@ -43,8 +43,9 @@ static bool has_stalled_ack(const rdmud_engine_t *engine)
 
 bool rdmud_engine_drained(const rdmud_engine_t *engine)
 {
-    return 0 == engine->unfinished_sends && !rdmud_connections_are_busy(engine)
-           && !has_stalled_ack(engine);
+    /* A flow that is ready may hold a put that was waiting for a connection. */
+    return 0 == engine->unfinished_sends && NULL == engine->ready.head
+           && !rdmud_connections_are_busy(engine) && !has_stalled_ack(engine);
 }
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)

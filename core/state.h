@@ -111,11 +111,12 @@ struct rdmud_engine {
     rdmud_census_t census;   /* receive/ack */
     rdmud_incast_t incast;   /* receive/incast */
 
-    /* The first three belong to rc/lifecycle, and the others to rc/heat. */
+    /* The first four belong to rc/lifecycle, and the others to rc/heat. */
     RDMUD_QUEUE(struct rdmud_connection) connections;
     uint32_t qp_count; /* limited by `rc_max` */
     int draining_connections;
-    uint32_t review_traffic; /* a peer's heat is reviewed after this many packets */
+    rdmud_time_t connections_changed_at; /* the latest `changed_at` of any */
+    uint32_t review_traffic;             /* a peer's heat is reviewed after this many packets */
     rdmud_time_t reviewed_at;
     rdmud_time_t active_time; /* the clock by which heat decays */
 

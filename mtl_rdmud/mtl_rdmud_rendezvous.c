@@ -10,6 +10,7 @@
 enum {
     /* This bit is set in the id of a send, so that a peer cannot pass a receive off as a send. */
     SEND_BIT = 1,
+    KEY_SIZE = sizeof(uint32_t), /* of each remote key that follows an RTS */
 };
 
 /* A request's memory, registered for a get. */
@@ -83,19 +84,25 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
                      .length = send->data.length,
                      .access = with_data ? MTL_ACCESS_INLINE : access_for(peer, &send->data),
                      .address = (uintptr_t) send->data.bytes};
+    uint8_t header[MTL_LONGEST_HEADER];
+    uint8_t *end = header + sizeof(envelope) + sizeof(rts);
     if (MTL_ACCESS_GET == rts.access) {
         begin_transfer(send, send->data.length, RDMUD_ACCESS_REMOTE_READ);
-        rts.handle = send->transfer->memory.region.handle;
+        const rdmud_handle_t *handle = &send->transfer->memory.region.handle;
+        rts.key = handle->key;
+        rts.pinned = (uint32_t) handle->pinned;
+        for (uint32_t ports = rts.pinned; 0 != ports; ports &= ports - 1, end += KEY_SIZE) {
+            memcpy(end, &handle->remote_keys[__builtin_ctz(ports)], KEY_SIZE);
+        }
     }
     if (mtl_peer_is_self(peer)) {
         mtl_receive_arrival(peer->context, MTL_RTS, envelope, mtl_data_at(&rts, sizeof(rts)), NULL);
         return;
     }
-    uint8_t header[MTL_LONGEST_HEADER];
     memcpy(header, &envelope, sizeof(envelope));
     memcpy(header + sizeof(envelope), &rts, sizeof(rts));
     mtl_message_t message = {
-        MTL_RTS, {header, sizeof(header)}, with_data ? send->data : mtl_data_at(NULL, 0)};
+        MTL_RTS, {header, (size_t) (end - header)}, with_data ? send->data : mtl_data_at(NULL, 0)};
     mtl_path_send(peer, &message, send);
 }
 
@@ -148,7 +155,7 @@ static void on_got(rdmud_operation_t *get)
     mtl_unlock(context);
 }
 
-static void start_get(mtl_request_t *receive, const mtl_rts_t *rts)
+static void start_get(mtl_request_t *receive, const mtl_rts_t *rts, const uint8_t *keys)
 {
     begin_transfer(receive, receive->wanted, RDMUD_ACCESS_LOCAL_WRITE);
     mtl_transfer_t *transfer = receive->transfer;
@@ -156,11 +163,15 @@ static void start_get(mtl_request_t *receive, const mtl_rts_t *rts)
                                                 .local = receive->data.bytes,
                                                 .local_region = &transfer->memory.region,
                                                 .remote = rts->address,
-                                                .handle = rts->handle,
-                                                .length = receive->wanted},
+                                                .handle = {.key = rts->key, .pinned = rts->pinned},
+                                                .length = receive->wanted,
+                                                .is_announced = true},
                                         .context = receive->context->base,
                                         .peer = receive->peer->network,
                                         .on_done = on_got};
+    for (uint32_t ports = rts->pinned; 0 != ports; ports &= ports - 1, keys += KEY_SIZE) {
+        memcpy(&transfer->get.rma.handle.remote_keys[__builtin_ctz(ports)], keys, KEY_SIZE);
+    }
     if (!rdmud_operate(&transfer->get)) {
         mtl_out_of_memory(sizeof(*transfer));
     }
@@ -203,7 +214,9 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data
     receive->wanted = RDMUD_MIN(rts->length, receive->data.length);
     uint64_t access = rts->access;
     bool is_contiguous = NULL == receive->data.convertor;
-    if (rest.length != (MTL_ACCESS_INLINE == access ? rts->length : 0)) {
+    size_t keys_size = KEY_SIZE * (size_t) __builtin_popcount(rts->pinned);
+    if (0 != rts->pinned >> RDMUD_MAX_LINKS
+        || rest.length != (MTL_ACCESS_INLINE == access ? rts->length : keys_size)) {
         mtl_reject(MTL_RTS);
     }
     if (mtl_peer_is_self(receive->peer)) {
@@ -220,7 +233,7 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data
         mtl_data_copy(&receive->data, &rest);
         release_sender(receive);
     } else if (MTL_ACCESS_GET == access && is_contiguous) {
-        start_get(receive, rts);
+        start_get(receive, rts, rest.bytes);
     } else if (MTL_ACCESS_SINGLE_COPY == access && is_contiguous && copy_singly(receive, rts)) {
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
         release_sender(receive);

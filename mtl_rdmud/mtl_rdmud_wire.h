@@ -24,17 +24,19 @@ typedef enum mtl_access {
     MTL_ACCESS_CHUNKS,
     MTL_ACCESS_INLINE,      /* it follows the RTS */
     MTL_ACCESS_SINGLE_COPY, /* at `address` */
-    MTL_ACCESS_GET,         /* at `address`, with `handle` */
+    MTL_ACCESS_GET,         /* at `address`, in the region that `key` names */
 } mtl_access_t;
 
-/* Request to send: the sender has a message ready. */
+/* Request to send: the sender has a message ready. With MTL_ACCESS_GET a remote key follows for
+ * each bit of `pinned`, so that the usual RTS is short enough to be sent inline. */
 typedef struct mtl_rts {
     rdmud_name_t sender;
     uint64_t send_id;
     uint64_t length;
-    uint64_t access; /* an mtl_access_t */
     uint64_t address;
-    rdmud_handle_t handle;
+    uint64_t key; /* this and `pinned` are those of the region's handle */
+    uint32_t pinned;
+    uint32_t access; /* an mtl_access_t */
 } mtl_rts_t;
 
 /* Clear to send: the receiver asks for chunks that cover the first `length` bytes, which is not
@@ -51,7 +53,8 @@ typedef struct mtl_chunk {
 } mtl_chunk_t;
 
 enum {
-    MTL_LONGEST_HEADER = sizeof(rdmud_envelope_t) + sizeof(mtl_rts_t)
+    MTL_LONGEST_HEADER =
+        sizeof(rdmud_envelope_t) + sizeof(mtl_rts_t) + RDMUD_MAX_LINKS * sizeof(uint32_t)
 };
 
 #endif

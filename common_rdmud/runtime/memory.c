@@ -15,12 +15,14 @@ bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdm
     *region =
         (rdmud_region_t){.base = (void *) range.base, .length = range.length, .access = access};
     rdmud_lock(&context->lock);
-    rdmud_pin_request_t request = {
-        .base = region->base,
-        .length = region->length,
-        .access = access,
-        .ports = NULL == peer ? ~0U : rdmud_peer_connected_ports(context->engine, peer),
-        .is_lasting = NULL == peer};
+    rdmud_pin_request_t request = {.base = region->base,
+                                   .length = region->length,
+                                   .access = access,
+                                   .advice.for_rdma = ~0U,
+                                   .is_lasting = NULL == peer};
+    if (NULL != peer) { /* The caller's next message or operation leads to a flush. */
+        request.advice = rdmud_rma_announce(context->engine, peer, region, rdmud_now());
+    }
     bool is_exposed = !is_for_peers(region) || rdmud_region_expose(context->engine, region);
     rdmud_unlock(&context->lock);
     if (!is_exposed) {

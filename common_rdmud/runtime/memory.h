@@ -12,8 +12,8 @@ typedef struct rdmud_memory {
     rdmud_context_t *context;
 } rdmud_memory_t;
 
-/* Registers a range for transfers with one peer, or with any peer if `peer` is NULL. The range is
- * pinned if that is possible and a connection might use it; otherwise transfers go by messages.
+/* Registers a range for a transfer with one peer, which may earn that peer a connection, or for any
+ * peer if `peer` is NULL. The range is pinned where that is possible and would spare a copy.
  * Returns false only when out of memory. The struct must not move until it is deregistered. */
 bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdmud_peer_t *peer,
                            rdmud_piece_t range, unsigned access);

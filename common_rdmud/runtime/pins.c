@@ -22,7 +22,8 @@ typedef struct cached {
 static struct {
     rdmud_lock_t lock;
     rdmud_link_t *adapters[RDMUD_MAX_LINKS];
-    uint32_t ports; /* a bit for each port that has an adapter */
+    uint32_t ports;    /* a bit for each port that has an adapter */
+    uint32_t rc_ports; /* those that can have connections; no peer gets rights on the others */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
     size_t pinned_bytes;
@@ -40,7 +41,9 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
             continue;
         }
         rdmud_link_t *link = state.adapters[port];
-        int error = link->ops->pin(link, base, pins->length, access, &pins->of_port[port]);
+        unsigned rights =
+            0 != (state.rc_ports >> port & 1) ? access : access & RDMUD_ACCESS_LOCAL_WRITE;
+        int error = link->ops->pin(link, base, pins->length, rights, &pins->of_port[port]);
         if (0 != error) {
             failure = error;
             continue;
@@ -107,6 +110,7 @@ void rdmud_pins_start(const rdmud_open_ports_t *open)
     for (int port = 0; port < open->count; port++) {
         state.adapters[port] = rdmud_pinning_link(open->links[port]);
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
+        state.rc_ports |= NULL == open->links[port]->rc ? 0 : 1U << port;
     }
     /* Our own reference keeps the framework open until rdmud_pins_stop. Open MPI 5.0 would
      * otherwise close it earlier. */
@@ -138,11 +142,16 @@ void rdmud_pins_stop(void)
     memset(&state, 0, sizeof(state));
 }
 
+static bool suits_cache(const rdmud_pin_request_t *request)
+{
+    return NULL != state.cache && !request->is_lasting && fits_cache(request->length);
+}
+
 static bool take_cached(const rdmud_pin_request_t *request, uint32_t wanted, rdmud_hold_t *hold)
 {
     mca_rcache_base_registration_t *entry = NULL;
     state.wanted_ports = wanted;
-    if (NULL == state.cache || request->is_lasting || !fits_cache(request->length)
+    if (!suits_cache(request)
         || OPAL_SUCCESS
                != state.cache->rcache_register(state.cache, request->base, request->length, 0,
                                                (int32_t) request->access, &entry)) {
@@ -158,13 +167,15 @@ static bool take_cached(const rdmud_pin_request_t *request, uint32_t wanted, rdm
 void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold)
 {
     *hold = (rdmud_hold_t){.pins.length = request->length};
-    uint32_t wanted = request->ports & state.ports;
+    uint32_t needed = request->advice.for_rdma & state.rc_ports;
+    uint32_t wanted =
+        needed | (suits_cache(request) ? request->advice.for_gather & state.ports : 0);
     if (0 == wanted || 0 == request->length) {
         return;
     }
     rdmud_lock(&state.lock);
     if (!take_cached(request, wanted, hold)) {
-        while (is_shortage(pin(&hold->pins, request->base, request->access, wanted))
+        while (is_shortage(pin(&hold->pins, request->base, request->access, needed))
                && NULL != state.cache && state.cache->rcache_evict(state.cache)) {
         }
     }

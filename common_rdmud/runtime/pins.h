@@ -25,7 +25,7 @@ typedef struct rdmud_pin_request {
     void *base;
     size_t length;
     unsigned access; /* RDMUD_ACCESS_ bits */
-    uint32_t ports;  /* a bit for each that is wanted */
+    rdmud_pin_advice_t advice;
     /* The range stays registered for long, as a window does, so caching it would gain nothing. */
     bool is_lasting;
 } rdmud_pin_request_t;
@@ -37,7 +37,9 @@ void rdmud_pins_start(const rdmud_open_ports_t *open);
 /* Unpins what the cache holds. Call before the links close. */
 void rdmud_pins_stop(void);
 
-/* Pins on as many of the wanted ports as it can, which may be none. */
+/* Pins on as many of the advised ports as it can, which may be none. For gathering it pins only
+ * what the cache will keep, since pinning for a single use costs more than the copy that it
+ * saves. */
 void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold);
 void rdmud_pins_drop(rdmud_hold_t *hold);
 

@@ -41,6 +41,10 @@ typedef struct rdmud_connection {
     rdmud_time_t changed_at; /* when the state last changed */
     uint32_t untold_packets; /* RDMA, in packets, that the peer has not been told of */
     rdmud_time_t told_at;
+    /* These two belong to rma/origin: the bytes of large operations that have not waited for the
+     * connection, and the time of the latest such segment. */
+    uint64_t detoured_bytes;
+    rdmud_time_t detoured_at;
     rdmud_offer_t local;
     rdmud_offer_t remote;
     /* Memory for the notes not yet sent, so that no step can fail for lack of it. */

@@ -6,6 +6,9 @@
 enum {
     STEPS_PER_HALF_LIFE = 4,
     LOSS_PENALTY = 64, /* heat taken off for each loss, so that above 1.6% of loss none builds up */
+    /* What a connection saves a large transfer is copying, which does not shrink as the MTU grows.
+     * So an announced length counts in packets of at most this many bytes. */
+    PROMISED_PACKET = 1024,
 };
 #define LONGEST_ACTIVE_GAP (10 * RDMUD_MILLISECOND) /* a longer pause counts as this much */
 #define TELLING_PERIOD RDMUD_MILLISECOND
@@ -21,15 +24,25 @@ uint32_t rdmud_heat_of(const rdmud_engine_t *engine, rdmud_peer_t *peer)
     peer->heat = (uint32_t) RDMUD_MIN(heat + peer->traffic, RDMUD_MAX_HEAT);
     peer->heat_step = step;
     peer->traffic = 0;
+    peer->is_lossy &= peer->heat < engine->config.rc_threshold;
     return peer->heat;
 }
 
-void rdmud_heat_count_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t length,
-                               rdmud_time_t now)
+uint64_t rdmud_heat_promised(const rdmud_peer_t *peer, uint64_t length)
+{
+    return peer->is_lossy ? 0 : length / RDMUD_MIN(peer->mtu, PROMISED_PACKET);
+}
+
+uint32_t rdmud_heat_count_bytes(rdmud_engine_t *engine, rdmud_flow_t *flow, uint64_t length)
+{
+    uint32_t packets = (uint32_t) RDMUD_MIN(1 + length / flow->peer->mtu, RDMUD_MAX_HEAT);
+    rdmud_heat_count(engine, flow, packets);
+    return packets;
+}
+
+void rdmud_heat_tell(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t packets, rdmud_time_t now)
 {
     rdmud_connection_t *connection = flow->connection;
-    uint32_t packets = 1 + length / flow->peer->mtu;
-    rdmud_heat_count(engine, flow, packets);
     connection->untold_packets += packets;
     if (connection->untold_packets < engine->review_traffic
         || now - connection->told_at < TELLING_PERIOD) {
@@ -49,6 +62,7 @@ void rdmud_heat_count_loss(const rdmud_flow_t *flow, uint32_t packets)
     if (NULL == flow->connection) {
         rdmud_peer_t *peer = flow->peer;
         peer->heat -= RDMUD_MIN(peer->heat, packets * LOSS_PENALTY);
+        peer->is_lossy |= 0 == peer->heat;
     }
 }
 

@@ -12,9 +12,16 @@ enum {
     RDMUD_MAX_HEAT = 1 << 29
 };
 
-/* Counts an RDMA transfer, and now and then tells the peer, whose processor sees none. */
-void rdmud_heat_count_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t length,
-                               rdmud_time_t now);
+/* Returns the heat that a transfer of `length` bytes is credited with before it has begun. That
+ * is none on a path that has been losing packets. */
+uint64_t rdmud_heat_promised(const rdmud_peer_t *peer, uint64_t length);
+
+/* Counts bytes that move by RDMA, and returns how many packets they stand for. */
+uint32_t rdmud_heat_count_bytes(rdmud_engine_t *engine, rdmud_flow_t *flow, uint64_t length);
+
+/* Now and then tells the peer of such packets, since its processor sees none. */
+void rdmud_heat_tell(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t packets,
+                     rdmud_time_t now);
 
 /* Loss costs RC a timeout where it costs datagrams a round trip, so it counts against a peer. */
 void rdmud_heat_count_loss(const rdmud_flow_t *flow, uint32_t packets);

@@ -334,11 +334,12 @@ bool rdmud_connection_step(rdmud_engine_t *engine, rdmud_connection_t *connectio
     while (NO_EVENT != event) {
         const step_t *step = &steps[connection->state][event];
         if (step->next != connection->state) {
-            connection->changed_at = now;
+            connection->changed_at = engine->connections_changed_at = now;
         }
         set_state(engine, connection, step->next);
         event = step->action(engine, connection, now);
     }
+    rdmud_segments_offer_room(engine, connection->flow);
     if (RDMUD_STATE_NONE == connection->state) {
         rdmud_flow_make_ready(engine, connection->flow); /* so that it is freed once idle */
         rdmud_connection_forget(engine, connection);
@@ -448,18 +449,4 @@ bool rdmud_connections_are_busy(const rdmud_engine_t *engine)
         connection = connection->next;
     }
     return NULL != connection;
-}
-
-uint32_t rdmud_peer_connected_ports(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
-{
-    uint32_t ports = 0;
-    for (int index = 0; index < (NULL == peer->paths ? 1 : peer->paths->subflow_count); index++) {
-        const rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
-        const rdmud_flow_t *flow = NULL == subflow ? NULL : subflow->flow;
-        if (NULL != flow && NULL != flow->connection
-            && flow->connection->state <= RDMUD_STATE_OPEN) {
-            ports |= 1U << flow->connection->rail->port;
-        }
-    }
-    return ports;
 }

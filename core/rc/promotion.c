@@ -49,12 +49,14 @@ bool rdmud_promotion_admits(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_ti
     return engine->qp_count < engine->config.rc_max;
 }
 
-void rdmud_promotion_review(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
+void rdmud_promotion_consider(rdmud_engine_t *engine, rdmud_flow_t *flow, uint64_t length,
+                              rdmud_time_t now)
 {
     rdmud_peer_t *peer = flow->peer;
     rdmud_heat_advance_clock(engine, now);
-    if (rdmud_heat_of(engine, peer) < engine->config.rc_threshold || NULL != flow->connection
-        || now < peer->rc_after) {
+    uint64_t heat = rdmud_heat_of(engine, peer);
+    if (NULL != flow->connection || now < peer->rc_after
+        || heat + rdmud_heat_promised(peer, length) < engine->config.rc_threshold) {
         return;
     }
     if (rdmud_promotion_admits(engine, peer, now)) {

@@ -6,8 +6,16 @@
 
 #include "core/flow.h"
 
-/* Adds the peer's latest traffic to its heat, and offers it a connection if it has earned one. */
-void rdmud_promotion_review(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now);
+/* Adds the peer's latest traffic to its heat, and offers it a connection if it has earned one or
+ * if a coming transfer of `length` bytes will. Only traffic that has moved displaces a peer. */
+void rdmud_promotion_consider(rdmud_engine_t *engine, rdmud_flow_t *flow, uint64_t length,
+                              rdmud_time_t now);
+
+static inline void rdmud_promotion_review(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                          rdmud_time_t now)
+{
+    rdmud_promotion_consider(engine, flow, 0, now);
+}
 
 /* Returns whether a connection to this peer may be opened now. If only `rc_max` forbids it and
  * the peer is hot enough, this starts to retire another connection. */

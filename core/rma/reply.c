@@ -23,6 +23,7 @@ rdmud_send_t *rdmud_reply_create(rdmud_engine_t *engine, rdmud_region_t *region,
     const uint8_t *data = rdmud_region_at(region, request->address);
     *reply = (rdmud_reply_t){
         .send = {.pieces = {{&reply->answer, sizeof(reply->answer)}, {data, request->length}},
+                 .region = region,
                  .tag = RDMUD_CONTROL_REPLY,
                  .lane = RDMUD_LANE_BULK},
         .answer = {.id = request->id},
@@ -68,6 +69,7 @@ bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region)
             return false;
         }
         data->base = copy_what_is_left(engine, copy, *data);
+        reply->send.region = NULL; /* the copy is not pinned */
         unlink_reply(reply);
     }
     rdmud_region_table_remove(&engine->regions, region);

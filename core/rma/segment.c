@@ -14,6 +14,7 @@ typedef struct rdmud_segment {
     rdmud_rma_t *rma;
     uint8_t *local;
     bool is_transfer;
+    bool is_large; /* its operation is */
     union {
         rdmud_request_t request; /* each of the others begins with this */
         rdmud_get_request_t get;
@@ -40,6 +41,7 @@ static void describe_request(const rdmud_peer_t *peer, rdmud_segment_t *segment,
     } else {
         segment->send.tag = RDMUD_CONTROL_PUT;
         segment->send.lane = lane;
+        segment->send.region = rma->local_region;
         segment->send.pieces[1] = (rdmud_piece_t){segment->local, segment->head.request.length};
     }
 }
@@ -93,14 +95,18 @@ static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     rdmud_connection_note_use(engine, flow->peer);
     /* The timer leads to rdmud_segments_keep_watch. */
     rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD);
-    rdmud_heat_count_transfer(engine, flow, transfer.length, now);
+    uint32_t packets = rdmud_heat_count_bytes(engine, flow, transfer.length);
+    if (!rma->is_announced) {
+        rdmud_heat_tell(engine, flow, packets, now);
+    }
     return true;
 }
 
-/* Cuts the next `most` bytes, or fewer, off the first of the operations. */
+/* Cuts the next `most` bytes, or fewer, off the first operation of the category. */
 static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                    rdmud_rma_queue_t *operations, uint64_t most)
+                                    rdmud_rma_category_t category, uint64_t most)
 {
+    rdmud_rma_queue_t *operations = &flow->peer->main->flow->rma.operations[category];
     rdmud_segment_t *segment = rdmud_pool_get(&engine->pool, sizeof(*segment));
     if (NULL == segment) {
         return NULL;
@@ -109,6 +115,7 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
     most = RDMUD_MIN(most, engine->config.segment_size);
     uint32_t length = (uint32_t) RDMUD_MIN(rma->length - rma->cursor, most);
     segment->rma = rma;
+    segment->is_large = RDMUD_CATEGORY_LARGE == category;
     segment->local = NULL == rma->local ? NULL : (uint8_t *) rma->local + rma->cursor;
     segment->head.request = (rdmud_request_t){.key = rma->handle.key,
                                               .address = rma->remote + rma->cursor,
@@ -116,6 +123,7 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                               .length = length};
     RDMUD_QUEUE_PUSH(&flow->rma.segments, segment);
     flow->rma.segment_count++;
+    flow->rma.large_count += segment->is_large ? 1 : 0;
     flow->rma.load += length;
     rma->segments++;
     rma->cursor += length;
@@ -126,15 +134,16 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
     return segment;
 }
 
-bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
-                         rdmud_lane_t lane, uint64_t most, bool by_adapter, rdmud_time_t now)
+bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
+                         uint64_t most, bool by_adapter, rdmud_time_t now)
 {
-    rdmud_segment_t *segment = cut_segment(engine, flow, operations, most);
+    rdmud_segment_t *segment = cut_segment(engine, flow, category, most);
     if (NULL == segment) {
         return false;
     }
     if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
-        send_request(engine, flow, segment, lane);
+        send_request(engine, flow, segment,
+                     segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
     }
     return true;
 }
@@ -193,6 +202,7 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
 {
     RDMUD_QUEUE_REMOVE(&flow->rma.segments, segment);
     flow->rma.segment_count--;
+    flow->rma.large_count -= segment->is_large ? 1 : 0;
     flow->rma.load -= segment->head.request.length;
     if (!segment->is_transfer) {
         flow->rma.requested_bytes -= segment->head.request.length;
@@ -206,21 +216,11 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
 static void deny(rdmud_flow_t *main_flow, rdmud_rma_t *rma)
 {
     rma->status = RDMUD_RMA_DENIED;
-    for (int lane = 0; lane < RDMUD_LANE_COUNT && rma->queued; lane++) {
-        if (rma == main_flow->rma.operations[lane].head) {
-            RDMUD_QUEUE_POP(&main_flow->rma.operations[lane]);
+    for (int category = 0; category < RDMUD_CATEGORY_COUNT && rma->queued; category++) {
+        if (rma == main_flow->rma.operations[category].head) {
+            RDMUD_QUEUE_POP(&main_flow->rma.operations[category]);
             rma->queued = false;
         }
-    }
-}
-
-/* Operations wait in the peer's main flow, so that is the one to serve, whichever subflow has
- * made room. */
-static void offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
-{
-    rdmud_flow_t *main_flow = flow->peer->main->flow;
-    if (NULL != main_flow && rdmud_flow_has_operations(main_flow)) {
-        rdmud_flow_make_ready(engine, main_flow);
     }
 }
 
@@ -237,7 +237,7 @@ rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *
         deny(flow->peer->main->flow, segment->rma);
     }
     finish_segment(engine, flow, segment);
-    offer_room(engine, flow);
+    rdmud_segments_offer_room(engine, flow);
     rdmud_flow_make_ready(engine, flow);
     return RDMUD_ACCEPTED;
 }
@@ -248,7 +248,7 @@ void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, voi
     flow->connection->transfers--;
     engine->counters.rdma_bytes += segment->head.request.length;
     finish_segment(engine, flow, segment);
-    offer_room(engine, flow);
+    rdmud_segments_offer_room(engine, flow);
 }
 
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
@@ -269,10 +269,10 @@ void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
         flow->rma.segments.head->rma->status = RDMUD_RMA_ABANDONED;
         finish_segment(engine, flow, flow->rma.segments.head);
     }
-    for (int lane = 0; lane < RDMUD_LANE_COUNT; lane++) {
-        while (NULL != flow->rma.operations[lane].head) {
-            rdmud_rma_t *rma = flow->rma.operations[lane].head;
-            RDMUD_QUEUE_POP(&flow->rma.operations[lane]);
+    for (int category = 0; category < RDMUD_CATEGORY_COUNT; category++) {
+        while (NULL != flow->rma.operations[category].head) {
+            rdmud_rma_t *rma = flow->rma.operations[category].head;
+            RDMUD_QUEUE_POP(&flow->rma.operations[category]);
             rma->status = RDMUD_RMA_ABANDONED;
             rma->queued = false;
             finish_if_whole(engine, rma);

@@ -6,10 +6,11 @@
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-/* Cuts at most `most` bytes off the first of the operations, and starts them as an RDMA transfer
- * or queues their request. Returns false, with nothing changed, when out of memory. */
-bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_queue_t *operations,
-                         rdmud_lane_t lane, uint64_t most, bool by_adapter, rdmud_time_t now);
+/* Cuts at most `most` bytes off the peer's first operation of this category, and starts them on
+ * `flow` as an RDMA transfer or queues their request. Returns false, with nothing changed, when out
+ * of memory. */
+bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
+                         uint64_t most, bool by_adapter, rdmud_time_t now);
 
 /* Call this for a flow that waits for segments but for no ack. It sets the probe timer, and
  * sends the peer something to acknowledge if it has long been quiet. Only a sender notices
@@ -40,13 +41,24 @@ static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)
 }
 
 /* Queues a new operation, from which rdmud_segment_start will cut segments. */
-static inline void rdmud_segments_enqueue(rdmud_flow_t *flow, rdmud_rma_t *rma, rdmud_lane_t lane)
+static inline void rdmud_segments_enqueue(rdmud_flow_t *flow, rdmud_rma_t *rma,
+                                          rdmud_rma_category_t category)
 {
     rma->status = RDMUD_RMA_DONE;
     rma->queued = true;
     rma->segments = 0;
     rma->cursor = 0;
-    RDMUD_QUEUE_PUSH(&flow->rma.operations[lane], rma);
+    RDMUD_QUEUE_PUSH(&flow->rma.operations[category], rma);
+}
+
+/* Call this when a flow may have room for another segment. Operations wait in the peer's main
+ * flow, so that is the one to serve, whichever subflow has made room. */
+static inline void rdmud_segments_offer_room(rdmud_engine_t *engine, const rdmud_flow_t *flow)
+{
+    rdmud_flow_t *main_flow = flow->peer->main->flow;
+    if (NULL != main_flow && rdmud_flow_has_operations(main_flow)) {
+        rdmud_flow_make_ready(engine, main_flow);
+    }
 }
 
 #endif

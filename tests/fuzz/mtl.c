@@ -300,7 +300,8 @@ static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
     rdmud_name_t name = rdmud_name_of(procs[bits % RANKS].super.proc_name);
     uint64_t id = (mtl_contexts->last_serial - fuzz_scaled(input, 2)) << 1;
     uint64_t length = *data_length;
-    mtl_rts_t rts = {name, id | 1, length, bits / 16 % 4, 0, {0}};
+    mtl_rts_t rts = {name, id | 1, length, .access = bits / 16 % 4};
+    rts.pinned = MTL_ACCESS_GET == rts.access ? (uint32_t) (length % 4) << length % 17 : 0;
     bool has_data = MTL_EAGER == kind || MTL_CHUNK == kind
                     || (MTL_RTS == kind && MTL_ACCESS_INLINE == rts.access);
     *data_length = has_data ? length : 0;
@@ -310,6 +311,7 @@ static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
     }
     if (MTL_RTS == kind) {
         end = mempcpy(end, &rts, sizeof(rts));
+        end = mempcpy(end, (uint32_t[2]){0}, sizeof(uint32_t) * __builtin_popcount(rts.pinned));
     } else if (MTL_CTS == kind) {
         end = mempcpy(end, &(mtl_cts_t){id | 1, 2, length}, sizeof(mtl_cts_t));
     } else if (MTL_CHUNK == kind) {

@@ -15,6 +15,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/footprint.c \
 	tests/mpi/forks.c \
 	tests/mpi/huge.c \
+	tests/mpi/large.c \
 	tests/mpi/lifetimes.c \
 	tests/mpi/main.c \
 	tests/mpi/many_accesses.c \

@@ -198,9 +198,9 @@ static void join_job(int thread_level)
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.size);
     expect(provided >= thread_level, "thread level %d, not %d", provided, thread_level);
-    expect(1 == job.size || 0 == job.size % 2,
-           "the cases need one or an even number of ranks, not %d", job.size);
-    job.partner = (job.rank + job.size / 2) % job.size;
+    /* If the ranks cannot pair up, a case that needs a partner fails on the invalid rank. */
+    bool can_pair = 1 == job.size || 0 == job.size % 2;
+    job.partner = can_pair ? (job.rank + job.size / 2) % job.size : job.size;
     job.leads = job.rank < job.partner;
     payload_for = allocate((size_t) job.size * sizeof(*payload_for));
 }

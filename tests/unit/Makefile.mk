@@ -41,6 +41,7 @@ unit_tests = \
     tests/unit/receive/test_grants \
     tests/unit/receive/test_incast \
     tests/unit/receive/test_placement \
+    tests/unit/rma/test_bulk \
     tests/unit/rma/test_rma \
     tests/unit/runtime/test_helper \
     tests/unit/runtime/test_lock \
@@ -148,6 +149,10 @@ tests_unit_path_test_paths_LDADD = $(unit_libs)
 tests_unit_send_test_recovery_CFLAGS = $(unit_cflags)
 tests_unit_send_test_recovery_LDFLAGS = $(unit_ldflags)
 tests_unit_send_test_recovery_LDADD = $(unit_libs)
+
+tests_unit_rma_test_bulk_CFLAGS = $(unit_cflags)
+tests_unit_rma_test_bulk_LDFLAGS = $(unit_ldflags)
+tests_unit_rma_test_bulk_LDADD = $(unit_libs)
 
 tests_unit_rma_test_rma_CFLAGS = $(unit_cflags)
 tests_unit_rma_test_rma_LDFLAGS = $(unit_ldflags)

@@ -35,8 +35,9 @@ datagram_tests() {
     local ud=("${@:2}" "${unconnected[@]}") percent
     "$1" ud/loss-2 on_device lost "${pair_cases[@]}" "${window_cases[@]}" "${ud[@]}" --effort=3 \
         env.RDMUD_STRICT_LOSS=20
-    check_long ud/pair on_device datagrams "${pair_cases[@]}" truncation-long address-space threads \
+    check_long ud/pair on_device datagrams "${pair_cases[@]}" address-space threads \
         "${window_cases[@]}" "${ud[@]}"
+    check_long ud/truncation on_device datagrams truncation-long "${ud[@]}" rc_max=0
     for percent in 5 20; do
         check_long "ud/loss-$percent" on_device lost "${pair_cases[@]}" threads "${window_cases[@]}" \
             "${ud[@]}" --effort=3 "env.RDMUD_STRICT_LOSS=${percent}0"

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The lists of words come from ../plan.sh and strict.sh.
+# How much of large messages moves by RDMA from the first message on, or else is gathered by UD.
+
+plan_large() {
+    local side words
+    for side in btl mtl; do
+        words=("${btl[@]}")
+        [ "$side" = btl ] || words=("${mtl[@]}" shm=0)
+        group "large/strict/$side" two-hosts large_strict_tests "${words[@]}" "${strict_words[@]}" \
+            env.RDMUD_STRICT_PROFILE=mlx5
+        group "large/rc/$side" rxe first_message_tests "${words[@]}" "${roce[@]}"
+        group "large/iwarp/$side" siw first_message_tests "${words[@]}" "${roce[@]}" via=iwarp devices=siw0,siw1
+    done
+}
+
+first_message_tests() {
+    check first job_succeeds one-large --max-size=50000000 least.rdma_bytes=95%
+}
+
+# device_gathers BYTES WORD...: the device read at least so much straight from pinned memory.
+device_gathers() {
+    on_device datagrams "${@:2}" most.rdma_bytes=0
+    (($(device_total gathered_bytes) >= $1)) || fail "the device gathered less than $1 bytes"
+}
+
+large_strict_tests() {
+    local crowd=(ranks=27 hosts=1 --effort=100 least.rdma_bytes=90%)
+    check first on_device read_bytes one-large --max-size=50000000 least.rdma_bytes=95%
+    check halo on_device read_bytes halo "${crowd[@]}"
+    check transpose on_device read_bytes transpose "${crowd[@]}"
+    check gather device_gathers 4900000 one-large --max-size=5000000 env.RDMUD_STRICT_PROFILE=efa
+    check gather-puts device_gathers 1 windows --max-size=1048576 --effort=1 rc_max=0
+    check no-cache-no-pins on_device datagrams one-large windows --max-size=1048576 --effort=1 rc_max=0 \
+        rcache=0 most.pinned_bytes=0
+}
