@@ -233,6 +233,43 @@ static void window__that_shrinks_around_undemanded_packets_is_reopened_at_once(v
     sim_traffic_finish(world, SECOND);
 }
 
+/* Both sides have just used the connection, so the next small messages take the fast path. */
+static sim_world_t *busy_pair(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_start_ping_pong(sim_flow(world, 0, 1), 8, 4);
+    sim_deliver_all(world, SECOND);
+    return world;
+}
+
+static void message__on_the_connection_waits_for_a_lost_datagram(void)
+{
+    sim_world_t *world = busy_pair();
+    sim_trap_t datagrams = {.from = 0, .kinds = SIM_DATA, .drop = 1};
+    sim_set_trap(world, &datagrams);
+    flow_of(world, 0)->shard.has_oversized = true; /* which keeps packets off the connection */
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    flow_of(world, 0)->shard.has_oversized = false;
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    assert_in_range(sim_deliver_all(world, SECOND), 0, MS);
+    assert_int_equal(1, datagrams.dropped);
+    assert_int_equal(1, COUNTER(world, 1, early_packets));
+    sim_traffic_finish(world, SECOND);
+}
+
+static void message__that_crosses_ours_does_not_acknowledge_it(void)
+{
+    sim_world_t *world = busy_pair();
+    sim_send(sim_flow(world, 1, 0), SIM_COPIED, 8);
+    sim_world_run(world, ONE_WAY / 2);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_deliver(sim_flow(world, 1, 0), SECOND);
+    sim_rc_break(&world->nodes[0]->rc);
+    sim_deliver_all(world, SECOND);
+    assert_true(0 != world->nodes[0]->rc.lost_datagrams);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void packet__that_is_malformed_is_only_counted(void)
 {
     sim_world_t *world = trusting_pair();
@@ -274,6 +311,8 @@ int main(void)
         SIM_TEST(peer__that_is_stopped_is_reported_and_keeps_its_connection, 2),
         SIM_TEST(peer__that_computes_gets_again_only_what_it_refused, 1),
         SIM_TEST(window__that_shrinks_around_undemanded_packets_is_reopened_at_once, 1),
+        SIM_TEST(message__on_the_connection_waits_for_a_lost_datagram, 1),
+        SIM_TEST(message__that_crosses_ours_does_not_acknowledge_it, 1),
         SIM_TEST(packet__that_is_malformed_is_only_counted, 1),
     };
     return sim_run_tests("trust", tests, SIM_COUNT(tests));
