@@ -31,7 +31,7 @@ static RDMUD_IN_LINE int rdmud_round_begin(rdmud_engine_t *engine)
 static RDMUD_IN_LINE bool rdmud_round_take_timeless(rdmud_engine_t *engine, int count)
 {
     return 1 == count && NULL != engine->busy_rail->rc
-           && 0 != engine->flushes % RDMUD_TIMELESS_ROUNDS
+           && 0 != ++engine->single_polls % RDMUD_TIMELESS_ROUNDS
            && rdmud_fast_receive_connected(engine, engine->arrivals[0]);
 }
 

@@ -125,6 +125,7 @@ struct rdmud_engine {
 
     int rail_count;
     rdmud_rail_t *busy_rail; /* it had the latest arrival, and is polled first; NULL once quiet */
+    uint32_t single_polls;   /* that found just one packet on a connection */
     rdmud_time_t others_due; /* until then, a message on the fast path ends the poll */
     rdmud_rail_t rails[2 * RDMUD_MAX_LINKS];
     rdmud_counters_t counters;

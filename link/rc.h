@@ -3,10 +3,10 @@
  * Each side of a connection is an endpoint: an RC QP with its buffers. The connections of one port
  * together form one more link. Its routes are endpoints, and its `route_to` and `route_back` fail.
  * What it is given as datagrams arrives once and in order, through `poll` as usual, and may be as
- * long as the lesser `max_message` of the two ports. An arrival names the owner of its endpoint,
- * and none is lent once that has been closed or forgotten. While a connection is full, `send`
- * takes nothing; it does not queue. Any connection may break at any time and lose what it was
- * carrying, without harm to the others. */
+ * long as the lesser `max_message` of the two ports. An arrival is aligned to 8 bytes. It names the
+ * owner of its endpoint, and none is lent once that has been closed or forgotten. While a
+ * connection is full, `send` takes nothing; it does not queue. Any connection may break at any time
+ * and lose what it was carrying, without harm to the others. */
 #ifndef RDMUD_RC_H
 #define RDMUD_RC_H
 

@@ -77,7 +77,6 @@ static RDMUD_IN_LINE bool rdmud_fast_receive_connected(rdmud_engine_t *engine,
     rdmud_flow_t *flow = ((const rdmud_connection_t *) arrival->owner)->flow;
     rdmud_peer_t *peer = flow->peer;
     if (RDMUD_UNLIKELY(arrival->length < sizeof(*packet)
-                       || 0 != (uintptr_t) arrival->data % _Alignof(rdmud_short_packet_t)
                        || arrival->length - sizeof(*packet) != packet->record.length
                        || packet->header.seq != peer->expected || !rdmud_watch_is_running(flow)
                        || rdmud_inbox_has_messages(engine) || rdmud_fast_has_obstacles(flow))) {

@@ -62,7 +62,7 @@ typedef struct sim_job {
     uint32_t moved;        /* bytes of it */
     uint64_t reads_before; /* that its QP started */
     bool is_released;      /* from a stall, just now */
-    uint8_t data[];
+    _Alignas(uint64_t) uint8_t data[];
 } sim_job_t;
 
 static sim_rc_t *rc_of(rdmud_rc_t *base)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/round.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 
@@ -165,7 +166,13 @@ static void audit_deadline(sim_node_t *node, rdmud_time_t now)
 static int poll_while_spinning(sim_node_t *node, rdmud_time_t now)
 {
     int arrivals = rdmud_engine_poll(node->engine, false, now);
-    SIM_CHECK(now - node->link.polled_at <= MAX_POLL_GAP, "rank %u neglects its link", node->rank);
+    bool is_late = now - node->link.polled_at > MAX_POLL_GAP;
+    node->late_polls = is_late ? node->late_polls + 1 : 0;
+    /* A few single messages from a connection may be taken without a look at the time. */
+    SIM_CHECK(!is_late
+                  || (1 == arrivals && NULL != node->engine->busy_rail->rc
+                      && node->late_polls < RDMUD_TIMELESS_ROUNDS),
+              "rank %u neglects its link", node->rank);
     return arrivals;
 }
 

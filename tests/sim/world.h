@@ -77,7 +77,8 @@ struct sim_node {
     rdmud_time_t next_work;
     rdmud_time_t busy_until; /* with the packets of its last round */
     uint32_t empty_rounds;
-    uint64_t setbacks; /* refused sends and failed allocations, as its last round began */
+    uint32_t late_polls; /* in a row, that left its first link out for too long */
+    uint64_t setbacks;   /* refused sends and failed allocations, as its last round began */
 };
 
 struct sim_world {
