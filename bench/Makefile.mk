@@ -14,7 +14,7 @@ bench_microbench_SOURCES = \
 bench_microbench_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 bench_microbench_LDADD = $(MPI_LIBS)
 
-bench_path_length_SOURCES = bench/path_length.c
+bench_path_length_SOURCES = bench/path_length.c bench/meeting.c bench/meeting.h bench/micro/support.c
 bench_path_length_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 bench_path_length_LDADD = $(MPI_LIBS)
 
@@ -24,12 +24,23 @@ bench_steady_SOURCES = bench/steady.c bench/micro/support.c tests/mpi/memory_wat
 bench_steady_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 bench_steady_LDADD = $(MPI_LIBS) -ldl
 
+if HAVE_VERBS
+check_PROGRAMS += bench/count_work
+endif
+bench_count_work_SOURCES = bench/work/main.c bench/work/meters.c bench/work/meters.h \
+    bench/meeting.c bench/micro/support.c
+bench_count_work_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+bench_count_work_LDFLAGS = -export-dynamic
+bench_count_work_LDADD = $(MPI_LIBS) -ldl
+
 EXTRA_DIST += \
     bench/README.md \
     bench/by_rank \
     bench/check_reports.awk \
+    bench/check_ucx.awk \
     bench/count_scale \
     bench/lib.sh \
+    bench/newer_ucx.sh \
     bench/osu.sh \
     bench/plan.sh \
     bench/programs.sh \

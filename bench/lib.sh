@@ -4,6 +4,8 @@
 BENCH=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck source=scripts/lib.sh
 source "$BENCH/../scripts/lib.sh"
+# shellcheck source=bench/newer_ucx.sh
+source "$BENCH/newer_ucx.sh"
 
 # table NAME: its rows, with tabs between the fields.
 table() {

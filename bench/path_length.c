@@ -1,22 +1,23 @@
 /* The user-space instructions that one small message costs its sender and its receiver together.
- *   mpirun -np 2 valgrind --tool=callgrind --collect-atstart=no --toggle-collect='counted_*' \
+ *   mpirun -np 2 valgrind --tool=callgrind --toggle-collect=main --toggle-collect='counted_*' \
+ *       --collect-atstart=yes --zero-before=begin_counting --dump-before=end_counting \
  *       path_length MESSAGES MEETING_FILE
- * Each rank sends and receives MESSAGES messages inside the counted_ functions, so its total over
- * MESSAGES is the figure. Polling an empty queue would swamp that count. The ranks, which must be
- * on one host, therefore meet in MEETING_FILE (new, or empty) and wait only for a message that
- * has already been sent. */
-#include <fcntl.h>
+ * Each rank sends and receives MESSAGES messages inside the counted_ functions. The first profile
+ * has those calls, and all that other threads did meanwhile, so its total over MESSAGES is the
+ * figure. Polling an empty queue would swamp that count. The ranks, which must be on one host,
+ * therefore meet in MEETING_FILE (new, or empty) and wait only for a message that has already been
+ * sent. */
 #include <mpi.h>
-#include <stdatomic.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#include "bench/meeting.h"
+#include "bench/micro/support.h"
 
 enum {
     TAG = 1,
-    WARM_UP_MESSAGES = 3000,
+    WARM_UP_MESSAGES = 1000,
     DELIVERY_MICROSECONDS = 300
 };
 
@@ -27,9 +28,21 @@ typedef struct exchange {
     MPI_Request receive;
 } exchange_t;
 
-/* Not static, and never inlined: callgrind finds these two by name. */
+/* Not static, and never inlined: callgrind finds these by name. */
+void begin_counting(exchange_t *exchange) __attribute__((noinline));
+void end_counting(exchange_t *exchange) __attribute__((noinline));
 void counted_start(exchange_t *exchange) __attribute__((noinline));
 void counted_finish(exchange_t *exchange) __attribute__((noinline));
+
+void begin_counting(exchange_t *exchange)
+{
+    exchange->out = 1;
+}
+
+void end_counting(exchange_t *exchange)
+{
+    exchange->out = 0;
+}
 
 void counted_start(exchange_t *exchange)
 {
@@ -41,36 +54,6 @@ void counted_start(exchange_t *exchange)
 void counted_finish(exchange_t *exchange)
 {
     MPI_Wait(&exchange->receive, MPI_STATUS_IGNORE);
-}
-
-static _Noreturn void fail(const char *problem)
-{
-    fprintf(stderr, "path_length: %s\n", problem);
-    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    abort();
-}
-
-/* Returns a shared counter of the times that either rank has come to a meeting. */
-static atomic_long *open_meeting(const char *path)
-{
-    int file = open(path, O_RDWR | O_CREAT, 0600);
-    if (file < 0 || 0 != ftruncate(file, sizeof(atomic_long))) {
-        fail("cannot create the meeting file");
-    }
-    atomic_long *visits = mmap(NULL, sizeof *visits, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (MAP_FAILED == visits) {
-        fail("cannot map the meeting file");
-    }
-    close(file);
-    return visits;
-}
-
-/* A barrier that makes no MPI progress. */
-static void meet(atomic_long *visits)
-{
-    long both_here = (atomic_fetch_add(visits, 1) | 1) + 1;
-    while (atomic_load(visits) < both_here) {
-    }
 }
 
 /* Leaves behind the one-off costs: connections, growing pools, lazy symbol binding. */
@@ -95,11 +78,11 @@ int main(int argc, char **argv)
     if (2 != ranks || messages < 1) {
         fail("usage: mpirun -np 2 path_length MESSAGES MEETING_FILE");
     }
-    atomic_long *visits = open_meeting(argv[2]);
+    atomic_long *visits = share_memory(argv[2], sizeof *visits);
     exchange_t exchange = {.peer = 1 - rank};
     warm_up(&exchange);
 
-    for (exchange.out = 1; exchange.out <= messages; exchange.out++) {
+    for (begin_counting(&exchange); exchange.out <= messages; exchange.out++) {
         meet(visits);
         counted_start(&exchange);
         meet(visits);
@@ -109,5 +92,6 @@ int main(int argc, char **argv)
             fail("received the wrong message");
         }
     }
+    end_counting(&exchange);
     return MPI_Finalize();
 }

@@ -33,10 +33,12 @@ wanted_probes() {
     done
 }
 
-# Joins the probes of each network into one job. Those that count, and whole programs, take a job of their own.
+# Joins the probes of each network into one job. Those that count, and whole programs, take a job of their own,
+# which for `work` has all the sizes.
 group_probes() {
     awk '!seen[$0]++ {
              job = $2 ~ /^(instructions|steady|zero-copy|hpcc|lammps):/ ? $0 : $1
+             job = $2 ~ /^work:/ ? $1 " work" : job
              if (!(job in line)) { order[++jobs] = job; line[job] = $1 }
              line[job] = line[job] " " $2
          }
@@ -86,6 +88,7 @@ write_plan() {
             kept=$(probes_without "$omits" "$probes")
             [ -n "$kept" ] || continue
             printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$kept"
+            flags=${flags//@NEWER_UCX@/-x LD_LIBRARY_PATH=$NEWER_UCX_DIR/lib}
             echo "${flags//@DEVICE@/${option_device:-$device}}"
         done <<<"$transports"
     done <<<"$jobs"
