@@ -106,6 +106,9 @@ int rdmud_completions_arm(const rdmud_completions_t *completions)
 static struct ibv_qp *create_qp(const rdmud_device_t *device, struct ibv_qp_init_attr *plain,
                                 struct ibv_qp_ex **extended)
 {
+    /* The provider sizes the send queue's entries by these, whichever call posts them. */
+    const uint64_t rdma =
+        IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
     struct ibv_qp_init_attr_ex request = {
         .qp_context = plain->qp_context,
         .send_cq = plain->send_cq,
@@ -116,7 +119,7 @@ static struct ibv_qp *create_qp(const rdmud_device_t *device, struct ibv_qp_init
         .sq_sig_all = plain->sq_sig_all,
         .comp_mask = IBV_QP_INIT_ATTR_PD | (NULL == extended ? 0 : IBV_QP_INIT_ATTR_SEND_OPS_FLAGS),
         .pd = NULL == device->unlocked_pd ? device->pd : device->unlocked_pd,
-        .send_ops_flags = IBV_QP_EX_WITH_SEND,
+        .send_ops_flags = IBV_QP_EX_WITH_SEND | (IBV_QPT_RC == plain->qp_type ? rdma : 0),
     };
     bool is_plain = NULL == extended && NULL == device->unlocked_pd;
     struct ibv_qp *qp = is_plain ? NULL : ibv_create_qp_ex(device->context, &request);

@@ -41,13 +41,6 @@ int rdmud_completions_arm(const rdmud_completions_t *completions);
 struct ibv_qp *rdmud_qp_create_ex(const rdmud_device_t *device, struct ibv_qp_init_attr *request,
                                   int wanted_inline, uint32_t mtu, struct ibv_qp_ex **extended);
 
-static inline struct ibv_qp *rdmud_qp_create(const rdmud_device_t *device,
-                                             struct ibv_qp_init_attr *request, int wanted_inline,
-                                             uint32_t mtu)
-{
-    return rdmud_qp_create_ex(device, request, wanted_inline, mtu, NULL);
-}
-
 /* Send n is signalled if n + 1 has none of the bits returned. Any `depth` sends in a row then
  * include a signalled one, so a full queue always has a completion coming. */
 uint32_t rdmud_signal_mask(uint32_t depth);

@@ -20,8 +20,8 @@ static int create_qp(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep)
                 .max_send_sge = port->can_gather ? 2 : 1,
                 .max_recv_sge = NULL == port->srq ? 1 : 0},
     };
-    ep->qp =
-        rdmud_qp_create(&port->device, &request, port->wanted_inline, port->rc.link.address.mtu);
+    ep->qp = rdmud_qp_create_ex(&port->device, &request, port->wanted_inline,
+                                port->rc.link.address.mtu, &ep->extended);
     ep->inline_size = request.cap.max_inline_data;
     return NULL == ep->qp ? rdmud_verb_error() : port->cm->prepare(port, ep);
 }

@@ -73,11 +73,22 @@ static inline void renew_fast_limit(const rdmud_rc_port_t *port, rdmud_rc_ep_t *
     ep->fast_limit = ep->sent + room - (0 != room);
 }
 
+static inline uint64_t next_work_id(rdmud_rc_ep_t *ep)
+{
+    return ((uint64_t) ++ep->sent << NUMBER_SHIFT) + RDMUD_WORK_DATAGRAM;
+}
+
+static inline unsigned signalled_in_turn(const rdmud_rc_port_t *port, const rdmud_rc_ep_t *ep,
+                                         unsigned flags)
+{
+    return 0 == (ep->sent & port->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+}
+
 static inline void number_request(const rdmud_rc_port_t *port, rdmud_rc_ep_t *ep,
                                   struct ibv_send_wr *request, unsigned flags)
 {
-    request->wr_id = ((uint64_t) ++ep->sent << NUMBER_SHIFT) + RDMUD_WORK_DATAGRAM;
-    request->send_flags = 0 == (ep->sent & port->signal_mask) ? flags | IBV_SEND_SIGNALED : flags;
+    request->wr_id = next_work_id(ep);
+    request->send_flags = signalled_in_turn(port, ep, flags);
 }
 
 static void turn_into_write(const rdmud_rc_ep_t *ep, struct ibv_send_wr *request)
@@ -207,6 +218,16 @@ int rdmud_rc_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
     return 1;
 }
 
+static RDMUD_OUT_OF_LINE bool post_one(rdmud_rc_port_t *port, rdmud_rc_ep_t *ep, const void *bytes,
+                                       uint32_t length)
+{
+    ep->fast_segment.addr = (uintptr_t) bytes;
+    ep->fast_segment.length = length;
+    number_request(port, ep, &ep->fast_request, IBV_SEND_INLINE);
+    struct ibv_send_wr *refused;
+    return check_post(port, ep, ibv_post_send(ep->qp, &ep->fast_request, &refused));
+}
+
 bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const void *bytes,
                        uint32_t length)
 {
@@ -215,12 +236,17 @@ bool rdmud_rc_send_one(rdmud_link_t *link, const rdmud_route_t *route, const voi
     if (RDMUD_UNLIKELY(length > ep->inline_size || ep->sent == ep->fast_limit)) {
         return rdmud_send_as_batch(link, route, bytes, length);
     }
-    ep->fast_segment.addr = (uintptr_t) bytes;
-    ep->fast_segment.length = length;
-    number_request(port, ep, &ep->fast_request, IBV_SEND_INLINE);
     link->posts++;
-    struct ibv_send_wr *refused;
-    return check_post(port, ep, ibv_post_send(ep->qp, &ep->fast_request, &refused));
+    struct ibv_qp_ex *qp = ep->extended;
+    if (NULL == qp) {
+        return post_one(port, ep, bytes, length);
+    }
+    ibv_wr_start(qp);
+    qp->wr_id = next_work_id(ep);
+    qp->wr_flags = signalled_in_turn(port, ep, IBV_SEND_INLINE);
+    ibv_wr_send(qp);
+    ibv_wr_set_inline_data(qp, (void *) bytes, length);
+    return check_post(port, ep, ibv_wr_complete(qp));
 }
 
 /* Returns a request that moves bytes between our mailbox and the peer's. */

@@ -119,6 +119,7 @@ typedef struct rdmud_rc_task {
  * datagram. For longer copies it has one long buffer, and borrows more from the port. */
 typedef struct rdmud_rc_ep {
     struct ibv_qp *qp;
+    struct ibv_qp_ex *extended; /* NULL if the device has no ibv_wr_send */
     uint32_t qp_num; /* RDMUD_RC_NO_QP once it is broken, so that no completion finds it */
     struct rdmud_rc_ep *next_in_bucket;
     void *owner;
@@ -128,7 +129,7 @@ typedef struct rdmud_rc_ep {
     uint32_t fast_limit; /* `send_one` needs no further check until `sent` reaches this */
     uint32_t inline_size;
     struct ibv_sge fast_segment;
-    struct ibv_send_wr fast_request; /* kept, so that `send_one` sets only what changes */
+    struct ibv_send_wr fast_request; /* for `send_one` without `extended` */
     uint32_t max_message;            /* the smaller of ours and the peer's */
     uint32_t short_index;            /* the next short buffer to use */
     uint64_t held_buffers;           /* one bit for each long buffer that it is sending from */

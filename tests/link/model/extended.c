@@ -53,7 +53,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context,
     return (struct ibv_cq_ex *) cq;
 }
 
-/* The request that this thread is building. A batch holds one inline UD send. */
+/* The request that this thread is building. A batch holds one inline send. */
 static _Thread_local struct {
     int calls;
     struct ibv_send_wr request;
@@ -75,6 +75,7 @@ static void wr_send(struct ibv_qp_ex *qp)
                                          .send_flags = qp->wr_flags,
                                          .sg_list = &draft.segment,
                                          .num_sge = 1};
+    draft.calls += IBV_QPT_RC == qp->qp_base.qp_type; /* which needs no address */
 }
 
 static void wr_set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t number, uint32_t qkey)
@@ -109,8 +110,12 @@ static int wr_complete(struct ibv_qp_ex *qp)
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *request)
 {
     (void) context;
-    if (!model.has_extended_qps || model.refuses_extended
-        || IBV_QP_EX_WITH_SEND != request->send_ops_flags || IBV_QPT_UD != request->qp_type) {
+    uint64_t offered = IBV_QP_EX_WITH_SEND;
+    if (IBV_QPT_RC == request->qp_type) {
+        offered |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE
+                   | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+    }
+    if (!model.has_extended_qps || model.refuses_extended || offered != request->send_ops_flags) {
         return model_refuse(EOPNOTSUPP);
     }
     REQUIRE(opcode, (IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == request->comp_mask);

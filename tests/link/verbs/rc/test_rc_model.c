@@ -65,7 +65,10 @@ static void contract__for_every_pair_of_settings(void **state)
         model.waits_for_receives = model.writes_with_immediate = 0;
         model.erases_completions = 0 != bits % 3;
         model.max_segments = 0 == bits % 5 ? 1 : 2;
+        model.has_extended_qps = model.has_thread_domains = bits % 7 < 4;
+        model.extended_posts = 0;
         check_contract(near, far);
+        assert_int_equal(model.has_extended_qps && bits < 12, 0 != model.extended_posts);
         assert_int_equal(bits >= 12, 0 != model.writes_with_immediate);
         assert_int_equal(far.use_srq && bits < 8, 0 != model.waits_for_receives);
     }
