@@ -46,8 +46,9 @@ static void spoil_token(rdmud_rc_token_t *token, fuzz_input_t *input)
     fuzz_spoil(input, &ep_address, sizeof(ep_address));
     ep_address.mailbox = (truth.mailbox & ~WITHIN_PAGE) | (ep_address.mailbox & WITHIN_PAGE);
     /* The model would object to a liar who has the source of its own writes overwritten. */
-    ep_address.mailbox +=
-        offsetof(rdmud_rc_mailbox_t, returned) == ep_address.mailbox % sizeof(rdmud_rc_mailbox_t);
+    if (ep_address.mailbox - truth.mailbox - 1 < sizeof(rdmud_rc_mailbox_t)) {
+        ep_address.mailbox += sizeof(rdmud_rc_mailbox_t);
+    }
     ep_address.buffers = (truth.buffers & ~WITHIN_PAGE) | (ep_address.buffers & WITHIN_PAGE);
     ep_address.mailbox_key =
         ep_address.mailbox_key == truth.mailbox_key ? ep_address.mailbox_key : UINT32_MAX;
