@@ -108,7 +108,7 @@ static RDMUD_OUT_OF_LINE bool take_other(rdmud_engine_t *engine, rdmud_buffer_qu
     event->tag = buffer->tag;
     event->length = has_data ? buffer->length : 0;
     event->data = has_data ? buffer->data : NULL;
-    event->placement = &rdmud_offer_of(buffer)->placement;
+    event->placement = &rdmud_placement_state_of(buffer)->placement;
     if (RDMUD_BUFFER_OFFERED == buffer->kind) {
         bool was_open = buffer->is_open;
         buffer->is_open = true;

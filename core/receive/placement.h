@@ -25,18 +25,18 @@ typedef struct rdmud_loan {
 } rdmud_loan_t;
 
 /* This lies in the buffer's storage, in the room of the bytes that are on loan. */
-typedef struct rdmud_offer_state {
+typedef struct rdmud_placement_state {
     rdmud_placement_t placement;
     uint32_t lent_bytes; /* the message's first bytes; any others are in the storage */
     uint32_t loan_count;
     rdmud_loan_t loans[];
-} rdmud_offer_state_t;
-_Static_assert(sizeof(rdmud_offer_state_t) + sizeof(rdmud_loan_t) <= RDMUD_HEAD_SIZE,
+} rdmud_placement_state_t;
+_Static_assert(sizeof(rdmud_placement_state_t) + sizeof(rdmud_loan_t) <= RDMUD_HEAD_SIZE,
                "a first fragment makes room for its own loan");
 
-static inline rdmud_offer_state_t *rdmud_offer_of(rdmud_buffer_t *buffer)
+static inline rdmud_placement_state_t *rdmud_placement_state_of(rdmud_buffer_t *buffer)
 {
-    return (rdmud_offer_state_t *) buffer->storage;
+    return (rdmud_placement_state_t *) buffer->storage;
 }
 
 /* Whether to offer the message that begins with this fragment. `arrival` may be NULL. */
@@ -67,18 +67,18 @@ static inline void rdmud_placement_write(const rdmud_placement_t *placement, uin
 static inline bool rdmud_placement_take(rdmud_buffer_t *buffer, rdmud_arrival_t *arrival,
                                         const rdmud_part_t *part)
 {
-    rdmud_offer_state_t *offer = rdmud_offer_of(buffer);
+    rdmud_placement_state_t *state = rdmud_placement_state_of(buffer);
     if (RDMUD_BUFFER_PLACED == buffer->kind) {
-        rdmud_placement_write(&offer->placement, part->offset, part->data, part->length);
+        rdmud_placement_write(&state->placement, part->offset, part->data, part->length);
         return true;
     }
-    if (NULL == arrival || part->offset != offer->lent_bytes
+    if (NULL == arrival || part->offset != state->lent_bytes
         || part->length < sizeof(rdmud_loan_t)) {
         return false;
     }
-    offer->loans[offer->loan_count++] =
+    state->loans[state->loan_count++] =
         (rdmud_loan_t){arrival, (uint32_t) (part->data - arrival->data), part->length};
-    offer->lent_bytes += part->length;
+    state->lent_bytes += part->length;
     arrival->holders++;
     return true;
 }

@@ -17,7 +17,7 @@ plan_links() {
     group mtl/udp two-hosts mtl_udp_tests "${mtl[@]}" via=udp
     group mtl/shm two-hosts shm_tests "${mtl[@]}" via=shm hosts=1 least.shm_bytes=90%
     group mtl/ud rxe mtl_ud_tests "${mtl[@]}" shm=0 "${ud[@]}"
-    group mtl/rc rxe rc_tests "${mtl[@]}" shm=0 "${roce[@]}" "${connected[@]}"
+    group mtl/rc rxe mtl_rc_tests "${mtl[@]}" shm=0 "${roce[@]}" "${connected[@]}"
     group mtl/iwarp siw connection_tests "${mtl[@]}" shm=0 "${iwarp[@]}"
 }
 
@@ -135,6 +135,11 @@ rc_tests() {
     check no-pinning job_survives_fault pin address-space windows env.RDMUD_FAULT_PIN_AFTER=2 \
         least.pin_failures=1 least.rdma_bytes=
     check crowd/rc-max-2 job_succeeds wildcards all-pairs "${eight[@]}" rc_max=2
+}
+
+mtl_rc_tests() {
+    rc_tests
+    check one-copy job_succeeds "${one_copy[@]}" least.rc_packets=20 least.rdma_bytes=
 }
 
 btl_rc_tests() {
