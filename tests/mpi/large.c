@@ -1,5 +1,5 @@
 /* Large messages between ranks that have not spoken before, for counting what RDMA moves. */
-#include "tests/mpi/cases.h"
+#include "tests/mpi/window.h"
 
 #include <stdlib.h>
 
@@ -19,6 +19,19 @@ TEST_CASE(one_large)
     } else {
         receive_message(job.partner, LARGE_TAG, 0, size);
     }
+}
+
+TEST_CASE(one_put)
+{
+    size_t size = capped(50 * 1000 * 1000);
+    message_t out = message_to(job.partner, 0, size);
+    window_t window = window_open(FLAVOUR_CREATE, size, MPI_INFO_NULL);
+    MPI_Win_fence(0, window.handle);
+    MPI_Put(MESSAGE_BUFFER(out), job.partner, 0, (int) size, MPI_BYTE, window.handle);
+    MPI_Win_fence(0, window.handle);
+    pattern_check(window.bytes, size, pattern_seed(job.partner, job.rank, 0, size), "a put");
+    window_close(&window);
+    message_free(&out);
 }
 
 /* The digits of a direction are the offsets along the axes of a periodic grid, each plus 1. */

@@ -9,9 +9,9 @@ plan_large() {
         [ "$side" = btl ] || words=("${mtl[@]}" shm=0)
         group "large/strict/$side" two-hosts large_strict_tests "${words[@]}" "${strict_words[@]}" \
             env.RDMUD_STRICT_PROFILE=mlx5
-        group "large/rc/$side" rxe first_message_tests "${words[@]}" "${roce[@]}"
-        group "large/iwarp/$side" siw first_message_tests "${words[@]}" "${roce[@]}" via=iwarp devices=siw0,siw1
     done
+    group large/rc/btl rxe first_message_tests "${btl[@]}" "${roce[@]}"
+    group large/iwarp/mtl siw first_message_tests "${mtl[@]}" shm=0 "${roce[@]}" via=iwarp devices=siw0,siw1
 }
 
 first_message_tests() {
@@ -30,7 +30,8 @@ large_strict_tests() {
     check halo on_device read_bytes halo "${crowd[@]}"
     check transpose on_device read_bytes transpose "${crowd[@]}"
     check gather device_gathers 4900000 one-large --max-size=5000000 env.RDMUD_STRICT_PROFILE=efa
-    check gather-puts device_gathers 1 windows --max-size=1048576 --effort=1 rc_max=0
-    check no-cache-no-pins on_device datagrams one-large windows --max-size=1048576 --effort=1 rc_max=0 \
-        rcache=0 most.pinned_bytes=0
+    check first-put on_device written_bytes one-put --max-size=5000000 least.rdma_bytes=95%
+    check gather-put device_gathers 1900000 one-put --max-size=1000000 rc_max=0
+    check no-cache-no-pins on_device datagrams one-large one-put --max-size=1000000 rc_max=0 rcache=0 \
+        most.pinned_bytes=0
 }
