@@ -70,6 +70,7 @@ typedef struct rdmud_recovery {
     bool may_exceed_window;      /* one waiting packet may leave even if the window is full */
     uint8_t reordering;          /* how often RACK's reordering window has been doubled */
     uint8_t losses_since_spurious;
+    bool peer_has_transfers; /* its latest ack said so */
 } rdmud_recovery_t;
 
 /* What the pings of a silent flow have found. The arrays have an entry for each path, and a last

@@ -14,7 +14,7 @@ int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bo
                           rdmud_time_t now);
 
 enum {
-    RDMUD_TIMELESS_ROUNDS = 32 /* one round in this many looks at the timers and the other links */
+    RDMUD_TIMELESS_ROUNDS = 16 /* one round in this many looks at the timers and the other links */
 };
 
 /* The next three are the steps of rdmud_engine_poll without `every_link`. The first two need no

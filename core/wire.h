@@ -34,6 +34,8 @@ enum {
     RDMUD_FLAG_INCAST = 1 << 7, /* the sender of this is under incast; see receive/incast.h */
     /* On an ack: a packet from the connection was refused, and there is room for it now. */
     RDMUD_FLAG_RESEND = RDMUD_FLAG_REPAIR,
+    /* On an ack: its sender has unfinished RDMA on the connection. */
+    RDMUD_FLAG_TRANSFERS = RDMUD_FLAG_PADDED,
 };
 
 typedef struct rdmud_header {
@@ -49,8 +51,8 @@ typedef struct rdmud_header {
 } rdmud_header_t;
 
 /* The header of a packet on a connection, which itself proves who the sender is. Records follow at
- * once if the packet is of the kind WHOLE, and has no flags and no new credit. Otherwise an
- * rdmud_extension_t comes first. */
+ * once if the packet is of the kind WHOLE and has no flags, unless it takes the credit away or
+ * stands in for an ack that was demanded. Otherwise an rdmud_extension_t comes first. */
 typedef struct rdmud_short_header {
     uint32_t seq;
     uint32_t ack;

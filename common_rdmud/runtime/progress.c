@@ -255,7 +255,8 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     rdmud_helper_note_poll(context);
     rdmud_time_t began = RDMUD_ENABLE_TIMERS ? rdmud_now() : 0;
     int count = rdmud_round_begin(engine);
-    bool is_timeless = rdmud_round_take_timeless(engine, count);
+    /* Without the helper, nobody else would see to the timers if the program's polls are rare. */
+    bool is_timeless = context->helper.is_running && rdmud_round_take_timeless(engine, count);
     rdmud_time_t now = is_timeless ? context->busy_at : rdmud_now();
     count = is_timeless ? 1 : rdmud_round_go_on(engine, count, now);
     rdmud_time_t lap =

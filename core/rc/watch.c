@@ -25,8 +25,8 @@ void rdmud_watch_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t 
 }
 
 /* Counts a period in which nothing was acknowledged, and returns whether that makes a stall. A
- * peer that gives no credit may be refusing our packets. And RDMA that is queued before them can
- * take any time on a port that many share. */
+ * peer that gives no credit may be refusing our packets. And either side's RDMA may be queued
+ * before them, which can take any time on a port that many share. */
 static bool finds_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_watch_t *watch = &flow->watch;
@@ -34,7 +34,8 @@ static bool finds_stall(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t
     if (watch->fruitless_periods >= PERIODS_TO_ASK) {
         rdmud_recovery_begin_asking(engine, flow, now);
     }
-    if (0 == flow->peer->credit || 0 != flow->connection->transfers) {
+    if (0 == flow->peer->credit || 0 != flow->connection->transfers
+        || flow->recovery.peer_has_transfers) {
         watch->fruitless_periods = RDMUD_MIN(watch->fruitless_periods, PERIODS_TO_ASK);
         watch->answers = 0;
     } else if (watch->fruitless_periods > PERIODS_TO_ASK

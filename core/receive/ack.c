@@ -27,9 +27,13 @@ static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
         rdmud_range_t ranges[RDMUD_MAX_RANGES];
     } packet;
     rdmud_ack_fill(engine, flow, &packet.header, now);
-    bool asks_again = flow->ack.has_refused && 0 != packet.header.credit;
+    /* The request to resend is made only once, so it takes the connection if there is one. */
+    bool must_ask_again = flow->ack.has_refused && 0 != packet.header.credit;
+    bool asks_again = must_ask_again && connection == rdmud_connection_for_packets(flow);
+    bool has_transfers = NULL != flow->connection && 0 != flow->connection->transfers;
     packet.header.kind = RDMUD_PACKET_ACK;
-    packet.header.flags |= flags | flow->ack.flags | (asks_again ? RDMUD_FLAG_RESEND : 0);
+    packet.header.flags |= flags | flow->ack.flags | (asks_again ? RDMUD_FLAG_RESEND : 0)
+                           | (has_transfers ? RDMUD_FLAG_TRANSFERS : 0);
     size_t length =
         sizeof(packet.header) + rdmud_reorder_ranges(flow, packet.ranges) * sizeof(rdmud_range_t);
 
@@ -43,6 +47,10 @@ static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
     flow->ack.has_refused &= !asks_again;
     rdmud_ack_note_told(flow);
     rdmud_ack_settle(flow);
+    if (RDMUD_UNLIKELY(must_ask_again && !asks_again)) {
+        flow->ack.is_urgent = true;
+        rdmud_flow_stall(engine, flow, now);
+    }
     /* If packets were left in the reorder buffer for lack of memory, the ack timer tries them
      * again. */
     if (rdmud_reorder_has_expected(flow) && !flow->incast.awaits_grant) {
@@ -56,9 +64,11 @@ static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
 bool rdmud_ack_send(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
-    return (NULL != connection && 0 == flow->ack.flags
-            && send_ack(engine, flow, connection, 0, now))
-           || send_ack(engine, flow, NULL, 0, now);
+    if (NULL == connection || 0 != flow->ack.flags) {
+        return send_ack(engine, flow, NULL, 0, now);
+    }
+    return send_ack(engine, flow, connection, 0, now)
+           || (!flow->ack.has_refused && send_ack(engine, flow, NULL, 0, now));
 }
 
 bool rdmud_ack_ask(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_connection_t *connection,

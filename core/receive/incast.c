@@ -3,7 +3,10 @@
 #include "core/receive/assembly.h"
 
 enum {
-    REVIEWS_PER_TIMEOUT = 4
+    REVIEWS_PER_TIMEOUT = 4,
+    /* A peer with a connection needs no grant up to this length, which covers both components'
+     * usual messages. Such peers are few, and refusing one would have its whole window resent. */
+    CONNECTED_MESSAGE = 124 << 10,
 };
 /* Incast is reported for this long after the queue has emptied, since it is likely to fill
  * again. */
@@ -40,6 +43,9 @@ bool rdmud_incast_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lane
     }
     if (length <= RDMUD_SMALL_MESSAGE && incast->small_bytes < engine->config.buffer_budget / 2) {
         return rdmud_assembly_open(engine, flow, lane, length, &incast->small_bytes);
+    }
+    if (NULL != flow->connection && length <= CONNECTED_MESSAGE) {
+        return rdmud_assembly_open(engine, flow, lane, length, NULL);
     }
     /* A flow with a grant in its other lane must not wait. The lanes share one sequence, so it
      * could not finish that other message and would never give the grant up. */

@@ -181,9 +181,11 @@ bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
     if (0 != acked || reopened) {
         rdmud_recovery_note_progress(engine, flow, now);
     }
-    if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_RESEND))
-        && RDMUD_PACKET_ACK == header->kind) {
-        recall(engine, flow, RDMUD_SPAN_TRUSTED);
+    if (RDMUD_PACKET_ACK == header->kind) {
+        flow->recovery.peer_has_transfers = 0 != (header->flags & RDMUD_FLAG_TRANSFERS);
+        if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_RESEND))) {
+            recall(engine, flow, RDMUD_SPAN_TRUSTED);
+        }
     }
     if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && rdmud_recovery_needs_probe(flow)) {
         heed_refusal(engine, flow, header, now);

@@ -38,6 +38,12 @@ static inline bool rdmud_rts_blocks(const rdmud_flow_t *flow)
     return flow->rts.awaits_cts && NULL != flow->sent.spans;
 }
 
+/* Whether the packet with this number is the RTS whose CTS is awaited. */
+static inline bool rdmud_rts_is(const rdmud_flow_t *flow, uint32_t seq)
+{
+    return flow->rts.awaits_cts && seq == flow->rts.seq;
+}
+
 static inline void rdmud_rts_note_sent(rdmud_flow_t *flow, uint32_t seq, rdmud_lane_t lane)
 {
     flow->rts = (rdmud_rts_t){.seq = seq, .lane = lane, .awaits_cts = true};

@@ -153,7 +153,7 @@ static bool add_waiting(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t mos
             rdmud_stage(engine, flow, span, now);
         }
         /* Only the first packet is flagged, since one ack answers for the span. */
-        if (RDMUD_SPAN_UNSENT != span->state) {
+        if (RDMUD_SPAN_UNSENT != span->state || rdmud_rts_is(flow, span->seq)) {
             header_of(&batch->datagrams[first])->flags |=
                 RDMUD_FLAG_ACK_NOW | (RDMUD_SPAN_LOST == span->state ? RDMUD_FLAG_REPAIR : 0);
         }
@@ -177,6 +177,7 @@ static inline bool add_new(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_lan
         if (RDMUD_PACKET_WHOLE != send->kind && !sends_rts) {
             stride = engine->batch.mtu - RDMUD_FRAGMENT_OVERHEAD;
             count = RDMUD_MIN(rdmud_send_packets_left(send, stride), most - engine->batch.count);
+            stride = RDMUD_MIN(stride, RDMUD_MAX(send->length - send->cursor, 1));
         }
         if (0 == count) {
             break;

@@ -177,15 +177,90 @@ static void stall__that_lasts_is_left_for_datagrams(void)
     sim_traffic_finish(world, 20 * SECOND);
 }
 
-static void stall__behind_rdma_is_waited_out(void)
+static void stall__behind_rdma_of_either_side_is_waited_out(void)
+{
+    for (uint32_t origin = 0; origin < 2; origin++) {
+        sim_world_t *world = trusting_pair();
+        sim_window_t *window = sim_window_create(world->nodes[1 - origin], 100000, SIM_ALL_RIGHTS);
+        sim_rc_stall(&world->nodes[0]->rc, 300 * MS);
+        sim_access_start(
+            sim_access_create(world->nodes[origin], window, RDMUD_RMA_GET, 0, 100000, true));
+        sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+        sim_world_settle(world, SECOND);
+        assert_unharmed(world);
+        sim_traffic_finish(world, SECOND);
+    }
+}
+
+static void window__counts_a_short_packet_as_short(void)
 {
     sim_world_t *world = trusting_pair();
-    sim_window_t *window = sim_window_create(world->nodes[1], 100000, SIM_ALL_RIGHTS);
-    sim_rc_stall(&world->nodes[0]->rc, 300 * MS);
-    sim_access_start(sim_access_create(world->nodes[0], window, RDMUD_RMA_PUT, 0, 100000, true));
-    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
-    sim_world_settle(world, SECOND);
-    assert_unharmed(world);
+    for (int i = 0; i < 100; i++) {
+        sim_send(sim_flow(world, 0, 1), SIM_POSTED, 100);
+    }
+    assert_int_equal(100, flow_of(world, 0)->sent.trusted);
+    sim_traffic_finish(world, SECOND);
+}
+
+static void rts__that_finds_the_connection_full_still_demands_its_cts(void)
+{
+    sim_node_config_t config = node_with_adapter();
+    config.rc.window = 1;
+    sim_world_t *world = connected_pair(&config);
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    sim_send(flow, SIM_COPIED, 8);
+    flow->peer->has_incast = true;
+    sim_send(flow, SIM_COPIED, 20000);
+    assert_in_range(sim_deliver_all(world, SECOND), 0, MS);
+    sim_traffic_finish(world, SECOND);
+}
+
+/* Grants would do for only half of the senders, which all begin at once. */
+static void incast__resends_nothing(void)
+{
+    enum {
+        SENDERS = 60,
+        MESSAGES = 10,
+    };
+    sim_world_t *world = sim_traffic_create(0, NULL);
+    sim_node_config_t receiving = sim_world_add_adapter(world, 4096);
+    sim_node_config_t sending = sim_world_add_adapter(world, 4096);
+    sim_world_add_node(world, &receiving);
+    for (uint32_t rank = 1; rank <= SENDERS; rank++) {
+        sim_world_add_node(world, &sending);
+        earn_connection(world, rank, 0);
+    }
+    uint64_t resent = 0;
+    for (uint32_t rank = 1; rank <= SENDERS; rank++) {
+        resent -= COUNTER(world, rank, retransmits);
+        sim_start_stream(sim_flow(world, rank, 0),
+                         (sim_stream_t){.count = MESSAGES, .min_length = 65000});
+    }
+    sim_deliver_all(world, SECOND);
+    for (uint32_t rank = 1; rank <= SENDERS; rank++) {
+        resent += COUNTER(world, rank, retransmits);
+        assert_true(are_connected(world, rank, 0));
+    }
+    assert_int_equal(0, resent);
+    sim_traffic_finish(world, SECOND);
+}
+
+/* The receiver's own side of the connection is full when it gets room for what it has refused. */
+static void resend__is_asked_for_on_the_connection(void)
+{
+    sim_world_t *world = trusting_pair();
+    sim_trap_t datagrams = {.from = 1, .kinds = SIM_ACKS, .drop = SIM_ALL};
+    sim_set_trap(world, &datagrams);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 60000);
+    world->nodes[1]->rc.config.window = 0;
+    rdmud_pool_empty(&world->nodes[1]->engine->pool);
+    sim_heap.fail_from = sim_heap.requests + 1;
+    sim_heap.fail_count = 1;
+    sim_world_run(world, MS);
+    assert_int_equal(1, COUNTER(world, 1, refused_packets));
+    world->nodes[1]->rc.config.window = 8;
+    assert_in_range(sim_deliver_all(world, SECOND), 0, 2 * MS);
+    sim_set_trap(world, NULL);
     sim_traffic_finish(world, SECOND);
 }
 
@@ -307,7 +382,11 @@ int main(void)
         SIM_TEST(copy__needs_no_pinning, 1),
         SIM_TEST(stall__that_is_brief_resends_nothing, 5),
         SIM_TEST(stall__that_lasts_is_left_for_datagrams, 5),
-        SIM_TEST(stall__behind_rdma_is_waited_out, 1),
+        SIM_TEST(stall__behind_rdma_of_either_side_is_waited_out, 1),
+        SIM_TEST(window__counts_a_short_packet_as_short, 1),
+        SIM_TEST(rts__that_finds_the_connection_full_still_demands_its_cts, 1),
+        SIM_TEST(incast__resends_nothing, 1),
+        SIM_TEST(resend__is_asked_for_on_the_connection, 1),
         SIM_TEST(peer__that_is_stopped_is_reported_and_keeps_its_connection, 2),
         SIM_TEST(peer__that_computes_gets_again_only_what_it_refused, 1),
         SIM_TEST(window__that_shrinks_around_undemanded_packets_is_reopened_at_once, 1),
