@@ -1,6 +1,7 @@
 # Reads a job's stderr, and fails unless rdmud's report lines show that it carried the traffic.
 #   link      the link that both ranks must name
 #   lossy     1 if some retransmits must have replaced lost packets, and not arrived as duplicates
+#   on_rc     1 if, unless the network is lossy, both ranks must have used a connection
 #   share_at  if set, prints the figure rdma-share for this message size
 
 function refuse(reason) {
@@ -18,6 +19,9 @@ function refuse(reason) {
     repairs += report["retransmits"] - report["duplicates"]
     if (report["link"] != link) {
         refuse("rank " report["rank"] " used the link " report["link"] ", not " link)
+    }
+    if (on_rc && !lossy && report["rc_peers"] == 0) {
+        refuse("rank " report["rank"] " never earned a connection")
     }
     # A get counts at the rank that receives its data.
     moved = report["sent_bytes"] + report["rdma_bytes"] + report["shm_bytes"]
