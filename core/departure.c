@@ -3,6 +3,7 @@
 #include "core/control.h"
 #include "core/rc/promotion.h"
 #include "core/receive/inbox.h"
+#include "core/receive/reassembly.h"
 #include "core/service.h"
 
 static void give_up_on(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
@@ -11,6 +12,7 @@ static void give_up_on(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t 
     rdmud_promotion_rule_out(peer);
     if (NULL != peer->flow) {
         rdmud_flow_abandon(engine, peer->flow);
+        rdmud_reassembly_cut(engine, peer->flow);
         rdmud_flow_wake_by(engine, peer->flow, now);
     }
 }

@@ -1,5 +1,4 @@
 /* Messages that go from the link's buffers straight to the user's memory. */
-#include "core/receive/reassembly.h"
 #include "tests/unit/scenario.h"
 
 enum {
@@ -180,7 +179,7 @@ static void lose_sender(sim_world_t *world)
 {
     sim_node_t *node = world->nodes[0];
     sim_node_kill(world->nodes[1]);
-    rdmud_reassembly_cut(node->engine, sim_flow(world, 1, 0)->seen_as->flow);
+    rdmud_engine_abandon(node->engine, world->nodes[1]->config.engine.name, world->clock.now);
 }
 
 static void check_cuts(sim_world_t *world, uint64_t count)
