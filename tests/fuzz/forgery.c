@@ -42,7 +42,7 @@ static rdmud_request_t draw_request(const forgery_t *forgery, fuzz_input_t *inpu
 static rdmud_offer_t draw_offer(const forgery_t *forgery)
 {
     const rdmud_flow_t *flow = sender_of(forgery)->flow;
-    return NULL == flow || NULL == flow->connection ? (rdmud_offer_t){.mtu = RDMUD_MIN_MTU}
+    return NULL == flow || NULL == flow->connection ? (rdmud_offer_t){.max_message = RDMUD_MIN_MTU}
                                                     : flow->connection->remote;
 }
 

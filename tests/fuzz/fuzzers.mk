@@ -8,7 +8,7 @@ fuzz_cflags = -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -W
 fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 
 # The linker's --wrap would also hand libFuzzer's own allocations to tests/sim/heap.c.
-allocators = malloc calloc realloc free
+allocators = malloc calloc realloc aligned_alloc free
 $(FUZZ_DIR)/core/%.o: fuzz_cflags += $(foreach f,$(allocators),-D$f=__wrap_$f)
 $(FUZZ_DIR)/tests/sim/heap.o: fuzz_cflags += $(foreach f,$(allocators),-D__real_$f=$f)
 mtl_stand_ins = -Dmalloc=listed_malloc -Dfree=listed_free -Dclock_gettime=stopped_clock

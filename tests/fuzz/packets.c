@@ -128,6 +128,8 @@ static void inject(scene_t *scene, sim_link_t *from, sim_link_t *to, forgery_t *
     if (0 != (how & 24)
         || !sim_rc_inject(&victim->rcs[to - victim->links], forgery->bytes, length)) {
         sim_link_inject(from, to, forgery->bytes, length);
+    } else {
+        scene->world->network.has_lies = true; /* a connection's packets have no key */
     }
     victim->forged_stray += overruns == to->overruns;
     run_for(scene->world, 0 != (how & 32) ? 2 * US : 0);
