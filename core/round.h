@@ -62,31 +62,41 @@ static inline bool rdmud_round_has_events(const rdmud_engine_t *engine)
                | (uintptr_t) engine->fresh.head);
 }
 
+static inline bool rdmud_round_has_queued_work(const rdmud_engine_t *engine)
+{
+    return 0
+           != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
+               | (uintptr_t) engine->control.head | (uintptr_t) engine->incast.waiters.head
+               | engine->choking);
+}
+
 /* Whether a flush may have work even though no timer has expired. */
 static inline bool rdmud_round_has_chores(const rdmud_engine_t *engine)
 {
-    return 0
-               != ((uintptr_t) engine->ready.head | (uintptr_t) engine->stalled.head
-                   | (uintptr_t) engine->control.head | (uintptr_t) engine->incast.waiters.head
-                   | engine->choking)
+    return rdmud_round_has_queued_work(engine)
            || (NULL != engine->connections.head && rdmud_connections_have_work(engine));
 }
 
-/* Stands in for rdmud_engine_flush if that would have nothing to do but for its timers. Otherwise
- * it returns false, and the caller must flush. */
-static inline bool rdmud_round_end_timeless(rdmud_engine_t *engine)
+/* Stands in for rdmud_engine_flush if that would have nothing to do. Otherwise it returns false,
+ * and the caller must flush. */
+static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
 {
-    if (rdmud_round_has_chores(engine)) {
+    if (rdmud_timers_next_due(&engine->timers) <= now || rdmud_round_has_chores(engine)) {
         return false;
     }
     engine->flushes++;
     return true;
 }
 
-/* The same, if no timer has expired either. */
-static inline bool rdmud_round_end_idly(rdmud_engine_t *engine, rdmud_time_t now)
+/* The same after rdmud_round_take_timeless. Timers, and the events of connections, wait for the
+ * next round that knows the time. */
+static inline bool rdmud_round_end_timeless(rdmud_engine_t *engine)
 {
-    return rdmud_timers_next_due(&engine->timers) > now && rdmud_round_end_timeless(engine);
+    if (rdmud_round_has_queued_work(engine)) {
+        return false;
+    }
+    engine->flushes++;
+    return true;
 }
 
 #endif

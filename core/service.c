@@ -116,7 +116,9 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
         rdmud_failover_review(engine, flow->peer, now);
     }
     rdmud_shards_tidy(engine, flow);
-    rdmud_fast_free_spare(engine, flow);
+    if (!rdmud_watch_is_running(flow)) {
+        rdmud_fast_free_spare(engine, flow);
+    }
     if (is_idle(flow)) {
         rdmud_flow_destroy(engine, flow);
     } else {

@@ -86,7 +86,7 @@ struct rdmud_rc {
     rdmud_link_t link; /* `send_room` is never 0; `address` is the datagram link's */
     const rdmud_rc_ops_t *ops;
     bool has_events;      /* if false, `next_event` has nothing and need not be called */
-    uint32_t window;      /* datagrams that one connection can have in flight */
+    uint32_t window;      /* short datagrams that a connection is sure to take before it is full */
     uint32_t max_message; /* from the datagram link's MTU up to RDMUD_MAX_MTU; it never changes */
     uint32_t transfer_depth; /* at least 1 */
     uint32_t max_transfer;

@@ -56,10 +56,11 @@ static RDMUD_IN_LINE void leave_after_commit(rdmud_context_t *context, bool has_
 
 /* The general path of a copied message. If there is a convertor, `data` gives only the length. The
  * caller has taken the lock, and this releases it. */
-static RDMUD_IN_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
-                                        rdmud_piece_t header, rdmud_piece_t data,
-                                        opal_convertor_t *convertor, rdmud_time_t now)
+static RDMUD_OUT_OF_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *peer,
+                                            uint16_t tag, rdmud_piece_t header, rdmud_piece_t data,
+                                            opal_convertor_t *convertor)
 {
+    rdmud_time_t now = rdmud_now();
     rdmud_helper_expect_work(context);
     uint8_t *place =
         rdmud_send_reserve(context->engine, peer, tag, header.length + data.length, now);
@@ -81,38 +82,57 @@ static RDMUD_IN_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *
     return true;
 }
 
-bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
-                     rdmud_piece_t header, rdmud_piece_t data)
+static RDMUD_OUT_OF_LINE void leave_fast_path(rdmud_context_t *context, rdmud_flow_t *flow,
+                                              rdmud_time_t lap)
 {
-    rdmud_lock(&context->lock);
+    rdmud_time_t now = rdmud_now();
+    leave_after_commit(context, rdmud_fast_give_up(context->engine, flow, now), now, lap);
+}
+
+/* The rest of rdmud_send_copy. It is compiled once for a connection that needs no time, and once
+ * for everything else. */
+static RDMUD_IN_LINE bool try_fast_path(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                                        rdmud_piece_t header, rdmud_piece_t data,
+                                        const rdmud_connection_t *watched)
+{
     rdmud_engine_t *engine = context->engine;
     rdmud_flow_t *flow = peer->flow;
-    bool is_timeless = !RDMUD_ENABLE_TIMERS && rdmud_fast_is_timeless(flow);
-    rdmud_time_t now = is_timeless ? context->busy_at : rdmud_now();
+    rdmud_time_t now = NULL != watched ? context->busy_at : rdmud_now();
     uint8_t *place = rdmud_fast_reserve(engine, flow, tag, header.length + data.length, now);
     if (RDMUD_UNLIKELY(NULL == place)) {
-        return copy_and_send(context, peer, tag, header, data, NULL,
-                             is_timeless ? rdmud_now() : now);
+        return copy_and_send(context, peer, tag, header, data, NULL);
     }
     rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, now);
     rdmud_copy_bytes(place, header.base, header.length);
     rdmud_copy_bytes(place + header.length, data.base, data.length);
     lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
-    bool has_room = rdmud_fast_send(engine, flow, now);
-    if (RDMUD_UNLIKELY(!has_room)) {
-        now = rdmud_now();
-        has_room = rdmud_fast_give_up(engine, flow, now);
+    if (RDMUD_LIKELY(NULL != watched ? rdmud_fast_send_connected(engine, flow, watched, now)
+                                     : rdmud_fast_send(engine, flow, now))) {
+        leave_after_commit(context, true, now, lap);
+    } else {
+        leave_fast_path(context, flow, lap);
     }
-    leave_after_commit(context, has_room, now, lap);
     return true;
+}
+
+bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
+                     rdmud_piece_t header, rdmud_piece_t data)
+{
+    rdmud_lock(&context->lock);
+    if (header.length + data.length > RDMUD_FAST_LENGTH) {
+        return copy_and_send(context, peer, tag, header, data, NULL);
+    }
+    const rdmud_connection_t *watched =
+        RDMUD_ENABLE_TIMERS ? NULL : rdmud_fast_watched_connection(peer->flow);
+    return NULL != watched ? try_fast_path(context, peer, tag, header, data, watched)
+                           : try_fast_path(context, peer, tag, header, data, NULL);
 }
 
 bool rdmud_send_packed(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
                        rdmud_piece_t header, opal_convertor_t *convertor, size_t length)
 {
     rdmud_lock(&context->lock);
-    return copy_and_send(context, peer, tag, header, (rdmud_piece_t){NULL, length}, convertor,
-                         rdmud_now());
+    return copy_and_send(context, peer, tag, header, (rdmud_piece_t){NULL, length}, convertor);
 }
 
 bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send)
@@ -256,15 +276,21 @@ static RDMUD_OUT_OF_LINE int make_progress(rdmud_context_t *context)
     rdmud_time_t began = RDMUD_ENABLE_TIMERS ? rdmud_now() : 0;
     int count = rdmud_round_begin(engine);
     /* Without the helper, nobody else would see to the timers if the program's polls are rare. */
-    bool is_timeless = context->helper.is_running && rdmud_round_take_timeless(engine, count);
-    rdmud_time_t now = is_timeless ? context->busy_at : rdmud_now();
-    count = is_timeless ? 1 : rdmud_round_go_on(engine, count, now);
+    if (!RDMUD_ENABLE_TIMERS && context->helper.is_running
+        && rdmud_round_take_timeless(engine, count)) {
+        count = 1 + deliver(context, engine);
+        leave_busy(context, RDMUD_LIKELY(rdmud_round_end_timeless(engine))
+                                ? context->busy_at
+                                : flush(context, true, 0, 0));
+        return count;
+    }
+    rdmud_time_t now = rdmud_now();
+    count = rdmud_round_go_on(engine, count, now);
     rdmud_time_t lap =
         rdmud_lap(&context->stopwatch, 0 == count ? RDMUD_STEP_poll_empty : RDMUD_STEP_poll, began);
     count += deliver(context, engine);
     lap = 0 == count ? lap : rdmud_lap(&context->stopwatch, RDMUD_STEP_deliver, lap);
-    if (RDMUD_UNLIKELY(!(is_timeless ? rdmud_round_end_timeless(engine)
-                                     : rdmud_round_end_idly(engine, now)))) {
+    if (RDMUD_UNLIKELY(!rdmud_round_end_idly(engine, now))) {
         now = flush(context, 0 != count, now, lap);
     } else if (0 == count) {
         leave_idle(context, now);

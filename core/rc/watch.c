@@ -1,6 +1,7 @@
 #include "core/rc/watch.h"
 
 #include "core/rc/connection.h"
+#include "core/rc/heat.h"
 #include "core/receive/ack.h"
 #include "core/send/recovery.h"
 
@@ -55,7 +56,10 @@ bool rdmud_watch_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t
         || (rdmud_flow_has_unsent(flow) && NULL != rdmud_connection_for_packets(flow));
     bool has_moved = watch->acked != peer->acked || watch->expected != peer->expected;
     if (has_moved) {
-        rdmud_peer_note_data(peer, now); /* the fast path did not know the time */
+        /* The fast path leaves these two to us. */
+        rdmud_peer_note_data(peer, now);
+        rdmud_heat_count(engine, flow,
+                         (peer->acked - watch->acked) + (peer->expected - watch->expected));
     }
     if (rdmud_seq_before(flow->ack.told, watch->expected)) {
         rdmud_ack_soon(engine, flow);

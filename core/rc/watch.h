@@ -1,7 +1,8 @@
 /* A connection is trusted: a packet on it starts no timer and reads no clock. Instead its flow is
  * looked at every few milliseconds for as long as traffic moves, much like a keepalive.
  *
- * The watch sends an ack that has found no data to carry it. If our own packets stay
+ * The watch counts the packets towards the peer's heat, and sends an ack that has found no data to
+ * carry it. If our own packets stay
  * unacknowledged, it starts the PTO, which then resends nothing but asks for an ack by datagram.
  * That finds a silent peer or a dead path as usual. If the peer answers and still lacks the
  * packets, the connection is stalled, most likely by a loss, and datagrams will do better. */

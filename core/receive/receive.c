@@ -203,7 +203,8 @@ static RDMUD_IN_LINE void receive_data(rdmud_engine_t *engine, rdmud_peer_t *pee
         return;
     }
     rdmud_peer_note_data(peer, now);
-    rdmud_heat_count(engine, flow, is_connected ? 1 + payload->length / peer->mtu : 1);
+    /* The watch counts each packet of a connection once. A long one stands for more datagrams. */
+    rdmud_heat_count(engine, flow, is_connected ? payload->length / peer->mtu : 1);
     if (0 != (header->flags & RDMUD_FLAG_ACK_NOW)) {
         rdmud_credit_count_sender(engine, peer);
         rdmud_ack_soon(engine, flow);

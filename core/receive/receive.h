@@ -89,7 +89,6 @@ static RDMUD_IN_LINE bool rdmud_fast_receive_connected(rdmud_engine_t *engine,
         return false;
     }
     engine->counters.received_packets++;
-    rdmud_heat_count(engine, flow, 1);
     rdmud_inbox_add_fast(engine, peer, arrival, &packet->record);
     rdmud_reorder_advance(peer);
     return true;

@@ -51,12 +51,12 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
     return rdmud_first_record(rdmud_fast_copy(flow->spare), tag, length);
 }
 
-/* Whether rdmud_fast_reserve and rdmud_fast_send may be given an earlier time instead of the
- * present one, so that the caller need not read a clock. `flow` may be NULL. */
-static inline bool rdmud_fast_is_timeless(const rdmud_flow_t *flow)
+/* Returns the flow's connection if its watch is running, or else NULL. rdmud_fast_reserve and
+ * rdmud_fast_send_connected may then be given an earlier time instead of the present one, so that
+ * the caller need not read a clock. `flow` may be NULL. */
+static inline const rdmud_connection_t *rdmud_fast_watched_connection(const rdmud_flow_t *flow)
 {
-    return NULL != flow && rdmud_watch_is_running(flow)
-           && NULL != rdmud_connection_for_packets(flow);
+    return NULL != flow && rdmud_watch_is_running(flow) ? rdmud_connection_for_packets(flow) : NULL;
 }
 
 static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -64,7 +64,9 @@ static RDMUD_IN_LINE void rdmud_fast_note_sent(rdmud_engine_t *engine, rdmud_flo
 {
     rdmud_span_t *span = flow->spare;
     flow->spare = NULL;
-    span->sent_at = now;
+    if (!is_connected) {
+        span->sent_at = now;
+    }
     rdmud_send_begin_unqueued(engine);
     rdmud_transmit_count(flow, 1);
     rdmud_transmit_note_sent(engine, flow, 1, 1, is_connected, true, now);
@@ -108,7 +110,6 @@ static RDMUD_IN_LINE bool rdmud_fast_send_connected(rdmud_engine_t *engine, rdmu
                        || flow->ack.is_urgent || rdmud_credit_is_rationed(engine))) {
         return false;
     }
-    rdmud_watch_keep(engine, flow, now);
     const rdmud_short_header_t header = {peer->next_seq, peer->expected};
     uint8_t *packet =
         memcpy((uint8_t *) (&copy->header + 1) - sizeof(header), &header, sizeof(header));
@@ -127,8 +128,11 @@ static RDMUD_IN_LINE bool rdmud_fast_send(rdmud_engine_t *engine, rdmud_flow_t *
                                           rdmud_time_t now)
 {
     const rdmud_connection_t *connection = rdmud_connection_for_packets(flow);
-    return NULL == connection ? rdmud_fast_send_datagram(engine, flow, now)
-                              : rdmud_fast_send_connected(engine, flow, connection, now);
+    if (NULL == connection) {
+        return rdmud_fast_send_datagram(engine, flow, now);
+    }
+    rdmud_watch_keep(engine, flow, now);
+    return rdmud_fast_send_connected(engine, flow, connection, now);
 }
 
 /* Keeps an acknowledged packet of the fast path as the spare for the next message. */

@@ -36,7 +36,10 @@ static RDMUD_IN_LINE void rdmud_transmit_note_sent(rdmud_engine_t *engine, rdmud
         rdmud_ack_settle(flow);
     }
     engine->counters.sent_packets += count;
-    rdmud_heat_count(engine, flow, weight);
+    if (!is_connected || weight != count) {
+        rdmud_heat_count(engine, flow,
+                         is_connected ? weight - count : count); /* the watch adds the rest */
+    }
     if (is_connected) {
         engine->counters.rc_packets += count;
         rdmud_ack_note_told(flow);

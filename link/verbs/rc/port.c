@@ -131,7 +131,6 @@ static bool size_up(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings
         return false;
     }
     port->rc.max_transfer = RDMUD_MIN(attributes.max_msg_sz, (uint32_t) LONGEST_TRANSFER);
-    port->uses_odp = port->device.uses_odp;
     rdmud_rc_plan(port, settings);
     return port->rc.max_transfer >= port->rc.link.address.mtu && 0 != port->reads
            && rdmud_rc_fit(port);
@@ -187,5 +186,5 @@ void rdmud_rc_describe(const rdmud_link_t *link, char *text)
     rdmud_text_append(text,
                       " rc_max=%u rc_message=%u rc_window=%u srq_depth=%u rc_writes=%d odp=%d",
                       port->max_eps, port->rc.max_message, port->rc.window, port->srq_depth,
-                      port->wants_writes, port->uses_odp);
+                      port->wants_writes, port->device.uses_odp);
 }

@@ -217,7 +217,6 @@ struct rdmud_rc_port {
     int wanted_inline;
     bool wants_writes;
     bool can_gather; /* a send can have two SGEs */
-    bool uses_odp;
     bool is_iwarp;
     bool raises_sigpipe; /* see sigpipe.h */
     unsigned qp_faults_seen;

@@ -73,7 +73,7 @@ static void ping_pong__takes_32_bytes_and_no_recovery(void)
     while (spy.packets < 2000) {
         assert_true(sim_world_step(world, RDMUD_NEVER));
         assert_int_equal(RDMUD_NEVER, flow->recovery.probe_at);
-        assert_true(0 == spy.packets || rdmud_fast_is_timeless(flow));
+        assert_true(0 == spy.packets || NULL != rdmud_fast_watched_connection(flow));
     }
     assert_int_equal(32, spy.longest);
     assert_int_equal(acks, COUNTER(world, 0, acks));
