@@ -106,7 +106,7 @@ void rdmud_device_describe(const rdmud_device_t *device, char *text)
 /* With relaxed ordering, a completion still follows the data, but one RDMA write may overtake
  * another. That would break a mailbox, and a window in which a flag is put after its data or a word
  * is put twice. Nor does verbs promise that a read confirms a relaxed write. So memory that peers
- * may write keeps strict order. Devices and kernels without the flag ignore it. */
+ * may write keeps strict order. Most drivers without the flag ignore it, but some refuse it. */
 struct ibv_mr *rdmud_device_register(const rdmud_device_t *device, void *memory, size_t bytes,
                                      unsigned rights)
 {
@@ -115,6 +115,11 @@ struct ibv_mr *rdmud_device_register(const rdmud_device_t *device, void *memory,
     }
     errno = 0;
     struct ibv_mr *region = ibv_reg_mr(device->pd, memory, bytes, rights);
+    if (NULL == region && (EINVAL == errno || EOPNOTSUPP == errno)
+        && 0 != (rights & IBV_ACCESS_RELAXED_ORDERING)) {
+        region =
+            ibv_reg_mr(device->pd, memory, bytes, rights & ~(unsigned) IBV_ACCESS_RELAXED_ORDERING);
+    }
     if (NULL == region) {
         errno = rdmud_verb_error();
     }

@@ -9,6 +9,7 @@
 enum {
     USUAL_INLINE = 256, /* more would enlarge every send queue entry, for little gain */
     INLINE_STEP = 32,
+    BROADCOM = 0x14e4, /* its PCI vendor id */
     LONGEST_SIGNAL_INTERVAL = 64,
     TIMER_NANOSECONDS = 1000000,
 };
@@ -35,9 +36,16 @@ static struct ibv_cq *create_cq(const rdmud_device_t *device, struct ibv_pd *unl
                                           .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
                                           .parent_domain = unlocked_pd};
     struct ibv_cq_ex *cq = NULL == unlocked_pd ? NULL : ibv_create_cq_ex(device->context, &request);
+    if (NULL != cq) {
+        return ibv_cq_ex_to_cq(cq);
+    }
     errno = 0;
-    return NULL != cq ? ibv_cq_ex_to_cq(cq)
-                      : ibv_create_cq(device->context, entries, NULL, channel, device->comp_vector);
+    struct ibv_cq *plain =
+        ibv_create_cq(device->context, entries, NULL, channel, device->comp_vector);
+    /* A driver may make a vector's interrupt only at its first use, and may have none left. */
+    return NULL != plain || 0 == device->comp_vector
+               ? plain
+               : ibv_create_cq(device->context, entries, NULL, channel, 0);
 }
 
 static int create_completions(rdmud_completions_t *completions, const rdmud_device_t *device,
@@ -106,6 +114,11 @@ int rdmud_completions_arm(const rdmud_completions_t *completions)
 static struct ibv_qp *create_qp(const rdmud_device_t *device, struct ibv_qp_init_attr *plain,
                                 struct ibv_qp_ex **extended)
 {
+    /* bnxt_re's ibv_wr_send ORs a datagram's length into what its queue entry held before. */
+    if (NULL != extended && BROADCOM == device->limits->vendor_id) {
+        *extended = NULL;
+        extended = NULL;
+    }
     /* The provider sizes the send queue's entries by these, whichever call posts them. */
     const uint64_t rdma =
         IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;

@@ -5,6 +5,7 @@
 enum {
     PLANNED_EPS = 16, /* memlock is budgeted for this many; more may fail to open */
     FEW_TRANSFERS = 16,
+    LONGEST_VERBS_MTU = 4096,
     OWN_RECEIVE_BYTES = 6 << 20, /* the aim for the receive buffers of all endpoints together */
 };
 
@@ -65,12 +66,17 @@ static bool shorten_messages(rdmud_rc_port_t *port, uint32_t bytes)
     return port->rc.max_message < before;
 }
 
-/* It is too late to shorten messages, so each endpoint gets fewer buffers instead. */
-void rdmud_rc_drop_srq(rdmud_rc_port_t *port)
+/* Gives each endpoint fewer receive buffers, where messages can be shortened no further. */
+static void afford_own_receives(rdmud_rc_port_t *port)
 {
     uint32_t affordable = OWN_RECEIVE_BYTES / port->max_eps / port->buffer_size;
-    port->srq_depth = 0;
     port->credits = RDMUD_MIN(port->credits, RDMUD_MAX(affordable, (uint32_t) RDMUD_LEAST_DEPTH));
+}
+
+void rdmud_rc_drop_srq(rdmud_rc_port_t *port)
+{
+    port->srq_depth = 0;
+    afford_own_receives(port);
 }
 
 /* Connections get a third of the memlock allowance, because the datagram links take up to half and
@@ -94,7 +100,13 @@ void rdmud_rc_plan(rdmud_rc_port_t *port, const rdmud_link_settings_t *settings)
     port->rc.max_message = RDMUD_MIN(port->rc.max_transfer, (uint32_t) RDMUD_RC_MAX_MESSAGE);
     (void) shorten_messages(port,
                             OWN_RECEIVE_BYTES / RDMUD_MAX(port->max_eps * own_receives(port), 1U));
+    if (0 == port->srq_depth && port->rc.link.address.mtu > LONGEST_VERBS_MTU) {
+        afford_own_receives(port); /* iWARP beside UDP with jumbo frames */
+    }
     size_t allowance = rdmud_memlock_allowance() / 3;
+    if (footprint(port) > allowance) {
+        port->rc.transfer_depth = RDMUD_MIN(port->rc.transfer_depth, (uint32_t) FEW_TRANSFERS);
+    }
     while (footprint(port) > allowance
            && (shorten_messages(port, port->rc.max_message / 2) || rdmud_rc_shrink(port))) {
     }

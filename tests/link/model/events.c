@@ -73,7 +73,8 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *use
 {
     REQUIRE(attribute_range, vector >= 0 && vector < context->num_comp_vectors);
     model.last_comp_vector = vector;
-    if (entries < 1 || entries > model.max_completions) {
+    if (entries < 1 || entries > model.max_completions
+        || (0 != vector && model.refuses_further_vectors)) {
         return model_refuse(EINVAL);
     }
     EXCLUSIVE;

@@ -51,6 +51,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
     if (IBV_TRANSPORT_UNSPECIFIED == model.transport && 0 != (rights & REMOTE_RIGHTS)) {
         return model_refuse(EOPNOTSUPP); /* as EFA does where it has no RDMA */
     }
+    if (model.refuses_relaxed_ordering && 0 != (rights & IBV_ACCESS_RELAXED_ORDERING)) {
+        return model_refuse(EINVAL);
+    }
     if (bytes > model.pinnable_bytes || model.pinned + pinned_by(bytes, rights) > model.memlock) {
         return model_refuse(ENOMEM);
     }

@@ -133,6 +133,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *limits
 {
     (void) context;
     *limits = (struct ibv_device_attr){.phys_port_cnt = 2,
+                                       .vendor_id = model.vendor_id,
                                        .max_qp_wr = model.max_requests,
                                        .max_sge = model.max_segments,
                                        .max_srq_sge = model.max_segments,

@@ -36,6 +36,7 @@ typedef struct model {
     enum ibv_transport_type transport;
     struct ibv_port_attr port;
     union ibv_gid gid; /* of the first host; this and the LID count up from there */
+    uint32_t vendor_id;
     uint32_t max_inline;
     int max_segments;
     int max_requests;
@@ -74,6 +75,8 @@ typedef struct model {
     int rc_error; /* from creating an RC queue pair */
     int srq_error;
     bool refuses_parent_domains;
+    bool refuses_further_vectors;
+    bool refuses_relaxed_ordering;
     bool refuses_extended; /* CQs and QPs */
     int receive_failures;  /* this many RC receives complete in error */
     uint32_t immediate_noise;

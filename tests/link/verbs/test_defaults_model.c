@@ -158,6 +158,20 @@ static void comp_vector__follows_the_core(void **state)
     }
 }
 
+static void start__does_without_a_vector_or_an_order_that_is_refused(void **state)
+{
+    (void) state;
+    model.comp_vectors = 8;
+    model.refuses_further_vectors = model.refuses_relaxed_ordering = true;
+    core = 5;
+    rdmud_link_settings_t settings = default_settings(NULL);
+    settings.relaxed_ordering = 1;
+    rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
+    assert_int_equal(0, model.last_comp_vector);
+    assert_false(pins_relaxed(link, RDMUD_ACCESS_REMOTE_READ));
+    link->ops->close(link);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +180,7 @@ int main(void)
         MODEL_TEST(relaxed_ordering__spares_what_peers_write),
         MODEL_TEST(relaxed_ordering__is_automatic_only_on_amd),
         MODEL_TEST(comp_vector__follows_the_core),
+        MODEL_TEST(start__does_without_a_vector_or_an_order_that_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,6 +64,14 @@ static void open__uses_what_the_device_has(void **state)
     assert_int_equal(2, model.unlocked_cqs);
 }
 
+static void open__does_without_the_extended_calls_of_bnxt_re(void **state)
+{
+    (void) state;
+    be_modern();
+    model.vendor_id = 0x14e4;
+    check_device(true, false);
+}
+
 static void open__does_without_either(void **state)
 {
     (void) state;
@@ -129,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         MODEL_TEST(open__uses_what_the_device_has),
+        MODEL_TEST(open__does_without_the_extended_calls_of_bnxt_re),
         MODEL_TEST(open__does_without_either),
         MODEL_TEST(open__does_without_a_parent_domain),
         MODEL_TEST(open__falls_back_if_extended_queues_are_refused),
