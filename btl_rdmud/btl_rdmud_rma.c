@@ -4,9 +4,9 @@
 #include "btl_rdmud/btl_rdmud_staging.h"
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/accelerator.h"
-#include "common_rdmud/ompi/params.h"
 #include "common_rdmud/runtime/memory.h"
 #include "link/trouble.h"
+#include "workarounds/btl/ob1_truncation.h"
 #include "workarounds/btl/osc_deadlock.h"
 #include "workarounds/btl/osc_local_swap.h"
 
@@ -86,12 +86,6 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     bool is_message_source = NULL != peer && RDMUD_ACCESS_REMOTE_READ == access;
     bool is_for_receive =
         NULL != peer && (RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_WRITE) == access;
-    /* If the registration is refused, ob1 sends the message in fragments. That is just as fast when
-     * no adapter would read the memory, and unlike a get it does not overrun a receive buffer that
-     * is too short. rc_max=0 is the user's way to be sure of that. */
-    if (is_message_source && 0 == rdmud_params.rc_max) {
-        return NULL;
-    }
     if (is_for_receive) {
         access = RDMUD_ACCESS_LOCAL_WRITE; /* ob1 also asks for remote write, which it would need
                                               only if we refused its get. */
@@ -117,6 +111,8 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
     }
     handle->is_on_device = on_device;
     handle->is_for_receive = is_for_receive;
+    /* ob1 then sends the message in fragments, which is just as fast if no adapter would read it.
+     */
     if (is_message_source && !rdmud_memory_is_pinned(&handle->memory)) {
         (void) deregister_mem(btl, handle);
         return NULL;
@@ -189,7 +185,10 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     operation->context = rdmud_main_context();
     operation->on_done = on_done;
     memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
-    if (RDMUD_UNLIKELY(needs_staging(rma, completion->local_handle))) {
+    if (NULL != completion->local_handle && completion->local_handle->is_for_receive) {
+        mca_btl_rdmud_fit_get_to_receive(&operation->rma, completion->data, remote_handle);
+    }
+    if (RDMUD_UNLIKELY(needs_staging(&operation->rma, completion->local_handle))) {
         request->hides_own_lock = false;
         mca_btl_rdmud_stage(&request->staged);
         return OPAL_SUCCESS;

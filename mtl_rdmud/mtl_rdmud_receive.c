@@ -55,7 +55,10 @@ static void answer_offer(mtl_context_t *context, rdmud_placement_t *placement)
     rdmud_posted_t *posted = rdmud_match_find_posted(&context->matcher, envelope);
     mtl_request_t *receive =
         NULL == posted ? NULL : RDMUD_CONTAINER_OF(posted, mtl_request_t, posted);
-    if (NULL == receive || NULL != receive->data.convertor) {
+    /* Without a helper, the sender may keep the rest while it computes. The receive must then
+     * stay free for another sender's message, and for MPI_Cancel. */
+    if (NULL == receive || NULL != receive->data.convertor
+        || RDMUD_PROGRESS_MANUAL == rdmud_params.progress) {
         return;
     }
     size_t length = placement->length - sizeof(envelope);

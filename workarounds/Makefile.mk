@@ -10,6 +10,7 @@ mca_btl_rdmud_la_SOURCES += \
     workarounds/btl/bml_removal.c workarounds/btl/bml_removal.h \
     workarounds/btl/ob1_header.c workarounds/btl/ob1_header.h \
     workarounds/btl/ob1_ties.c workarounds/btl/ob1_ties.h \
+    workarounds/btl/ob1_truncation.c workarounds/btl/ob1_truncation.h \
     workarounds/btl/osc_deadlock.c workarounds/btl/osc_deadlock.h \
     workarounds/btl/osc_local_swap.c workarounds/btl/osc_local_swap.h
 

@@ -168,8 +168,9 @@ void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold)
 {
     *hold = (rdmud_hold_t){.pins.length = request->length};
     uint32_t needed = request->advice.for_rdma & state.rc_ports;
-    uint32_t wanted =
-        needed | (suits_cache(request) ? request->advice.for_gather & state.ports : 0);
+    /* rc_max=0 is the user's way to keep the adapter off the program's memory altogether. */
+    bool may_gather = suits_cache(request) && 0 != rdmud_params.rc_max;
+    uint32_t wanted = needed | (may_gather ? request->advice.for_gather & state.ports : 0);
     if (0 == wanted || 0 == request->length) {
         return;
     }

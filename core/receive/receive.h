@@ -63,7 +63,7 @@ static RDMUD_IN_LINE bool rdmud_fast_receive(rdmud_engine_t *engine, rdmud_arriv
     rdmud_inbox_add_fast(engine, peer, arrival, (const void *) (header + 1));
     rdmud_reorder_advance(peer);
     rdmud_ack_owe(engine, flow, header->stamp, now);
-    if (flow->timer.due <= now) {
+    if (flow->timer.due <= now && !rdmud_flow_has_operations(flow)) {
         (void) rdmud_flow_put_off(engine, flow, now); /* so that this round needs no flush */
     }
     return true;

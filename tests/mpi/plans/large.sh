@@ -31,7 +31,11 @@ large_strict_tests() {
     check transpose on_device read_bytes transpose "${crowd[@]}"
     check gather device_gathers 4900000 one-large --max-size=5000000 env.RDMUD_STRICT_PROFILE=efa
     check first-put on_device written_bytes one-put --max-size=5000000 least.rdma_bytes=95%
-    check gather-put device_gathers 1900000 one-put --max-size=1000000 rc_max=0
-    check no-cache-no-pins on_device datagrams one-large one-put --max-size=1000000 rc_max=0 rcache=0 \
+    check gather-put device_gathers 1900000 one-put --max-size=1000000 rc_threshold=16777216
+    check no-cache-no-pins on_device datagrams one-large --max-size=1000000 rc_threshold=16777216 \
+        rcache=0 most.pinned_bytes=0
+    check no-connections-no-pins on_device datagrams one-large one-put --max-size=1000000 rc_max=0 \
         most.pinned_bytes=0
+    check truncation on_device read_bytes truncation-long
+    check truncation-gathered on_device gathered_bytes truncation-long env.RDMUD_STRICT_PROFILE=efa
 }

@@ -37,7 +37,7 @@ datagram_tests() {
         env.RDMUD_STRICT_LOSS=20
     check_long ud/pair on_device datagrams "${pair_cases[@]}" address-space threads \
         "${window_cases[@]}" "${ud[@]}"
-    check_long ud/truncation on_device datagrams truncation-long "${ud[@]}" rc_max=0
+    check_long ud/truncation on_device datagrams truncation-long "${ud[@]}"
     for percent in 5 20; do
         check_long "ud/loss-$percent" on_device lost "${pair_cases[@]}" threads "${window_cases[@]}" \
             "${ud[@]}" --effort=3 "env.RDMUD_STRICT_LOSS=${percent}0"
