@@ -95,10 +95,16 @@ static void open_private_port(rdmud_open_ports_t *open, const rdmud_link_setting
     try_port(open, &port, settings, findings);
 }
 
-void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
+static rdmud_link_settings_t settings_for(rdmud_name_t self)
 {
     rdmud_link_settings_t settings = rdmud_params_for_links(self);
     settings.uses_threads = true;
+    return settings;
+}
+
+void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
+{
+    rdmud_link_settings_t settings = settings_for(self);
     findings_t findings = {.most_ports = rdmud_params.max_modules};
     open->count = open->module_count = 0;
     if (RDMUD_LINK_UDP != rdmud_params.link) {
@@ -133,8 +139,7 @@ void rdmud_ports_open(rdmud_open_ports_t *open, rdmud_name_t self, bool asked)
 void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *first,
                             rdmud_name_t self)
 {
-    rdmud_link_settings_t settings = rdmud_params_for_links(self);
-    settings.uses_threads = true;
+    rdmud_link_settings_t settings = settings_for(self);
     *open = *first;
     for (int i = 0; i < open->count; i++) {
         rdmud_port_t *port = &open->ports[i];

@@ -71,12 +71,15 @@ static inline bool is_well_formed(const rdmud_payload_t *payload)
 }
 
 /* An adapter may read a packet's records after a retransmission has been acknowledged, and their
- * memory reused. Only the header of such a late duplicate makes sense. `peer` may be NULL. */
-static void count_ill_formed(rdmud_engine_t *engine, const rdmud_peer_t *peer,
-                             const rdmud_header_t *header)
+ * memory reused. Of such a late duplicate, only the header and the first record's length make
+ * sense. `peer` may be NULL. */
+static void count_ill_formed(rdmud_engine_t *engine, const rdmud_peer_t *peer, uint32_t seq,
+                             const rdmud_payload_t *payload)
 {
-    if (NULL != peer && RDMUD_PACKET_WHOLE == header->kind
-        && rdmud_reorder_has_seen(peer, header->seq)) {
+    bool begins_well =
+        RDMUD_PACKET_WHOLE == payload->kind && payload->length >= sizeof(rdmud_record_t)
+        && rdmud_record_at(payload->data).length <= payload->length - sizeof(rdmud_record_t);
+    if (begins_well && NULL != peer && rdmud_reorder_has_seen(peer, seq)) {
         engine->counters.duplicates++;
     } else {
         engine->counters.malformed_packets++;
@@ -294,7 +297,7 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
         drop_padding(&payload);
     }
     if (RDMUD_UNLIKELY(!is_well_formed(&payload))) {
-        count_ill_formed(engine, peer, &header);
+        count_ill_formed(engine, peer, header.seq, &payload);
         return;
     }
     bool is_data = header.kind < RDMUD_PACKET_ACK;
@@ -360,10 +363,10 @@ static RDMUD_OUT_OF_LINE void receive_connected(rdmud_engine_t *engine, rdmud_ar
     rdmud_flow_t *flow = ((const rdmud_connection_t *) arrival->owner)->flow;
     rdmud_peer_t *peer = flow->peer;
     rdmud_header_t header = {0};
-    rdmud_payload_t payload;
+    rdmud_payload_t payload = {0};
     arrival->holders = 1;
     if (!expand_header(peer, arrival, &header, &payload)) {
-        count_ill_formed(engine, peer, &header);
+        count_ill_formed(engine, peer, header.seq, &payload);
     } else if (!rdmud_recovery_take_ack(engine, peer, &header, payload.data,
                                         RDMUD_PACKET_ACK == header.kind ? payload.length : 0,
                                         now)) {
