@@ -16,7 +16,7 @@ tests_strict_device_la_LDFLAGS = $(preload_ldflags) -Wl,-Bsymbolic -export-symbo
 
 tests_strict_faults_la_SOURCES = tests/strict/faults.c tests/strict/faults.h \
     tests/strict/faults_libc.c tests/strict/faults_rdmacm.c tests/strict/faults_verbs.c
-tests_strict_faults_la_LIBADD = -ldl
+tests_strict_faults_la_LIBADD = -ldl $(VERBS_LIBS)
 tests_strict_faults_la_LDFLAGS = $(preload_ldflags)
 
 tests_strict_test_rules_SOURCES = tests/strict/test_rules.c
