@@ -10,9 +10,10 @@
  *   RDMUD_FAULT_PIN_AFTER=N    lets user memory be registered N times, and refuses from then on
  *   RDMUD_FAULT_MEMLOCK=BYTES  lowers the soft and the hard limit on pinned memory
  *   RDMUD_FAULT_HOLD=N         holds the first creation of an address handle, and the first
- * creation, move to RTR and destruction of an RC queue pair, until the process has polled N times.
- * A caller that has the engine's lock thus hangs RDMUD_FAULT_RANK=R         confines all this to
- * one rank
+ *                              creation, move to RTR and destruction of an RC queue pair, until
+ *                              the process has polled N times. A caller that has the engine's
+ *                              lock thus hangs
+ *   RDMUD_FAULT_RANK=R         confines all this to one rank
  *
  * The first fault of each kind prints "verbs_faults: rank=R injected=break" (or qp, pin,
  * memlock, held-ah, held-qp, held-rtr or held-destroy) on stderr, so that a test can tell that it
@@ -54,6 +55,8 @@ static fault_t pinning = {.name = "pin"};
 static long polls_to_hold;
 static atomic_long polls;
 static int (*original_poll)(struct ibv_cq *, int, struct ibv_wc *); /* there is one provider */
+static int (*original_complete)(struct ibv_qp_ex *);
+static struct ibv_qp *(*original_create)(struct ibv_context *, struct ibv_qp_init_attr_ex *);
 static long most_breaks;
 static bool breaks_on_rdma;
 static long rank;
@@ -138,11 +141,9 @@ static bool is_transfer(const struct ibv_send_wr *request)
            && request->sg_list->length > 1;
 }
 
-static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
-                           struct ibv_send_wr **refused)
+static void count_post(struct ibv_qp *qp, bool is_rdma)
 {
-    int error = originals[place_of(qp->context)].post_send(qp, chain, refused);
-    if (IBV_QPT_RC == qp->qp_type && (!breaks_on_rdma || is_transfer(chain))
+    if (IBV_QPT_RC == qp->qp_type && (!breaks_on_rdma || is_rdma)
         && 0 == ++breaking.chances % breaking.after
         && (0 == most_breaks || breaking.injected < most_breaks)) {
         struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
@@ -154,6 +155,20 @@ static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
             raise(SIGPIPE);
         }
     }
+}
+
+static int post_then_break(struct ibv_qp *qp, struct ibv_send_wr *chain,
+                           struct ibv_send_wr **refused)
+{
+    int error = originals[place_of(qp->context)].post_send(qp, chain, refused);
+    count_post(qp, is_transfer(chain));
+    return error;
+}
+
+static int complete_then_break(struct ibv_qp_ex *qp)
+{
+    int error = original_complete(qp);
+    count_post(&qp->qp_base, false);
     return error;
 }
 
@@ -173,8 +188,42 @@ static void hold_first(fault_t *fault)
     }
 }
 
+/* Returns false if the RC queue pair that is about to be created is refused. */
+static bool admit_connection(struct ibv_context *context)
+{
+    static fault_t fault = {.name = "held-qp"};
+    hold_first(&fault);
+    if (breaking.after > 0 && post_then_break != context->ops.post_send) {
+        int place = place_of(context);
+        originals[place].context = context;
+        originals[place].post_send = context->ops.post_send;
+        context->ops.post_send = post_then_break;
+    }
+    return !refuses(&creating);
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *request)
+{
+    if (IBV_QPT_RC != request->qp_type) {
+        return original_create(context, request);
+    }
+    struct ibv_qp *qp = admit_connection(context) ? original_create(context, request) : NULL;
+    creating.chances += NULL != qp;
+    struct ibv_qp_ex *extended = NULL == qp ? NULL : REAL(ibv_qp_to_qp_ex)(qp);
+    if (NULL != extended && breaking.after > 0) {
+        original_complete = extended->wr_complete;
+        extended->wr_complete = complete_then_break;
+    }
+    return qp;
+}
+
 EXPORTED struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+    struct verbs_context *extended = verbs_get_ctx_op(context, create_qp_ex);
+    if (NULL != extended && create_qp_ex != extended->create_qp_ex) {
+        original_create = extended->create_qp_ex;
+        extended->create_qp_ex = create_qp_ex;
+    }
     if (0 != polls_to_hold && NULL == original_poll) {
         original_poll = context->ops.poll_cq;
         context->ops.poll_cq = count_poll;
@@ -209,22 +258,10 @@ EXPORTED int ibv_destroy_qp(struct ibv_qp *qp)
 
 EXPORTED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
-    static fault_t fault = {.name = "held-qp"};
     if (IBV_QPT_RC != request->qp_type) {
         return REAL(ibv_create_qp)(pd, request);
     }
-    hold_first(&fault);
-    if (refuses(&creating)) {
-        return NULL;
-    }
-    struct ibv_context *context = pd->context;
-    if (breaking.after > 0 && post_then_break != context->ops.post_send) {
-        int place = place_of(context);
-        originals[place].context = context;
-        originals[place].post_send = context->ops.post_send;
-        context->ops.post_send = post_then_break;
-    }
-    struct ibv_qp *qp = REAL(ibv_create_qp)(pd, request);
+    struct ibv_qp *qp = admit_connection(pd->context) ? REAL(ibv_create_qp)(pd, request) : NULL;
     creating.chances += NULL != qp;
     return qp;
 }
