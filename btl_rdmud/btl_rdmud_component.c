@@ -7,6 +7,7 @@
 #include "common_rdmud/ompi/selection.h"
 #include "common_rdmud/runtime/lifecycle.h"
 #include "workarounds/btl/bml_removal.h"
+#include "workarounds/btl/ob1_early_message.h"
 
 #include "opal/mca/btl/base/base.h"
 
@@ -55,6 +56,7 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     for (int i = 0; i < count; i++) {
         modules[i] = mca_btl_rdmud_module_init(i);
     }
+    mca_btl_rdmud_component.btl_progress = mca_btl_rdmud_choose_progress();
     *module_count = count;
     return modules;
 }
@@ -77,5 +79,4 @@ mca_btl_base_component_t mca_btl_rdmud_component = {
                     .mca_open_component = component_open, .mca_close_component = component_close,
                     .mca_register_component_params = component_register},
     .btl_init = component_init,
-    .btl_progress = rdmud_progress,
 };

@@ -8,6 +8,7 @@ librdmud_la_SOURCES += \
 
 mca_btl_rdmud_la_SOURCES += \
     workarounds/btl/bml_removal.c workarounds/btl/bml_removal.h \
+    workarounds/btl/ob1_early_message.c workarounds/btl/ob1_early_message.h \
     workarounds/btl/ob1_header.c workarounds/btl/ob1_header.h \
     workarounds/btl/ob1_ties.c workarounds/btl/ob1_ties.h \
     workarounds/btl/ob1_truncation.c workarounds/btl/ob1_truncation.h \
