@@ -6,13 +6,18 @@ bench_microbench_SOURCES = \
     bench/micro/during_bulk.c \
     bench/micro/main.c \
     bench/micro/matching.c \
+    bench/micro/one_sided.c \
+    bench/micro/overlap.c \
     bench/micro/ping_pong.c \
+    bench/micro/pipeline.c \
     bench/micro/probes.h \
+    bench/micro/stamps.c \
+    bench/micro/stamps.h \
     bench/micro/stream.c \
     bench/micro/support.c \
     bench/micro/support.h
 bench_microbench_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
-bench_microbench_LDADD = $(MPI_LIBS)
+bench_microbench_LDADD = $(MPI_LIBS) -lm
 
 bench_path_length_SOURCES = bench/path_length.c bench/meeting.c bench/meeting.h bench/micro/support.c
 bench_path_length_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
@@ -40,7 +45,7 @@ EXTRA_DIST += \
     bench/check_ucx.awk \
     bench/count_scale \
     bench/lib.sh \
-    bench/newer_ucx.sh \
+    bench/newer_peers.sh \
     bench/osu.sh \
     bench/plan.sh \
     bench/programs.sh \

@@ -4,8 +4,8 @@
 BENCH=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck source=scripts/lib.sh
 source "$BENCH/../scripts/lib.sh"
-# shellcheck source=bench/newer_ucx.sh
-source "$BENCH/newer_ucx.sh"
+# shellcheck source=bench/newer_peers.sh
+source "$BENCH/newer_peers.sh"
 
 # table NAME: its rows, with tabs between the fields.
 table() {

@@ -3,6 +3,8 @@
 # A plan has a line for each mpirun: network, transport, link, seconds, probes, mpirun's flags.
 # shellcheck disable=SC2154 # The option_ variables are bench/run's.
 
+STAMPED_PROBES='@(arrival|pipeline|irregular|sudden-pause):*'
+
 # expand_probes NAMES:SIZES...: one NAME:SIZE a line, for each pair from the comma-separated lists.
 expand_probes() {
     local group name size names sizes
@@ -78,9 +80,9 @@ write_plan() {
     jobs=$(wanted_probes "$@" | group_probes)
     while read -r network probes; do
         read_row networks "$network" rig fabric device seconds _
-        if [[ $rig == hosts && $probes == *arrival:* ]]; then
-            echo "bench: leaving out the probe arrival, since two hosts share no clock" >&2
-            probes=$(probes_without 'arrival:*' "$probes")
+        if [[ $rig == hosts && $(probes_without "$STAMPED_PROBES" "$probes") != "$probes" ]]; then
+            echo "bench: leaving out the probes with time stamps, since two hosts share no clock" >&2
+            probes=$(probes_without "$STAMPED_PROBES" "$probes")
         fi
         transports=$(transports_of "$fabric")
         [ -n "$transports" ] || die "none of the chosen transports runs on the network $network"
@@ -89,6 +91,7 @@ write_plan() {
             [ -n "$kept" ] || continue
             printf '%s\t' "$network" "$name" "$link" "${option_seconds:-$seconds}" "$kept"
             flags=${flags//@NEWER_UCX@/-x LD_LIBRARY_PATH=$NEWER_UCX_DIR/lib}
+            flags=${flags//@NEWER_LIBFABRIC@/-x LD_LIBRARY_PATH=$NEWER_LIBFABRIC_DIR/lib}
             echo "${flags//@DEVICE@/${option_device:-$device}}"
         done <<<"$transports"
     done <<<"$jobs"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "bench/micro/probes.h"
+#include "bench/micro/stamps.h"
 #include "bench/micro/support.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
     FIRST_OF_TWO,
     SECOND_OF_TWO,
     LAST_OF_TEN,
+    ALL_TEN,
     FIGURE_COUNT
 };
 static const char *const metrics[FIGURE_COUNT] = {
@@ -29,47 +31,22 @@ static const char *const metrics[FIGURE_COUNT] = {
     [FIRST_OF_TWO] = "arrival-1st-of-2",
     [SECOND_OF_TWO] = "arrival-2nd-of-2",
     [LAST_OF_TEN] = "arrival-10th-of-10",
+    [ALL_TEN] = "arrival-all-10",
 };
 
-static void compute(double seconds)
-{
-    double end = now() + seconds;
-    while (now() < end) {
-    }
-}
-
-static void send_burst(double *message, int size, int count)
-{
-    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_REPLY, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    compute(SETTLE_SECONDS);
-    for (int i = 0; i < count; i++) {
-        *message = now();
-        MPI_Send(message, size, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD);
-    }
-    compute(COMPUTE_SECONDS);
-}
-
-static void receive_burst(double *message, int size, int count, double *ages)
-{
-    MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_REPLY, MPI_COMM_WORLD);
-    for (int i = 0; i < count; i++) {
-        MPI_Recv(message, size, MPI_BYTE, 1, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        ages[i] = now() - *message;
-        if (ages[i] < 0) {
-            fail("a message arrived before it was sent: the ranks do not share a clock");
-        }
-    }
-}
-
-/* Fills `ages` on the leader only. */
-static void run_burst(double *message, int size, int count, double *ages)
+/* On the leader, fills `ages` and returns the time that the whole burst took. */
+static double run_burst(double *message, int size, int count, double *ages)
 {
     agree(0); /* waits out the previous computation, so that every burst starts alike */
     if (is_leader()) {
-        receive_burst(message, size, count, ages);
-    } else {
-        send_burst(message, size, count);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_REPLY, MPI_COMM_WORLD);
+        return receive_stamped(message, size, count, ages);
     }
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_REPLY, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    compute(SETTLE_SECONDS);
+    send_stamped(message, size, count);
+    compute(COMPUTE_SECONDS);
+    return 0;
 }
 
 /* One burst of each length, so that drift in the machine's speed hits all figures alike. */
@@ -81,16 +58,13 @@ static void run_trial(double *message, int size, double figures[FIGURE_COUNT])
     run_burst(message, size, 2, ages);
     figures[FIRST_OF_TWO] = ages[0];
     figures[SECOND_OF_TWO] = ages[1];
-    run_burst(message, size, LONG_BURST, ages);
+    figures[ALL_TEN] = run_burst(message, size, LONG_BURST, ages);
     figures[LAST_OF_TEN] = ages[LONG_BURST - 1];
 }
 
 void probe_arrival(int size, double seconds)
 {
-    if (size < (int) sizeof(double)) {
-        fail("arrival needs at least %zu bytes for its time stamp, not %d", sizeof(double), size);
-    }
-    double *message = touched_buffer(size);
+    double *message = stamped_buffer(size);
     double figures[FIGURE_COUNT];
     for (int trial = 0; trial < WARM_UP_TRIALS; trial++) {
         run_trial(message, size, figures);

@@ -9,8 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static const double WARM_UP_SHARE = 0.25;
-
 bool is_leader(void)
 {
     int rank;
@@ -28,6 +26,13 @@ double now(void)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double) time.tv_sec + 1e-9 * (double) time.tv_nsec;
+}
+
+void compute(double seconds)
+{
+    double end = now() + seconds;
+    while (now() < end) {
+    }
 }
 
 void fail(const char *format, ...)
@@ -123,6 +128,15 @@ double samples_quantile(samples_t *samples, double fraction)
     qsort(samples->values, samples->count, sizeof *samples->values, compare_doubles);
     size_t index = (size_t) (fraction * (double) samples->count);
     return samples->values[index < samples->count ? index : samples->count - 1];
+}
+
+double samples_mean(const samples_t *samples)
+{
+    double sum = 0;
+    for (size_t i = 0; i < samples->count; i++) {
+        sum += samples->values[i];
+    }
+    return sum / (double) samples->count;
 }
 
 void samples_free(samples_t *samples)

@@ -12,12 +12,17 @@ enum {
     TAG_CONTROL
 };
 
+#define WARM_UP_SHARE 0.25 /* of the time for which a probe then measures */
+
 /* Rank 0 leads: it keeps the time, decides when to stop and prints. */
 bool is_leader(void);
 int peer_rank(void);
 
 /* CLOCK_MONOTONIC in seconds. MPI_Wtime will not do, as each process has its own origin. */
 double now(void);
+
+/* Keeps the processor busy, outside MPI, until that much time has passed. */
+void compute(double seconds);
 
 /* Prints the message and ends the job. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -42,6 +47,7 @@ typedef struct samples {
 void samples_add(samples_t *samples, double value);
 /* Nearest-rank quantile, for `fraction` in [0, 1], of at least one sample. Sorts them. */
 double samples_quantile(samples_t *samples, double fraction);
+double samples_mean(const samples_t *samples);
 void samples_free(samples_t *samples);
 
 /* Prints one tab-separated line on the leader, and nothing on its peer. */
