@@ -30,6 +30,8 @@ librdmud_la_SOURCES = \
     common_rdmud/runtime/pollers.c common_rdmud/runtime/pollers.h \
     common_rdmud/runtime/ports.c common_rdmud/runtime/ports.h \
     common_rdmud/runtime/progress.c common_rdmud/runtime/progress.h \
+    common_rdmud/runtime/scheduling.c \
+    common_rdmud/runtime/scheduling.h \
     common_rdmud/runtime/transport.c common_rdmud/runtime/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl

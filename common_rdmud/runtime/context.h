@@ -32,8 +32,10 @@ typedef struct rdmud_helper {
                 */
     atomic_bool must_stop;
     /* The polls until the program next considers putting off the alarm. The helper sets this to 0,
-     * and it stays 0 until the program polls. */
+     * and a send that is held back to RDMUD_HELPER_MUST_FLUSH. It stays so until the next poll. */
     atomic_int polls_left;
+    _Atomic rdmud_time_t alarm_at; /* as the program set it; 0 once the helper has replaced it */
+    atomic_bool is_watching;       /* closely, as of the latest time that the program set it */
 
     /* The context's lock guards the remaining fields. */
     bool is_running;
@@ -42,6 +44,10 @@ typedef struct rdmud_helper {
     rdmud_pace_t pace;
     rdmud_time_t calm_since;
     rdmud_time_t put_off_at; /* when the alarm should next be put off */
+    /* The helper watches closely while there are reasons, and also until that time. */
+    int reasons_to_watch;
+    rdmud_time_t watch_until;
+    rdmud_time_t held_since; /* of the latest messages that were held back */
 } rdmud_helper_t;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps `poller` apart. */

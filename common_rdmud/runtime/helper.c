@@ -1,6 +1,7 @@
 #include "common_rdmud/runtime/helper.h"
 
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/scheduling.h"
 #include "link/rc.h"
 
 #include <errno.h>
@@ -15,11 +16,17 @@ enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */
     POLLS_PER_CLOCK = 16,
+    INTERVALS_PER_WHILE = 4,
 };
 
 static rdmud_time_t interval(void)
 {
     return rdmud_params.progress_interval * RDMUD_MICROSECOND;
+}
+
+static rdmud_time_t short_pause(void)
+{
+    return RDMUD_MIN(RDMUD_SHORT_PAUSE, interval());
 }
 
 static void set_alarm(const rdmud_context_t *context, rdmud_time_t when)
@@ -45,24 +52,25 @@ int rdmud_progress_without_delivery(rdmud_context_t *context)
     return arrivals;
 }
 
-static bool has_polled(const rdmud_context_t *context)
+/* The program's next poll will then show, and will put off the alarm. Returns false if messages
+ * are held back. */
+static bool replace_alarm(rdmud_context_t *context, rdmud_time_t when)
 {
-    return 0 != atomic_load_explicit(&context->helper.polls_left, memory_order_relaxed);
+    /* In this order, the program's next alarm replaces this one and not the reverse. */
+    set_alarm(context, when);
+    atomic_store(&context->helper.alarm_at, 0);
+    return RDMUD_HELPER_MUST_FLUSH != atomic_exchange(&context->helper.polls_left, 0);
 }
 
-/* The program's next poll will then show, and will put off the alarm. */
-static void forget_polls(rdmud_context_t *context)
-{
-    atomic_store_explicit(&context->helper.polls_left, 0, memory_order_relaxed);
-}
-
-/* One round of a bulk transfer can outlast the interval, so a lock that is held counts as a
- * poll. */
+/* One round of a bulk transfer can outlast the interval, so a lock that is held counts as a poll.
+ * It does not while messages are held back, since the program may be sending to other peers. */
 static bool program_is_in_charge(const rdmud_context_t *context)
 {
-    return rdmud_lock_is_held(&context->lock)
-           || (has_polled(context)
-               && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed));
+    int polls_left = atomic_load_explicit(&context->helper.polls_left, memory_order_relaxed);
+    return RDMUD_HELPER_MUST_FLUSH != polls_left
+           && (rdmud_lock_is_held(&context->lock)
+               || (0 != polls_left
+                   && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed)));
 }
 
 static struct pollfd armed(rdmud_link_t *link)
@@ -106,7 +114,6 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
 {
     /* The helper has been standing by unless it listed more links. */
     rdmud_lock_as_helper(&context->lock, waits->count == waits->always_count);
-    forget_polls(context);
     context->helper.pace = RDMUD_PACE_BUSY;
     waits->count = 1;
     arm_links(context, true, waits);
@@ -121,7 +128,7 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
         deadline = RDMUD_MIN(deadline, next_look);
     }
     context->helper.is_dormant = deadline > next_look;
-    set_alarm(context, deadline);
+    (void) replace_alarm(context, deadline);
     rdmud_unlock(&context->lock);
 }
 
@@ -134,18 +141,26 @@ static bool spare_link_calls(const waits_t *waits)
     return is_readable;
 }
 
+/* Gives the program half a pause to poll again. Returns false if the helper must take over. */
+static bool stand_by(rdmud_context_t *context, waits_t *waits)
+{
+    if (0 == waits->count || !program_is_in_charge(context) || spare_link_calls(waits)) {
+        return false;
+    }
+    waits->count = waits->always_count;
+    bool is_watching = atomic_load(&context->helper.is_watching);
+    return replace_alarm(context, rdmud_now() + (is_watching ? short_pause() : interval()) / 2)
+           && is_watching == atomic_load(&context->helper.is_watching);
+}
+
 static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
+    rdmud_schedule_promptly();
     (void) rdmud_lock_allow_bias(); /* here, so that the program does not wait for it */
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {
-        if (0 != waits.count && program_is_in_charge(context) && !spare_link_calls(&waits)) {
-            /* In this order, the program's next poll replaces this alarm and not the reverse. */
-            waits.count = waits.always_count;
-            set_alarm(context, rdmud_now() + interval() / 2);
-            forget_polls(context);
-        } else {
+        if (!stand_by(context, &waits)) {
             take_charge(context, &waits);
         }
         /* This test must follow the setting of the alarm, which may have overwritten the alarm that
@@ -157,11 +172,29 @@ static void *run(void *argument)
     }
 }
 
+/* The remaining functions run on the program's threads. */
+
+static void ring_after(rdmud_context_t *context, rdmud_time_t start, rdmud_time_t pause)
+{
+    rdmud_helper_t *helper = &context->helper;
+    helper->put_off_at = start + pause - pause / 4;
+    helper->is_dormant = false;
+    atomic_store(&helper->alarm_at, start + pause);
+    set_alarm(context, start + pause);
+}
+
+static bool review_watch(rdmud_helper_t *helper, rdmud_time_t now)
+{
+    bool is_watching = 0 != helper->reasons_to_watch || now < helper->watch_until;
+    atomic_store_explicit(&helper->is_watching, is_watching, memory_order_relaxed);
+    return is_watching;
+}
+
 void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
 {
     rdmud_helper_t *helper = &context->helper;
-    bool is_due = now >= helper->put_off_at || !has_polled(context);
     atomic_store_explicit(&helper->polls_left, POLLS_PER_CLOCK, memory_order_relaxed);
+    bool is_due = now >= helper->put_off_at || 0 == atomic_load(&helper->alarm_at);
     if (!is_due || !helper->is_running
         || atomic_load_explicit(&context->is_quiet, memory_order_relaxed)) {
         return;
@@ -170,18 +203,65 @@ void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
         helper->calm_since = now;
     }
     rdmud_time_t pause = (now - helper->calm_since) / CALM_PER_PAUSE;
-    pause = RDMUD_MAX(interval(), RDMUD_MIN(pause, LONGEST_PAUSE * interval()));
+    pause = review_watch(helper, now)
+                ? short_pause()
+                : RDMUD_MAX(interval(), RDMUD_MIN(pause, LONGEST_PAUSE * interval()));
     helper->pace = pause > interval() ? RDMUD_PACE_DOZING : RDMUD_PACE_CALM;
-    helper->put_off_at = now + pause - pause / 4;
-    helper->is_dormant = false;
-    set_alarm(context, now + pause);
+    ring_after(context, now, pause);
 }
 
 void rdmud_helper_wake(rdmud_context_t *context)
 {
-    context->helper.is_dormant = false;
-    forget_polls(context);
-    set_alarm(context, rdmud_now() + interval());
+    rdmud_time_t now = rdmud_now();
+    atomic_store_explicit(&context->helper.polls_left, 0, memory_order_relaxed);
+    ring_after(context, now, review_watch(&context->helper, now) ? short_pause() : interval());
+}
+
+static void begin_watching(rdmud_context_t *context, rdmud_time_t now)
+{
+    rdmud_helper_t *helper = &context->helper;
+    (void) review_watch(helper, now);
+    rdmud_time_t alarm_at = atomic_load(&helper->alarm_at);
+    if (helper->is_running && (0 == alarm_at || alarm_at > now + RDMUD_SHORT_PAUSE)) {
+        helper->pace = RDMUD_PACE_BUSY;
+        ring_after(context, now, short_pause());
+    }
+}
+
+void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now)
+{
+    context->helper.reasons_to_watch++;
+    begin_watching(context, now);
+}
+
+void rdmud_helper_remove_reason(rdmud_context_t *context)
+{
+    context->helper.reasons_to_watch--;
+}
+
+void rdmud_helper_watch_a_while(rdmud_context_t *context, rdmud_time_t now)
+{
+    context->helper.watch_until = now + INTERVALS_PER_WHILE * interval();
+    begin_watching(context, now);
+}
+
+/* A near alarm is dear to set. So while holds follow each other closely, one alarm covers several
+ * and stays near. After any other hold, the next poll puts it off before it can interrupt. */
+void rdmud_helper_cover_hold(rdmud_context_t *context, rdmud_time_t since, rdmud_time_t now)
+{
+    rdmud_helper_t *helper = &context->helper;
+    if (since != helper->held_since && since - helper->held_since < RDMUD_SHORT_PAUSE) {
+        helper->watch_until = RDMUD_MAX(helper->watch_until, since + RDMUD_SHORT_PAUSE);
+    }
+    helper->held_since = since;
+    bool is_watching = review_watch(helper, now);
+    rdmud_time_t alarm_at = atomic_load(&helper->alarm_at);
+    if (helper->is_running
+        && (alarm_at > since + RDMUD_SHORT_PAUSE || alarm_at < now + RDMUD_SHORT_PAUSE / 4)) {
+        helper->pace = RDMUD_PACE_BUSY;
+        ring_after(context, since, RDMUD_SHORT_PAUSE);
+    }
+    helper->put_off_at = is_watching ? helper->put_off_at : 0;
 }
 
 int rdmud_helper_start(rdmud_context_t *context)

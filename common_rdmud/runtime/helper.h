@@ -7,11 +7,20 @@
  * engine's deadline comes. If that deadline is far off, the helper is dormant and must be told of
  * new work. A link that cannot wake the helper is polled once in each progress_interval.
  *
+ * While the helper watches closely, RDMUD_SHORT_PAUSE takes the place of the interval. That costs a
+ * polling program a system call in most such pauses, and a computing one two interruptions.
+ *
  * Except for starting and stopping, the caller of these functions holds the context's lock. */
 #ifndef RDMUD_HELPER_H
 #define RDMUD_HELPER_H
 
 #include "common_rdmud/runtime/context.h"
+
+#define RDMUD_SHORT_PAUSE (150 * RDMUD_MICROSECOND)
+
+enum {
+    RDMUD_HELPER_MUST_FLUSH = -1
+};
 
 /* Returns 0 or an errno value. */
 int rdmud_helper_start(rdmud_context_t *context);
@@ -21,6 +30,29 @@ void rdmud_helper_stop(rdmud_context_t *context);
 
 /* Makes the helper take over after one interval, unless the program polls first. */
 void rdmud_helper_wake(rdmud_context_t *context);
+
+/* The helper watches closely while more reasons have been added than removed. */
+void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now);
+void rdmud_helper_remove_reason(rdmud_context_t *context);
+
+/* Has the helper watch closely for the next few intervals. */
+void rdmud_helper_watch_a_while(rdmud_context_t *context, rdmud_time_t now);
+
+/* The out-of-line part of rdmud_helper_note_hold. */
+void rdmud_helper_cover_hold(rdmud_context_t *context, rdmud_time_t since, rdmud_time_t now);
+
+/* Tells that messages have been held back `since` a time at most half a short pause ago. Unless the
+ * program polls, the helper sends them within a short pause of that time. */
+static inline void rdmud_helper_note_hold(rdmud_context_t *context, rdmud_time_t since,
+                                          rdmud_time_t now)
+{
+    rdmud_helper_t *helper = &context->helper;
+    atomic_store_explicit(&helper->polls_left, RDMUD_HELPER_MUST_FLUSH, memory_order_relaxed);
+    if (RDMUD_UNLIKELY(since != helper->held_since
+                       || atomic_load(&helper->alarm_at) < now + RDMUD_SHORT_PAUSE / 4)) {
+        rdmud_helper_cover_hold(context, since, now);
+    }
+}
 
 /* Runs one round of progress but delivers no events, which wait for a later round. Returns the
  * number of arrivals. */

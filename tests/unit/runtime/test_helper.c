@@ -2,6 +2,7 @@
  * alarm and its engine are made here, and only one thread runs at a time. */
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/runtime/helper.h"
+#include "common_rdmud/runtime/scheduling.h"
 
 #include <poll.h>
 #include <semaphore.h>
@@ -92,6 +93,10 @@ bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *
 {
     (void) engine, (void) link;
     return false;
+}
+
+void rdmud_schedule_promptly(void)
+{
 }
 
 static void pass(rdmud_time_t time)
@@ -228,6 +233,101 @@ static void helper__takes_over_a_quiet_engine_and_then_sleeps(void **state)
     assert_int_equal(1, counts.wakes);
 }
 
+static void helper__watches_closely_while_it_has_reasons(void **state)
+{
+    (void) state;
+    poll_for(200 * INTERVAL, TICK, false);
+    rdmud_helper_add_reason(&context, now);
+    rdmud_helper_add_reason(&context, now);
+    expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
+    rdmud_helper_remove_reason(&context);
+    for (rdmud_time_t stay = TICK; stay < 40 * INTERVAL; stay += stay / 2) {
+        counts.wakes = 0;
+        poll_for(stay, TICK, false);
+        assert_int_equal(0, counts.wakes);
+        expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
+    }
+    rdmud_helper_remove_reason(&context);
+    counts.wakes = counts.alarms_set = 0;
+    poll_for(30 * INTERVAL, TICK, true);
+    assert_int_equal(0, counts.wakes);
+    assert_in_range(counts.alarms_set, 30, 41);
+}
+
+static void helper__watches_closely_for_a_while_only(void **state)
+{
+    (void) state;
+    poll_for(INTERVAL, TICK, true);
+    rdmud_helper_watch_a_while(&context, now);
+    poll_for(3 * INTERVAL, TICK, true);
+    expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
+    poll_for(2 * INTERVAL, TICK, true);
+    counts.wakes = 0;
+    pass(INTERVAL / 5);
+    assert_int_equal(0, counts.wakes);
+}
+
+static void hold(void)
+{
+    rdmud_lock(&context.lock);
+    rdmud_helper_expect_work(&context);
+    rdmud_helper_note_hold(&context, now, now);
+    rdmud_unlock(&context.lock);
+}
+
+/* Bursts of held messages, each followed by a wait in MPI. */
+static void stream(int bursts, rdmud_time_t wait)
+{
+    for (int i = 0; i < bursts; i++) {
+        hold();
+        poll_for(wait, TICK / 2, true);
+    }
+}
+
+static void helper__sends_held_messages_within_a_short_pause(void **state)
+{
+    (void) state;
+    for (rdmud_time_t stay = TICK; stay < 300 * INTERVAL; stay += stay / 2) {
+        poll_for(stay, TICK, false);
+        hold();
+        expect_takeover_within(RDMUD_SHORT_PAUSE);
+    }
+    for (int bursts = 0; bursts < 40; bursts++) {
+        stream(bursts, 15 * TICK);
+        hold();
+        expect_takeover_within(RDMUD_SHORT_PAUSE);
+    }
+}
+
+static void helper__sends_held_messages_after_standing_by(void **state)
+{
+    (void) state;
+    poll_for(TICK, TICK, true);
+    pass(INTERVAL + TICK);
+    assert_int_equal(1, counts.wakes);
+    assert_int_equal(0, counts.rounds);
+    hold();
+    expect_takeover_within(RDMUD_SHORT_PAUSE);
+}
+
+static void helper__sleeps_through_a_stream_of_held_messages(void **state)
+{
+    (void) state;
+    stream(1000, 5 * TICK);
+    assert_int_equal(0, counts.wakes);
+    assert_in_range(counts.alarms_set, 1, 1000 * 5 * TICK / (RDMUD_SHORT_PAUSE / 2));
+}
+
+static void helper__spares_a_program_that_sent_its_held_messages(void **state)
+{
+    (void) state;
+    for (int step = 0; step < 20; step++) {
+        stream(1, TICK);
+        pass(INTERVAL / 2);
+    }
+    assert_int_equal(0, counts.wakes);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
@@ -241,6 +341,12 @@ int main(void)
         TEST(helper__takes_over_whenever_the_program_leaves),
         TEST(helper__comes_soon_for_work_left_after_a_ping_pong),
         TEST(helper__takes_over_a_quiet_engine_and_then_sleeps),
+        TEST(helper__watches_closely_while_it_has_reasons),
+        TEST(helper__watches_closely_for_a_while_only),
+        TEST(helper__sends_held_messages_within_a_short_pause),
+        TEST(helper__sends_held_messages_after_standing_by),
+        TEST(helper__sleeps_through_a_stream_of_held_messages),
+        TEST(helper__spares_a_program_that_sent_its_held_messages),
     };
     return cmocka_run_group_tests_name("helper", tests, NULL, NULL);
 }
