@@ -18,6 +18,7 @@ librdmud_la_SOURCES = \
     common_rdmud/ompi/params.c common_rdmud/ompi/params.h \
     common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \
     common_rdmud/ompi/typos.c common_rdmud/ompi/typos.h \
+    common_rdmud/runtime/assist.c common_rdmud/runtime/assist.h \
     common_rdmud/runtime/context.h \
     common_rdmud/runtime/context_lifecycle.c common_rdmud/runtime/context_lifecycle.h \
     common_rdmud/runtime/departures.c common_rdmud/runtime/departures.h \

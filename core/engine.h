@@ -237,6 +237,15 @@ int rdmud_engine_poll(rdmud_engine_t *engine, bool every_link, rdmud_time_t now)
 bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event);
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event);
 
+/* The same for a user who can act only on tags from `least_tag` up. It takes finished sends, and
+ * operations that have succeeded, from anywhere in their queues. If `with_messages`, it also takes
+ * messages, up to the first notice or message of a lower tag. */
+bool rdmud_engine_next_tagged(rdmud_engine_t *engine, uint16_t least_tag, bool with_messages,
+                              rdmud_event_t *event);
+
+/* Whether that would return an event, with messages. */
+bool rdmud_engine_has_tagged(const rdmud_engine_t *engine, uint16_t least_tag);
+
 /* Copies the waiting messages, so that the links get their buffers back. This is for a user who
  * polls but cannot take events now. Once the copies near their budget, senders are told to wait.
  * The copied messages are not offered for placement. While an offer is open, nothing is copied. */

@@ -68,6 +68,7 @@ typedef struct rdmud_rma {
     uint64_t operand;
     uint64_t compare;
     bool is_announced; /* the target has called rdmud_rma_announce for these very bytes */
+    uint16_t tag;      /* for rdmud_engine_next_tagged; it is not sent */
 
     /* The remaining fields belong to the engine. */
     rdmud_rma_status_t status;

@@ -3,7 +3,10 @@
  *
  * The MTL keeps its own state, with its own lock, for each context of the transport. A function in
  * any of the MTL's headers needs that lock held, unless it says otherwise or is called by Open MPI
- * or the transport. */
+ * or the transport.
+ *
+ * The helper thread runs the same code for arriving messages. It must not call Open MPI, so it
+ * completes no request, and leaves some steps to the program: see mtl_rdmud_deferred.h. */
 #ifndef MTL_RDMUD_H
 #define MTL_RDMUD_H
 
@@ -14,11 +17,11 @@
 #include "core/engine.h"
 #include "mtl_rdmud/mtl_rdmud_data.h"
 #include "mtl_rdmud/mtl_rdmud_wire.h"
+#include "mtl_rdmud/table.h"
 
 #include "ompi/mca/mtl/mtl.h"
 #include "ompi/mca/pml/pml.h"
 #include "ompi/request/request.h"
-#include "opal/class/opal_hash_table.h"
 
 typedef struct mtl_params {
     MTL_PARAMS(RDMUD_PARAM_FIELD)
@@ -53,9 +56,33 @@ typedef struct mtl_budget {
     rdmud_time_t watched_at;
 } mtl_budget_t;
 
+/* What the helper has left for the program since that last polled. */
+typedef struct mtl_leftovers {
+    mtl_request_queue_t finished;
+    RDMUD_QUEUE(struct mtl_deferred) steps;
+    size_t bytes; /* in copies of messages, unexpected ones included */
+    /* A reason to end the job: a malformed message of this kind, or else a lack of these bytes. */
+    bool has_fault;
+    mtl_kind_t bad_kind;
+    size_t lacking_bytes;
+} mtl_leftovers_t;
+
+enum {
+    MTL_RECENT_BITS = 4
+};
+
+/* A receive buffer that the helper had to pin, and the sender of its message. */
+typedef struct mtl_pinned_range {
+    rdmud_piece_t range;
+    rdmud_name_t sender;
+} mtl_pinned_range_t;
+
 typedef struct mtl_context {
     _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
     rdmud_context_t *base;
+    /* The next poll must look at `leftovers` and at the budget. It reads this without the lock. */
+    atomic_bool needs_attention;
+    bool is_helper_inside; /* the thread that holds the lock is the helper */
     mtl_request_queue_t finished;
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* peers whose rings were full */
     size_t bytes_since_poll;
@@ -66,9 +93,11 @@ typedef struct mtl_context {
     /* The memory of the peers. A peer can outlive its ompi_proc_t, because its messages can. */
     struct mtl_slab *slabs;
     struct mtl_peer *vacant; /* slots in the slabs that removed peers have left */
-    opal_hash_table_t local; /* the peers that are not reached through the engine, by name */
-    opal_hash_table_t by_id; /* the requests that a peer's message may refer to */
+    rdmud_table_t local;     /* the peers that are not reached through the engine, by name */
+    rdmud_table_t by_id;     /* the requests that a peer's message may refer to */
     uint64_t last_serial;
+    mtl_leftovers_t leftovers;
+    mtl_pinned_range_t recently_pinned[1 << MTL_RECENT_BITS]; /* by a hash of the address */
 } mtl_context_t;
 
 /* These are hidden, so that they are reached without going through the global offset table. */
@@ -76,12 +105,15 @@ typedef struct mtl_context {
 extern mtl_params_t mtl_params;
 extern mtl_context_t mtl_contexts[RDMUD_MAX_CONTEXTS];
 extern int mtl_context_count;
+extern size_t mtl_least_eager_limit;      /* of any peer */
 extern bool mtl_settings_allow_fast_path; /* one context, and no sizes to report */
 /* The PML's table as it was before some of its functions were replaced. */
 extern mca_pml_base_module_t mtl_pml;
 #pragma GCC visibility pop
 
-/* Both end the job: the first for a malformed message, the second for a failed allocation. */
+/* Both end the job: the first for a malformed message, the second for a failed allocation. Within
+ * mtl_catch_faults they only note the fault among the context's leftovers, and leave `work`. */
+void mtl_catch_faults(mtl_context_t *context, void (*work)(mtl_context_t *context));
 __attribute__((noreturn)) void mtl_reject(mtl_kind_t kind);
 __attribute__((noreturn)) void mtl_out_of_memory(size_t bytes);
 
@@ -108,12 +140,15 @@ static inline mtl_context_t *mtl_claim_context(uint32_t communicator)
     return &mtl_contexts[rdmud_claim_context(communicator)->index];
 }
 
-/* The helper thread never comes here, so a program with one thread in MPI needs no lock. */
+/* The helper thread takes the lock too, so even a program with one thread needs it. */
 static inline void mtl_lock(mtl_context_t *context)
 {
-    if (opal_using_threads()) {
-        rdmud_lock(&context->lock);
-    }
+    rdmud_lock(&context->lock);
+}
+
+static inline void mtl_ask_for_attention(mtl_context_t *context)
+{
+    atomic_store_explicit(&context->needs_attention, true, memory_order_relaxed);
 }
 
 /* Releases the lock, and then completes the finished requests. Their callbacks may call the MTL
@@ -122,9 +157,7 @@ static inline void mtl_unlock(mtl_context_t *context)
 {
     mtl_request_t *request = context->finished.head;
     context->finished.head = NULL;
-    if (opal_using_threads()) {
-        rdmud_unlock(&context->lock);
-    }
+    rdmud_unlock(&context->lock);
     while (NULL != request) {
         mtl_request_t *next = request->next;
         request->super.completion_callback(&request->super);

@@ -3,6 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
+#include "mtl_rdmud/mtl_rdmud_deferred.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 /* A longer gap between two polls means that the program was outside MPI, which does not count as
@@ -26,7 +27,11 @@ static void tell(mtl_peer_t *peer, mtl_kind_t kind)
 
 void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender)
 {
+    if (context->is_helper_inside) {
+        return;
+    }
     set_spent(context, true);
+    mtl_ask_for_attention(context);
     mtl_peer_t *peer = NULL == sender ? NULL : mtl_peer_named(context, rdmud_peer_name(sender));
     if (NULL != peer && !peer->is_throttled) {
         peer->next_throttled = context->budget.throttled;
@@ -48,22 +53,25 @@ void mtl_budget_watch(mtl_context_t *context)
 {
     mtl_budget_t *budget = &context->budget;
     rdmud_time_t patience = rdmud_params.silence_warning * RDMUD_SECOND;
-    mtl_lock(context);
     rdmud_time_t now = rdmud_now();
     bool was_within = budget->stuck_for < patience;
     budget->stuck_for += RDMUD_MIN(now - budget->watched_at, LONGEST_POLL_GAP);
     budget->watched_at = now;
-    bool must_warn = was_within && budget->stuck_for >= patience;
-    unsigned long bytes = budget->bytes;
-    mtl_unlock(context);
-    if (must_warn) {
-        RDMUD_HELP("mtl-budget-spent", OPAL_PROC_MY_NAME.vpid, bytes, rdmud_params.silence_warning);
+    if (was_within && budget->stuck_for >= patience) {
+        RDMUD_HELP("mtl-budget-spent", OPAL_PROC_MY_NAME.vpid, (unsigned long) budget->bytes,
+                   rdmud_params.silence_warning);
     }
 }
 
-void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message)
+static void obey(void *context, mtl_kind_t kind, mtl_data_t message)
 {
     rdmud_name_t receiver = 0;
     mtl_take_header(kind, &message, &receiver, sizeof(receiver));
     mtl_peer_named(context, receiver)->throttles_us = MTL_THROTTLE == kind;
+}
+
+/* Only the program writes `throttles_us`, so that the fast path can read it without the lock. */
+void mtl_budget_obey(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message)
+{
+    mtl_run_or_defer(context, obey, context, kind, message);
 }

@@ -7,11 +7,11 @@
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
 /* The first marks the budget as spent, and throttles `sender` unless that is NULL. The second lets
- * all throttled senders go on. */
+ * all throttled senders go on. The helper leaves the first to the program's next charge. */
 void mtl_budget_throttle(mtl_context_t *context, const rdmud_peer_t *sender);
 void mtl_budget_resume(mtl_context_t *context);
 
-/* Warns if the budget stays spent while the program waits in MPI. Takes the lock itself. */
+/* Warns if the budget stays spent while the program waits in MPI. */
 void mtl_budget_watch(mtl_context_t *context);
 
 /* Acts on MTL_THROTTLE or MTL_RESUME. */

@@ -1,6 +1,7 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
 #include "common_rdmud/runtime/lifecycle.h"
 #include "mtl_rdmud/mtl_rdmud_module.h"
+#include "mtl_rdmud/mtl_rdmud_progress.h"
 
 #include "common_rdmud/ompi/component.h"
 #include "common_rdmud/ompi/params.h"

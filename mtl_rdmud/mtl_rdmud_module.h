@@ -1,5 +1,4 @@
-/* The module that pml/cm calls: its start and end, and the progress that hands each arriving
- * message to the file that handles its kind. */
+/* The module that pml/cm calls: its start and its end. */
 #ifndef MTL_RDMUD_MODULE_H
 #define MTL_RDMUD_MODULE_H
 
@@ -8,6 +7,5 @@
 /* Sets up the module, and returns it. */
 mca_mtl_base_module_t *mtl_module_start(void);
 extern mca_mtl_base_module_t mtl_module;
-extern const rdmud_client_t mtl_client;
 
 #endif

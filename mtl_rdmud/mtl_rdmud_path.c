@@ -1,6 +1,7 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 #include "common_rdmud/ompi/params.h"
+#include "mtl_rdmud/mtl_rdmud_deferred.h"
 
 enum {
     /* With its headers, a chunk of this many bytes fits a block of the engine's pool. */
@@ -67,9 +68,16 @@ static void post(mtl_pending_send_t *pending)
     }
 }
 
+/* Either program may now leave MPI, so both helpers must know. */
 static void block(mtl_peer_t *peer)
 {
     mtl_neighbour_t *neighbour = mtl_neighbour_of(peer);
+    rdmud_context_t *base = peer->context->base;
+    rdmud_shm_wake(peer->shm);
+    if (!atomic_load_explicit(&base->assist.awaits_room, memory_order_relaxed)) {
+        atomic_store_explicit(&base->assist.awaits_room, true, memory_order_relaxed);
+        rdmud_context_expect_work(base);
+    }
     if (!neighbour->is_blocked) {
         neighbour->is_blocked = true;
         RDMUD_QUEUE_PUSH(&peer->context->blocked, neighbour);
@@ -108,6 +116,7 @@ static size_t chunk_by_ring(mtl_peer_t *peer, const mtl_request_t *send, const m
     length = mtl_data_read(&send->data, send->offset, place + sizeof(*header), length);
     rdmud_shm_commit(peer->shm, sizeof(*header) + length, MTL_CHUNK);
     peer->context->base->tally.shm_bytes += sizeof(*header) + length;
+    mtl_path_wake(peer, MTL_CHUNK);
     return length;
 }
 
@@ -144,10 +153,23 @@ static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_
     return length;
 }
 
+static void advance_streams(mtl_peer_t *peer);
+
+static void advance_later(void *peer, mtl_kind_t kind, mtl_data_t nothing)
+{
+    (void) kind;
+    (void) nothing;
+    advance_streams(peer);
+}
+
 static void advance_streams(mtl_peer_t *peer)
 {
     while (NULL != peer->streams.head) {
         mtl_request_t *send = peer->streams.head;
+        if (NULL != send->data.convertor && peer->context->is_helper_inside) {
+            mtl_defer(peer->context, advance_later, peer, MTL_CHUNK, mtl_data_at(NULL, 0));
+            return;
+        }
         mtl_chunk_t header = {.receive_id = send->remote_id, .offset = send->offset};
         size_t length = NULL != peer->shm ? chunk_by_ring(peer, send, &header)
                                           : chunk_by_network(peer, send, &header);
@@ -185,6 +207,7 @@ static void advance_backlog(mtl_neighbour_t *neighbour)
         rdmud_send_gather(&pending->send, place);
         rdmud_shm_commit(peer->shm, length, pending->send.tag);
         peer->context->base->tally.shm_bytes += length;
+        mtl_path_wake(peer, pending->send.tag);
         RDMUD_QUEUE_POP(&neighbour->backlog);
         peer->context->queued_sends--;
         finish(pending);
@@ -202,18 +225,23 @@ void mtl_path_retry(mtl_context_t *context)
         advance_backlog(neighbour);
         neighbour = next;
     }
+    atomic_store_explicit(&context->base->assist.awaits_room, NULL != context->blocked.head,
+                          memory_order_relaxed);
+}
+
+mtl_context_t *mtl_path_context_of(const rdmud_send_t *send)
+{
+    return RDMUD_CONTAINER_OF(send, mtl_pending_send_t, send)->peer->context;
 }
 
 void mtl_path_sent(rdmud_send_t *send)
 {
     mtl_pending_send_t *pending = RDMUD_CONTAINER_OF(send, mtl_pending_send_t, send);
     mtl_peer_t *peer = pending->peer;
-    mtl_lock(peer->context);
     peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
     peer->context->packed_bytes -= pending->packed_bytes;
     finish(pending);
     advance_streams(peer);
-    mtl_unlock(peer->context);
 }
 
 void mtl_path_discard(mtl_neighbour_t *neighbour)

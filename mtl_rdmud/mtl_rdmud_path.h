@@ -15,32 +15,50 @@ typedef struct mtl_message {
     mtl_data_t data;
 } mtl_message_t;
 
-/* Copies the message into the peer's ring or into the engine, after which the MTL has no more to do
- * for it. Returns false if there is no room. */
-static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
+/* Wakes a neighbour's helper for a message that keeps someone waiting. An eager message is already
+ * at its receiver, and a wake-up would cost both sides more than the copy that remains. */
+static inline void mtl_path_wake(const mtl_peer_t *neighbour, mtl_kind_t kind)
+{
+    if (MTL_EAGER != kind && MTL_DONE != kind) {
+        rdmud_shm_wake(neighbour->shm);
+    }
+}
+
+static RDMUD_IN_LINE bool mtl_path_try_ring(mtl_peer_t *peer, const mtl_message_t *message)
+{
+    const mtl_data_t *data = &message->data;
+    size_t length = message->header.length + data->length;
+    uint8_t *place =
+        NULL == mtl_neighbour_of(peer)->backlog.head ? rdmud_shm_reserve(peer->shm, length) : NULL;
+    if (RDMUD_UNLIKELY(NULL == place)) {
+        return false;
+    }
+    memcpy(place, message->header.base, message->header.length);
+    (void) mtl_data_read(data, 0, place + message->header.length, data->length);
+    rdmud_shm_commit(peer->shm, length, message->kind);
+    peer->context->base->tally.shm_bytes += length;
+    mtl_path_wake(peer, message->kind);
+    return true;
+}
+
+static RDMUD_IN_LINE bool mtl_path_try_engine(mtl_peer_t *peer, const mtl_message_t *message)
 {
     const mtl_data_t *data = &message->data;
     rdmud_context_t *base = peer->context->base;
-    if (NULL != peer->shm) {
-        size_t length = message->header.length + data->length;
-        uint8_t *place = NULL == mtl_neighbour_of(peer)->backlog.head
-                             ? rdmud_shm_reserve(peer->shm, length)
-                             : NULL;
-        if (RDMUD_UNLIKELY(NULL == place)) {
-            return false;
-        }
-        memcpy(place, message->header.base, message->header.length);
-        (void) mtl_data_read(data, 0, place + message->header.length, data->length);
-        rdmud_shm_commit(peer->shm, length, message->kind);
-        base->tally.shm_bytes += length;
-        return true;
-    }
     if (RDMUD_UNLIKELY(NULL != data->convertor)) {
         return rdmud_send_packed(base, peer->network, message->kind, message->header,
                                  data->convertor, data->length);
     }
     return rdmud_send_copy(base, peer->network, message->kind, message->header,
                            (rdmud_piece_t){data->bytes, data->length});
+}
+
+/* Copies the message into the peer's ring or into the engine, after which the MTL has no more to do
+ * for it. Returns false if there is no room. */
+static RDMUD_IN_LINE bool mtl_path_try(mtl_peer_t *peer, const mtl_message_t *message)
+{
+    return NULL != peer->shm ? mtl_path_try_ring(peer, message)
+                             : mtl_path_try_engine(peer, message);
 }
 
 /* Whether data is better sent from where it lies than copied. The send then completes only when it
@@ -61,7 +79,8 @@ void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send);
 /* Tries again to send to the peers whose rings were full. */
 void mtl_path_retry(mtl_context_t *context);
 
-/* The engine has finished with a message. Takes the lock itself. */
+/* The engine has finished with a message. The first needs no lock, and tells which one to take. */
+mtl_context_t *mtl_path_context_of(const rdmud_send_t *send);
 void mtl_path_sent(rdmud_send_t *send);
 
 /* Frees what still waits for the peer, at finalize. */

@@ -7,7 +7,8 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 enum {
-    PEERS_PER_SLAB = 8
+    PEERS_PER_SLAB = 8,
+    EAGER_MESSAGES_PER_RING = 8, /* at least */
 };
 
 /* Peers are allocated in slabs, which saves malloc's overhead and lets finalize find them all. */
@@ -73,9 +74,20 @@ static bool attach(mtl_peer_t *peer, const opal_proc_t *proc)
     rdmud_log(RDMUD_LOG_PEERS, "rank %u is reached through shared memory", proc->proc_name.vpid);
     peer->shm = &neighbour->shm;
     peer->eager_limit =
-        RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / 8,
+        RDMUD_MIN(peer->eager_limit, RDMUD_MIN(peer->shm->ring.bytes / EAGER_MESSAGES_PER_RING,
                                                peer->shm->ring.max_length - MTL_LONGEST_HEADER));
     return true;
+}
+
+size_t mtl_peers_least_eager_limit(void)
+{
+    const rdmud_context_t *base = rdmud_main_context();
+    size_t limit = (size_t) mtl_params.rendezvous_threshold;
+    if (base->has_shm) {
+        limit = RDMUD_MIN(limit, (size_t) mtl_params.shm_threshold);
+        limit = RDMUD_MIN(limit, base->shm.ring.bytes / EAGER_MESSAGES_PER_RING);
+    }
+    return limit;
 }
 
 static rdmud_peer_t *connect_or_abort(mtl_context_t *context, const opal_proc_t *proc)
@@ -96,18 +108,16 @@ static mtl_peer_t *create(mtl_context_t *context, const opal_proc_t *proc, rdmud
         peer->network = NULL == network ? connect_or_abort(context, proc) : network;
         peer->eager_limit = (uint32_t) mtl_params.rendezvous_threshold;
         *rdmud_peer_user(peer->network) = peer;
-    } else if (OPAL_SUCCESS
-               != opal_hash_table_set_value_uint64(&context->local, rdmud_name_of(proc->proc_name),
-                                                   peer)) {
+    } else if (!rdmud_table_add(&context->local, rdmud_name_of(proc->proc_name), peer)) {
         mtl_out_of_memory(sizeof(*peer));
     }
     return peer;
 }
 
-static mtl_peer_t *find(mtl_context_t *context, rdmud_name_t name)
+mtl_peer_t *mtl_peer_find(mtl_context_t *context, rdmud_name_t name)
 {
-    void *peer = NULL;
-    if (OPAL_SUCCESS == opal_hash_table_get_value_uint64(&context->local, name, &peer)) {
+    mtl_peer_t *peer = rdmud_table_find(&context->local, name);
+    if (NULL != peer) {
         return peer;
     }
     rdmud_context_t *base = context->base;
@@ -120,13 +130,13 @@ static mtl_peer_t *find(mtl_context_t *context, rdmud_name_t name)
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc)
 {
     rdmud_name_t name = rdmud_name_of(proc->super.proc_name);
-    mtl_peer_t *peer = find(context, name);
+    mtl_peer_t *peer = mtl_peer_find(context, name);
     rdmud_peer_t *network = NULL;
     if (NULL == peer && !OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags)) {
         mtl_unlock(context); /* finding a route to a dead neighbour takes seconds */
         network = connect_or_abort(context, &proc->super);
         mtl_lock(context);
-        peer = find(context, name);
+        peer = mtl_peer_find(context, name);
     }
     if (NULL == peer) {
         peer = create(context, &proc->super, network);
@@ -148,7 +158,7 @@ static const opal_proc_t *proc_named(rdmud_name_t name)
 
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name)
 {
-    mtl_peer_t *peer = find(context, name);
+    mtl_peer_t *peer = mtl_peer_find(context, name);
     return NULL != peer ? peer : create(context, proc_named(name), NULL);
 }
 
@@ -162,14 +172,13 @@ rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer)
 
 static bool is_in_use(const mtl_peer_t *peer)
 {
+    const rdmud_table_t *by_id = &peer->context->by_id;
     bool is_named = false;
-    uint64_t id = 0;
-    mtl_request_t *request = NULL;
-    OPAL_HASH_TABLE_FOREACH(id, uint64, request, &peer->context->by_id)
-    {
-        is_named |= peer == request->peer;
+    for (size_t i = 0; i < by_id->capacity; i++) {
+        const mtl_request_t *request = by_id->slots[i].value;
+        is_named |= NULL != request && peer == request->peer;
     }
-    return is_named || NULL != peer->streams.head
+    return is_named || NULL != peer->streams.head || NULL != peer->context->leftovers.steps.head
            || (NULL != peer->shm && mtl_neighbour_of(peer)->is_blocked);
 }
 
@@ -187,7 +196,7 @@ static void remove_from_context(mtl_peer_t *peer, const opal_proc_t *proc)
         *place = peer->next_throttled;
     }
     if (NULL != peer->shm) {
-        (void) opal_hash_table_remove_value_uint64(&context->local, mtl_neighbour_of(peer)->name);
+        rdmud_table_remove(&context->local, mtl_neighbour_of(peer)->name);
         detach(mtl_neighbour_of(peer));
     } else {
         *rdmud_peer_user(peer->network) = NULL;
@@ -203,7 +212,7 @@ bool mtl_peers_remove(const opal_proc_t *proc)
     for (int i = 0; i < rdmud_transport.context_count; i++) {
         mtl_context_t *context = &mtl_contexts[i];
         mtl_lock(context);
-        mtl_peer_t *peer = find(context, name);
+        mtl_peer_t *peer = mtl_peer_find(context, name);
         if (NULL != peer && is_in_use(peer)) {
             is_removed = false;
         } else if (NULL != peer) {

@@ -26,6 +26,7 @@ typedef struct mtl_neighbour {
     rdmud_shm_peer_t shm;
     rdmud_name_t name;
     mtl_peer_t *peer;
+    bool has_told_of_refusal;                     /* the log says why single copy is not used */
     bool is_blocked;                              /* its ring was full */
     struct mtl_neighbour *next;                   /* in a list while `is_blocked` */
     RDMUD_QUEUE(struct mtl_pending_send) backlog; /* for its ring */
@@ -51,6 +52,12 @@ void mtl_peers_remove_closed(void);
  * context's lock for a while. */
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
+
+/* Returns NULL if the peer has not been added. This does not call Open MPI. */
+mtl_peer_t *mtl_peer_find(mtl_context_t *context, rdmud_name_t name);
+
+/* No peer has a lower `eager_limit` than this, if its parameters are the same as ours. */
+size_t mtl_peers_least_eager_limit(void);
 
 /* Returns the engine's peer, and connects it if the MTL has so far used only shared memory. `peer`
  * must not be this process itself. */

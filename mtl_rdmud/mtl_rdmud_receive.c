@@ -1,7 +1,9 @@
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 
 #include "mtl_rdmud/mtl_rdmud_budget.h"
+#include "mtl_rdmud/mtl_rdmud_deferred.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
+#include "mtl_rdmud/mtl_rdmud_transfer.h"
 
 #include "ompi/message/message.h"
 
@@ -33,19 +35,50 @@ static inline void deliver(mtl_request_t *receive, mtl_kind_t kind, rdmud_envelo
     mtl_rendezvous_fetch(receive, &rts, body);
 }
 
-void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
-                         mtl_data_t body, const rdmud_peer_t *sender)
+static void deliver_later(void *subject, mtl_kind_t kind, mtl_data_t body)
 {
-    rdmud_posted_t *posted = rdmud_match_take_posted(&context->matcher, envelope);
-    if (RDMUD_LIKELY(NULL != posted)) {
-        deliver(RDMUD_CONTAINER_OF(posted, mtl_request_t, posted), kind, envelope, body);
-        return;
+    mtl_request_t *receive = subject;
+    deliver(receive, kind, receive->posted.entry.envelope, body);
+}
+
+static RDMUD_OUT_OF_LINE void deliver_as_helper(mtl_request_t *receive, mtl_kind_t kind,
+                                                rdmud_envelope_t envelope, mtl_data_t body)
+{
+    mtl_context_t *context = receive->context;
+    context->base->tally.helper_matches++;
+    if (NULL == receive->data.convertor
+        && (MTL_EAGER == kind || mtl_rendezvous_knows_sender(context, body))) {
+        deliver(receive, kind, envelope, body);
+    } else {
+        receive->posted.entry.envelope = envelope;
+        mtl_defer(context, deliver_later, receive, kind, body);
     }
+}
+
+static RDMUD_OUT_OF_LINE void keep_unexpected(mtl_context_t *context, mtl_kind_t kind,
+                                              rdmud_envelope_t envelope, mtl_data_t body,
+                                              const rdmud_peer_t *sender)
+{
     unexpected_t *message = mtl_allocate(sizeof(*message) + body.length);
     message->kind = kind;
     message->length = (uint32_t) mtl_data_read(&body, 0, message->body, body.length);
     rdmud_match_add_unexpected(&context->matcher, &message->node, envelope);
-    mtl_budget_charge(context, sizeof(*message) + message->length, sender);
+    size_t bytes = sizeof(*message) + message->length;
+    context->leftovers.bytes += context->is_helper_inside ? bytes : 0;
+    mtl_budget_charge(context, bytes, sender);
+}
+
+void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope_t envelope,
+                         mtl_data_t body, const rdmud_peer_t *sender)
+{
+    rdmud_posted_t *posted = rdmud_match_take_posted(&context->matcher, envelope);
+    if (RDMUD_UNLIKELY(NULL == posted)) {
+        keep_unexpected(context, kind, envelope, body, sender);
+    } else if (RDMUD_UNLIKELY(context->is_helper_inside)) {
+        deliver_as_helper(RDMUD_CONTAINER_OF(posted, mtl_request_t, posted), kind, envelope, body);
+    } else {
+        deliver(RDMUD_CONTAINER_OF(posted, mtl_request_t, posted), kind, envelope, body);
+    }
 }
 
 static void answer_offer(mtl_context_t *context, rdmud_placement_t *placement)
@@ -64,6 +97,7 @@ static void answer_offer(mtl_context_t *context, rdmud_placement_t *placement)
     size_t length = placement->length - sizeof(envelope);
     rdmud_match_remove_posted(&context->matcher, posted);
     mtl_set_status(receive, envelope, length);
+    context->base->tally.helper_matches += context->is_helper_inside ? 1 : 0;
     placement->cookie = receive;
     placement->place = receive->data.bytes;
     placement->skip = sizeof(envelope);
@@ -108,10 +142,27 @@ static RDMUD_IN_LINE mtl_request_t *begin(mtl_context_t *context, mca_mtl_reques
     return receive;
 }
 
-void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern)
+/* Asks Open MPI now for what the helper would need in order to fetch a large message. */
+static RDMUD_OUT_OF_LINE void prepare_for_helper(mtl_request_t *receive, ompi_communicator_t *comm,
+                                                 rdmud_envelope_t pattern)
+{
+    if (NULL != receive->data.convertor || RDMUD_PROGRESS_MANUAL == rdmud_params.progress
+        || NULL != rdmud_match_find_unexpected(&receive->context->matcher, pattern)) {
+        return;
+    }
+    if (MPI_ANY_SOURCE != pattern.source) {
+        (void) mtl_peer_of(receive->context, comm, pattern.source);
+    }
+    mtl_transfer_prepare(receive);
+}
+
+void mtl_receive_start(mtl_request_t *receive, ompi_communicator_t *comm, rdmud_envelope_t pattern)
 {
     mtl_context_t *context = receive->context;
     mtl_lock(context);
+    if (receive->data.length > mtl_least_eager_limit) {
+        prepare_for_helper(receive, comm, pattern);
+    }
     rdmud_unexpected_t *message = rdmud_match_take_unexpected(&context->matcher, pattern);
     if (NULL == message) {
         rdmud_match_add_posted(&context->matcher, &receive->posted, pattern);
@@ -126,7 +177,7 @@ static int irecv(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int sour
 {
     (void) mtl;
     rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
-    mtl_receive_start(begin(mtl_claim_context(pattern.cid), request, convertor), pattern);
+    mtl_receive_start(begin(mtl_claim_context(pattern.cid), request, convertor), comm, pattern);
     return OMPI_SUCCESS;
 }
 

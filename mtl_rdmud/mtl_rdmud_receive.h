@@ -39,7 +39,7 @@ static inline void mtl_set_status(mtl_request_t *receive, rdmud_envelope_t envel
 
 /* The fast path for an arriving eager message, while mtl_fast_path_is_open. It completes the oldest
  * posted receive if the message matches that and fits. Otherwise it returns false, with nothing
- * changed. */
+ * changed. It needs no lock, because the helper stays away while the program delivers an event. */
 static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length)
 {
     rdmud_matcher_t *matcher = &mtl_contexts->matcher;
@@ -64,7 +64,24 @@ static RDMUD_IN_LINE bool mtl_receive_fast(const uint8_t *message, size_t length
 
 /* Matches a receive with an unexpected message, or else posts it. Its data, context and references
  * must be set. This takes the lock itself. */
-void mtl_receive_start(mtl_request_t *receive, rdmud_envelope_t pattern);
+void mtl_receive_start(mtl_request_t *receive, ompi_communicator_t *comm, rdmud_envelope_t pattern);
+
+/* The same while mtl_fast_path_is_open. A receive that its caller is about to wait for needs no
+ * help from the helper. */
+static RDMUD_IN_LINE void mtl_receive_start_fast(mtl_request_t *receive, ompi_communicator_t *comm,
+                                                 rdmud_envelope_t pattern, bool is_blocking)
+{
+    rdmud_matcher_t *matcher = &mtl_contexts->matcher;
+    rdmud_lock(&mtl_contexts->lock);
+    if (RDMUD_LIKELY(NULL == matcher->unexpected.head
+                     && (is_blocking || receive->data.length <= mtl_least_eager_limit))) {
+        rdmud_match_add_posted(matcher, &receive->posted, pattern);
+        rdmud_unlock(&mtl_contexts->lock);
+    } else {
+        rdmud_unlock(&mtl_contexts->lock);
+        mtl_receive_start(receive, comm, pattern);
+    }
+}
 
 static inline rdmud_envelope_t mtl_pattern_of(const ompi_communicator_t *comm, int source, int tag)
 {

@@ -3,9 +3,10 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
-#include "common_rdmud/runtime/memory.h"
+#include "mtl_rdmud/mtl_rdmud_deferred.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
+#include "mtl_rdmud/mtl_rdmud_transfer.h"
 
 enum {
     /* This bit is set in the id of a send, so that a peer cannot pass a receive off as a send. */
@@ -13,49 +14,21 @@ enum {
     KEY_SIZE = sizeof(uint32_t), /* of each remote key that follows an RTS */
 };
 
-/* A request's memory, registered for a get. */
-typedef struct mtl_transfer {
-    rdmud_memory_t memory;
-    rdmud_operation_t get; /* the receiver's */
-    mtl_request_t *request;
-} mtl_transfer_t;
-
 static void give_id(mtl_request_t *request, unsigned sort)
 {
     request->id = ++request->context->last_serial << 1 | sort;
-    if (OPAL_SUCCESS
-        != opal_hash_table_set_value_uint64(&request->context->by_id, request->id, request)) {
+    if (!rdmud_table_add(&request->context->by_id, request->id, request)) {
         mtl_out_of_memory(sizeof(request->id));
     }
 }
 
 static mtl_request_t *find(mtl_context_t *context, mtl_kind_t kind, uint64_t id, unsigned sort)
 {
-    void *request = NULL;
-    if (sort != (id & SEND_BIT)
-        || OPAL_SUCCESS != opal_hash_table_get_value_uint64(&context->by_id, id, &request)) {
+    mtl_request_t *request = rdmud_table_find(&context->by_id, id);
+    if (sort != (id & SEND_BIT) || NULL == request) {
         mtl_reject(kind);
     }
     return request;
-}
-
-static void begin_transfer(mtl_request_t *request, size_t length, unsigned access)
-{
-    request->transfer = mtl_allocate(sizeof(mtl_transfer_t));
-    request->transfer->request = request;
-    if (!rdmud_memory_register(&request->transfer->memory, request->context->base,
-                               mtl_peer_network(request->peer),
-                               (rdmud_piece_t){request->data.bytes, length}, access)) {
-        mtl_out_of_memory(sizeof(mtl_transfer_t));
-    }
-}
-
-static void end_transfer(mtl_request_t *request)
-{
-    if (NULL != request->transfer) {
-        rdmud_memory_deregister(&request->transfer->memory);
-        free(request->transfer);
-    }
 }
 
 /* The sender's side */
@@ -76,7 +49,6 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
 {
     with_data &= !mtl_peer_is_self(peer);
     send->peer = peer;
-    send->transfer = NULL;
     send->wanted = with_data ? 0 : send->data.length; /* a convertor can be read only once */
     give_id(send, SEND_BIT);
     mtl_rts_t rts = {.sender = rdmud_name_of(OPAL_PROC_MY_NAME),
@@ -87,8 +59,7 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     uint8_t header[MTL_LONGEST_HEADER];
     uint8_t *end = header + sizeof(envelope) + sizeof(rts);
     if (MTL_ACCESS_GET == rts.access) {
-        begin_transfer(send, send->data.length, RDMUD_ACCESS_REMOTE_READ);
-        const rdmud_handle_t *handle = &send->transfer->memory.region.handle;
+        const rdmud_handle_t *handle = &mtl_transfer_for_send(send)->memory.region.handle;
         rts.key = handle->key;
         rts.pinned = (uint32_t) handle->pinned;
         for (uint32_t ports = rts.pinned; 0 != ports; ports &= ports - 1, end += KEY_SIZE) {
@@ -111,8 +82,7 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
 static mtl_request_t *claim_send(mtl_context_t *context, mtl_kind_t kind, uint64_t id)
 {
     mtl_request_t *send = find(context, kind, id, SEND_BIT);
-    (void) opal_hash_table_remove_value_uint64(&context->by_id, id);
-    end_transfer(send);
+    rdmud_table_remove(&context->by_id, id);
     return send;
 }
 
@@ -145,27 +115,30 @@ static void release_sender(mtl_request_t *receive)
     mtl_request_release(receive);
 }
 
+void mtl_rendezvous_take_got(rdmud_rma_t *get)
+{
+    release_sender(RDMUD_CONTAINER_OF(get, mtl_transfer_t, get.rma)->request);
+}
+
 static void on_got(rdmud_operation_t *get)
 {
-    mtl_request_t *receive = RDMUD_CONTAINER_OF(get, mtl_transfer_t, get)->request;
-    end_transfer(receive);
-    mtl_context_t *context = receive->context;
+    mtl_context_t *context = &mtl_contexts[get->context->index];
     mtl_lock(context);
-    release_sender(receive);
+    mtl_rendezvous_take_got(&get->rma);
     mtl_unlock(context);
 }
 
 static void start_get(mtl_request_t *receive, const mtl_rts_t *rts, const uint8_t *keys)
 {
-    begin_transfer(receive, receive->wanted, RDMUD_ACCESS_LOCAL_WRITE);
-    mtl_transfer_t *transfer = receive->transfer;
+    mtl_transfer_t *transfer = mtl_transfer_for_receive(receive);
     transfer->get = (rdmud_operation_t){.rma = {.kind = RDMUD_RMA_GET,
                                                 .local = receive->data.bytes,
                                                 .local_region = &transfer->memory.region,
                                                 .remote = rts->address,
                                                 .handle = {.key = rts->key, .pinned = rts->pinned},
                                                 .length = receive->wanted,
-                                                .is_announced = true},
+                                                .is_announced = true,
+                                                .tag = MTL_RTS},
                                         .context = receive->context->base,
                                         .peer = receive->peer->network,
                                         .on_done = on_got};
@@ -185,10 +158,12 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_rts_t *rts)
     if (NULL == shm || 0 == rdmud_params.single_copy) {
         return false;
     }
-    bool was_refused = 0 != shm->refusal;
+    mtl_neighbour_t *neighbour = mtl_neighbour_of(receive->peer);
     rdmud_shm_copy_t outcome =
         rdmud_shm_read(shm, receive->data.bytes, rts->address, receive->wanted);
-    if (RDMUD_SHM_FORBIDDEN == outcome && !was_refused) {
+    if (RDMUD_SHM_FORBIDDEN == outcome && !neighbour->has_told_of_refusal
+        && !receive->context->is_helper_inside) {
+        neighbour->has_told_of_refusal = true;
         char cause[RDMUD_TEXT_SIZE];
         rdmud_shm_explain_refusal(shm, cause);
         rdmud_log(RDMUD_LOG_PORTS, "large messages within this host are copied twice: %s", cause);
@@ -205,6 +180,15 @@ static void send_cts(mtl_request_t *receive)
     mtl_cts_t cts = {receive->remote_id, receive->id, receive->wanted};
     mtl_path_send(receive->peer, &(mtl_message_t){.kind = MTL_CTS, .header = {&cts, sizeof(cts)}},
                   NULL);
+}
+
+bool mtl_rendezvous_knows_sender(mtl_context_t *context, mtl_data_t body)
+{
+    mtl_rts_t rts;
+    mtl_take_header(MTL_RTS, &body, &rts, sizeof(rts));
+    const mtl_peer_t *peer = mtl_peer_find(context, rts.sender);
+    return NULL != peer
+           && (NULL != peer->network || (NULL != peer->shm && MTL_ACCESS_GET != rts.access));
 }
 
 void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data_t rest)
@@ -242,18 +226,29 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data
     }
 }
 
+static void take_later(void *context, mtl_kind_t kind, mtl_data_t message)
+{
+    (void) kind;
+    mtl_rendezvous_take_chunk(context, message);
+}
+
 void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message)
 {
     mtl_chunk_t chunk;
-    mtl_take_header(MTL_CHUNK, &message, &chunk, sizeof(chunk));
+    mtl_data_t data = message;
+    mtl_take_header(MTL_CHUNK, &data, &chunk, sizeof(chunk));
     mtl_request_t *receive = find(context, MTL_CHUNK, chunk.receive_id, 0);
+    if (NULL != receive->data.convertor && context->is_helper_inside) {
+        mtl_defer(context, take_later, context, MTL_CHUNK, message);
+        return;
+    }
     if (chunk.offset != receive->offset) {
         mtl_reject(MTL_CHUNK);
     }
-    mtl_data_write(&receive->data, receive->offset, message.bytes, message.length);
-    receive->offset += message.length;
+    mtl_data_write(&receive->data, receive->offset, data.bytes, data.length);
+    receive->offset += data.length;
     if (receive->offset >= receive->wanted) {
-        (void) opal_hash_table_remove_value_uint64(&context->by_id, receive->id);
+        rdmud_table_remove(&context->by_id, receive->id);
         mtl_request_release(receive);
     }
 }

@@ -11,8 +11,15 @@
 void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data);
 
+/* Whether the data of an RTS can be fetched without asking Open MPI about its sender. `body` is
+ * what follows the envelope. */
+bool mtl_rendezvous_knows_sender(mtl_context_t *context, mtl_data_t body);
+
 /* Fetches the data for a receive that has matched an RTS. `rest` is what followed the RTS. */
 void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data_t rest);
+
+/* Acts on a get that has finished. */
+void mtl_rendezvous_take_got(rdmud_rma_t *get);
 
 /* Each acts on a message of its kind. */
 void mtl_rendezvous_take_cts(mtl_context_t *context, mtl_data_t message);

@@ -2,6 +2,7 @@
 
 #include "mtl_rdmud/mtl_rdmud_budget.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
+#include "mtl_rdmud/mtl_rdmud_progress.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_rendezvous.h"
 #include "workarounds/mtl/buffered_send.h"
@@ -62,7 +63,7 @@ static bool send_at_once(const outgoing_t *out)
     }
     mtl_unlock(context);
     if (RDMUD_UNLIKELY(must_poll)) {
-        (void) rdmud_context_progress(context->base);
+        (void) mtl_progress_network(context);
     }
     return is_sent;
 }

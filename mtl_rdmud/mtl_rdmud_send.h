@@ -26,14 +26,18 @@ static RDMUD_IN_LINE bool mtl_send_fast(ompi_communicator_t *comm, int destinati
                        || mtl_budget_holds_back(peer))) {
         return false;
     }
-    if (NULL == peer->shm) {
-        mtl_contexts->bytes_since_poll += MTL_BYTES_PER_ENVELOPE + data.length;
-        if (RDMUD_UNLIKELY(mtl_contexts->bytes_since_poll > MTL_BYTES_BETWEEN_POLLS)) {
-            return false;
-        }
-    }
     rdmud_envelope_t envelope = {RDMUD_CID_OF(comm), comm->c_my_rank, tag};
-    return mtl_path_try(peer, &(mtl_message_t){MTL_EAGER, {&envelope, sizeof(envelope)}, data});
+    mtl_message_t message = {MTL_EAGER, {&envelope, sizeof(envelope)}, data};
+    if (NULL == peer->shm) {
+        /* The helper writes nothing that this touches outside the engine, so it needs no lock. */
+        mtl_contexts->bytes_since_poll += MTL_BYTES_PER_ENVELOPE + data.length;
+        return RDMUD_LIKELY(mtl_contexts->bytes_since_poll <= MTL_BYTES_BETWEEN_POLLS)
+               && mtl_path_try_engine(peer, &message);
+    }
+    rdmud_lock(&mtl_contexts->lock);
+    bool is_sent = mtl_path_try_ring(peer, &message);
+    rdmud_unlock(&mtl_contexts->lock);
+    return is_sent;
 }
 
 #endif

@@ -10,6 +10,7 @@
     X(pinned_bytes, "The most bytes of the program's memory that were pinned at once")          \
     X(pin_failures, "Ranges that could not be pinned, and were copied instead")                 \
     X(envelope_sends, "Small messages held back because their receiver had too many unmatched") \
+    X(helper_matches, "Messages that the helper thread matched while the program was away")     \
     X(lock_waits, "Times that a thread of the program found one of rdmud's locks taken")        \
     X(posts, "System calls or doorbells spent on sending")                                      \
     X(link_errors, "Packets that the network refused or that completed in error")

@@ -50,6 +50,15 @@ typedef struct rdmud_helper {
     rdmud_time_t held_since; /* of the latest messages that were held back */
 } rdmud_helper_t;
 
+struct rdmud_context;
+
+/* The MTL's work on the helper thread, which assist.h explains. */
+typedef struct rdmud_assist {
+    bool (*visit)(struct rdmud_context *context); /* NULL without the MTL */
+    rdmud_time_t moved_at;                        /* when a visit last achieved something */
+    atomic_bool awaits_room; /* The MTL sets this while it waits for room in a neighbour's ring. */
+} rdmud_assist_t;
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps `poller` apart. */
 typedef struct rdmud_context {
     /* The lock guards the engine, the links, and the state of progress that is not atomic. */
@@ -68,6 +77,7 @@ typedef struct rdmud_context {
     unsigned delivery_depth;
     uintptr_t deliverer;
     rdmud_helper_t helper;
+    rdmud_assist_t assist;
     rdmud_stopwatch_t stopwatch;
 
     /* The shared-memory ring is opened and published with the ports, but only the MTL uses it,

@@ -1,6 +1,7 @@
 #include "common_rdmud/runtime/helper.h"
 
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/assist.h"
 #include "common_rdmud/runtime/scheduling.h"
 #include "link/rc.h"
 
@@ -81,7 +82,7 @@ static struct pollfd armed(rdmud_link_t *link)
 /* The descriptors on which the helper sleeps. The first `always_count` are its alarm and the links
  * that the program does not poll. The rest matter only while the helper is in charge. */
 typedef struct waits {
-    struct pollfd entries[1 + 2 * RDMUD_MAX_LINKS];
+    struct pollfd entries[2 + 2 * RDMUD_MAX_LINKS];
     nfds_t always_count;
     nfds_t count;
 } waits_t;
@@ -119,10 +120,11 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
     arm_links(context, true, waits);
     waits->always_count = waits->count;
     arm_links(context, false, waits);
-    /* If packets arrived, more may be waiting behind that batch without showing on the descriptors,
-     * so the helper comes back at once. */
-    rdmud_time_t deadline =
-        0 != rdmud_progress_without_delivery(context) ? 0 : rdmud_engine_deadline(context->engine);
+    if (context->has_shm) {
+        waits->entries[waits->count++] =
+            (struct pollfd){.fd = context->shm.address.pipe, .events = POLLIN};
+    }
+    rdmud_time_t deadline = rdmud_assist_round(context);
     rdmud_time_t next_look = rdmud_now() + interval();
     if (lacks_wake_up(waits)) {
         deadline = RDMUD_MIN(deadline, next_look);
@@ -157,6 +159,7 @@ static void *run(void *argument)
 {
     rdmud_context_t *context = argument;
     rdmud_schedule_promptly();
+    rdmud_become_helper();
     (void) rdmud_lock_allow_bias(); /* here, so that the program does not wait for it */
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {

@@ -1,5 +1,6 @@
 /* The helper thread keeps the protocol going while the program is outside MPI. It calls nothing in
- * Open MPI, so the messages that it receives wait in the engine until the program returns.
+ * Open MPI, so the BTL's messages wait in the engine until the program returns. For the MTL's, see
+ * assist.h.
  *
  * While the program is polling, it keeps putting off the helper's alarm, so the helper sleeps. If
  * the alarm rings, the helper gives the program half a progress_interval to poll again. When that

@@ -28,6 +28,17 @@ enum {
 
 static _Atomic uint64_t waits;
 static atomic_bool may_bias;
+static _Thread_local bool is_helper;
+
+void rdmud_become_helper(void)
+{
+    is_helper = true;
+}
+
+bool rdmud_is_helper(void)
+{
+    return is_helper;
+}
 
 uint64_t rdmud_lock_waits(void)
 {
@@ -98,6 +109,10 @@ void rdmud_lock_as_helper(rdmud_lock_t *lock, bool is_rare)
 
 void rdmud_lock_mutex(rdmud_lock_t *lock)
 {
+    if (is_helper) {
+        rdmud_lock_as_helper(lock, true);
+        return;
+    }
     uintptr_t self = rdmud_this_thread();
     if (self == atomic_load_explicit(&lock->owner, memory_order_relaxed)) {
         atomic_store_explicit(&lock->is_inside, false, memory_order_release);

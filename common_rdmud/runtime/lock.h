@@ -44,6 +44,10 @@ void rdmud_unlock_mutex(rdmud_lock_t *lock);
  * next time that it takes the lock. */
 void rdmud_lock_as_helper(rdmud_lock_t *lock, bool is_rare);
 
+/* From now on, rdmud_lock in the calling thread acts as rdmud_lock_as_helper on a rare visit. */
+void rdmud_become_helper(void);
+bool rdmud_is_helper(void);
+
 /* How often rdmud_lock has had to wait. */
 uint64_t rdmud_lock_waits(void);
 

@@ -142,9 +142,15 @@ void rdmud_pins_stop(void)
     memset(&state, 0, sizeof(state));
 }
 
+/* The cache is Open MPI's, so the helper pins for one use at a time. */
+static bool may_use_cache(void)
+{
+    return NULL != state.cache && !rdmud_is_helper();
+}
+
 static bool suits_cache(const rdmud_pin_request_t *request)
 {
-    return NULL != state.cache && !request->is_lasting && fits_cache(request->length);
+    return may_use_cache() && !request->is_lasting && fits_cache(request->length);
 }
 
 static bool take_cached(const rdmud_pin_request_t *request, uint32_t wanted, rdmud_hold_t *hold)
@@ -177,7 +183,7 @@ void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold)
     rdmud_lock(&state.lock);
     if (!take_cached(request, wanted, hold)) {
         while (is_shortage(pin(&hold->pins, request->base, request->access, needed))
-               && NULL != state.cache && state.cache->rcache_evict(state.cache)) {
+               && may_use_cache() && state.cache->rcache_evict(state.cache)) {
         }
     }
     state.failures += 0 != (wanted & ~hold->pins.ports) ? 1 : 0;

@@ -1,5 +1,6 @@
 /* Pinning the program's memory for the adapters, through Open MPI's registration cache.
- * Any thread may call these, without a context's lock. */
+ * Any thread may call these, without a context's lock. The helper thread pins without the cache,
+ * and must not drop a hold. */
 #ifndef RDMUD_PINS_H
 #define RDMUD_PINS_H
 

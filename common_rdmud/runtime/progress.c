@@ -41,6 +41,13 @@ static RDMUD_IN_LINE void leave_busy(rdmud_context_t *context, rdmud_time_t now)
     rdmud_unlock(&context->lock);
 }
 
+void rdmud_context_expect_work(rdmud_context_t *context)
+{
+    rdmud_lock(&context->lock);
+    rdmud_helper_expect_work(context);
+    leave_busy(context, rdmud_now());
+}
+
 /* Ends a send with the result of its commit, and releases the lock. */
 static RDMUD_IN_LINE void leave_after_commit(rdmud_context_t *context, bool has_room,
                                              rdmud_time_t now, rdmud_time_t lap)

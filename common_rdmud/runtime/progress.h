@@ -13,6 +13,9 @@ struct opal_convertor_t;
 int rdmud_context_progress(rdmud_context_t *context);
 int rdmud_progress(void);
 
+/* Makes sure that the program or the helper will come back to work that the MTL has left. */
+void rdmud_context_expect_work(rdmud_context_t *context);
+
 /* Sends a copy of a header and of the data that follows it, in the ordered lane. Either piece may
  * be empty. Returns false, with nothing sent, if the engine has no room for the copy. */
 bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,

@@ -133,18 +133,8 @@ static RDMUD_OUT_OF_LINE bool take_other(rdmud_engine_t *engine, rdmud_buffer_qu
     return true;
 }
 
-bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
+static RDMUD_IN_LINE bool next_message(rdmud_engine_t *engine, rdmud_event_t *event)
 {
-    if (NULL != engine->finished_sends.head) {
-        *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = engine->finished_sends.head};
-        RDMUD_QUEUE_POP(&engine->finished_sends);
-        return true;
-    }
-    if (NULL != engine->finished_rmas.head) {
-        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished_rmas.head};
-        RDMUD_QUEUE_POP(&engine->finished_rmas);
-        return true;
-    }
     if (NULL != engine->fast_message) {
         rdmud_inbox_take_fast(engine, event);
         return true;
@@ -173,6 +163,80 @@ bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
     engine->counters.received_messages++;
     engine->counters.received_bytes += event->length;
     return true;
+}
+
+bool rdmud_engine_next_event(rdmud_engine_t *engine, rdmud_event_t *event)
+{
+    if (NULL != engine->finished_sends.head) {
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = engine->finished_sends.head};
+        RDMUD_QUEUE_POP(&engine->finished_sends);
+        return true;
+    }
+    if (NULL != engine->finished_rmas.head) {
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = engine->finished_rmas.head};
+        RDMUD_QUEUE_POP(&engine->finished_rmas);
+        return true;
+    }
+    return next_message(engine, event);
+}
+
+static bool has_tagged_message(const rdmud_engine_t *engine, uint16_t least_tag)
+{
+    if (NULL != engine->fast_message) {
+        return engine->fast_record->tag >= least_tag;
+    }
+    const rdmud_buffer_t *buffer =
+        NULL != engine->shelf.head ? engine->shelf.head : engine->fresh.head;
+    if (NULL == buffer || RDMUD_BUFFER_NOTICE == buffer->kind) {
+        return false;
+    }
+    return (RDMUD_PACKET_WHOLE == buffer->kind ? rdmud_record_at(buffer->data).tag : buffer->tag)
+           >= least_tag;
+}
+
+static rdmud_send_t *tagged_send(const rdmud_engine_t *engine, uint16_t least_tag)
+{
+    rdmud_send_t *send = engine->finished_sends.head;
+    while (NULL != send && send->tag < least_tag) {
+        send = send->next;
+    }
+    return send;
+}
+
+static rdmud_rma_t *tagged_rma(const rdmud_engine_t *engine, uint16_t least_tag)
+{
+    rdmud_rma_t *rma = engine->finished_rmas.head;
+    while (NULL != rma && (rma->tag < least_tag || RDMUD_RMA_DONE != rma->status)) {
+        rma = rma->next;
+    }
+    return rma;
+}
+
+bool rdmud_engine_has_tagged(const rdmud_engine_t *engine, uint16_t least_tag)
+{
+    return has_tagged_message(engine, least_tag) || NULL != tagged_send(engine, least_tag)
+           || NULL != tagged_rma(engine, least_tag);
+}
+
+/* Messages come first, so that the other queues are not searched for each of them. */
+bool rdmud_engine_next_tagged(rdmud_engine_t *engine, uint16_t least_tag, bool with_messages,
+                              rdmud_event_t *event)
+{
+    if (with_messages && has_tagged_message(engine, least_tag) && next_message(engine, event)) {
+        return true;
+    }
+    rdmud_send_t *send = tagged_send(engine, least_tag);
+    if (NULL != send) {
+        RDMUD_QUEUE_REMOVE(&engine->finished_sends, send);
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_SENT, .send = send};
+        return true;
+    }
+    rdmud_rma_t *rma = tagged_rma(engine, least_tag);
+    if (NULL != rma) {
+        RDMUD_QUEUE_REMOVE(&engine->finished_rmas, rma);
+        *event = (rdmud_event_t){.kind = RDMUD_EVENT_RMA, .rma = rma};
+    }
+    return NULL != rma;
 }
 
 void rdmud_engine_finish_event(rdmud_engine_t *engine, const rdmud_event_t *event)

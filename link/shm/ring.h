@@ -35,6 +35,7 @@ typedef struct rdmud_shm_segment {
     _Atomic uint32_t notice;
     atomic_bool is_closed;                           /* set by the owner */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t tail; /* claimed up to here */
+    atomic_bool is_armed;                            /* the owner wants to be woken */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t head; /* consumed up to here */
     _Alignas(RDMUD_SHM_APART) _Atomic uint64_t words[];
 } rdmud_shm_segment_t;

@@ -1,4 +1,5 @@
-/* Making and finding rings. A segment is a memfd, which peers open as /proc/PID/fd/N. */
+/* Making, finding and waking rings. A segment is a memfd, which peers open as /proc/PID/fd/N. They
+ * open its owner's pipe in the same way, and only for the moment of a wake-up. */
 #include "link/shm/shm.h"
 
 #include "link/text.h"
@@ -14,7 +15,8 @@
 #include <unistd.h>
 
 enum {
-    PATH_SIZE = 48
+    PATH_SIZE = 48,
+    WAKE_UPS_PER_READ = 16,
 };
 
 static bool ring_size_valid(uint64_t bytes)
@@ -100,6 +102,21 @@ static bool name_segment(rdmud_shm_address_t *address, char *why_not)
     return true;
 }
 
+static bool open_pipe(rdmud_shm_t *shm, char *why_not)
+{
+    int ends[2];
+    struct stat status = {0};
+    if (0 != pipe2(ends, O_CLOEXEC | O_NONBLOCK)) {
+        rdmud_text_set(why_not, "cannot create a pipe: %s", strerror(errno));
+        return false;
+    }
+    (void) fstat(ends[0], &status); /* without the inode, nobody will write to it */
+    shm->address.pipe = ends[0];
+    shm->address.pipe_inode = (uint32_t) status.st_ino;
+    shm->pipe_writer = ends[1];
+    return true;
+}
+
 bool rdmud_shm_open(rdmud_shm_t *shm, size_t ring_bytes, char why_not[RDMUD_TEXT_SIZE])
 {
     if (!ring_size_valid(ring_bytes)) {
@@ -119,6 +136,11 @@ bool rdmud_shm_open(rdmud_shm_t *shm, size_t ring_bytes, char why_not[RDMUD_TEXT
         close(descriptor);
         return false;
     }
+    if (!open_pipe(shm, why_not)) {
+        unmap_ring(&shm->ring);
+        close(descriptor);
+        return false;
+    }
     shm->ring.segment->cookie = shm->address.cookie;
     shm->address.segment = (uintptr_t) shm->ring.segment;
     return true;
@@ -129,6 +151,8 @@ void rdmud_shm_close(rdmud_shm_t *shm)
     atomic_store(&shm->ring.segment->is_closed, true);
     unmap_ring(&shm->ring);
     close(shm->address.descriptor);
+    close(shm->address.pipe);
+    close(shm->pipe_writer);
 }
 
 static int open_descriptor_of(int pid, int descriptor, int flags, char *why_not)
@@ -204,6 +228,34 @@ bool rdmud_shm_attach(rdmud_shm_peer_t *peer, const rdmud_shm_address_t *address
 void rdmud_shm_detach(rdmud_shm_peer_t *peer)
 {
     unmap_ring(&peer->ring);
+}
+
+bool rdmud_shm_arm(const rdmud_shm_t *shm)
+{
+    char bytes[WAKE_UPS_PER_READ];
+    bool was_woken = read(shm->address.pipe, bytes, sizeof(bytes)) > 0;
+    atomic_store(&shm->ring.segment->is_armed, true);
+    return was_woken;
+}
+
+/* The pipe is opened for reading too, so that the write cannot raise SIGPIPE. A failure only leaves
+ * the records until the owner polls. */
+void rdmud_shm_write_pipe(const rdmud_shm_peer_t *peer)
+{
+    char why_not[RDMUD_TEXT_SIZE];
+    int handle = open_descriptor_of(peer->address.pid, peer->address.pipe, O_PATH, why_not);
+    if (handle < 0) {
+        return;
+    }
+    struct stat status;
+    bool is_theirs = 0 == fstat(handle, &status) && S_ISFIFO(status.st_mode)
+                     && (uint32_t) status.st_ino == peer->address.pipe_inode;
+    int pipe = is_theirs ? open_descriptor_of(getpid(), handle, O_RDWR | O_NONBLOCK, why_not) : -1;
+    close(handle);
+    if (pipe >= 0) {
+        (void) !write(pipe, "", 1);
+        close(pipe);
+    }
 }
 
 /* In the next lap a record may start at any cache line, so no line may be left with data that looks

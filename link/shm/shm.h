@@ -24,6 +24,8 @@ typedef struct rdmud_shm_address {
     int32_t pid;
     int32_t descriptor;
     uint64_t ring_bytes;
+    int32_t pipe;        /* the descriptor through which the owner is woken */
+    uint32_t pipe_inode; /* its low bits */
 } rdmud_shm_address_t;
 
 /* The receiving end. */
@@ -31,6 +33,7 @@ typedef struct rdmud_shm {
     rdmud_shm_ring_t ring;
     uint64_t head;
     uint32_t peeked_span;
+    int pipe_writer; /* It is kept open, or poll(2) would report a hang-up between writers. */
     rdmud_shm_address_t address;
 } rdmud_shm_t;
 
@@ -92,7 +95,7 @@ static inline void *rdmud_shm_reserve(rdmud_shm_peer_t *peer, size_t length)
             }
         }
     } while (!atomic_compare_exchange_weak_explicit(&segment->tail, &tail, tail + span,
-                                                    memory_order_relaxed, memory_order_relaxed));
+                                                    memory_order_seq_cst, memory_order_relaxed));
     peer->reserved = rdmud_shm_word_at(&peer->ring, tail);
     peer->reserved_header = (rdmud_shm_header_t){.stamp = rdmud_shm_stamp_at(&peer->ring, tail),
                                                  .lines = span / RDMUD_SHM_LINE};
@@ -147,6 +150,32 @@ static inline void rdmud_shm_set_notice(rdmud_shm_t *shm, uint32_t notice)
 static inline uint32_t rdmud_shm_notice(const rdmud_shm_peer_t *peer)
 {
     return atomic_load_explicit(&peer->ring.segment->notice, memory_order_relaxed);
+}
+
+/* A ring has no descriptor, so an owner who wants to sleep waits for `address.pipe` instead. It
+ * arms the ring first, and then checks that it is empty. Any thread may call these two. */
+
+/* Has the next rdmud_shm_wake make the pipe readable. Returns whether one has done so since the
+ * last call. */
+bool rdmud_shm_arm(const rdmud_shm_t *shm);
+
+/* A record counts from the moment that it is reserved. */
+static inline bool rdmud_shm_is_empty(const rdmud_shm_t *shm)
+{
+    return atomic_load(&shm->ring.segment->head) == atomic_load(&shm->ring.segment->tail);
+}
+
+/* The slow path of rdmud_shm_wake. */
+void rdmud_shm_write_pipe(const rdmud_shm_peer_t *peer);
+
+/* Wakes the ring's owner if it has asked for that, which takes several system calls. An owner who
+ * arms the ring too late for this sees the records that were reserved before it. */
+static inline void rdmud_shm_wake(const rdmud_shm_peer_t *peer)
+{
+    atomic_bool *is_armed = &peer->ring.segment->is_armed;
+    if (RDMUD_UNLIKELY(atomic_load(is_armed)) && atomic_exchange(is_armed, false)) {
+        rdmud_shm_write_pipe(peer);
+    }
 }
 
 /* Single copy, straight between the memories of two processes. */

@@ -97,6 +97,37 @@ TEST_CASE(device_self)
     exchange_every_way(job.rank);
 }
 
+/* The helper thread matches messages for a GPU's buffers, and leaves the copying to the program. */
+TEST_CASE(device_away)
+{
+    static const size_t sizes[] = {5, 20 * BLOCK_SIZE, LARGEST};
+    warm_up();
+    for (int i = 0; i < (int) COUNT_OF(sizes); i++) {
+        MPI_Request requests[3];
+        const uint64_t wanted = pattern_seed(job.partner, job.rank, i, sizes[i]);
+        const layout_t layout = {.is_on_device = true, .size = sizes[i]};
+        buffer_t in = buffer_make(layout, ~wanted);
+        buffer_t out = buffer_make(layout, pattern_seed(job.rank, job.partner, i, sizes[i]));
+        count_payload(job.partner, sizes[i]);
+        MPI_Irecv(BUFFER_ARGS(in), job.partner, 0, MPI_COMM_WORLD, &requests[0]);
+        if (job.leads) {
+            expect(await_file(job.partner, i), "the partner did not post its receives");
+        } else {
+            MPI_Irecv(NULL, 0, MPI_BYTE, job.partner, 1, MPI_COMM_WORLD, &requests[2]);
+        }
+        MPI_Isend(BUFFER_ARGS(out), job.partner, 0, MPI_COMM_WORLD, &requests[1]);
+        if (job.leads) {
+            MPI_Ssend(NULL, 0, MPI_BYTE, job.partner, 1, MPI_COMM_WORLD);
+        }
+        leave_file(job.rank, i);
+        expect(job.leads || await_file(job.partner, i), "a GPU's message held up a later one");
+        MPI_Waitall(job.leads ? 2 : 3, requests, MPI_STATUSES_IGNORE);
+        buffer_check(&in, wanted);
+        buffer_free(&in);
+        buffer_free(&out);
+    }
+}
+
 /* Many large messages from the host to the device at once, which ob1 fetches with gets. */
 TEST_CASE(device_flood)
 {

@@ -9,9 +9,11 @@
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/assist.h"
 #include "common_rdmud/runtime/lifecycle.h"
 #include "common_rdmud/runtime/memory.h"
 #include "mtl_rdmud/mtl_rdmud_module.h"
+#include "mtl_rdmud/mtl_rdmud_progress.h"
 #include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"
 
@@ -35,6 +37,8 @@ static ompi_communicator_t communicator;
 static rdmud_peer_t *peers[RANKS];
 static rdmud_operation_t *gets[MAX_COMMANDS];
 static int get_count;
+static const rdmud_event_t *event_for_helper;
+static bool is_helper_running;
 
 /* Ending the job frees nothing, so all that the MTL allocates is listed, and freed after each
  * input.
@@ -89,12 +93,14 @@ bool rdmud_pml_is_watched(void)
 
 static opal_proc_t *proc_named(opal_process_name_t name)
 {
+    FUZZ_CHECK(!is_helper_running);
     return 1 == name.jobid && name.vpid < RANKS ? &procs[name.vpid].super : NULL;
 }
 
 /* Returns the place of the next bytes, and cuts `length` to what is left. */
 static uint8_t *advance(opal_convertor_t *convertor, size_t *length)
 {
+    FUZZ_CHECK(!is_helper_running);
     *length = RDMUD_MIN(*length, convertor->local_size - convertor->bConverted);
     convertor->bConverted += *length;
     return convertor->pBaseBuf + convertor->bConverted - *length;
@@ -132,6 +138,27 @@ int rdmud_context_progress(rdmud_context_t *context)
 {
     (void) context;
     return 0;
+}
+
+void rdmud_context_expect_work(rdmud_context_t *context)
+{
+    (void) context;
+}
+
+bool rdmud_assist_next_event(rdmud_context_t *context, bool with_messages, rdmud_event_t *event)
+{
+    (void) context;
+    if (NULL == event_for_helper || !with_messages) {
+        return false;
+    }
+    *event = *event_for_helper;
+    event_for_helper = NULL;
+    return true;
+}
+
+void rdmud_assist_finish_event(rdmud_context_t *context, const rdmud_event_t *event)
+{
+    (void) context, (void) event;
 }
 
 bool rdmud_send_copy(rdmud_context_t *context, rdmud_peer_t *peer, uint16_t tag,
@@ -185,7 +212,7 @@ bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdm
 
 void rdmud_memory_deregister(rdmud_memory_t *memory)
 {
-    FUZZ_CHECK(NULL != memory->context);
+    FUZZ_CHECK(NULL != memory->context && !is_helper_running);
 }
 
 bool rdmud_operate(rdmud_operation_t *operation)
@@ -238,6 +265,7 @@ opal_proc_t *opal_proc_local_get(void)
 static void complete(mca_mtl_request_t *done)
 {
     request_t *request = RDMUD_CONTAINER_OF(done, request_t, mtl.super);
+    FUZZ_CHECK(!is_helper_running);
     FUZZ_CHECK(request->ompi.req_status._ucount <= request->convertor.local_size);
     listed_free(request->convertor.pBaseBuf);
     listed_free(request);
@@ -322,6 +350,20 @@ static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
     return (size_t) (end - header);
 }
 
+/* Returns whether the helper took the event, which may be NULL. */
+static bool let_helper_visit(const rdmud_event_t *event)
+{
+    event_for_helper = event;
+    is_helper_running = true;
+    (void) mtl_progress_as_helper(rdmud_main_context());
+    is_helper_running = false;
+    if (mtl_contexts->leftovers.has_fault) {
+        progress();
+        FUZZ_CHECK(!"the program must end the job at its next poll");
+    }
+    return NULL == event_for_helper;
+}
+
 static void arrive(fuzz_input_t *input, mtl_kind_t kind)
 {
     uint8_t bytes[MTL_LONGEST_HEADER + (1 << LENGTH_BITS)] = {0};
@@ -332,16 +374,19 @@ static void arrive(fuzz_input_t *input, mtl_kind_t kind)
     if (0 == how % 4) {
         fuzz_spoil(input, bytes, header_size);
     }
+    bool is_away = 0 != (how & 8);
     length = how < 240 ? length : fuzz_byte(input) % (length + 1);
     if (rdmud_main_context()->has_shm && 0 != how / 4 % 2) {
         fuzz_neighbour_send(kind, bytes, length);
-        progress();
+        (void) (is_away ? let_helper_visit(NULL) : progress());
         return;
     }
     uint8_t *message = memcpy(listed_malloc(length), bytes, length);
     rdmud_event_t event = {
         .tag = kind, .length = length, .data = message, .peer = peers[1 + how / 4 % 2]};
-    mtl_client.on_message(rdmud_main_context(), &event);
+    if (!is_away || !let_helper_visit(&event)) {
+        mtl_client.on_message(rdmud_main_context(), &event);
+    }
     listed_free(message);
 }
 
@@ -358,7 +403,7 @@ static void do_any_message(fuzz_input_t *input)
 static void do_make_room(fuzz_input_t *input)
 {
     fuzz_neighbour_read(input);
-    progress();
+    (void) (0 == fuzz_below(input, 2) ? let_helper_visit(NULL) : progress());
 }
 
 static void play(void *argument)
@@ -379,6 +424,7 @@ void fuzz_one(fuzz_input_t *input)
     uint8_t bits = fuzz_byte(input);
     mtl_params.unexpected_budget = 0 != (bits & 1) ? 500 : INT_MAX;
     mtl_params.shm_threshold = 0 != (bits & 8) ? 64 : 512;
+    rdmud_params.buffer_size = 64 << 10;
     rdmud_params.single_copy = 0 != (bits & 16);
     start_open_mpi();
     open_transport();

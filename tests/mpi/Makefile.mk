@@ -25,6 +25,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/modes.c \
 	tests/mpi/one_sided.c \
 	tests/mpi/order.c tests/mpi/parting.c \
+	tests/mpi/overlap.c \
 	tests/mpi/peers.c \
 	tests/mpi/posted.c \
 	tests/mpi/sizes.c \
@@ -60,5 +61,9 @@ tests_mpi_other_version_la_LIBADD = -ldl
 check_LTLIBRARIES += tests/mpi/memory_watch.la
 tests_mpi_memory_watch_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_mpi_memory_watch_la_LIBADD = -ldl
+
+check_LTLIBRARIES += tests/mpi/helper_watch.la
+tests_mpi_helper_watch_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_mpi_helper_watch_la_LIBADD = -ldl
 
 EXTRA_DIST += tests/link/two-sockets.xml

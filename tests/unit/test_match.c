@@ -1,5 +1,6 @@
 /* Tag matching, against a plain list, and the work that it does. */
 #include "mtl_rdmud/match.h"
+#include "mtl_rdmud/table.h"
 
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
@@ -292,6 +293,34 @@ static void posted__can_be_marked_without_being_added(void)
     assert_false(rdmud_match_is_posted(&receive));
 }
 
+/* The keys are few, so that runs of slots form, wrap round the end and are closed up again. */
+static void table__agrees_with_an_array(void)
+{
+    enum {
+        KEYS = 100
+    };
+    bool is_there[KEYS] = {false};
+    size_t count = 0;
+    sim_random_t random = {sim_seed()};
+    rdmud_table_t table = {0};
+    for (int step = 0; step < 5000; step++) {
+        unsigned key = (unsigned) sim_between(&random, 0, KEYS - 1);
+        if (is_there[key]) {
+            rdmud_table_remove(&table, (uint64_t) key * key * key);
+        } else {
+            assert_true(rdmud_table_add(&table, (uint64_t) key * key * key, &is_there[key]));
+        }
+        is_there[key] = !is_there[key];
+        count += is_there[key] ? 1 : -1;
+        assert_int_equal(count, table.count);
+        for (uint64_t i = 0; i < KEYS; i++) {
+            assert_ptr_equal(is_there[i] ? &is_there[i] : NULL,
+                             rdmud_table_find(&table, i * i * i));
+        }
+    }
+    rdmud_table_free(&table);
+}
+
 int main(void)
 {
     static const sim_test_t tests[] = {
@@ -300,6 +329,7 @@ int main(void)
         SIM_TEST(matcher__does_bounded_work_at_any_length, 1),
         SIM_TEST(matcher__allocates_nothing_while_short_or_in_order, 1),
         SIM_TEST(posted__can_be_marked_without_being_added, 1),
+        SIM_TEST(table__agrees_with_an_array, 3),
     };
     return sim_run_tests("match", tests, SIM_COUNT(tests));
 }

@@ -116,7 +116,8 @@ static OBJ_CLASS_INSTANCE(receive_t, ompi_request_t, construct_receive, NULL);
 
 /* Returns NULL if pml/cm must do it. */
 static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_datatype_t *type,
-                                     int source, int tag, ompi_communicator_t *comm)
+                                     int source, int tag, ompi_communicator_t *comm,
+                                     bool is_blocking)
 {
     receive_t *receive = suits(type) ? (receive_t *) opal_free_list_get_st(&receives) : NULL;
     if (RDMUD_UNLIKELY(NULL == receive)) {
@@ -134,19 +135,14 @@ static RDMUD_IN_LINE receive_t *post(void *buffer, size_t count, const ompi_data
     receive->mtl.data.bytes = data.bytes;
     receive->mtl.data.length = data.length;
     receive->mtl.references = 1;
-    rdmud_envelope_t pattern = mtl_pattern_of(comm, source, tag);
-    if (RDMUD_LIKELY(NULL == mtl_contexts->matcher.unexpected.head)) {
-        rdmud_match_add_posted(&mtl_contexts->matcher, &receive->mtl.posted, pattern);
-    } else {
-        mtl_receive_start(&receive->mtl, pattern);
-    }
+    mtl_receive_start_fast(&receive->mtl, comm, mtl_pattern_of(comm, source, tag), is_blocking);
     return receive;
 }
 
 static int bypass_irecv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                         ompi_communicator_t *comm, ompi_request_t **request)
 {
-    receive_t *receive = post(buffer, count, type, source, tag, comm);
+    receive_t *receive = post(buffer, count, type, source, tag, comm, false);
     if (RDMUD_UNLIKELY(NULL == receive)) {
         return mtl_pml.pml_irecv(buffer, count, type, source, tag, comm, request);
     }
@@ -157,7 +153,7 @@ static int bypass_irecv(void *buffer, size_t count, ompi_datatype_t *type, int s
 static int bypass_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                        ompi_communicator_t *comm, ompi_status_public_t *status)
 {
-    receive_t *receive = post(buffer, count, type, source, tag, comm);
+    receive_t *receive = post(buffer, count, type, source, tag, comm, true);
     if (RDMUD_UNLIKELY(NULL == receive)) {
         return mtl_pml.pml_recv(buffer, count, type, source, tag, comm, status);
     }

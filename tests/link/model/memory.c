@@ -68,6 +68,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
         {pd->context, pd, memory, bytes, .lkey = key, .rkey = key | REMOTE_KEY}, region, rights};
     model.pinned += pinned_by(bytes, rights);
     model.last_rights = rights;
+    model.registrations++;
     return &region->mr;
 }
 

@@ -16,7 +16,7 @@
 #define MODEL_COUNTS(X) \
     X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
     X(written_bytes) X(gathered_bytes) X(stale_gathers) X(odp_bytes) X(late_flushes) X(wake_ups) \
-    X(unlocked_qps) X(unlocked_cqs) X(extended_posts)
+    X(unlocked_qps) X(unlocked_cqs) X(extended_posts) X(registrations)
 /* clang-format on */
 
 /* What can take long on hardware. Only RC queue pairs count. */

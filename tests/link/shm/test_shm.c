@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -338,6 +339,37 @@ static void attach__explains_another_pid_namespace(void **state)
     rdmud_shm_close(&shm);
 }
 
+static bool is_readable(int descriptor)
+{
+    return 0 != poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0);
+}
+
+static void wake__reaches_only_an_armed_owner_and_once(void **state)
+{
+    (void) state;
+    rdmud_shm_t shm = open_ring(SMALL_RING);
+    rdmud_shm_peer_t peer = attach_to(&shm.address);
+    rdmud_shm_wake(&peer);
+    assert_false(rdmud_shm_arm(&shm));
+    assert_true(rdmud_shm_is_empty(&shm));
+    assert_non_null(rdmud_shm_reserve(&peer, 1));
+    assert_false(rdmud_shm_is_empty(&shm));
+    assert_false(is_readable(shm.address.pipe));
+    rdmud_shm_wake(&peer);
+    assert_true(is_readable(shm.address.pipe));
+    assert_true(rdmud_shm_arm(&shm));
+    assert_false(is_readable(shm.address.pipe));
+
+    peer.address.pipe_inode++; /* as if another process had the PID now */
+    rdmud_shm_wake(&peer);
+    peer.address.pipe_inode--;
+    rdmud_shm_wake(&peer); /* the ring is no longer armed */
+    assert_false(rdmud_shm_arm(&shm));
+    rdmud_shm_close(&shm);
+    rdmud_shm_wake(&peer);
+    rdmud_shm_detach(&peer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -348,6 +380,7 @@ int main(void)
         cmocka_unit_test(commit__may_be_late_and_shorter_than_reserved),
         cmocka_unit_test(peek__rejects_impossible_lengths),
         cmocka_unit_test(notice__reaches_senders),
+        cmocka_unit_test(wake__reaches_only_an_armed_owner_and_once),
         cmocka_unit_test(ring__has_no_name_and_does_not_survive_exec),
         cmocka_unit_test(open__explains_its_failures),
         cmocka_unit_test(attach__refuses_what_is_not_the_published_ring),

@@ -46,8 +46,8 @@ btl_gpu_tests() {
 
 # Within a host, messages go through shared memory and windows through UDP.
 mtl_gpu_tests() {
-    check udp job_succeeds device-direct "${gpu_cases[@]}" device-self
-    check shm job_succeeds device-direct "${gpu_cases[@]}" hosts=1 least.shm_bytes=25%
+    check udp job_succeeds device-direct "${gpu_cases[@]}" device-self device-away
+    check shm job_succeeds device-direct "${gpu_cases[@]}" device-away hosts=1 least.shm_bytes=25%
     check shm-threads job_succeeds device-threads hosts=1 least.shm_bytes=25%
 }
 
@@ -59,5 +59,5 @@ btl_strict_gpu_tests() {
 }
 
 mtl_strict_gpu_tests() {
-    check all on_device 'read_bytes written_bytes' device-direct "${gpu_cases[@]}"
+    check all on_device 'read_bytes written_bytes' device-direct "${gpu_cases[@]}" device-away
 }

@@ -6,6 +6,7 @@ plan_races() {
     # An endpoint that is added late reaches other threads by a fence that the sanitizer cannot see.
     group races/btl two-hosts race_tests "${btl[@]}" via=udp LOSS=20 mca.mpi_add_procs_cutoff=1024
     group races/mtl two-hosts race_tests "${mtl[@]}" via=udp LOSS=20
+    group races/overlap two-hosts overlap_race_tests "${mtl[@]}" overlap-order --effort=30
     group races/both-paths two-hosts race_tests "${mtl[@]}" via=udp ranks=4 mca.btl=rdmud,self least.shm_bytes=1
 }
 
@@ -13,6 +14,11 @@ race_tests() {
     local threaded=(threads threads-apart threads-restart --effort=3)
     check one-context job_has_no_race "${threaded[@]}" flood-absent passive-target --pause=0.5
     check two-contexts job_has_no_race "${threaded[@]}" contexts=2
+}
+
+overlap_race_tests() {
+    check udp job_has_no_race "${overlap_races[@]}" via=udp LOSS=20
+    check shm job_has_no_race "${overlap_races[@]}" via=shm hosts=1 single_copy=0
 }
 
 # Configured as the main build was, but for its first two arguments, which name its folders.

@@ -1,6 +1,7 @@
 /* When the helper wakes and when it takes over. The helper is a real thread, but its clock, its
  * alarm and its engine are made here, and only one thread runs at a time. */
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/assist.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/scheduling.h"
 
@@ -87,6 +88,12 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
 {
     (void) engine;
     return RDMUD_NEVER;
+}
+
+rdmud_time_t rdmud_assist_round(rdmud_context_t *own)
+{
+    (void) rdmud_progress_without_delivery(own);
+    return rdmud_engine_deadline(own->engine);
 }
 
 bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *link)
