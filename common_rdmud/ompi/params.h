@@ -37,8 +37,8 @@ enum {
     X(LEVEL, verbose, 2, "0", (0, 100), \
       "1: log each port, and why it is or is not used. 2: also the path to each peer") \
     X(CHOICE, progress, 3, "auto", ("auto, manual"), \
-      "auto: a helper thread resends and acknowledges while the program is outside MPI. " \
-      "manual: only MPI calls do") \
+      "auto: a helper thread resends, acknowledges and moves the MTL's messages while the " \
+      "program is outside MPI. manual: only MPI calls do") \
     X(RANGE, udp_port_range, 3, "", (1, 65535), \
       "UDP ports to listen on, for firewalls; each rank of a host needs one. Empty: any") \
     X(TIME, contact_timeout, 3, "60", (0, 86400), \

@@ -2,8 +2,8 @@
 # shellcheck disable=SC2154 # The lists of words come from ../plan.sh.
 # Every case through both components, on every link.
 
-# Without the helper, which reassembles whatever it is the first to see.
-one_copy=(posted progress=manual most.reassembled_bytes=0)
+# A few messages may be reassembled, if the helper polls while the program is delivering another.
+one_copy=(posted most.reassembled_bytes=25%)
 
 plan_links() {
     local ud=("${roce[@]}" rc_max=0 "${unconnected[@]}")
