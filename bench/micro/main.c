@@ -16,6 +16,7 @@ static const struct {
     probe_fn *run;
 } probes[] = {
     {"latency", probe_latency},
+    {"warm-up", probe_warm_up},
     {"strided", probe_strided},
     {"rate", probe_rate},
     {"bandwidth", probe_bandwidth},

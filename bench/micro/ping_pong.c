@@ -49,6 +49,11 @@ void probe_latency(int size, double seconds)
     print_figure("latency", size, 1e6 * one_way_time(size, seconds), "us");
 }
 
+void probe_warm_up(int size, double seconds)
+{
+    (void) one_way_time(size, 2 * seconds);
+}
+
 void probe_strided(int size, double seconds)
 {
     if (0 != size % BLOCK_BYTES) {

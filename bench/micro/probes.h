@@ -11,6 +11,10 @@ probe_fn probe_latency;
 probe_fn probe_strided;
 double one_way_time(int size, double seconds);
 
+/* A longer ping-pong that prints nothing. In the emulator, making a connection and pinning its
+ * buffers outlast a probe's own warm-up. */
+probe_fn probe_warm_up;
+
 /* Messages per second, in windows of 64 that the receiver answers. */
 probe_fn probe_rate;
 
