@@ -47,8 +47,8 @@ enum {
       "Bytes of messages that may wait for their receives. Beyond that, senders send only " \
       "envelopes, and such sends complete when they are matched") \
     X(SWITCH, pml_bypass, 5, "1", (), \
-      "Answer simple sends and receives without pml/cm, which is faster, by replacing four " \
-      "functions in Open MPI's table of the PML. 0 leaves those calls to pml/cm") \
+      "Answer simple sends and receives without pml/cm, which is faster, by replacing five " \
+      "functions in Open MPI's tables. 0 leaves those calls to pml/cm") \
     X(NUMBER, priority, 7, "60", (0, INT_MAX), \
       "Rank of pml/cm among the PMLs when this MTL is named; ob1 has 20 and ucx up to 51")
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include "common_rdmud/ompi/accelerator.h"
 #include "common_rdmud/ompi/selection.h"
+#include "mtl_rdmud/mtl_rdmud_progress.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
 
@@ -9,7 +10,8 @@
 #include "opal/class/opal_free_list.h"
 
 enum {
-    RECEIVES_PER_BLOCK = 64
+    RECEIVES_PER_BLOCK = 64,
+    POLLS_PER_OPAL_PROGRESS = 8,
 };
 
 typedef struct receive {
@@ -23,6 +25,7 @@ typedef struct receive {
 
 static opal_free_list_t receives;
 static bool has_receives;
+static ompi_request_wait_fn_t replaced_wait;
 
 static inline bool suits(const ompi_datatype_t *type)
 {
@@ -150,6 +153,41 @@ static int bypass_irecv(void *buffer, size_t count, ompi_datatype_t *type, int s
     return OMPI_SUCCESS;
 }
 
+/* Only the MTL can complete the receive, so most polls skip Open MPI's loop over all components.
+ * The count runs on from one receive to the next, so that the others never starve. A process that
+ * shares its core skips none, since that loop is what yields it. */
+static RDMUD_IN_LINE void await(const receive_t *receive)
+{
+    static unsigned polls;
+    while (!REQUEST_COMPLETE(&receive->super)) {
+        if (RDMUD_LIKELY(!opal_progress_yield_when_idle
+                         && 0 != ++polls % POLLS_PER_OPAL_PROGRESS)) {
+            (void) mtl_progress();
+        } else {
+            opal_progress();
+        }
+    }
+}
+
+/* Open MPI's own function sees to other requests, and to a receive that has failed. */
+static int bypass_wait(ompi_request_t **request, ompi_status_public_t *status)
+{
+    receive_t *receive = (receive_t *) *request;
+    if (free_receive != receive->super.req_free || opal_using_threads()) {
+        return replaced_wait(request, status);
+    }
+    await(receive);
+    if (RDMUD_UNLIKELY(MPI_SUCCESS != receive->super.req_status.MPI_ERROR)) {
+        return replaced_wait(request, status);
+    }
+    if (MPI_STATUS_IGNORE != status) {
+        OMPI_COPY_STATUS(status, receive->super.req_status, false);
+    }
+    *request = MPI_REQUEST_NULL;
+    recycle(receive);
+    return OMPI_SUCCESS;
+}
+
 static int bypass_recv(void *buffer, size_t count, ompi_datatype_t *type, int source, int tag,
                        ompi_communicator_t *comm, ompi_status_public_t *status)
 {
@@ -157,7 +195,7 @@ static int bypass_recv(void *buffer, size_t count, ompi_datatype_t *type, int so
     if (RDMUD_UNLIKELY(NULL == receive)) {
         return mtl_pml.pml_recv(buffer, count, type, source, tag, comm, status);
     }
-    ompi_request_wait_completion(&receive->super);
+    await(receive);
     if (MPI_STATUS_IGNORE != status) {
         OMPI_COPY_STATUS(status, receive->super.req_status, false);
     }
@@ -225,12 +263,15 @@ void mtl_bypass_offer(mca_pml_base_module_t *pml)
     pml->pml_isend = must_check ? checked_isend : bypass_isend;
     pml->pml_recv = must_check ? checked_recv : bypass_recv;
     pml->pml_irecv = must_check ? checked_irecv : bypass_irecv;
+    replaced_wait = ompi_request_functions.req_wait;
+    ompi_request_functions.req_wait = bypass_wait;
 }
 
 void mtl_bypass_finish(void)
 {
     if (has_receives) {
         has_receives = false;
+        ompi_request_functions.req_wait = replaced_wait;
         OBJ_DESTRUCT(&receives);
     }
 }
