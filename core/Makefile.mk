@@ -44,6 +44,7 @@ core_sources = \
     core/send/burst.h \
     core/send/congestion.h \
     core/send/fast_send.c core/send/fast_send.h \
+    core/send/packing.c core/send/packing.h \
     core/send/recovery.c core/send/recovery.h \
     core/send/rts.h \
     core/send/send.c core/send/send.h \

@@ -17,13 +17,16 @@
 
 #include <string.h>
 
+/* With `pack_bursts`, the user must flush within this time of rdmud_packing_held_since. */
+#define RDMUD_LONGEST_HOLD (150 * RDMUD_MICROSECOND)
+
 typedef struct rdmud_engine_config {
     rdmud_name_t name;
     uint32_t key;                  /* a random number that peers must put in their packets */
     uint32_t window;               /* most packets in flight to one peer, 2 to RDMUD_MAX_WINDOW */
     size_t buffer_budget;          /* bytes each for copies, reorder buffers and unread messages */
     size_t pinning_budget;         /* bytes that may be pinned to hold those copies */
-    bool pack_bursts;              /* the user must then flush by rdmud_engine_deadline */
+    bool pack_bursts;              /* messages may be held back, as send/packing.h says */
     bool watches_spare_links;      /* the user waits on the links of rdmud_engine_spares_link */
     rdmud_time_t min_timeout;      /* the least that the PTO adds to the mean RTT */
     rdmud_time_t max_timeout;      /* the longest PTO, at which the back-off stops */

@@ -17,8 +17,8 @@ typedef struct rdmud_send_state {
 
 /* The current burst of small messages. */
 typedef struct rdmud_burst {
-    rdmud_time_t began;
-    uint32_t flushes; /* the engine's count of flushes when the burst began */
+    rdmud_time_t seen_at; /* the time of its first message, or its latest on the general path */
+    uint32_t flushes;     /* the engine's count of flushes when the burst began */
     uint32_t messages;
     uint32_t packets; /* that are being held back to leave together */
 } rdmud_burst_t;

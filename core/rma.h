@@ -36,6 +36,9 @@ bool rdmud_region_expose(rdmud_engine_t *engine, rdmud_region_t *region);
  * caller then makes progress and tries again. */
 bool rdmud_region_withdraw(rdmud_engine_t *engine, rdmud_region_t *region);
 
+/* Counts the peers' accesses by message to regions that allow atomics, as only a window does. */
+uint32_t rdmud_engine_window_accesses(const rdmud_engine_t *engine);
+
 typedef enum rdmud_rma_kind {
     RDMUD_RMA_PUT,
     RDMUD_RMA_GET,

@@ -4,6 +4,7 @@
 #include "core/rail.h"
 #include "core/receive/incast.h"
 #include "core/receive/reorder.h"
+#include "core/send/packing.h"
 #include "core/service.h"
 
 #define QUIET_POLL_PERIOD (20 * RDMUD_MICROSECOND)
@@ -104,6 +105,7 @@ static RDMUD_OUT_OF_LINE void serve_all(rdmud_engine_t *engine, rdmud_time_t now
 void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now)
 {
     engine->flushes++;
+    rdmud_packing_settle(engine, now);
     while (rdmud_timers_next_due(&engine->timers) <= now) {
         rdmud_flow_expire(engine, rdmud_flow_at(engine, 0), now);
     }

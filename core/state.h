@@ -55,6 +55,20 @@ typedef struct rdmud_incast {
     bool is_active; /* flows are waiting for grants, or were lately */
 } rdmud_incast_t;
 
+/* The bet that send/packing.h describes. */
+typedef struct rdmud_packing {
+    rdmud_time_t balance;
+    rdmud_time_t send_time;  /* of a message that leaves alone */
+    rdmud_time_t left_at;    /* when the user last got control back from a packable send */
+    uint64_t packets_then;   /* the engine's count of sent packets at that time */
+    rdmud_time_t held_since; /* valid while `is_holding` */
+    bool is_winning;
+    bool is_open; /* a packable message has been accepted since the last flush */
+    bool is_holding;
+    bool must_time; /* the next packable message leaves at once, to be timed */
+    bool awaits_return;
+} rdmud_packing_t;
+
 typedef struct rdmud_fragment_header {
     rdmud_header_t header;
     rdmud_fragment_t fragment;
@@ -108,6 +122,7 @@ struct rdmud_engine {
     bool choking;            /* receive/ack: some peer has no credit because messages lie unread */
     bool closing;            /* shutdown */
     bool is_patient;         /* shutdown */
+    rdmud_packing_t packing; /* send/packing */
     rdmud_census_t census;   /* receive/ack */
     rdmud_incast_t incast;   /* receive/incast */
 
@@ -121,7 +136,8 @@ struct rdmud_engine {
     rdmud_time_t active_time; /* the clock by which heat decays */
 
     rdmud_region_table_t regions;
-    uint32_t request_id; /* of the latest segment that rma/segment has made */
+    uint32_t window_accesses; /* rma/target */
+    uint32_t request_id;      /* of the latest segment that rma/segment has made */
 
     int rail_count;
     rdmud_rail_t *busy_rail; /* it had the latest arrival, and is polled first; NULL once quiet */

@@ -48,6 +48,11 @@ typedef struct rdmud_helper {
     int reasons_to_watch;
     rdmud_time_t watch_until;
     rdmud_time_t held_since; /* of the latest messages that were held back */
+    rdmud_time_t seen_at;    /* the latest poll at which the program read the clock */
+    /* The engine's count when it last led to a close watch, and whether the program has since let
+     * a short pause pass between two such polls. */
+    uint32_t window_accesses;
+    bool was_away;
 } rdmud_helper_t;
 
 struct rdmud_context;

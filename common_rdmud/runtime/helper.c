@@ -17,7 +17,7 @@ enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */
     POLLS_PER_CLOCK = 16,
-    INTERVALS_PER_WHILE = 4,
+    INTERVALS_PER_ACCESS = 4, /* for which an access to a window has the helper watch closely */
 };
 
 static rdmud_time_t interval(void)
@@ -193,10 +193,24 @@ static bool review_watch(rdmud_helper_t *helper, rdmud_time_t now)
     return is_watching;
 }
 
+/* A program that never leaves MPI serves its windows itself, and need not pay for the watch. */
+static void review_windows(rdmud_context_t *context, rdmud_time_t now)
+{
+    rdmud_helper_t *helper = &context->helper;
+    uint32_t accesses = rdmud_engine_window_accesses(context->engine);
+    if (helper->was_away && accesses != helper->window_accesses) {
+        helper->was_away = false;
+        helper->window_accesses = accesses;
+        helper->watch_until = now + INTERVALS_PER_ACCESS * interval();
+    }
+}
+
 void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
 {
     rdmud_helper_t *helper = &context->helper;
     atomic_store_explicit(&helper->polls_left, POLLS_PER_CLOCK, memory_order_relaxed);
+    helper->was_away |= now > helper->seen_at + RDMUD_SHORT_PAUSE;
+    helper->seen_at = now;
     bool is_due = now >= helper->put_off_at || 0 == atomic_load(&helper->alarm_at);
     if (!is_due || !helper->is_running
         || atomic_load_explicit(&context->is_quiet, memory_order_relaxed)) {
@@ -205,6 +219,7 @@ void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
     if (RDMUD_PACE_BUSY == helper->pace) {
         helper->calm_since = now;
     }
+    review_windows(context, now);
     rdmud_time_t pause = (now - helper->calm_since) / CALM_PER_PAUSE;
     pause = review_watch(helper, now)
                 ? short_pause()
@@ -220,9 +235,10 @@ void rdmud_helper_wake(rdmud_context_t *context)
     ring_after(context, now, review_watch(&context->helper, now) ? short_pause() : interval());
 }
 
-static void begin_watching(rdmud_context_t *context, rdmud_time_t now)
+void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now)
 {
     rdmud_helper_t *helper = &context->helper;
+    helper->reasons_to_watch++;
     (void) review_watch(helper, now);
     rdmud_time_t alarm_at = atomic_load(&helper->alarm_at);
     if (helper->is_running && (0 == alarm_at || alarm_at > now + RDMUD_SHORT_PAUSE)) {
@@ -231,21 +247,9 @@ static void begin_watching(rdmud_context_t *context, rdmud_time_t now)
     }
 }
 
-void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now)
-{
-    context->helper.reasons_to_watch++;
-    begin_watching(context, now);
-}
-
 void rdmud_helper_remove_reason(rdmud_context_t *context)
 {
     context->helper.reasons_to_watch--;
-}
-
-void rdmud_helper_watch_a_while(rdmud_context_t *context, rdmud_time_t now)
-{
-    context->helper.watch_until = now + INTERVALS_PER_WHILE * interval();
-    begin_watching(context, now);
 }
 
 /* A near alarm is dear to set. So while holds follow each other closely, one alarm covers several

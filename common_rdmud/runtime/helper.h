@@ -9,7 +9,9 @@
  * new work. A link that cannot wake the helper is polled once in each progress_interval.
  *
  * While the helper watches closely, RDMUD_SHORT_PAUSE takes the place of the interval. That costs a
- * polling program a system call in most such pauses, and a computing one two interruptions.
+ * polling program a system call in most such pauses, and a computing one two interruptions. It
+ * does so unasked for a few intervals after peers have accessed a window, if the program has also
+ * been away.
  *
  * Except for starting and stopping, the caller of these functions holds the context's lock. */
 #ifndef RDMUD_HELPER_H
@@ -17,7 +19,7 @@
 
 #include "common_rdmud/runtime/context.h"
 
-#define RDMUD_SHORT_PAUSE (150 * RDMUD_MICROSECOND)
+#define RDMUD_SHORT_PAUSE RDMUD_LONGEST_HOLD
 
 enum {
     RDMUD_HELPER_MUST_FLUSH = -1
@@ -35,9 +37,6 @@ void rdmud_helper_wake(rdmud_context_t *context);
 /* The helper watches closely while more reasons have been added than removed. */
 void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now);
 void rdmud_helper_remove_reason(rdmud_context_t *context);
-
-/* Has the helper watch closely for the next few intervals. */
-void rdmud_helper_watch_a_while(rdmud_context_t *context, rdmud_time_t now);
 
 /* The out-of-line part of rdmud_helper_note_hold. */
 void rdmud_helper_cover_hold(rdmud_context_t *context, rdmud_time_t since, rdmud_time_t now);

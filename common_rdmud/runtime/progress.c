@@ -5,6 +5,7 @@
 #include "common_rdmud/runtime/departures.h"
 #include "core/round.h"
 #include "core/send/fast_send.h"
+#include "core/send/packing.h"
 #include "link/datagram.h"
 #include "workarounds/common/osc_locks.h"
 
@@ -61,6 +62,18 @@ static RDMUD_IN_LINE void leave_after_commit(rdmud_context_t *context, bool has_
     leave_busy(context, now);
 }
 
+/* Follows a call that may have held its message back, or would like to know how long it took. */
+static inline void attend_to_packing(rdmud_context_t *context, rdmud_time_t now)
+{
+    rdmud_time_t held_since = rdmud_packing_held_since(context->engine);
+    if (RDMUD_NEVER != held_since) {
+        rdmud_helper_note_hold(context, held_since, now);
+    }
+    if (rdmud_packing_awaits_return(context->engine)) {
+        rdmud_packing_note_return(context->engine, rdmud_now());
+    }
+}
+
 /* The general path of a copied message. If there is a convertor, `data` gives only the length. The
  * caller has taken the lock, and this releases it. */
 static RDMUD_OUT_OF_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer_t *peer,
@@ -85,7 +98,9 @@ static RDMUD_OUT_OF_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer
         (void) opal_convertor_pack(convertor, &piece, &count, &data.length);
     }
     lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
-    leave_after_commit(context, rdmud_send_commit(context->engine, peer, now), now, lap);
+    bool has_room = rdmud_send_commit(context->engine, peer, now);
+    attend_to_packing(context, now);
+    leave_after_commit(context, has_room, now, lap);
     return true;
 }
 
@@ -169,6 +184,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_time_t now = rdmud_now();
     rdmud_helper_expect_work(context);
     bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
+    attend_to_packing(context, now);
     leave_busy(context, now);
     if (is_for_lock && !started) {
         rdmud_osc_after_lock_operation(operation);

@@ -4,7 +4,7 @@
 #include "core/rc/connection.h"
 #include "core/rc/promotion.h"
 #include "core/rma/segment.h"
-#include "core/send/burst.h"
+#include "core/send/packing.h"
 #include "core/send/send_queue.h"
 #include "core/send/transmit.h"
 
@@ -219,8 +219,8 @@ bool rdmud_rma_start(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_rma_t *rm
     if (!rdmud_flow_has_unsent(flow)) {
         return true;
     }
-    if (is_small && rdmud_burst_add_message(engine, flow, now)) {
-        rdmud_flow_make_ready(engine, flow);
+    if (is_small && rdmud_packing_add_message(engine, flow, true, now)) {
+        rdmud_packing_hold(engine, now);
     } else {
         rdmud_transmit(engine, flow, now);
     }

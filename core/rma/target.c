@@ -4,6 +4,23 @@
 
 #include <string.h>
 
+uint32_t rdmud_engine_window_accesses(const rdmud_engine_t *engine)
+{
+    return engine->window_accesses;
+}
+
+/* Returns the region if it allows the access, or else NULL. */
+static rdmud_region_t *admit(rdmud_engine_t *engine, const rdmud_request_t *request,
+                             uint32_t length, unsigned access)
+{
+    rdmud_region_t *region =
+        rdmud_region_table_check(&engine->regions, request->key, request->address, length, access);
+    if (NULL != region && 0 != (region->access & RDMUD_ACCESS_REMOTE_ATOMIC)) {
+        engine->window_accesses++;
+    }
+    return region;
+}
+
 /* Queues a reply of one packet, and returns where its data goes; NULL when out of memory. */
 static uint8_t *answer(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_request_t *request,
                        bool is_denied, size_t length)
@@ -21,11 +38,10 @@ static uint8_t *answer(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_r
     return bytes + sizeof(head);
 }
 
-uint8_t *rdmud_target_destination(const rdmud_engine_t *engine, const rdmud_request_t *request,
+uint8_t *rdmud_target_destination(rdmud_engine_t *engine, const rdmud_request_t *request,
                                   uint32_t length)
 {
-    const rdmud_region_t *region = rdmud_region_table_check(
-        &engine->regions, request->key, request->address, length, RDMUD_ACCESS_REMOTE_WRITE);
+    const rdmud_region_t *region = admit(engine, request, length, RDMUD_ACCESS_REMOTE_WRITE);
     return NULL == region ? NULL : rdmud_region_at(region, request->address);
 }
 
@@ -41,9 +57,7 @@ rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
     if (0 == request->length) {
         return rdmud_target_confirm(engine, flow, request, false);
     }
-    rdmud_region_t *region =
-        rdmud_region_table_check(&engine->regions, request->key, request->address, request->length,
-                                 RDMUD_ACCESS_REMOTE_READ);
+    rdmud_region_t *region = admit(engine, request, request->length, RDMUD_ACCESS_REMOTE_READ);
     if (NULL == region || request->length > RDMUD_MAX_MESSAGE - sizeof(rdmud_answer_t)) {
         return rdmud_target_confirm(engine, flow, request, true);
     }
@@ -96,8 +110,7 @@ rdmud_verdict_t rdmud_target_update(rdmud_engine_t *engine, rdmud_flow_t *flow,
 {
     const rdmud_request_t *request = &atomic->request;
     const rdmud_region_t *region =
-        rdmud_region_table_check(&engine->regions, request->key, request->address, request->length,
-                                 RDMUD_ACCESS_REMOTE_ATOMIC);
+        admit(engine, request, request->length, RDMUD_ACCESS_REMOTE_ATOMIC);
     if (NULL == region || atomic->kind < RDMUD_RMA_ADD || atomic->kind > RDMUD_RMA_COMPARE_SWAP
         || (sizeof(uint32_t) != request->length && sizeof(uint64_t) != request->length)
         || 0 != request->address % request->length) {

@@ -7,7 +7,7 @@
 #include "core/receive/packet.h"
 
 /* Returns where a put's `length` bytes go, or NULL if the put is denied. */
-uint8_t *rdmud_target_destination(const rdmud_engine_t *engine, const rdmud_request_t *request,
+uint8_t *rdmud_target_destination(rdmud_engine_t *engine, const rdmud_request_t *request,
                                   uint32_t length);
 
 /* Answers a put whose data has been written, or denied. */

@@ -43,7 +43,8 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
                        || (NULL == flow->spare && !rdmud_fast_make_spare(engine, flow)))) {
         return NULL;
     }
-    if (RDMUD_UNLIKELY(rdmud_burst_may_pack(engine, flow, now))) {
+    if (RDMUD_UNLIKELY(rdmud_burst_length(engine, flow, now) >= RDMUD_UNPACKED_MESSAGES
+                       && engine->config.pack_bursts)) {
         return NULL;
     }
     rdmud_burst_count_message(flow);

@@ -2,6 +2,7 @@
 
 #include "core/path/subflow.h"
 #include "core/send/fast_send.h"
+#include "core/send/packing.h"
 #include "core/send/transmit.h"
 #include "link/datagram.h"
 
@@ -12,6 +13,23 @@ enum {
     WRITING_STEP =
         16 << 10, /* about this many bytes of a long message are copied for each doorbell */
 };
+
+static uint32_t half_a_batch(const rdmud_flow_t *flow)
+{
+    return (flow->peer->rail->link->batch + 1) / 2;
+}
+
+/* On a connection, a message that shares no packet gains too little by waiting for others. As
+ * datagrams, it may wait until half a batch can leave with it. */
+static bool is_worth_holding(const rdmud_flow_t *flow, size_t length)
+{
+    uint32_t mtu = flow->peer->mtu;
+    if (2 * length < mtu) {
+        return true;
+    }
+    return mtu == rdmud_flow_mtu(flow)
+           && (rdmud_fits_one_packet(flow->peer, length) || length / mtu + 1 < half_a_batch(flow));
+}
 
 static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t tag, size_t length)
 {
@@ -26,9 +44,8 @@ static void *reserve_large(rdmud_engine_t *engine, rdmud_flow_t *flow, uint16_t 
     copy->send.length = (uint32_t) length;
     copy->send.pieces[0] = (rdmud_piece_t){NULL, 0};
     copy->send.pieces[1] = (rdmud_piece_t){copy->bytes, length};
-    /* In a burst, a large message may wait until half a batch can leave with it. */
     uint32_t held = flow->reserved.is_packing ? (uint32_t) length / flow->peer->mtu + 1 : 0;
-    if (rdmud_burst_fills(flow, held, (flow->peer->rail->link->batch + 1) / 2)) {
+    if (rdmud_burst_fills(flow, held, half_a_batch(flow))) {
         flow->reserved.is_packing = false;
     }
     return copy->bytes;
@@ -64,10 +81,9 @@ void *rdmud_send_reserve(rdmud_engine_t *engine, rdmud_peer_t *peer, uint16_t ta
     if (flow->reserved.is_fast) {
         return place;
     }
-    /* On a connection, a message that shares no packet gains too little by waiting for others. */
-    uint32_t mtu = rdmud_flow_mtu(flow);
     flow->reserved.is_packing =
-        rdmud_burst_add_message(engine, flow, now) && (mtu == peer->mtu || 2 * length < peer->mtu);
+        rdmud_packing_add_message(engine, flow, is_worth_holding(flow, length), now);
+    uint32_t mtu = rdmud_flow_mtu(flow);
     place = RDMUD_LIKELY(length <= mtu - sizeof(rdmud_header_t) - sizeof(rdmud_record_t))
                 ? reserve_small(engine, flow, tag, length, now)
                 : reserve_large(engine, flow, tag, length);
@@ -140,7 +156,7 @@ bool rdmud_send_commit(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t 
         return commit_fast(engine, flow, now);
     }
     if (flow->reserved.is_packing) {
-        rdmud_flow_make_ready(engine, flow);
+        rdmud_packing_hold(engine, now);
         return true;
     }
     return commit_queued(engine, flow, now);

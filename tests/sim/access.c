@@ -143,6 +143,7 @@ static void start(sim_access_t *access)
     rdmud_peer_t *peer = NULL;
     INSIST(0 == rdmud_engine_connect(origin->engine, &contact, &peer))
     INSIST(rdmud_rma_start(origin->engine, peer, &access->rma, origin->world->clock.now))
+    sim_node_time_send(origin);
     access->is_running = true;
 }
 

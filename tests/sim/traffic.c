@@ -164,6 +164,7 @@ static bool copy(sim_flow_t *flow, const sim_record_t *record, bool *room_for_mo
                      (rdmud_piece_t){bytes + split, record->length - split}, record->sent_at);
     sim_free(bytes);
     *room_for_more = rdmud_send_commit(engine, flow->peer, record->sent_at);
+    sim_node_time_send(flow->from);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/round.h"
+#include "core/send/packing.h"
 #include "tests/sim/check.h"
 #include "tests/sim/heap.h"
 
@@ -54,6 +55,7 @@ sim_node_config_t sim_default_node(void)
                                       .lag = 200 * RDMUD_MICROSECOND,
                                       .longest_stall = 500 * RDMUD_MILLISECOND},
                                .turn = RDMUD_MICROSECOND,
+                               .send_time = 5 * RDMUD_MICROSECOND,
                                .always_answers = true};
 }
 
@@ -142,6 +144,12 @@ static bool is_hindered(const sim_node_t *node)
 {
     for (int i = 0; i < node->rail_count; i++) {
         if (0 == node->links[i].base.send_room) {
+            return true;
+        }
+    }
+    /* An ack that left as a datagram could not carry a request to resend, which waits likewise. */
+    for (const rdmud_flow_t *flow = node->engine->stalled.head; NULL != flow; flow = flow->next) {
+        if (flow->ack.has_refused) {
             return true;
         }
     }
@@ -258,6 +266,13 @@ static void play_round(sim_alarm_t *alarm)
         sim_node_kill(node);
     } else {
         sim_node_reschedule(node);
+    }
+}
+
+void sim_node_time_send(sim_node_t *node)
+{
+    if (rdmud_packing_awaits_return(node->engine)) {
+        rdmud_packing_note_return(node->engine, node->world->clock.now + node->config.send_time);
     }
 }
 

@@ -26,6 +26,7 @@ typedef struct sim_node_config {
     sim_rc_config_t rc;       /* the link has connections if `engine.rc_max` is not 0 */
     rdmud_time_t turn;        /* from a cause to the round that answers it, and between rounds */
     rdmud_time_t packet_cost; /* what each packet that a round sends or takes adds to that */
+    rdmud_time_t send_time;   /* that its engine is told a send took; the clock stays put */
     bool always_answers;      /* as published */
     double pinning; /* the chance that the application pins the second piece of a posted message */
 
@@ -132,6 +133,9 @@ void sim_world_settle(sim_world_t *world, rdmud_time_t patience);
 rdmud_contact_t sim_node_contact(sim_node_t *node, const sim_node_t *target);
 sim_node_t *sim_node_of_peer(const sim_world_t *world, const rdmud_peer_t *peer);
 const rdmud_counters_t *sim_node_counters(const sim_node_t *node);
+
+/* The application calls this after each copied send and each access that it starts. */
+void sim_node_time_send(sim_node_t *node);
 
 void sim_node_set_activity(sim_node_t *node, sim_activity_t activity);
 

@@ -46,6 +46,7 @@ static sim_node_config_t draw_node(sim_random_t *random)
         config.engine.buffer_budget = 16 << 10; /* so that even two senders cause incast */
     }
     config.engine.pack_bursts = sim_chance(random, 0.8);
+    config.send_time = sim_any_scale(random, US, MS);
     config.engine.min_timeout = sim_any_scale(random, 20 * US, MS);
     config.engine.max_timeout = sim_any_scale(random, 10 * MS, SECOND);
     config.engine.finalize_timeout = 100 * config.engine.max_timeout + 60 * SECOND;

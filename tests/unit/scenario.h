@@ -41,6 +41,17 @@ static inline sim_world_t *acquainted_pair(const sim_node_config_t *config)
     return world;
 }
 
+/* Leaves the flow idle, after so many won bets that its sender holds the next burst back. */
+static inline void earn_packing(sim_flow_t *flow)
+{
+    for (int burst = 0; burst < 13; burst++) {
+        for (int i = 0; i < 12; i++) {
+            sim_send(flow, SIM_COPIED, 8);
+        }
+        sim_world_settle(flow->from->world, SECOND);
+    }
+}
+
 static inline sim_node_config_t node_with_connections(uint32_t rc_max)
 {
     sim_node_config_t config = sim_default_node();

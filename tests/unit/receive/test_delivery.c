@@ -207,6 +207,7 @@ static void shelve__in_the_middle_of_a_packet(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
     sim_node_t *receiver = world->nodes[1];
+    earn_packing(sim_flow(world, 0, 1));
     sim_node_set_activity(receiver, SIM_STALLED);
     for (int i = 0; i < 10; i++) {
         sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);

@@ -21,6 +21,7 @@ rdmud_params_t rdmud_params = {.progress_interval = INTERVAL / RDMUD_MICROSECOND
 static rdmud_context_t context;
 static rdmud_time_t now = RDMUD_SECOND;
 static rdmud_time_t alarm_at;
+static uint32_t window_accesses;
 static sem_t has_rung;
 static sem_t is_asleep;
 static struct {
@@ -102,6 +103,12 @@ bool rdmud_engine_spares_link(const rdmud_engine_t *engine, const rdmud_link_t *
     return false;
 }
 
+uint32_t rdmud_engine_window_accesses(const rdmud_engine_t *engine)
+{
+    (void) engine;
+    return window_accesses;
+}
+
 void rdmud_schedule_promptly(void)
 {
 }
@@ -144,6 +151,7 @@ static int start(void **state)
 {
     (void) state;
     context = (rdmud_context_t){0};
+    window_accesses = 0;
     sem_init(&has_rung, 0, 0);
     sem_init(&is_asleep, 0, 0);
     int error = rdmud_helper_start(&context);
@@ -261,17 +269,38 @@ static void helper__watches_closely_while_it_has_reasons(void **state)
     assert_in_range(counts.alarms_set, 30, 41);
 }
 
-static void helper__watches_closely_for_a_while_only(void **state)
+/* A peer accesses a window before each poll. */
+static void serve_for(rdmud_time_t time, rdmud_time_t period)
+{
+    for (rdmud_time_t end = now + time; now < end;) {
+        window_accesses++;
+        poll_for(period, period, true);
+    }
+}
+
+static void helper__serves_the_windows_of_a_slow_poller(void **state)
 {
     (void) state;
-    poll_for(INTERVAL, TICK, true);
-    rdmud_helper_watch_a_while(&context, now);
-    poll_for(3 * INTERVAL, TICK, true);
-    expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
-    poll_for(2 * INTERVAL, TICK, true);
-    counts.wakes = 0;
-    pass(INTERVAL / 5);
+    const rdmud_time_t period = INTERVAL / 4;
+    serve_for(2 * INTERVAL, period);
+    counts.rounds = 0;
+    serve_for(100 * period, period);
+    assert_int_equal(100, counts.rounds);
+
+    poll_for(5 * INTERVAL, period, true);
+    counts.rounds = 0;
+    poll_for(100 * period, period, true);
+    assert_int_equal(0, counts.rounds);
+}
+
+static void helper__leaves_windows_to_a_program_that_stays(void **state)
+{
+    (void) state;
+    serve_for(6 * INTERVAL, TICK);
+    counts.alarms_set = 0;
+    serve_for(30 * INTERVAL, TICK);
     assert_int_equal(0, counts.wakes);
+    assert_in_range(counts.alarms_set, 30, 41);
 }
 
 static void hold(void)
@@ -349,7 +378,8 @@ int main(void)
         TEST(helper__comes_soon_for_work_left_after_a_ping_pong),
         TEST(helper__takes_over_a_quiet_engine_and_then_sleeps),
         TEST(helper__watches_closely_while_it_has_reasons),
-        TEST(helper__watches_closely_for_a_while_only),
+        TEST(helper__serves_the_windows_of_a_slow_poller),
+        TEST(helper__leaves_windows_to_a_program_that_stays),
         TEST(helper__sends_held_messages_within_a_short_pause),
         TEST(helper__sends_held_messages_after_standing_by),
         TEST(helper__sleeps_through_a_stream_of_held_messages),
