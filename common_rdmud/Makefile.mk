@@ -14,6 +14,7 @@ librdmud_la_SOURCES = \
     common_rdmud/ompi/component.c common_rdmud/ompi/component.h \
     common_rdmud/ompi/component_params.h \
     common_rdmud/ompi/directory.c common_rdmud/ompi/directory.h \
+    common_rdmud/ompi/helper_binding.c common_rdmud/ompi/helper_binding.h \
     common_rdmud/ompi/param.c common_rdmud/ompi/param.h \
     common_rdmud/ompi/params.c common_rdmud/ompi/params.h \
     common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \
@@ -31,8 +32,7 @@ librdmud_la_SOURCES = \
     common_rdmud/runtime/pollers.c common_rdmud/runtime/pollers.h \
     common_rdmud/runtime/ports.c common_rdmud/runtime/ports.h \
     common_rdmud/runtime/progress.c common_rdmud/runtime/progress.h \
-    common_rdmud/runtime/scheduling.c \
-    common_rdmud/runtime/scheduling.h \
+    common_rdmud/runtime/scheduling.c common_rdmud/runtime/scheduling.h \
     common_rdmud/runtime/transport.c common_rdmud/runtime/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl

@@ -15,6 +15,7 @@ liblink_la_SOURCES = \
     link/discovery/pairing.c link/discovery/pairing.h \
     link/discovery/port_list.c link/discovery/port_list.h \
     link/discovery/port_table.c link/discovery/port_table.h \
+    link/discovery/spare_cpus.c link/discovery/spare_cpus.h \
     link/shm/copy.c \
     link/shm/ring.h \
     link/shm/shm.c link/shm/shm.h \

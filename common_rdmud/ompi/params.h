@@ -17,6 +17,11 @@ enum {
     RDMUD_PROGRESS_AUTO,
     RDMUD_PROGRESS_MANUAL
 };
+enum {
+    RDMUD_BIND_WITH_RANK,
+    RDMUD_BIND_TO_HWTHREAD,
+    RDMUD_BIND_TO_CORE
+};
 
 enum {
     RDMUD_MAX_CONTEXTS = 16
@@ -57,6 +62,9 @@ enum {
     X(TIME, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds, give or take half, from the program's last progress until the helper thread " \
       "takes over. During a long ping-pong of small messages they grow up to eightfold") \
+    X(CHOICE, helper_binding, 4, "rank", ("rank, hwthread, core"), \
+      "Where the helper thread runs: where its rank does, or on the nearest hardware thread or " \
+      "core that no rank of the job uses. The same on every rank") \
     X(SWITCH, shm, 4, "1", (), \
       "MTL: use shared memory within a host. 0 sends that traffic through the port") \
     X(NUMBER, shm_size, 5, "256k", (16 << 10, 1 << 30), \

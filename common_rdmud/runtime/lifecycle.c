@@ -7,6 +7,7 @@
 #include "common_rdmud/diagnostics/report.h"
 #include "common_rdmud/diagnostics/statistics.h"
 #include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/ompi/helper_binding.h"
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
 #include "common_rdmud/ompi/typos.h"
@@ -96,6 +97,7 @@ bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool 
             open_shm(&transport->contexts[i]);
         }
     }
+    rdmud_helper_binding_publish();
     /* Open MPI commits the modex only after both components have come here, so the second record
      * replaces the first. */
     if (OPAL_SUCCESS
@@ -127,6 +129,7 @@ static void start(rdmud_transport_t *transport)
                         strerror(error));
         }
     }
+    rdmud_helpers_bind(transport->contexts, transport->context_count);
 }
 
 void rdmud_transport_start(void)

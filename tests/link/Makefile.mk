@@ -7,6 +7,7 @@ link_test_libs = liblink.la $(CMOCKA_LIBS)
 link_tests = \
     tests/link/test_address \
     tests/link/discovery/test_port_list \
+    tests/link/discovery/test_spare_cpus \
     tests/link/shm/test_shm \
     tests/link/shm/test_shm_copy \
     tests/link/udp/test_udp \
@@ -32,6 +33,9 @@ tests_link_libmodel_la_SOURCES = \
     tests/link/model/qps.c tests/link/model/parts.h tests/link/model/queues.c \
     tests/link/model/rc.c tests/link/model/rules.h tests/link/model/ud.c \
     tests/link/model/verbs.c tests/link/model/verbs.h
+
+tests_link_discovery_test_spare_cpus_CFLAGS = $(link_test_cflags)
+tests_link_discovery_test_spare_cpus_LDADD = $(link_test_libs)
 
 tests_link_test_address_SOURCES = tests/link/test_address.c $(link_test_support)
 tests_link_test_address_CFLAGS = $(link_test_cflags)

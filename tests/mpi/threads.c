@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -106,19 +107,19 @@ TEST_CASE_AT_LEVEL(threads_in_turn, MPI_THREAD_SERIALIZED)
     }
 }
 
-/* Returns how often the helper thread has gone to sleep. */
-static long helper_sleeps(void)
+/* Returns the number that follows `key` in the helper thread's status. */
+static long helper_status(const char *key)
 {
     glob_t threads;
-    long sleeps = -1;
+    long number = -1;
     expect(0 == glob("/proc/self/task/*/status", 0, NULL, &threads), "cannot list the threads");
     for (size_t i = 0; i < threads.gl_pathc; i++) {
         char line[256];
         FILE *file = fopen(threads.gl_pathv[i], "r");
         for (bool is_helper = false; NULL != file && NULL != fgets(line, sizeof(line), file);) {
             is_helper |= 0 == strcmp(line, "Name:\trdmud-helper\n");
-            if (is_helper) {
-                sscanf(line, "voluntary_ctxt_switches: %ld", &sleeps);
+            if (is_helper && 0 == strncmp(line, key, strlen(key))) {
+                number = strtol(line + strlen(key), NULL, 10);
             }
         }
         if (NULL != file) {
@@ -126,8 +127,28 @@ static long helper_sleeps(void)
         }
     }
     globfree(&threads);
-    expect(sleeps >= 0, "rdmud has no helper thread");
-    return sleeps;
+    expect(number >= 0, "rdmud has no helper thread");
+    return number;
+}
+
+static long helper_sleeps(void)
+{
+    return helper_status("voluntary_ctxt_switches:");
+}
+
+/* Each rank must have one hardware thread, and its helper must run elsewhere. */
+TEST_CASE(helper_apart)
+{
+    int trips = 10;
+    play_ping_pong(&trips);
+    cpu_set_t own;
+    cpu_set_t helpers;
+    cpu_set_t both;
+    expect(0 == sched_getaffinity(0, sizeof(own), &own)
+               && 0 == sched_getaffinity((pid_t) helper_status("Pid:"), sizeof(helpers), &helpers),
+           "cannot ask where the threads run");
+    CPU_AND(&both, &own, &helpers);
+    expect(0 == CPU_COUNT(&both), "the helper may run on its rank's hardware thread");
 }
 
 /* The helper must sleep through a ping-pong that lasts for the pause, which should be more than

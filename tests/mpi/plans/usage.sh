@@ -37,6 +37,7 @@ usage_tests() {
     check refused/not-a-number refuses send_depth many ' to '
     check refused/unknown-link refuses link tcp 'auto.*verbs.*udp'
     check refused/unknown-progress refuses progress sometimes 'auto.*manual'
+    check refused/unknown-binding refuses helper_binding socket 'rank.*hwthread.*core'
     check refused/bad-cidr refuses if_include 10.77.0.0/40 CIDR
     check refused/unknown-device refuses if_include mlx9_9 e0
     check refused/minutes refuses finalize_timeout 1.5m 'without a unit'

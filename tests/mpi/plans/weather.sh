@@ -30,7 +30,24 @@ network_weather_tests() {
     check contexts contexts_spare_waits
     check threads-in-turn job_succeeds threads-in-turn LOSS=20
     check helper-sleeps job_succeeds helper-sleeps progress_interval=100000 --pause=0.9
+    check helper-binding/spare helper_takes_a_spare
+    check helper-binding/no-spare helper_finds_no_spare
     check crowded job_resends_little 3 "${crowd_cases[@]}" flood --effort=10 ranks=16
+}
+
+# The ranks of a host share one hardware thread.
+helper_takes_a_spare() {
+    (($(lscpu --parse=core | sort -u | grep -vc '^#') > 1 && $(nproc) > 1)) ||
+        cannot_run "there is no second core"
+    job_succeeds helper-apart compute-after helper_binding=hwthread hosts=1 shm=0
+    job_succeeds helper-apart compute-after helper_binding=core contexts=2 ranks=4 shm=0
+}
+
+helper_finds_no_spare() {
+    taskset -pc 0 "$BASHPID" || cannot_run "core 0 is not ours to use"
+    launch ping-pong helper_binding=core hosts=1 shm=0 'env.HWLOC_SYNTHETIC=core:1 pu:2'
+    expect_success
+    expect_warning 'no spare core for its helper' 'may run on every one'
 }
 
 btl_weather_tests() {
