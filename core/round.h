@@ -27,6 +27,12 @@ static RDMUD_IN_LINE int rdmud_round_begin(rdmud_engine_t *engine)
     return RDMUD_UNLIKELY(NULL == rail) ? 0 : rail->link->ops->poll(rail->link, engine->arrivals);
 }
 
+/* Whether the busiest link is one of connections. */
+static inline bool rdmud_round_is_connected(const rdmud_engine_t *engine)
+{
+    return NULL != engine->busy_rail && NULL != engine->busy_rail->rc;
+}
+
 /* Takes a single message from a connection, which ends the poll. Otherwise it returns false. */
 static RDMUD_IN_LINE bool rdmud_round_take_timeless(rdmud_engine_t *engine, int count)
 {

@@ -11,8 +11,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* Putting off the alarm is a system call. So while only fast-path messages move, the pause before
- * the alarm grows with the time that this has lasted, up to a bound. */
+/* Putting off the alarm is a system call. So while messages move only on the fast path or on
+ * connections, the pause before the alarm grows with the time that this has lasted, up to a
+ * bound. */
 enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */

@@ -81,11 +81,11 @@ static RDMUD_OUT_OF_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer
                                             opal_convertor_t *convertor)
 {
     rdmud_time_t now = rdmud_now();
-    rdmud_helper_expect_work(context);
     uint8_t *place =
         rdmud_send_reserve(context->engine, peer, tag, header.length + data.length, now);
     rdmud_time_t lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_reserve, now);
     if (RDMUD_UNLIKELY(NULL == place)) {
+        rdmud_helper_expect_work(context);
         leave_busy(context, now);
         return false;
     }
@@ -99,6 +99,10 @@ static RDMUD_OUT_OF_LINE bool copy_and_send(rdmud_context_t *context, rdmud_peer
     }
     lap = rdmud_lap(&context->stopwatch, RDMUD_STEP_send_copy, lap);
     bool has_room = rdmud_send_commit(context->engine, peer, now);
+    /* What a connection has taken, the adapter delivers without the helper. */
+    if (NULL == rdmud_fast_watched_connection(peer->flow) || rdmud_flow_has_unsent(peer->flow)) {
+        rdmud_helper_expect_work(context);
+    }
     attend_to_packing(context, now);
     leave_after_commit(context, has_room, now, lap);
     return true;
@@ -206,7 +210,9 @@ static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 
 static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
 {
-    rdmud_helper_expect_work(context); /* this traffic is not on the fast path */
+    if (!rdmud_round_is_connected(context->engine)) {
+        rdmud_helper_expect_work(context); /* more datagrams are likely, and will need acks */
+    }
     int count = 0;
     for (rdmud_event_t event; rdmud_engine_next_event(context->engine, &event); count++) {
         rdmud_unlock(&context->lock);
