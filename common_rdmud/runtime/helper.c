@@ -18,6 +18,7 @@ enum {
     CALM_PER_PAUSE = 16,
     LONGEST_PAUSE = 8, /* intervals */
     POLLS_PER_CLOCK = 16,
+    POLLS_TO_RESUME = 4, /* with fewer, a program does not take over from a helper that watches */
     INTERVALS_PER_ACCESS = 4, /* for which an access to a window has the helper watch closely */
 };
 
@@ -54,25 +55,39 @@ int rdmud_progress_without_delivery(rdmud_context_t *context)
     return arrivals;
 }
 
-/* The program's next poll will then show, and will put off the alarm. Returns false if messages
- * are held back. */
-static bool replace_alarm(rdmud_context_t *context, rdmud_time_t when)
+/* Call this after setting the alarm, so that the program's next alarm replaces the helper's and not
+ * the reverse. The program sets one after `polls` polls, or at the next if that is 0. Returns false
+ * if messages are held back. */
+static bool forget_program(rdmud_context_t *context, int polls)
 {
-    /* In this order, the program's next alarm replaces this one and not the reverse. */
-    set_alarm(context, when);
     atomic_store(&context->helper.alarm_at, 0);
-    return RDMUD_HELPER_MUST_FLUSH != atomic_exchange(&context->helper.polls_left, 0);
+    return RDMUD_HELPER_MUST_FLUSH != atomic_exchange(&context->helper.polls_left, polls);
+}
+
+/* Under a close watch, a program that has let the alarm ring gets no second chance. It could
+ * otherwise come back just in time, again and again, and serve only one request each time. */
+static bool has_polled(const rdmud_helper_t *helper)
+{
+    rdmud_time_t alarm_at = atomic_load(&helper->alarm_at);
+    return 0 != atomic_load(&helper->polls_left)
+           && alarm_at > (atomic_load(&helper->is_watching) ? rdmud_now() : 0);
+}
+
+/* Whether the helper is in charge under a close watch, and the program has yet to earn its turn. */
+static bool keeps_charge(const rdmud_helper_t *helper)
+{
+    int polls_left = atomic_load(&helper->polls_left);
+    return 0 == atomic_load(&helper->alarm_at) && polls_left > 1 && polls_left <= POLLS_TO_RESUME;
 }
 
 /* One round of a bulk transfer can outlast the interval, so a lock that is held counts as a poll.
  * It does not while messages are held back, since the program may be sending to other peers. */
 static bool program_is_in_charge(const rdmud_context_t *context)
 {
-    int polls_left = atomic_load_explicit(&context->helper.polls_left, memory_order_relaxed);
-    return RDMUD_HELPER_MUST_FLUSH != polls_left
+    return RDMUD_HELPER_MUST_FLUSH != atomic_load(&context->helper.polls_left)
+           && !keeps_charge(&context->helper)
            && (rdmud_lock_is_held(&context->lock)
-               || (0 != polls_left
-                   && !atomic_load_explicit(&context->is_quiet, memory_order_relaxed)));
+               || (has_polled(&context->helper) && !atomic_load(&context->is_quiet)));
 }
 
 static struct pollfd armed(rdmud_link_t *link)
@@ -86,6 +101,7 @@ typedef struct waits {
     struct pollfd entries[2 + 2 * RDMUD_MAX_LINKS];
     nfds_t always_count;
     nfds_t count;
+    rdmud_time_t alarm_at; /* as the helper has set it while in charge, or 0 */
 } waits_t;
 
 static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *waits)
@@ -111,8 +127,19 @@ static bool lacks_wake_up(const waits_t *waits)
     return is_lacking;
 }
 
-/* Makes progress, sets the alarm, and lists the links to sleep on. */
-static void take_charge(rdmud_context_t *context, waits_t *waits)
+/* Each packet moves the deadline, so an alarm that is somewhat too early is left as it is. */
+static void ring_by(const rdmud_context_t *context, waits_t *waits, rdmud_time_t deadline,
+                    rdmud_time_t now)
+{
+    if (waits->alarm_at > deadline || waits->alarm_at <= now + (deadline - now) / 4) {
+        waits->alarm_at = deadline;
+        set_alarm(context, deadline);
+    }
+}
+
+/* Makes progress, sets the alarm, and lists the links to sleep on. Returns false, with no alarm
+ * set, if more work is due already. */
+static bool take_charge(rdmud_context_t *context, waits_t *waits)
 {
     /* The helper has been standing by unless it listed more links. */
     rdmud_lock_as_helper(&context->lock, waits->count == waits->always_count);
@@ -126,13 +153,21 @@ static void take_charge(rdmud_context_t *context, waits_t *waits)
             (struct pollfd){.fd = context->shm.address.pipe, .events = POLLIN};
     }
     rdmud_time_t deadline = rdmud_assist_round(context);
-    rdmud_time_t next_look = rdmud_now() + interval();
+    rdmud_time_t now = rdmud_now();
+    rdmud_time_t next_look = now + interval();
     if (lacks_wake_up(waits)) {
         deadline = RDMUD_MIN(deadline, next_look);
     }
     context->helper.is_dormant = deadline > next_look;
-    (void) replace_alarm(context, deadline);
+    if (0 != atomic_load(&context->helper.alarm_at)) {
+        waits->alarm_at = 0; /* the program has replaced it */
+    }
+    if (deadline > now) {
+        ring_by(context, waits, deadline, now);
+    }
+    (void) forget_program(context, atomic_load(&context->helper.is_watching) ? POLLS_TO_RESUME : 0);
     rdmud_unlock(&context->lock);
+    return deadline > now;
 }
 
 static bool spare_link_calls(const waits_t *waits)
@@ -151,9 +186,10 @@ static bool stand_by(rdmud_context_t *context, waits_t *waits)
         return false;
     }
     waits->count = waits->always_count;
+    waits->alarm_at = 0;
     bool is_watching = atomic_load(&context->helper.is_watching);
-    return replace_alarm(context, rdmud_now() + (is_watching ? short_pause() : interval()) / 2)
-           && is_watching == atomic_load(&context->helper.is_watching);
+    set_alarm(context, rdmud_now() + (is_watching ? short_pause() : interval()) / 2);
+    return forget_program(context, 0) && is_watching == atomic_load(&context->helper.is_watching);
 }
 
 static void *run(void *argument)
@@ -164,15 +200,15 @@ static void *run(void *argument)
     (void) rdmud_lock_allow_bias(); /* here, so that the program does not wait for it */
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {
-        if (!stand_by(context, &waits)) {
-            take_charge(context, &waits);
-        }
+        bool may_sleep = stand_by(context, &waits) || take_charge(context, &waits);
         /* This test must follow the setting of the alarm, which may have overwritten the alarm that
          * rdmud_helper_stop set. */
         if (atomic_load(&context->helper.must_stop)) {
             return NULL;
         }
-        (void) poll(waits.entries, waits.count, -1);
+        if (may_sleep) {
+            (void) poll(waits.entries, waits.count, -1);
+        }
     }
 }
 
@@ -209,6 +245,9 @@ static void review_windows(rdmud_context_t *context, rdmud_time_t now)
 void rdmud_helper_put_off(rdmud_context_t *context, rdmud_time_t now)
 {
     rdmud_helper_t *helper = &context->helper;
+    if (keeps_charge(helper)) {
+        return;
+    }
     atomic_store_explicit(&helper->polls_left, POLLS_PER_CLOCK, memory_order_relaxed);
     helper->was_away |= now > helper->seen_at + RDMUD_SHORT_PAUSE;
     helper->seen_at = now;

@@ -8,10 +8,11 @@
  * engine's deadline comes. If that deadline is far off, the helper is dormant and must be told of
  * new work. A link that cannot wake the helper is polled once in each progress_interval.
  *
- * While the helper watches closely, RDMUD_SHORT_PAUSE takes the place of the interval. That costs a
- * polling program a system call in most such pauses, and a computing one two interruptions. It
- * does so unasked for a few intervals after peers have accessed a window, if the program has also
- * been away.
+ * While the helper watches closely, it takes over as soon as RDMUD_SHORT_PAUSE has passed, and
+ * stays in charge until the program has polled a few times in a row. That costs a polling program
+ * a system call in most such pauses, and a computing one an interruption. The helper watches
+ * unasked for a few intervals after peers have accessed a window, if the program has also been
+ * away.
  *
  * Except for starting and stopping, the caller of these functions holds the context's lock. */
 #ifndef RDMUD_HELPER_H

@@ -22,6 +22,7 @@ static rdmud_context_t context;
 static rdmud_time_t now = RDMUD_SECOND;
 static rdmud_time_t alarm_at;
 static uint32_t window_accesses;
+static int waited_links;
 static sem_t has_rung;
 static sem_t is_asleep;
 static struct {
@@ -56,7 +57,8 @@ int __wrap_timerfd_settime(int timer, int flags, const struct itimerspec *alarm,
 
 int __wrap_poll(struct pollfd *entries, nfds_t count, int timeout)
 {
-    (void) entries, (void) count, (void) timeout;
+    (void) entries, (void) timeout;
+    waited_links = (int) count - 1;
     sem_post(&is_asleep);
     sem_wait(&has_rung);
     return 1;
@@ -113,15 +115,20 @@ void rdmud_schedule_promptly(void)
 {
 }
 
+static void wake(void)
+{
+    counts.wakes++;
+    sem_post(&has_rung);
+    sem_wait(&is_asleep);
+}
+
 static void pass(rdmud_time_t time)
 {
     for (rdmud_time_t end = now + time; now < end;) {
         now += TICK;
         if (alarm_at <= now) {
             alarm_at = RDMUD_NEVER;
-            counts.wakes++;
-            sem_post(&has_rung);
-            sem_wait(&is_asleep);
+            wake();
         }
     }
 }
@@ -147,10 +154,18 @@ static void expect_takeover_within(rdmud_time_t time)
     assert_int_equal(1, counts.rounds);
 }
 
+static int arm(rdmud_link_t *link)
+{
+    (void) link;
+    return 0;
+}
+
 static int start(void **state)
 {
     (void) state;
-    context = (rdmud_context_t){0};
+    static const rdmud_link_ops_t ops = {.arm = arm};
+    static rdmud_link_t link = {.ops = &ops};
+    context = (rdmud_context_t){.open = {.count = 1, .links = {&link}}};
     window_accesses = 0;
     sem_init(&has_rung, 0, 0);
     sem_init(&is_asleep, 0, 0);
@@ -254,13 +269,13 @@ static void helper__watches_closely_while_it_has_reasons(void **state)
     poll_for(200 * INTERVAL, TICK, false);
     rdmud_helper_add_reason(&context, now);
     rdmud_helper_add_reason(&context, now);
-    expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
+    expect_takeover_within(RDMUD_SHORT_PAUSE);
     rdmud_helper_remove_reason(&context);
     for (rdmud_time_t stay = TICK; stay < 40 * INTERVAL; stay += stay / 2) {
         counts.wakes = 0;
-        poll_for(stay, TICK, false);
+        poll_for(4 * TICK + stay, TICK, false);
         assert_int_equal(0, counts.wakes);
-        expect_takeover_within(3 * RDMUD_SHORT_PAUSE / 2);
+        expect_takeover_within(RDMUD_SHORT_PAUSE);
     }
     rdmud_helper_remove_reason(&context);
     counts.wakes = counts.alarms_set = 0;
@@ -269,11 +284,20 @@ static void helper__watches_closely_while_it_has_reasons(void **state)
     assert_in_range(counts.alarms_set, 30, 41);
 }
 
+/* A packet wakes the helper if that is waiting on the links, as it does while it is in charge. */
+static void access_window(void)
+{
+    window_accesses++;
+    if (waited_links > 0) {
+        wake();
+    }
+}
+
 /* A peer accesses a window before each poll. */
 static void serve_for(rdmud_time_t time, rdmud_time_t period)
 {
     for (rdmud_time_t end = now + time; now < end;) {
-        window_accesses++;
+        access_window();
         poll_for(period, period, true);
     }
 }
@@ -281,23 +305,26 @@ static void serve_for(rdmud_time_t time, rdmud_time_t period)
 static void helper__serves_the_windows_of_a_slow_poller(void **state)
 {
     (void) state;
-    const rdmud_time_t period = INTERVAL / 4;
-    serve_for(2 * INTERVAL, period);
-    counts.rounds = 0;
-    serve_for(100 * period, period);
-    assert_int_equal(100, counts.rounds);
+    for (rdmud_time_t period = 160 * RDMUD_MICROSECOND; period < INTERVAL; period += 10 * TICK) {
+        serve_for(20 * INTERVAL, period);
+        counts.wakes = counts.rounds = 0;
+        serve_for(100 * period, period);
+        assert_int_equal(100, counts.rounds);
+        assert_int_equal(100, counts.wakes);
 
-    poll_for(5 * INTERVAL, period, true);
-    counts.rounds = 0;
-    poll_for(100 * period, period, true);
-    assert_int_equal(0, counts.rounds);
+        poll_for(10 * INTERVAL, INTERVAL / 4, true);
+        counts.rounds = 0;
+        poll_for(10 * INTERVAL, INTERVAL / 4, true);
+        assert_int_equal(0, counts.rounds);
+    }
 }
 
 static void helper__leaves_windows_to_a_program_that_stays(void **state)
 {
     (void) state;
+    poll_for(INTERVAL, TICK, true);
     serve_for(6 * INTERVAL, TICK);
-    counts.alarms_set = 0;
+    counts.wakes = counts.alarms_set = 0;
     serve_for(30 * INTERVAL, TICK);
     assert_int_equal(0, counts.wakes);
     assert_in_range(counts.alarms_set, 30, 41);
