@@ -21,6 +21,7 @@ typedef struct rdmud_burst {
     uint32_t flushes;     /* the engine's count of flushes when the burst began */
     uint32_t messages;
     uint32_t packets; /* that are being held back to leave together */
+    bool was_long;    /* this burst is long, or the last was and this one has only begun */
 } rdmud_burst_t;
 
 /* What rdmud_send_reserve has decided for rdmud_send_commit. */

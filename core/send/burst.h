@@ -7,34 +7,41 @@
 #include "core/flow.h"
 
 enum {
-    RDMUD_UNPACKED_MESSAGES = 2 /* this many messages at the start of a burst leave at once */
+    RDMUD_UNPACKED_MESSAGES = 2, /* the messages in this many first places leave at once */
+    RDMUD_LONG_BURST = 32,       /* after one that reached this place, the next skips place 1 */
 };
 
-/* Returns the number of messages in the flow's burst. Begins a new one if the last is over. */
-static inline uint32_t rdmud_burst_length(const rdmud_engine_t *engine, rdmud_flow_t *flow,
-                                          rdmud_time_t now)
+/* Returns the next message's place in the flow's burst, counted from 0. Begins a new burst if the
+ * last one is over. */
+static inline uint32_t rdmud_burst_next_place(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                              rdmud_time_t now)
 {
     rdmud_burst_t *burst = &flow->burst;
     if (burst->flushes != engine->flushes || now - burst->seen_at > RDMUD_LONGEST_HOLD) {
-        *burst = (rdmud_burst_t){.seen_at = now, .flushes = engine->flushes};
+        burst->seen_at = now;
+        burst->flushes = engine->flushes;
+        burst->messages = burst->packets = 0;
+        return 0;
     }
-    return burst->messages;
+    return burst->messages + (0 != burst->messages && burst->was_long ? 1 : 0);
 }
 
-/* The fast path counts its messages with this, after asking for the length. */
+/* The fast path counts its messages with this, after asking for their place. */
 static inline void rdmud_burst_count_message(rdmud_flow_t *flow)
 {
     flow->burst.messages++;
 }
 
-/* Counts any other message towards the burst, and returns how many came before it. */
+/* Counts any other message towards the burst, and returns its place. */
 static inline uint32_t rdmud_burst_add_message(const rdmud_engine_t *engine, rdmud_flow_t *flow,
                                                rdmud_time_t now)
 {
-    uint32_t length = rdmud_burst_length(engine, flow, now);
-    rdmud_burst_count_message(flow);
-    flow->burst.seen_at = now;
-    return length;
+    rdmud_burst_t *burst = &flow->burst;
+    uint32_t place = rdmud_burst_next_place(engine, flow, now);
+    burst->was_long = 0 == place ? burst->was_long : place >= RDMUD_LONG_BURST;
+    burst->messages = place + 1;
+    burst->seen_at = now;
+    return place;
 }
 
 /* Counts packets that are held back. Returns true, and starts the count again, once there are

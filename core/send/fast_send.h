@@ -43,7 +43,7 @@ static RDMUD_IN_LINE uint8_t *rdmud_fast_reserve(rdmud_engine_t *engine, rdmud_f
                        || (NULL == flow->spare && !rdmud_fast_make_spare(engine, flow)))) {
         return NULL;
     }
-    if (RDMUD_UNLIKELY(rdmud_burst_length(engine, flow, now) >= RDMUD_UNPACKED_MESSAGES
+    if (RDMUD_UNLIKELY(rdmud_burst_next_place(engine, flow, now) >= RDMUD_UNPACKED_MESSAGES
                        && engine->config.pack_bursts)) {
         return NULL;
     }

@@ -183,6 +183,20 @@ static void packing__begins_within_one_long_burst(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void packing__holds_the_second_message_only_after_a_long_burst(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    earn_packing(flow);
+    const uint64_t lengths_and_held[][2] = {{40, 38}, {40, 39}, {1, 0}, {2, 1}, {2, 0}, {12, 10}};
+    for (size_t i = 0; i < SIM_COUNT(lengths_and_held); i++) {
+        assert_int_equal(lengths_and_held[i][1], send_burst(flow, lengths_and_held[i][0]));
+        rdmud_engine_flush(flow->from->engine, world->clock.now);
+        sim_deliver(flow, SECOND);
+    }
+    sim_traffic_finish(world, SECOND);
+}
+
 static void packing__stops_for_a_trickle(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -319,6 +333,7 @@ int main(void)
         SIM_TEST(packing__survives_a_rare_lost_bet, 1),
         SIM_TEST(packing__weighs_an_absence_against_the_time_of_a_send, 2),
         SIM_TEST(packing__begins_within_one_long_burst, 1),
+        SIM_TEST(packing__holds_the_second_message_only_after_a_long_burst, 1),
         SIM_TEST(packing__stops_for_a_trickle, 1),
         SIM_TEST(packing__a_sender_that_stays_sends_old_messages_itself, 1),
         SIM_TEST(send_commit__reports_a_closed_window, 2),
