@@ -22,6 +22,10 @@ enum {
     INTERVALS_PER_ACCESS = 4, /* for which an access to a window has the helper watch closely */
 };
 
+/* While accesses to windows follow each other this closely, the helper polls for the next one. That
+ * takes no more of the core than sleeping and waking would. */
+#define LINGER_TIME (60 * RDMUD_MICROSECOND)
+
 static rdmud_time_t interval(void)
 {
     return rdmud_params.progress_interval * RDMUD_MICROSECOND;
@@ -101,7 +105,9 @@ typedef struct waits {
     struct pollfd entries[2 + 2 * RDMUD_MAX_LINKS];
     nfds_t always_count;
     nfds_t count;
-    rdmud_time_t alarm_at; /* as the helper has set it while in charge, or 0 */
+    rdmud_time_t alarm_at;  /* as the helper has set it while in charge, or 0 */
+    rdmud_time_t served_at; /* when it last served an access to a window */
+    rdmud_time_t lingers_until;
 } waits_t;
 
 static void arm_links(const rdmud_context_t *context, bool spare_ones, waits_t *waits)
@@ -127,6 +133,16 @@ static bool lacks_wake_up(const waits_t *waits)
     return is_lacking;
 }
 
+/* Gives the program half a pause to poll. Returns false if the helper must take over after all. */
+static bool stand_by(rdmud_context_t *context, waits_t *waits)
+{
+    waits->count = waits->always_count;
+    waits->alarm_at = 0;
+    bool is_watching = atomic_load(&context->helper.is_watching);
+    set_alarm(context, rdmud_now() + (is_watching ? short_pause() : interval()) / 2);
+    return forget_program(context, 0) && is_watching == atomic_load(&context->helper.is_watching);
+}
+
 /* Each packet moves the deadline, so an alarm that is somewhat too early is left as it is. */
 static void ring_by(const rdmud_context_t *context, waits_t *waits, rdmud_time_t deadline,
                     rdmud_time_t now)
@@ -137,8 +153,21 @@ static void ring_by(const rdmud_context_t *context, waits_t *waits, rdmud_time_t
     }
 }
 
-/* Makes progress, sets the alarm, and lists the links to sleep on. Returns false, with no alarm
- * set, if more work is due already. */
+/* Runs one round, and returns when the next is due. */
+static rdmud_time_t run_round(rdmud_context_t *context, waits_t *waits)
+{
+    uint32_t accesses = rdmud_engine_window_accesses(context->engine);
+    rdmud_time_t deadline = rdmud_assist_round(context);
+    rdmud_time_t now = rdmud_now();
+    if (accesses != rdmud_engine_window_accesses(context->engine)) {
+        waits->lingers_until = now - waits->served_at < LINGER_TIME ? now + LINGER_TIME : 0;
+        waits->served_at = now;
+    }
+    return now < waits->lingers_until ? 0 : deadline;
+}
+
+/* Makes progress, sets the alarm, and lists the links to sleep on. Returns false if more work is
+ * due already. */
 static bool take_charge(rdmud_context_t *context, waits_t *waits)
 {
     /* The helper has been standing by unless it listed more links. */
@@ -152,7 +181,7 @@ static bool take_charge(rdmud_context_t *context, waits_t *waits)
         waits->entries[waits->count++] =
             (struct pollfd){.fd = context->shm.address.pipe, .events = POLLIN};
     }
-    rdmud_time_t deadline = rdmud_assist_round(context);
+    rdmud_time_t deadline = run_round(context, waits);
     rdmud_time_t now = rdmud_now();
     rdmud_time_t next_look = now + interval();
     if (lacks_wake_up(waits)) {
@@ -166,8 +195,8 @@ static bool take_charge(rdmud_context_t *context, waits_t *waits)
         ring_by(context, waits, deadline, now);
     }
     (void) forget_program(context, atomic_load(&context->helper.is_watching) ? POLLS_TO_RESUME : 0);
-    rdmud_unlock(&context->lock);
-    return deadline > now;
+    /* A busy helper would have the lock again before a thread that waits for it has woken. */
+    return rdmud_unlock_mutex(&context->lock) ? stand_by(context, waits) : deadline > now;
 }
 
 static bool spare_link_calls(const waits_t *waits)
@@ -179,17 +208,9 @@ static bool spare_link_calls(const waits_t *waits)
     return is_readable;
 }
 
-/* Gives the program half a pause to poll again. Returns false if the helper must take over. */
-static bool stand_by(rdmud_context_t *context, waits_t *waits)
+static bool must_take_charge(const rdmud_context_t *context, const waits_t *waits)
 {
-    if (0 == waits->count || !program_is_in_charge(context) || spare_link_calls(waits)) {
-        return false;
-    }
-    waits->count = waits->always_count;
-    waits->alarm_at = 0;
-    bool is_watching = atomic_load(&context->helper.is_watching);
-    set_alarm(context, rdmud_now() + (is_watching ? short_pause() : interval()) / 2);
-    return forget_program(context, 0) && is_watching == atomic_load(&context->helper.is_watching);
+    return 0 == waits->count || !program_is_in_charge(context) || spare_link_calls(waits);
 }
 
 static void *run(void *argument)
@@ -200,7 +221,8 @@ static void *run(void *argument)
     (void) rdmud_lock_allow_bias(); /* here, so that the program does not wait for it */
     waits_t waits = {.entries = {{.fd = context->helper.timer, .events = POLLIN}}};
     for (;;) {
-        bool may_sleep = stand_by(context, &waits) || take_charge(context, &waits);
+        bool may_sleep = (!must_take_charge(context, &waits) && stand_by(context, &waits))
+                         || take_charge(context, &waits);
         /* This test must follow the setting of the alarm, which may have overwritten the alarm that
          * rdmud_helper_stop set. */
         if (atomic_load(&context->helper.must_stop)) {

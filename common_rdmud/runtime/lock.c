@@ -140,10 +140,9 @@ void rdmud_lock_mutex(rdmud_lock_t *lock)
     }
 }
 
-void rdmud_unlock_mutex(rdmud_lock_t *lock)
+bool rdmud_unlock_mutex(rdmud_lock_t *lock)
 {
     lock->holds_mutex = false;
-    if (MUTEX_AWAITED == atomic_exchange_explicit(&lock->mutex, MUTEX_FREE, memory_order_release)) {
-        (void) syscall(SYS_futex, &lock->mutex, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-    }
+    return MUTEX_AWAITED == atomic_exchange_explicit(&lock->mutex, MUTEX_FREE, memory_order_release)
+           && 0 < syscall(SYS_futex, &lock->mutex, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }

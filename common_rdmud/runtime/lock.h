@@ -35,9 +35,10 @@ typedef struct rdmud_lock {
  * can. In a process that has several threads, the first call takes milliseconds. */
 bool rdmud_lock_allow_bias(void);
 
-/* The out-of-line parts of rdmud_lock and rdmud_unlock. */
+/* The out-of-line parts of rdmud_lock and rdmud_unlock. The second returns whether it woke a
+ * thread that was waiting. */
 void rdmud_lock_mutex(rdmud_lock_t *lock);
-void rdmud_unlock_mutex(rdmud_lock_t *lock);
+bool rdmud_unlock_mutex(rdmud_lock_t *lock);
 
 /* Takes the lock for a thread that comes only when the program is away. That thread never becomes
  * the owner, and its waits are not counted. After a rare visit, the owner gets the bias back the
@@ -79,7 +80,7 @@ static RDMUD_IN_LINE void rdmud_lock(rdmud_lock_t *lock)
 static RDMUD_IN_LINE void rdmud_unlock(rdmud_lock_t *lock)
 {
     if (RDMUD_UNLIKELY(lock->holds_mutex)) {
-        rdmud_unlock_mutex(lock);
+        (void) rdmud_unlock_mutex(lock);
     } else {
         atomic_store_explicit(&lock->is_inside, false, memory_order_release);
     }

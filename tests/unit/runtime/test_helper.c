@@ -93,8 +93,21 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine)
     return RDMUD_NEVER;
 }
 
+/* A peer that accesses a window again some time after each answer. */
+static struct {
+    int requests;
+    rdmud_time_t gap;
+    rdmud_time_t next_at;
+} origin;
+
 rdmud_time_t rdmud_assist_round(rdmud_context_t *own)
 {
+    now += 0 == origin.gap ? 0 : TICK;
+    if (0 != origin.requests && now >= origin.next_at) {
+        origin.requests--;
+        origin.next_at = now + origin.gap;
+        window_accesses++;
+    }
     (void) rdmud_progress_without_delivery(own);
     return rdmud_engine_deadline(own->engine);
 }
@@ -167,6 +180,7 @@ static int start(void **state)
     static rdmud_link_t link = {.ops = &ops};
     context = (rdmud_context_t){.open = {.count = 1, .links = {&link}}};
     window_accesses = 0;
+    origin.gap = 0;
     sem_init(&has_rung, 0, 0);
     sem_init(&is_asleep, 0, 0);
     int error = rdmud_helper_start(&context);
@@ -319,6 +333,27 @@ static void helper__serves_the_windows_of_a_slow_poller(void **state)
     }
 }
 
+/* Returns how often the helper had to be woken for 100 requests. */
+static int serve_origin(rdmud_time_t gap)
+{
+    origin.requests = 100;
+    origin.gap = gap;
+    counts.wakes = 0;
+    while (0 != origin.requests) {
+        pass(gap);
+        wake();
+    }
+    assert_in_range(now - (origin.next_at - gap), 0, RDMUD_SHORT_PAUSE / 2);
+    return counts.wakes;
+}
+
+static void helper__stays_awake_only_between_close_requests(void **state)
+{
+    (void) state;
+    assert_int_equal(2, serve_origin(10 * TICK));
+    assert_int_equal(100, serve_origin(50 * TICK));
+}
+
 static void helper__leaves_windows_to_a_program_that_stays(void **state)
 {
     (void) state;
@@ -406,6 +441,7 @@ int main(void)
         TEST(helper__takes_over_a_quiet_engine_and_then_sleeps),
         TEST(helper__watches_closely_while_it_has_reasons),
         TEST(helper__serves_the_windows_of_a_slow_poller),
+        TEST(helper__stays_awake_only_between_close_requests),
         TEST(helper__leaves_windows_to_a_program_that_stays),
         TEST(helper__sends_held_messages_within_a_short_pause),
         TEST(helper__sends_held_messages_after_standing_by),
