@@ -4,7 +4,7 @@
 #include "common_rdmud/runtime/assist.h"
 #include "common_rdmud/runtime/lifecycle.h"
 #include "mtl_rdmud/mtl_rdmud_deferred.h"
-#include "mtl_rdmud/mtl_rdmud_peer.h"
+#include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_progress.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_send.h"
@@ -93,6 +93,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         mtl_deferred_discard(context);
         mtl_receive_discard(context);
         mtl_peers_discard(context);
+        mtl_path_free_spares(context);
         rdmud_table_free(&context->local);
         rdmud_table_free(&context->by_id);
     }

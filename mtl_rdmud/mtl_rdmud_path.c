@@ -4,8 +4,9 @@
 #include "mtl_rdmud/mtl_rdmud_deferred.h"
 
 enum {
-    /* With its headers, a chunk of this many bytes fits a block of the engine's pool. */
-    NETWORK_CHUNK = 120 << 10,
+    /* With its headers, a chunk of this many bytes fits a block of the engine's pool, and just
+     * fills two trains of UDP at the usual MTUs. */
+    NETWORK_CHUNK = 125000,
     CHUNKS_PER_PEER = 8, /* unacknowledged */
     LEAST_CHUNK = 4 << 10,
     LEAST_FURTHER_CHUNK = 32 << 10,
@@ -21,8 +22,22 @@ typedef struct mtl_pending_send {
     mtl_peer_t *peer;
     mtl_request_t *request;
     size_t packed_bytes; /* its share of the context's `packed_bytes` */
+    bool is_full_chunk;
     uint8_t bytes[];
 } mtl_pending_send_t;
+
+/* The buffers of full packed chunks are kept for reuse. The C library would give them back to the
+ * kernel after each message, and every page would fault again. */
+static mtl_pending_send_t *allocate(mtl_context_t *context, size_t header_length, size_t packed)
+{
+    mtl_pending_send_t *spare = context->spare_chunks;
+    if (NULL == spare || sizeof(mtl_chunk_t) != header_length || NETWORK_CHUNK != packed) {
+        return mtl_allocate(sizeof(mtl_pending_send_t) + header_length + packed);
+    }
+    context->spare_chunks = spare->next;
+    context->spare_chunk_count--;
+    return spare;
+}
 
 /* Makes a pending send of the message's header and up to `length` bytes of its data, from `offset`
  * on. */
@@ -32,7 +47,7 @@ static mtl_pending_send_t *wrap(mtl_peer_t *peer, const mtl_message_t *message, 
     const mtl_data_t *data = &message->data;
     size_t header_length = message->header.length;
     mtl_pending_send_t *pending =
-        mtl_allocate(sizeof(*pending) + header_length + (NULL == data->convertor ? 0 : length));
+        allocate(peer->context, header_length, NULL == data->convertor ? 0 : length);
     *pending = (mtl_pending_send_t){
         .send = {.pieces = {{pending->bytes, header_length}},
                  .tag = message->kind,
@@ -58,7 +73,14 @@ static void finish(mtl_pending_send_t *pending)
     if (NULL != pending->request) {
         mtl_request_release(pending->request);
     }
-    free(pending);
+    mtl_context_t *context = pending->peer->context;
+    if (pending->is_full_chunk && context->spare_chunk_count < CHUNKS_PER_PEER) {
+        pending->next = context->spare_chunks;
+        context->spare_chunks = pending;
+        context->spare_chunk_count++;
+    } else {
+        free(pending);
+    }
 }
 
 static void post(mtl_pending_send_t *pending)
@@ -143,8 +165,9 @@ static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_
         return 0;
     }
     mtl_message_t message = {MTL_CHUNK, {header, sizeof(*header)}, send->data};
-    mtl_pending_send_t *pending =
-        wrap(peer, &message, send->offset, RDMUD_MIN(most, send->data.length - send->offset), send);
+    most = RDMUD_MIN(most, send->data.length - send->offset);
+    mtl_pending_send_t *pending = wrap(peer, &message, send->offset, most, send);
+    pending->is_full_chunk = NULL != send->data.convertor && NETWORK_CHUNK == most;
     size_t length = pending->send.pieces[1].length;
     pending->packed_bytes = NULL == send->data.convertor ? 0 : length;
     peer->context->packed_bytes += pending->packed_bytes;
@@ -242,6 +265,15 @@ void mtl_path_sent(rdmud_send_t *send)
     peer->context->packed_bytes -= pending->packed_bytes;
     finish(pending);
     advance_streams(peer);
+}
+
+void mtl_path_free_spares(mtl_context_t *context)
+{
+    while (NULL != context->spare_chunks) {
+        mtl_pending_send_t *spare = context->spare_chunks;
+        context->spare_chunks = spare->next;
+        free(spare);
+    }
 }
 
 void mtl_path_discard(mtl_neighbour_t *neighbour)

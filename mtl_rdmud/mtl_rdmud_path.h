@@ -83,7 +83,8 @@ void mtl_path_retry(mtl_context_t *context);
 mtl_context_t *mtl_path_context_of(const rdmud_send_t *send);
 void mtl_path_sent(rdmud_send_t *send);
 
-/* Frees what still waits for the peer, at finalize. */
+/* At finalize, these free what still waits for a peer, and the buffers that were kept for reuse. */
 void mtl_path_discard(mtl_neighbour_t *neighbour);
+void mtl_path_free_spares(mtl_context_t *context);
 
 #endif

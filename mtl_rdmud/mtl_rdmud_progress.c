@@ -193,6 +193,9 @@ static uint64_t ring_traffic(const rdmud_context_t *base)
 bool mtl_progress_as_helper(rdmud_context_t *base)
 {
     mtl_context_t *context = &mtl_contexts[base->index];
+    if (rdmud_lock_is_held(&context->lock)) {
+        return false; /* The program may be pinning or packing, and the engine must not wait. */
+    }
     rdmud_lock(&context->lock);
     mtl_ask_for_attention(context);
     uint64_t before = ring_traffic(base);
