@@ -37,6 +37,7 @@ typedef struct mtl_request {
     uint32_t references; /* the request is finished when this falls to 0 */
 
     /* For a rendezvous */
+    bool drops_prefix;
     struct mtl_peer *peer;
     uint64_t id;
     uint64_t remote_id;
@@ -77,6 +78,14 @@ typedef struct mtl_pinned_range {
     rdmud_name_t sender;
 } mtl_pinned_range_t;
 
+/* The prefix that is on its way, of the earliest RTS that has announced one. Any other is dropped,
+ * since a receiver that has several senders is not waiting for a round trip. */
+typedef struct mtl_awaited_prefix {
+    mtl_prefix_t header;
+    uint32_t length;        /* 0 if none is awaited */
+    mtl_request_t *receive; /* NULL until the RTS is matched */
+} mtl_awaited_prefix_t;
+
 typedef struct mtl_context {
     _Alignas(RDMUD_FALSE_SHARING_SIZE) rdmud_lock_t lock;
     rdmud_context_t *base;
@@ -98,6 +107,7 @@ typedef struct mtl_context {
     rdmud_table_t local;     /* the peers that are not reached through the engine, by name */
     rdmud_table_t by_id;     /* the requests that a peer's message may refer to */
     uint64_t last_serial;
+    mtl_awaited_prefix_t prefix;
     mtl_leftovers_t leftovers;
     mtl_pinned_range_t recently_pinned[1 << MTL_RECENT_BITS]; /* by a hash of the address */
 } mtl_context_t;

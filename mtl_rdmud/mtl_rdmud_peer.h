@@ -13,7 +13,8 @@ typedef struct mtl_peer {
     rdmud_shm_peer_t *shm; /* if set, this is the path */
     rdmud_peer_t *network; /* or else this is; neither is set for this process itself */
     uint32_t eager_limit;
-    uint16_t chunks_out;
+    uint8_t chunks_out;
+    uint8_t prefix_pause; /* this many more large messages go without a prefix */
     bool throttles_us;
     bool is_throttled;
     struct mtl_peer *next_throttled; /* in a list while `is_throttled`, or while vacant */

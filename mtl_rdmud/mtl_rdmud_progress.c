@@ -17,9 +17,14 @@ static inline void dispatch(mtl_context_t *context, mtl_kind_t kind, mtl_data_t 
     if (RDMUD_LIKELY(MTL_EAGER == kind || MTL_RTS == kind)) {
         rdmud_envelope_t envelope;
         mtl_take_header(kind, &message, &envelope, sizeof(envelope));
+        if (MTL_RTS == kind) {
+            mtl_rendezvous_await_prefix(context, message);
+        }
         mtl_receive_arrival(context, kind, envelope, message, sender);
-    } else if (MTL_DONE == kind) {
-        mtl_rendezvous_take_done(context, message);
+    } else if (MTL_DONE == kind || MTL_DONE_WITHOUT_PREFIX == kind) {
+        mtl_rendezvous_take_done(context, kind, message);
+    } else if (MTL_PREFIX == kind) {
+        mtl_rendezvous_take_prefix(context, message);
     } else if (MTL_CHUNK == kind) {
         mtl_rendezvous_take_chunk(context, message);
     } else if (MTL_CTS == kind) {

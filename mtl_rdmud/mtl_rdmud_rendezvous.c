@@ -12,6 +12,8 @@ enum {
     /* This bit is set in the id of a send, so that a peer cannot pass a receive off as a send. */
     SEND_BIT = 1,
     KEY_SIZE = sizeof(uint32_t), /* of each remote key that follows an RTS */
+    LONGEST_PREFIX = 62500,      /* with its headers, one train of UDP at the usual MTUs */
+    PREFIX_PAUSE = 16,           /* messages, after a prefix that was of no use */
 };
 
 static void give_id(mtl_request_t *request, unsigned sort)
@@ -44,6 +46,29 @@ static mtl_access_t access_for(const mtl_peer_t *peer, const mtl_data_t *data)
     return MTL_ACCESS_GET;
 }
 
+/* A prefix pays only if we would otherwise sit out the round trip, and if the receive is posted. An
+ * adapter that can read the data should move all of it. */
+static uint16_t prefix_length(mtl_peer_t *peer, const mtl_rts_t *rts)
+{
+    if (0 != rts->pinned || 1 != peer->context->by_id.count || peer->throttles_us
+        || peer->eager_limit < LONGEST_PREFIX) {
+        return 0;
+    }
+    if (0 != peer->prefix_pause) {
+        peer->prefix_pause--;
+        return 0;
+    }
+    return LONGEST_PREFIX;
+}
+
+static void send_prefix(mtl_request_t *send, const mtl_rts_t *rts)
+{
+    mtl_prefix_t header = {rts->sender, rts->send_id};
+    mtl_message_t message = {
+        MTL_PREFIX, {&header, sizeof(header)}, mtl_data_at(send->data.bytes, rts->prefix)};
+    mtl_path_send(send->peer, &message, send);
+}
+
 void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data)
 {
@@ -65,6 +90,7 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
         for (uint32_t ports = rts.pinned; 0 != ports; ports &= ports - 1, end += KEY_SIZE) {
             memcpy(end, &handle->remote_keys[__builtin_ctz(ports)], KEY_SIZE);
         }
+        rts.prefix = prefix_length(peer, &rts);
     }
     if (mtl_peer_is_self(peer)) {
         mtl_receive_arrival(peer->context, MTL_RTS, envelope, mtl_data_at(&rts, sizeof(rts)), NULL);
@@ -75,6 +101,9 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     mtl_message_t message = {
         MTL_RTS, {header, (size_t) (end - header)}, with_data ? send->data : mtl_data_at(NULL, 0)};
     mtl_path_send(peer, &message, send);
+    if (0 != rts.prefix) {
+        send_prefix(send, &rts);
+    }
 }
 
 /* Takes a send out of the table, so that it can be answered only once: by MTL_CTS, by MTL_DONE, or
@@ -94,23 +123,29 @@ void mtl_rendezvous_take_cts(mtl_context_t *context, mtl_data_t message)
     if (0 == cts.length || cts.length > send->wanted || mtl_peer_is_self(send->peer)) {
         mtl_reject(MTL_CTS);
     }
+    send->peer->prefix_pause = PREFIX_PAUSE;
     send->remote_id = cts.receive_id;
     send->wanted = cts.length;
     mtl_path_stream(send->peer, send);
 }
 
-void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message)
+void mtl_rendezvous_take_done(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message)
 {
     uint64_t id = 0;
-    mtl_take_header(MTL_DONE, &message, &id, sizeof(id));
-    mtl_request_release(claim_send(context, MTL_DONE, id));
+    mtl_take_header(kind, &message, &id, sizeof(id));
+    mtl_request_t *send = claim_send(context, kind, id);
+    if (MTL_DONE_WITHOUT_PREFIX == kind) {
+        send->peer->prefix_pause = PREFIX_PAUSE;
+    }
+    mtl_request_release(send);
 }
 
 /* The receiver's side */
 
 static void release_sender(mtl_request_t *receive)
 {
-    mtl_message_t done = {.kind = MTL_DONE, .header = {&receive->remote_id, sizeof(uint64_t)}};
+    mtl_message_t done = {.kind = receive->drops_prefix ? MTL_DONE_WITHOUT_PREFIX : MTL_DONE,
+                          .header = {&receive->remote_id, sizeof(uint64_t)}};
     mtl_path_send(receive->peer, &done, receive);
     mtl_request_release(receive);
 }
@@ -128,15 +163,63 @@ static void on_got(rdmud_operation_t *get)
     mtl_unlock(context);
 }
 
+void mtl_rendezvous_await_prefix(mtl_context_t *context, mtl_data_t body)
+{
+    mtl_rts_t rts;
+    mtl_take_header(MTL_RTS, &body, &rts, sizeof(rts));
+    if (0 == context->prefix.length) {
+        context->prefix = (mtl_awaited_prefix_t){{rts.sender, rts.send_id}, rts.prefix, NULL};
+    }
+}
+
+static bool is_awaited(const mtl_awaited_prefix_t *awaited, mtl_prefix_t header)
+{
+    return 0 != awaited->length && header.sender == awaited->header.sender
+           && header.send_id == awaited->header.send_id;
+}
+
+/* Returns how many bytes the prefix will bring, which is 0 if it has come already. */
+static size_t claim_prefix(mtl_request_t *receive, const mtl_rts_t *rts)
+{
+    mtl_awaited_prefix_t *awaited = &receive->context->prefix;
+    if (!is_awaited(awaited, (mtl_prefix_t){rts->sender, rts->send_id}) || NULL != awaited->receive
+        || awaited->length >= receive->wanted) {
+        return 0;
+    }
+    awaited->receive = receive;
+    receive->references++;
+    receive->drops_prefix = false;
+    return awaited->length;
+}
+
+void mtl_rendezvous_take_prefix(mtl_context_t *context, mtl_data_t message)
+{
+    mtl_awaited_prefix_t *awaited = &context->prefix;
+    mtl_prefix_t header;
+    mtl_take_header(MTL_PREFIX, &message, &header, sizeof(header));
+    if (!is_awaited(awaited, header)) {
+        return;
+    }
+    if (message.length != awaited->length) {
+        mtl_reject(MTL_PREFIX);
+    }
+    awaited->length = 0;
+    if (NULL != awaited->receive) {
+        mtl_data_copy(&awaited->receive->data, &message);
+        mtl_request_release(awaited->receive);
+    }
+}
+
 static void start_get(mtl_request_t *receive, const mtl_rts_t *rts, const uint8_t *keys)
 {
+    size_t skipped = claim_prefix(receive, rts);
     mtl_transfer_t *transfer = mtl_transfer_for_receive(receive);
     transfer->get = (rdmud_operation_t){.rma = {.kind = RDMUD_RMA_GET,
-                                                .local = receive->data.bytes,
+                                                .local = receive->data.bytes + skipped,
                                                 .local_region = &transfer->memory.region,
-                                                .remote = rts->address,
+                                                .remote = rts->address + skipped,
                                                 .handle = {.key = rts->key, .pinned = rts->pinned},
-                                                .length = receive->wanted,
+                                                .length = receive->wanted - skipped,
                                                 .is_announced = true,
                                                 .tag = MTL_RTS},
                                         .context = receive->context->base,
@@ -195,6 +278,7 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data
 {
     receive->peer = mtl_peer_named(receive->context, rts->sender);
     receive->remote_id = rts->send_id;
+    receive->drops_prefix = 0 != rts->prefix;
     receive->wanted = RDMUD_MIN(rts->length, receive->data.length);
     uint64_t access = rts->access;
     bool is_contiguous = NULL == receive->data.convertor;

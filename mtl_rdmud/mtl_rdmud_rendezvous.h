@@ -11,6 +11,9 @@
 void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data);
 
+/* Call this as an RTS arrives, before matching it. `body` is what follows the envelope. */
+void mtl_rendezvous_await_prefix(mtl_context_t *context, mtl_data_t body);
+
 /* Whether the data of an RTS can be fetched without asking Open MPI about its sender. `body` is
  * what follows the envelope. */
 bool mtl_rendezvous_knows_sender(mtl_context_t *context, mtl_data_t body);
@@ -24,6 +27,7 @@ void mtl_rendezvous_take_got(rdmud_rma_t *get);
 /* Each acts on a message of its kind. */
 void mtl_rendezvous_take_cts(mtl_context_t *context, mtl_data_t message);
 void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message);
-void mtl_rendezvous_take_done(mtl_context_t *context, mtl_data_t message);
+void mtl_rendezvous_take_prefix(mtl_context_t *context, mtl_data_t message);
+void mtl_rendezvous_take_done(mtl_context_t *context, mtl_kind_t kind, mtl_data_t message);
 
 #endif

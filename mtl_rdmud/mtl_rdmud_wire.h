@@ -13,7 +13,9 @@ typedef enum mtl_kind {
     MTL_RTS,                         /* an rdmud_envelope_t and an mtl_rts_t */
     MTL_CTS,                         /* an mtl_cts_t */
     MTL_CHUNK,                       /* an mtl_chunk_t, then data */
+    MTL_PREFIX,                      /* an mtl_prefix_t, then data */
     MTL_DONE,                        /* a send's id: it is matched, and its data has been taken */
+    MTL_DONE_WITHOUT_PREFIX,         /* the same, but its prefix was of no use */
     MTL_THROTTLE,                    /* the receiver's name: it wants an RTS for every message */
     MTL_RESUME,                      /* the receiver's name: it takes eager messages again */
 } mtl_kind_t;
@@ -36,8 +38,16 @@ typedef struct mtl_rts {
     uint64_t address;
     uint64_t key; /* this and `pinned` are those of the region's handle */
     uint32_t pinned;
-    uint32_t access; /* an mtl_access_t */
+    uint16_t access; /* an mtl_access_t */
+    uint16_t prefix; /* if not 0, an MTL_PREFIX with this many bytes of data comes next */
 } mtl_rts_t;
+
+/* The first bytes of a send, which fill the round trip that its RTS takes. The receiver drops them
+ * unless it has matched the RTS by then. */
+typedef struct mtl_prefix {
+    rdmud_name_t sender;
+    uint64_t send_id;
+} mtl_prefix_t;
 
 /* Clear to send: the receiver asks for chunks that cover the first `length` bytes, which is not
  * 0. */

@@ -330,7 +330,9 @@ static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
     uint64_t length = *data_length;
     mtl_rts_t rts = {name, id | 1, length, .access = bits / 16 % 4};
     rts.pinned = MTL_ACCESS_GET == rts.access ? (uint32_t) (length % 4) << length % 17 : 0;
-    bool has_data = MTL_EAGER == kind || MTL_CHUNK == kind
+    rts.prefix = MTL_ACCESS_GET == rts.access ? length % 3 : 0;
+    length = MTL_PREFIX == kind ? length % 3 : length;
+    bool has_data = MTL_EAGER == kind || MTL_CHUNK == kind || MTL_PREFIX == kind
                     || (MTL_RTS == kind && MTL_ACCESS_INLINE == rts.access);
     *data_length = has_data ? length : 0;
     uint8_t *end = header;
@@ -344,8 +346,10 @@ static size_t draw_header(fuzz_input_t *input, mtl_kind_t kind, uint8_t *header,
         end = mempcpy(end, &(mtl_cts_t){id | 1, 2, length}, sizeof(mtl_cts_t));
     } else if (MTL_CHUNK == kind) {
         end = mempcpy(end, &(mtl_chunk_t){id, bits % 4 * length}, sizeof(mtl_chunk_t));
+    } else if (MTL_PREFIX == kind) {
+        end = mempcpy(end, &mtl_contexts->prefix.header, sizeof(mtl_prefix_t));
     } else if (MTL_EAGER != kind) {
-        end = mempcpy(end, &(uint64_t){MTL_DONE == kind ? id | 1 : name}, sizeof(uint64_t));
+        end = mempcpy(end, &(uint64_t){kind < MTL_THROTTLE ? id | 1 : name}, sizeof(uint64_t));
     }
     return (size_t) (end - header);
 }
