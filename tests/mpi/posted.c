@@ -1,4 +1,4 @@
-/* Eager messages of several packets whose receives are posted before they are sent. */
+/* Messages of several packets whose receives are posted before they are sent. */
 #include "tests/mpi/cases.h"
 
 enum {
@@ -96,4 +96,41 @@ TEST_CASE(posted_cancel)
             cancel_midway((uint64_t) i, size, 0 == i % 2 ? -1 : i);
         }
     }
+}
+
+/* Large messages, one at a time, whose receives come before their RTS or long after it. */
+static void pass_large(bool is_late)
+{
+    for (int i = 0; i < 34; i++) {
+        if (job.leads) {
+            send_when_told((uint64_t) i, 1, capped(100 * KIB));
+            send_message(job.partner, GO_TAG, (uint64_t) i, 0);
+            continue;
+        }
+        MPI_Request request;
+        MPI_Status status;
+        message_t in = message_from(job.partner, (uint64_t) i, capped(100 * KIB));
+        if (is_late) {
+            send_message(job.partner, GO_TAG, (uint64_t) i, 0);
+            MPI_Probe(job.partner, DATA_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            stay_outside_mpi(0.01);
+        }
+        MPI_Irecv(MESSAGE_ARGS(in, DATA_TAG), &request);
+        if (!is_late) {
+            send_message(job.partner, GO_TAG, (uint64_t) i, 0);
+        }
+        MPI_Wait(&request, &status);
+        message_verify(&in, &status);
+        receive_message(job.partner, GO_TAG, (uint64_t) i, 0);
+    }
+}
+
+TEST_CASE(posted_large)
+{
+    pass_large(false);
+}
+
+TEST_CASE(late_large)
+{
+    pass_large(true);
 }

@@ -3,7 +3,7 @@
 # The MTL's helper thread matches and moves messages while the program is outside MPI.
 
 overlap_cases=(overlap-receiver overlap-both overlap-again overlap-order)
-overlap_races=(overlap-races progress_interval=50 least.helper_matches=10)
+overlap_races=(overlap-races --effort=50 progress_interval=50 least.helper_matches=10)
 
 plan_overlap() {
     local strict=("${mtl[@]}" shm=0 "${strict_words[@]}" env.RDMUD_STRICT_PROFILE=mlx5)
@@ -32,6 +32,9 @@ udp_overlap_tests() {
     check clean overlaps "${overlap_cases[@]}"
     check loss-2 overlaps "${overlap_cases[@]}" LOSS=20 contexts=2
     check races overlaps "${overlap_races[@]}"
+    # Only prefixes are reassembled, and one that is dropped is sent again.
+    check prefix/used job_succeeds posted-large least.reassembled_bytes=60% most.sent_bytes=101%
+    check prefix/paused job_succeeds late-large most.sent_bytes=105%
 }
 
 shm_overlap_tests() {
