@@ -32,8 +32,3 @@ AS_IF([test "$rdmud_verdict" = yes],
      $1],
     [$2])
 ])
-
-# MCA_ompi_mtl_rdmud_POST_CONFIG(IS_BUILT)
-AC_DEFUN([MCA_ompi_mtl_rdmud_POST_CONFIG], [
-AS_IF([test "$1" = 1], [OMPI_REQUIRE_ENDPOINT_TAG([MTL])])
-])

@@ -5,6 +5,7 @@
 #include "common_rdmud/ompi/component.h"
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
+#include "workarounds/common/proc_slot.h"
 
 mtl_params_t mtl_params;
 __attribute__((visibility("default"))) extern mca_mtl_base_component_t mca_mtl_rdmud_component;
@@ -39,6 +40,7 @@ static mca_mtl_base_module_t *component_init(bool progress_threads,
     if (!rdmud_transport_open(RDMUD_ROLE_MTL, &mtl_client, true)) {
         return NULL;
     }
+    rdmud_proc_slots_claim();
     rdmud_start_btls(progress_threads, mpi_threads);
     return mtl_module_start();
 }

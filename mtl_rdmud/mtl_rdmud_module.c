@@ -119,7 +119,7 @@ static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
 {
     (void) mtl;
     for (size_t i = 0; i < count; i++) {
-        procs[i]->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = NULL;
+        *rdmud_proc_slot(procs[i]) = NULL;
     }
     return OMPI_SUCCESS;
 }

@@ -132,7 +132,7 @@ mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc)
         peer = create(context, &proc->super, network);
     }
     if (mtl_contexts == context) {
-        proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = peer;
+        *rdmud_proc_slot(proc) = peer;
     }
     return peer;
 }
@@ -177,7 +177,7 @@ static void remove_from_context(mtl_peer_t *peer, const opal_proc_t *proc)
 {
     mtl_context_t *context = peer->context;
     if (mtl_contexts == context) {
-        ((ompi_proc_t *) proc)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = NULL;
+        *rdmud_proc_slot((ompi_proc_t *) proc) = NULL;
     }
     if (peer->is_throttled) {
         mtl_peer_t **place = &context->budget.throttled;

@@ -5,6 +5,7 @@
 #include "common_rdmud/diagnostics/usage.h"
 #include "link/shm/shm.h"
 #include "mtl_rdmud/mtl_rdmud.h"
+#include "workarounds/common/proc_slot.h"
 
 #include "ompi/communicator/communicator.h"
 
@@ -61,8 +62,7 @@ rdmud_peer_t *mtl_peer_network(mtl_peer_t *peer);
 static inline mtl_peer_t *mtl_peer_of(mtl_context_t *context, ompi_communicator_t *comm, int rank)
 {
     ompi_proc_t *proc = ompi_comm_peer_lookup(comm, rank);
-    mtl_peer_t *peer =
-        mtl_contexts == context ? proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] : NULL;
+    mtl_peer_t *peer = mtl_contexts == context ? *rdmud_proc_slot(proc) : NULL;
     return RDMUD_LIKELY(NULL != peer) ? peer : mtl_peer_add(context, proc);
 }
 

@@ -20,8 +20,7 @@ void mtl_send_offer(mca_mtl_base_module_t *module);
 static RDMUD_IN_LINE bool mtl_send_fast(ompi_communicator_t *comm, int destination, int tag,
                                         mtl_data_t data)
 {
-    mtl_peer_t *peer =
-        ompi_comm_peer_lookup(comm, destination)->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL];
+    mtl_peer_t *peer = *rdmud_proc_slot(ompi_comm_peer_lookup(comm, destination));
     if (RDMUD_UNLIKELY(NULL == peer || data.length > peer->eager_limit || mtl_peer_is_self(peer)
                        || mtl_budget_holds_back(peer))) {
         return false;

@@ -1,9 +1,11 @@
 # Whatever reaches into Open MPI's internals or works round one of its faults. The head of each file
 # says which, and for which releases. The subfolder says what the file is linked into.
 librdmud_la_SOURCES += \
+    workarounds/common/layout.c workarounds/common/layout.h \
     workarounds/common/memory_hooks.c workarounds/common/memory_hooks.h \
     workarounds/common/osc_locks.c workarounds/common/osc_locks.h \
     workarounds/common/osc_select.c workarounds/common/osc_select.h \
+    workarounds/common/proc_slot.c workarounds/common/proc_slot.h \
     workarounds/common/release.c workarounds/common/release.h
 
 mca_btl_rdmud_la_SOURCES += \

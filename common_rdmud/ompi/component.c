@@ -5,24 +5,17 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/diagnostics/statistics.h"
 #include "common_rdmud/ompi/params.h"
+#include "workarounds/common/layout.h"
 
-#include "ompi/communicator/communicator.h"
-#include "ompi/request/request.h"
 #include "opal/mca/base/mca_base_pvar.h"
 
+#include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 
 #define TEXT_OF(number) #number
 #define RELEASE(major, minor) "Open MPI v" TEXT_OF(major) "." TEXT_OF(minor) "."
 #define BUILT_FOR RELEASE(OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION)
-
-/* Another build of the same release, such as a debug build, can have structs of other sizes. */
-static bool has_our_layout(void)
-{
-    return sizeof(opal_list_item_t) == OBJ_CLASS(opal_list_item_t)->cls_sizeof
-           && sizeof(ompi_request_t) == OBJ_CLASS(ompi_request_t)->cls_sizeof
-           && sizeof(ompi_communicator_t) == OBJ_CLASS(ompi_communicator_t)->cls_sizeof;
-}
 
 static bool fits_open_mpi(void)
 {
@@ -30,16 +23,16 @@ static bool fits_open_mpi(void)
     char running[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length = 0;
     (void) PMPI_Get_library_version(running, &length);
-    bool is_our_release = 0 == strncmp(running, BUILT_FOR, strlen(BUILT_FOR));
-    if (is_our_release && has_our_layout()) {
+    char how[RDMUD_TEXT_SIZE] = "it is of another series";
+    bool is_our_series = 0 == strncmp(running, BUILT_FOR, strlen(BUILT_FOR));
+    if (is_our_series && !rdmud_layout_differs(how, sizeof(how))) {
         return true;
     }
     if (!has_complained) {
         has_complained = true;
         running[strcspn(running, ",")] = '\0';
         rdmud_help_alone("other-open-mpi", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
-                         OMPI_RELEASE_VERSION, running,
-                         is_our_release ? ", configured otherwise" : "");
+                         OMPI_RELEASE_VERSION, running, how);
     }
     return false;
 }

@@ -222,7 +222,7 @@ static void start_open_mpi(void)
     for (int rank = 0; rank < RANKS; rank++) {
         members[rank] = &procs[rank];
         procs[rank].super.proc_name = (opal_process_name_t){.jobid = 1, .vpid = rank};
-        procs[rank].proc_endpoints[OMPI_PROC_ENDPOINT_TAG_MTL] = NULL;
+        *rdmud_proc_slot(&procs[rank]) = NULL;
     }
     communicator.c_remote_group = &group;
     opal_proc_for_name = proc_named;

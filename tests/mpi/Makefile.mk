@@ -53,7 +53,7 @@ tests_mpi_sessions_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
 tests_mpi_sessions_LDADD = $(MPI_LIBS)
 
 check_LTLIBRARIES += tests/mpi/other_version.la
-tests_mpi_other_version_la_CPPFLAGS = $(tests_mpi_cases_CPPFLAGS)
+tests_mpi_other_version_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 tests_mpi_other_version_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_mpi_other_version_la_LIBADD = -ldl
 

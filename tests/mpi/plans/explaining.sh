@@ -15,6 +15,7 @@ explaining_tests() {
     check other-pml says_which_pml_won
     check monitored monitoring_sees_every_message
     check other-release refuses_another_open_mpi
+    check other-build refuses_another_build
     check other-wire-version refuses_another_wire_version
     check as-typed takes_values_as_typed
 }
@@ -40,6 +41,7 @@ warns_of_unfinished_sends() {
 # The build for Open MPI 5 has the timers, which spares a build for them alone.
 build_option_tests() {
     [ "$ompi_major" = 4 ] || check timers steps_are_timed
+    [ "$ompi_major" != 4 ] || check old-openshmem refuses_openshmem_of_old_releases
 }
 
 expect_line() {
@@ -105,6 +107,26 @@ refuses_another_open_mpi() {
     [ "$status" != 0 ] || fail "the job succeeded"
     expect_line "Built for: +Open MPI v$ompi_major\."
     expect_line 'Running: +Open MPI v9.9.9$'
+}
+
+# refuses_build VARIABLE=SYMBOL CAUSE
+refuses_build() {
+    launch last-word "env.LD_PRELOAD=$build/tests/mpi/.libs/other_version.so" "env.$1" deadline=30
+    [ "$status" != 0 ] || fail "the job succeeded"
+    expect_line "Cause: +$2"
+}
+
+refuses_another_build() {
+    refuses_build OTHER_OPTION=opal_built_with_cuda_support 'it was configured with CUDA'
+    refuses_build OTHER_CLASS=ompi_proc_t_class 'its ompi_proc_t has [0-9]+ bytes'
+}
+
+refuses_openshmem_of_old_releases() {
+    local preload=env.LD_PRELOAD=$build/tests/mpi/.libs/other_version.so:liboshmem.so.40
+    job_succeeds ping-pong "$preload" env.OTHER_RELEASE=4.1.2
+    launch last-word "$preload" env.OTHER_RELEASE=4.1.1 deadline=30
+    [ "$status" != 0 ] || fail "the job succeeded"
+    expect_line 'under OpenSHMEM only from'
 }
 
 refuses_another_wire_version() {
