@@ -7,6 +7,7 @@ librdmud_la_SOURCES = \
     common_rdmud/diagnostics/report_peers.c common_rdmud/diagnostics/report_peers.h \
     common_rdmud/diagnostics/statistics.c common_rdmud/diagnostics/statistics.h \
     common_rdmud/diagnostics/stopwatch.h \
+    common_rdmud/diagnostics/summary.c common_rdmud/diagnostics/summary.h \
     common_rdmud/diagnostics/tally.h \
     common_rdmud/diagnostics/usage.c common_rdmud/diagnostics/usage.h \
     common_rdmud/ompi/accelerator.c common_rdmud/ompi/accelerator.h \
@@ -14,6 +15,7 @@ librdmud_la_SOURCES = \
     common_rdmud/ompi/component.c common_rdmud/ompi/component.h \
     common_rdmud/ompi/component_params.h \
     common_rdmud/ompi/directory.c common_rdmud/ompi/directory.h \
+    common_rdmud/ompi/final_reduce.c common_rdmud/ompi/final_reduce.h \
     common_rdmud/ompi/param.c common_rdmud/ompi/param.h \
     common_rdmud/ompi/params.c common_rdmud/ompi/params.h \
     common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \

@@ -29,6 +29,7 @@ typedef struct rdmud_engine_config {
     rdmud_time_t max_timeout;      /* the longest PTO, at which the back-off stops */
     rdmud_time_t contact_timeout;  /* silence before RDMUD_EVENT_UNREACHABLE; 0: never */
     rdmud_time_t silence_warning;  /* silence before RDMUD_EVENT_SILENT; 0: never */
+    rdmud_time_t silence_timeout;  /* silence before RDMUD_EVENT_TIMED_OUT; 0: never */
     rdmud_time_t finalize_timeout; /* silence before a closing engine gives up on a peer */
     uint32_t segment_size;         /* where puts and gets are cut, 8 to RDMUD_MAX_SEGMENT bytes */
     uint32_t rc_max;               /* the most RC connections */
@@ -137,6 +138,7 @@ typedef enum rdmud_event_kind {
     RDMUD_EVENT_RMA,         /* rma: finished, as its status tells */
     RDMUD_EVENT_SILENT,      /* peer: it is silent; reported once, and the engine keeps trying */
     RDMUD_EVENT_UNREACHABLE, /* peer: it has never answered; otherwise as SILENT */
+    RDMUD_EVENT_TIMED_OUT,   /* peer: it is silent for too long; otherwise as SILENT */
     RDMUD_EVENT_MOVED,       /* peer: its traffic has taken another path */
     RDMUD_EVENT_NARROWED,    /* peer: its path drops large packets, so smaller ones are sent */
     RDMUD_EVENT_LEFT,        /* peer: it belongs to another job, and has finalized */
@@ -252,7 +254,7 @@ rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
 
 /* Call this before closing if the peers are not known to be closing too. A silent peer may then
  * just be computing, stopped or cut off. The engine waits for it for `contact_timeout` if that
- * is longer than `finalize_timeout`, and for ever if it is 0. */
+ * is longer than `finalize_timeout`, and for ever if it is 0, but not beyond `silence_timeout`. */
 void rdmud_engine_be_patient(rdmud_engine_t *engine);
 
 /* To close an engine, call this, make progress until rdmud_engine_drained is true, and then call

@@ -68,6 +68,7 @@ struct rdmud_peer {
     bool always_answers : 1;
     bool reported_silent : 1;
     bool reported_unreachable : 1;
+    bool reported_timeout : 1;
 };
 _Static_assert(sizeof(rdmud_peer_t) <= 168, "with malloc's, its buckets and the MTL's, 256 bytes");
 

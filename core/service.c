@@ -45,6 +45,12 @@ static bool is_idle(const rdmud_flow_t *flow)
            && !rdmud_flow_has_operations(flow);
 }
 
+/* Whether a peer that has not left has been silent for `limit`, where 0 means never. */
+static bool has_been_silent_for(const rdmud_flow_t *flow, rdmud_time_t limit)
+{
+    return !flow->peer->main->has_left && 0 != limit && flow->recovery.silence >= limit;
+}
+
 static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
 {
     const rdmud_engine_config_t *config = &engine->config;
@@ -54,9 +60,11 @@ static void report_silence(rdmud_engine_t *engine, const rdmud_flow_t *flow)
             peer->reported_unreachable =
                 rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_UNREACHABLE);
         }
-    } else if (!peer->main->reported_silent && !peer->main->has_left && 0 != config->silence_warning
-               && flow->recovery.silence >= config->silence_warning) {
+    } else if (!peer->main->reported_silent && has_been_silent_for(flow, config->silence_warning)) {
         peer->main->reported_silent = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_SILENT);
+    }
+    if (!peer->main->reported_timeout && has_been_silent_for(flow, config->silence_timeout)) {
+        peer->main->reported_timeout = rdmud_inbox_add_notice(engine, peer, RDMUD_EVENT_TIMED_OUT);
     }
 }
 
@@ -67,9 +75,11 @@ static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
     if (!engine->is_patient) {
         return config->finalize_timeout;
     }
-    return 0 == config->contact_timeout
-               ? RDMUD_NEVER
-               : RDMUD_MAX(config->contact_timeout, config->finalize_timeout);
+    rdmud_time_t patience = 0 == config->contact_timeout ? RDMUD_NEVER : config->contact_timeout;
+    if (0 != config->silence_timeout) {
+        patience = RDMUD_MIN(patience, config->silence_timeout);
+    }
+    return RDMUD_MAX(patience, config->finalize_timeout);
 }
 
 static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)

@@ -82,6 +82,16 @@ static void explain_silence(const path_text_t *path, const rdmud_peer_view_t *vi
                (unsigned long) view->waiting_accesses);
 }
 
+static void explain_timeout(const path_text_t *path, const rdmud_peer_view_t *view)
+{
+    if (is_being_debugged()) {
+        explain_silence(path, view, rdmud_params.silence_timeout);
+        return;
+    }
+    RDMUD_FATAL("silent-too-long", path->local, path->host, path->rank, path->remote,
+                path->other_paths, rdmud_params.silence_timeout);
+}
+
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
 {
     rdmud_peer_view_t view;
@@ -99,6 +109,8 @@ void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
         RDMUD_HELP("narrow-path", path.local, path.host, path.rank, path.remote);
     } else if (RDMUD_EVENT_SILENT == event->kind) {
         explain_silence(&path, &view, rdmud_params.silence_warning);
+    } else if (RDMUD_EVENT_TIMED_OUT == event->kind) {
+        explain_timeout(&path, &view);
     } else if (view.has_answered) {
         rdmud_log(RDMUD_LOG_PORTS, "rank %u answered only after contact_timeout", path.rank);
     } else if (is_being_debugged()) {

@@ -6,8 +6,8 @@
 #include "common_rdmud/runtime/context.h"
 #include "core/engine.h"
 
-/* Explains an event that reports a change in a peer or its path. RDMUD_EVENT_UNREACHABLE ends the
- * job, unless this process is being debugged. */
+/* Explains an event that reports a change in a peer or its path. RDMUD_EVENT_UNREACHABLE and
+ * RDMUD_EVENT_TIMED_OUT end the job, unless this process is being debugged. */
 void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event);
 
 /* Warns that the first path taken to the process is `link`, a UDP link that was on standby. */

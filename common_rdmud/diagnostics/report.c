@@ -2,31 +2,19 @@
 
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/diagnostics/report_peers.h"
+#include "common_rdmud/diagnostics/statistics.h"
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/runtime/transport.h"
-#include "link/rc.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-static bool has_sent(int port)
-{
-    bool found = false;
-    for (int i = 0; i < rdmud_transport.context_count; i++) {
-        const rdmud_context_t *context = &rdmud_transport.contexts[i];
-        const rdmud_link_t *link = context->open.links[port];
-        found |= (0 != link->posts || (NULL != link->rc && 0 != link->rc->link.posts))
-                 && rdmud_engine_uses_link(context->engine, link);
-    }
-    return found;
-}
 
 static void print_ports(FILE *line, const rdmud_open_ports_t *open)
 {
     int count = 0;
     (void) fputs(" ports=", line);
     for (int i = 0; i < open->count; i++) {
-        if (has_sent(i)) {
+        if (rdmud_has_sent_on(i)) {
             (void) fprintf(line, "%s%s", 0 == count++ ? "" : ",", open->ports[i].name);
         }
     }
@@ -59,7 +47,7 @@ void rdmud_report(const rdmud_statistics_t *statistics)
     const rdmud_open_ports_t *open = &rdmud_main_context()->open;
     const char *link = 0 != statistics->shm_bytes ? "shm" : "none";
     for (int i = open->count - 1; i >= 0; i--) {
-        link = has_sent(i) ? rdmud_port_kind_name(open->ports[i].kind) : link;
+        link = rdmud_has_sent_on(i) ? rdmud_port_kind_name(open->ports[i].kind) : link;
     }
     (void) fprintf(line, "rdmud: rank=%u link=%s", OPAL_PROC_MY_NAME.vpid, link);
 #define PRINT(name, meaning) (void) fprintf(line, " " #name "=%" PRIu64, statistics->name);

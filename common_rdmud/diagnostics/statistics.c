@@ -43,3 +43,17 @@ rdmud_statistics_t rdmud_statistics(void)
     }
     return total;
 }
+
+bool rdmud_has_sent_on(int port)
+{
+    bool found = false;
+    for (int i = 0; i < rdmud_transport.context_count; i++) {
+        rdmud_context_t *context = &rdmud_transport.contexts[i];
+        const rdmud_link_t *link = context->open.links[port];
+        rdmud_lock(&context->lock);
+        found |= (0 != link->posts || (NULL != link->rc && 0 != link->rc->link.posts))
+                 && rdmud_engine_uses_link(context->engine, link);
+        rdmud_unlock(&context->lock);
+    }
+    return found;
+}

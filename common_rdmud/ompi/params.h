@@ -34,6 +34,9 @@ enum {
     X(LEVEL, report, 2, "0", (0, 2), \
       "1: at finalize each rank prints one line of counters to stderr. 2: also the path and " \
       "protocol of each range of sizes, and the peers that differ from the rest") \
+    X(SWITCH, summary, 2, "0", (), \
+      "At finalize rank 0 prints a few lines on the whole job: its links, the share moved by " \
+      "RDMA, loss, and what deserves attention") \
     X(LEVEL, verbose, 2, "0", (0, 100), \
       "1: log each port, and why it is or is not used. 2: also the path to each peer") \
     X(CHOICE, progress, 3, "auto", ("auto, manual"), \
@@ -46,6 +49,8 @@ enum {
       "0: no limit") \
     X(TIME, silence_warning, 4, "120", (0, 86400), \
       "Seconds that a peer may stay silent before one warning; rdmud keeps trying. 0: never warn") \
+    X(TIME, silence_timeout, 4, "0", (0, 86400), \
+      "Seconds that a peer may leave packets unanswered before the job ends; 0: no limit") \
     X(TIME, finalize_timeout, 5, "2000", (1, 86400000), \
       "Milliseconds that finalize waits for a silent peer's last acknowledgement. Without " \
       "mpirun or its final fence, at least contact_timeout") \

@@ -64,6 +64,7 @@ void rdmud_context_start(rdmud_context_t *context, uint32_t key)
         .max_timeout = params->max_timeout * RDMUD_MILLISECOND,
         .contact_timeout = params->contact_timeout * RDMUD_SECOND,
         .silence_warning = params->silence_warning * RDMUD_SECOND,
+        .silence_timeout = params->silence_timeout * RDMUD_SECOND,
         .finalize_timeout = params->finalize_timeout * RDMUD_MILLISECOND,
         .segment_size = (uint32_t) params->segment_size,
         .rc_max = (uint32_t) params->rc_max,

@@ -6,6 +6,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/diagnostics/report.h"
 #include "common_rdmud/diagnostics/statistics.h"
+#include "common_rdmud/diagnostics/summary.h"
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
@@ -52,6 +53,9 @@ static bool open_ports(rdmud_transport_t *transport, rdmud_role_t role, bool nam
 {
     warn_of_typos();
     rdmud_params_read(RDMUD_ROLE_MTL == role || rdmud_is_named_as_mtl() ? "mtl" : "btl");
+    if (0 != rdmud_params.summary) {
+        rdmud_summary_arrange();
+    }
     rdmud_trouble_watch(rdmud_tell_of_trouble);
     transport->asked = named || rdmud_params.link_was_set;
     transport->clients[RDMUD_ROLE_BTL] = transport->clients[RDMUD_ROLE_MTL] = no_client;

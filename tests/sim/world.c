@@ -192,6 +192,7 @@ static int take_events(sim_node_t *node)
         }
         node->silent_events += RDMUD_EVENT_SILENT == event.kind;
         node->unreachable_events += RDMUD_EVENT_UNREACHABLE == event.kind;
+        node->timeout_events += RDMUD_EVENT_TIMED_OUT == event.kind;
         node->moved_events += RDMUD_EVENT_MOVED == event.kind;
         node->narrowed_events += RDMUD_EVENT_NARROWED == event.kind;
         node->left_events += RDMUD_EVENT_LEFT == event.kind;

@@ -64,6 +64,7 @@ struct sim_node {
 
     uint32_t silent_events;
     uint32_t unreachable_events;
+    uint32_t timeout_events;
     uint32_t moved_events;
     uint32_t narrowed_events;
     uint32_t left_events;

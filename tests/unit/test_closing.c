@@ -215,6 +215,21 @@ static void be_patient__waits_for_ever_without_a_contact_timeout(void)
     sim_traffic_finish(world, SECOND);
 }
 
+static void be_patient__waits_no_longer_than_the_silence_timeout(void)
+{
+    rdmud_time_t limit = 3 * FINALIZE_TIMEOUT;
+    sim_node_config_t config = sim_default_node();
+    config.engine.contact_timeout = 0;
+    config.engine.silence_timeout = limit;
+    sim_world_t *world = acquainted_pair(&config);
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    rdmud_engine_be_patient(world->nodes[0]->engine);
+    assert_in_range(close_and_leave(world->nodes[0]), limit, limit + SECOND);
+    assert_int_equal(1, COUNTER(world, 0, abandoned_messages));
+    sim_traffic_destroy(world);
+}
+
 static void close__gives_up_on_a_link_that_takes_nothing(void)
 {
     sim_node_config_t config = sim_default_node();
@@ -247,6 +262,7 @@ int main(void)
         SIM_TEST(close__gives_up_on_a_dead_peer, 1),
         SIM_TEST(be_patient__waits_longer_for_any_peer, 1),
         SIM_TEST(be_patient__waits_for_ever_without_a_contact_timeout, 1),
+        SIM_TEST(be_patient__waits_no_longer_than_the_silence_timeout, 1),
         SIM_TEST(close__gives_up_on_a_link_that_takes_nothing, 1),
     };
     return sim_run_tests("closing", tests, SIM_COUNT(tests));

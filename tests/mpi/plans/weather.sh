@@ -27,6 +27,7 @@ network_weather_tests() {
     check stopped/after-contact job_warns_once stopped-together stopped-after "${impatient[@]}" ranks=4
     check stopped/before-contact job_warns_once stopped-before "${impatient[@]}" contact_timeout=0
     check stopped/past-deadline deadline_names_debugger stopped-before "${impatient[@]}" --pause=60
+    check stopped/too-long silence_ends_the_job stopped-after --pause=60
     check contexts contexts_spare_waits
     check threads-in-turn job_succeeds threads-in-turn LOSS=20
     check helper-sleeps job_succeeds helper-sleeps progress_interval=100000 --pause=0.9
@@ -99,6 +100,12 @@ job_warns_once() {
 deadline_names_debugger() {
     launch "$@" deadline=50
     expect_error '\<n1\>' '\<n2\>' debugger contact_timeout
+}
+
+silence_ends_the_job() {
+    launch "$@" silence_timeout=1 deadline=50
+    expect_error 'the job ends' 'This host: n1 Its port: e0, 10.77.0.1 ' \
+        'n2 \(rank 1\) Its port: 10.77.0.2 ' 'Silent for: 1 s \(btl_rdmud_silence_timeout'
 }
 
 # job_resends_little PERCENT WORD...: of its packets.

@@ -272,8 +272,50 @@ static void silence__timeouts_of_zero_never_report(void)
     sim_send(sim_flow(world, 1, 0), SIM_COPIED, 8);
     sim_world_run(world, ABSENCE);
     assert_notices(world->nodes[1], 0, 0);
+    assert_int_equal(0, world->nodes[1]->timeout_events);
     world->nodes[0]->link.port.deaf = false;
     sim_traffic_finish(world, PATIENCE);
+}
+
+static sim_world_t *impatient_pair(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.engine.buffer_budget = BUDGET;
+    config.engine.silence_timeout = 10 * SECOND;
+    return sim_traffic_create(2, &config);
+}
+
+/* Odd seeds fall silent before first contact, and even ones after it. */
+static void silence_timeout__is_reported_once_and_on_time(void)
+{
+    sim_world_t *world = impatient_pair();
+    sim_node_t *sender = world->nodes[1];
+    if (0 == sim_seed() % 2) {
+        acquaint(world, 1, 0);
+    }
+    world->nodes[0]->link.port.deaf = true;
+    sim_send(sim_flow(world, 1, 0), SIM_COPIED, 8);
+    sim_world_run(world, 10 * SECOND - MS);
+    assert_int_equal(0, sender->timeout_events);
+    sim_world_run(world, SECOND + MS);
+    assert_int_equal(1, sender->timeout_events);
+    sim_world_run(world, ABSENCE);
+    assert_int_equal(1, sender->timeout_events);
+    world->nodes[0]->link.port.deaf = false;
+    sim_traffic_finish(world, PATIENCE);
+}
+
+static void silence_timeout__spares_a_receiver_that_computes_with_full_buffers(void)
+{
+    sim_world_t *world = impatient_pair();
+    sim_node_set_activity(world->nodes[0], SIM_COMPUTING);
+    flood(sim_flow(world, 1, 0));
+    sim_world_run(world, ABSENCE);
+    assert_false(sim_flow_delivered(sim_flow(world, 1, 0)));
+    sim_node_set_activity(world->nodes[0], SIM_RUNNING);
+    sim_deliver_all(world, PATIENCE);
+    assert_int_equal(0, world->nodes[1]->timeout_events);
+    sim_traffic_finish(world, SECOND);
 }
 
 int main(void)
@@ -294,6 +336,8 @@ int main(void)
         SIM_TEST(jammed_link__is_reported_and_retried_ever_less_often, 1),
         SIM_TEST(silence__short_spells_do_not_add_up, 1),
         SIM_TEST(silence__timeouts_of_zero_never_report, 1),
+        SIM_TEST(silence_timeout__is_reported_once_and_on_time, 4),
+        SIM_TEST(silence_timeout__spares_a_receiver_that_computes_with_full_buffers, 1),
     };
     return sim_run_tests("silence", tests, SIM_COUNT(tests));
 }

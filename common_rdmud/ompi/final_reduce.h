@@ -1,0 +1,25 @@
+/* A reduction over MPI_COMM_WORLD at the start of MPI_Finalize, in which not every rank need take
+ * part. A rank may lack rdmud or have other parameters, and a collective would then hang. So the
+ * ranks that take part say so in the modex, and the others are left out of the tree. The messages
+ * go through the PML, and so reach ranks that rdmud does not. */
+#ifndef RDMUD_FINAL_REDUCE_H
+#define RDMUD_FINAL_REDUCE_H
+
+#include <stddef.h>
+
+typedef struct rdmud_final_reduce {
+    size_t size;   /* of a record; ranks with another size are left out */
+    void *record;  /* room for one */
+    void *arrival; /* room for another */
+
+    /* Writes this rank's record, once every rank that takes part has reached MPI_Finalize. */
+    void (*fill)(void *record);
+    void (*merge)(void *record, const void *other);
+    void (*finish)(const void *record); /* runs on rank 0 alone */
+} rdmud_final_reduce_t;
+
+/* Call this before the modex is committed. `wanted` must outlive the job. Nothing happens if rank 0
+ * does not take part, or if the program uses only MPI sessions. */
+void rdmud_final_reduce_arrange(const rdmud_final_reduce_t *wanted);
+
+#endif
