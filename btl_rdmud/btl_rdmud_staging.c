@@ -8,7 +8,7 @@
 enum {
     BUFFER_COUNT = 16,
     BUFFER_SIZE = 128 << 10,
-    BUFFER_ALIGNMENT = 4096,
+    BUFFER_ALIGNMENT = 64 << 10, /* the largest page, so that pinning them pins nothing else */
 };
 
 /* The part of an operation that one buffer carries. */

@@ -5,6 +5,7 @@
 #include "link/verbs/memlock.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     RESTART_PAUSE_MILLISECONDS = 10
@@ -18,11 +19,19 @@ bool rdmud_ud_shrink(rdmud_ud_t *ud)
     return ud->send_depth + ud->receive_depth < before;
 }
 
+static size_t in_whole_pages(size_t count, size_t size)
+{
+    size_t page = (size_t) getpagesize();
+    return (count * size + page - 1) / page * page;
+}
+
+/* The buffers and each queue are pinned apart, and the kernel counts whole pages. */
 static size_t footprint_at(const rdmud_ud_t *ud, uint32_t send_depth, uint32_t receive_depth)
 {
-    size_t common = ud->buffer_size + RDMUD_COMPLETION_BYTES;
-    return send_depth * (common + RDMUD_SEND_ENTRY_BYTES)
-           + receive_depth * (common + RDMUD_RECEIVE_ENTRY_BYTES);
+    return in_whole_pages(send_depth + receive_depth, ud->buffer_size)
+           + in_whole_pages(send_depth + receive_depth, RDMUD_COMPLETION_BYTES)
+           + in_whole_pages(send_depth, RDMUD_SEND_ENTRY_BYTES)
+           + in_whole_pages(receive_depth, RDMUD_RECEIVE_ENTRY_BYTES);
 }
 
 size_t rdmud_ud_footprint(const rdmud_ud_t *ud)
