@@ -6,12 +6,13 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md autogen.pl configure.m4 \
-    in-tree.am pyproject.toml bench debian docs scripts tests
+    in-tree.am pyproject.toml bench debian docs packaging scripts tests
 
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 LOG_COMPILER = $(top_srcdir)/scripts/tap-test
 
 include product.mk
+include tools/selftest.mk
 include tests/mpi/Makefile.mk
 include tests/tools/Makefile.mk
 include tests/strict/Makefile.mk
@@ -34,7 +35,7 @@ test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 # Whole folders are distributed, so take out what a build within the source has left in them.
 dist-hook:
 	chmod -R u+w $(distdir)
-	cd $(distdir) && rm -f $(check_PROGRAMS) $(TEST_LOGS) && \
+	cd $(distdir) && rm -f $(check_PROGRAMS) $(pkglibexec_PROGRAMS) $(TEST_LOGS) && \
 	    find . \( -name .deps -o -name .libs -o -name .dirstamp -o -name '*.o' -o -name '*.l[oa]' \
 	        -o -name '*.trs' -o -name '*~' -o -name __pycache__ \) -prune -exec rm -rf {} +
 

@@ -1,4 +1,4 @@
-check_PROGRAMS += bench/microbench bench/path_length bench/scale bench/steady
+check_PROGRAMS += bench/path_length bench/scale bench/steady
 TESTS += bench/test_reports
 
 bench_microbench_SOURCES = \

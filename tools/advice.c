@@ -11,13 +11,20 @@ enum {
     TIPS_PER_HOST = 3, /* and at most one for each port */
     BEST_ROCE_MTU = 4096,
     ETHERNET_MTU = 1500,
+    AMPLE_MEMLOCK = 1 << 30, /* what the registration cache holds by default */
 };
 
-__attribute__((format(printf, 3, 4))) static void add(rdmud_advice_t *advice, const char *topic,
-                                                      const char *format, ...)
+typedef enum weight {
+    TUNING,
+    FAULT,
+} weight_t;
+
+__attribute__((format(printf, 4, 5))) static void add(rdmud_advice_t *advice, weight_t weight,
+                                                      const char *topic, const char *format, ...)
 {
     rdmud_tip_t *tip = &advice->tips[advice->count++];
     tip->topic = topic;
+    tip->is_fault = FAULT == weight;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(tip->text, sizeof(tip->text), format, arguments);
@@ -32,23 +39,26 @@ static void explain_no_port(const rdmud_survey_t *survey, rdmud_advice_t *advice
         }
     }
     if (RDMUD_LINK_VERBS == survey->params->link && !survey->has_adapter) {
-        add(advice, "no-port", "link is verbs, but %s", survey->why_no_verbs);
+        add(advice, FAULT, "no-port", "link is verbs, but %s", survey->why_no_verbs);
     } else {
-        add(advice, "no-port",
+        add(advice, FAULT, "no-port",
             "link, if_include and if_exclude leave out every port; compare them with the names "
             "and addresses that rdmud-info lists");
     }
 }
 
-/* Most hosts have idle interfaces, so those count only if the user named them or has no other. */
+/* Most hosts have idle interfaces, and many adapters a port without a cable. Such a port is wrong
+ * only if the user named it, or if a job would have nothing as good. */
 static void name_broken_ports(const rdmud_survey_t *survey, rdmud_advice_t *advice)
 {
-    bool interfaces_count = 0 == survey->chosen_count || '\0' != survey->params->if_include[0];
+    bool all_count = 0 == survey->chosen_count || '\0' != survey->params->if_include[0];
     for (int i = 0; i < survey->count; i++) {
-        const rdmud_port_t *port = &survey->findings[i].port;
-        if (RDMUD_UNUSABLE == survey->findings[i].standing
-            && (RDMUD_PORT_UDP != port->kind || interfaces_count)) {
-            add(advice, "port", "%s: %s", port->name, port->why_not);
+        const rdmud_finding_t *finding = &survey->findings[i];
+        bool is_adapter = RDMUD_PORT_UDP != finding->port.kind;
+        if (RDMUD_UNUSABLE == finding->standing && (is_adapter || all_count)) {
+            bool is_wrong = all_count || finding->has_failed || !survey->uses_adapter;
+            add(advice, is_wrong ? FAULT : TUNING, "port", "%s: %s", finding->port.name,
+                finding->port.why_not);
         }
     }
 }
@@ -57,7 +67,7 @@ static void check_memlock(const rdmud_survey_t *survey, rdmud_advice_t *advice)
 {
     if (survey->has_adapter && RDMUD_LINK_UDP != survey->params->link
         && SIZE_MAX != survey->memlock) {
-        add(advice, "memlock",
+        add(advice, survey->memlock < AMPLE_MEMLOCK ? FAULT : TUNING, "memlock",
             "only %zu KiB may be pinned, so queues may shrink and large messages be copied; set "
             "memlock to unlimited in limits.conf, and LimitMEMLOCK=infinity in the systemd unit "
             "of slurmd or sshd",
@@ -84,7 +94,7 @@ static void check_socket_buffers(const rdmud_survey_t *survey, rdmud_advice_t *a
         }
     }
     if (receive || send) {
-        add(advice, "socket-buffer",
+        add(advice, TUNING, "socket-buffer",
             "the kernel caps socket buffers below udp_buffer, which limits bandwidth; run: "
             "sysctl -w net.core.rmem_max=%d net.core.wmem_max=%d",
             asked, asked);
@@ -96,8 +106,8 @@ static void check_mtu(const rdmud_port_t *port, rdmud_advice_t *advice)
     int fabric = port->address.fabric;
     bool is_small = port->address.mtu < (RDMUD_FABRIC_UDP == fabric ? ETHERNET_MTU : BEST_ROCE_MTU);
     if (is_small && RDMUD_FABRIC_INFINIBAND != fabric) {
-        add(advice, "mtu",
-            "%s: packets hold only %u bytes; if every host and switch allows jumbo frames, run: "
+        add(advice, TUNING, "mtu",
+            "%s: packets hold %u bytes; if every host and switch allows jumbo frames, run: "
             "ip link set %s mtu 9000",
             port->name, port->address.mtu, port->interface);
     }

@@ -6,6 +6,7 @@
 
 typedef struct rdmud_tip {
     const char *topic; /* no-port, port, memlock, socket-buffer or mtu */
+    bool is_fault;     /* something is wrong; other tips could only make a job faster */
     char text[2 * RDMUD_TEXT_SIZE];
 } rdmud_tip_t;
 

@@ -11,20 +11,25 @@ static const char help_head[] =
     "Usage: rdmud-info [OPTION...]\n"
     "Lists this host's ports, which of them rdmud would use, why not the others, and what to fix.\n"
     "\n"
+    "  --verbose           also print what was probed of each port; the manual page explains it\n"
     "  --json              print JSON\n";
 
 static const char help_tail[] =
     "Parameters come from the environment and Open MPI's parameter files, as in a job.\n"
     "Exit status: 0 if a job would start, 1 if not, 2 for a bad option or parameter.\n";
 
-static int report(const rdmud_params_t *params, bool as_json)
+static int report(const rdmud_params_t *params, bool as_json, bool is_verbose)
 {
     char host[RDMUD_TEXT_SIZE] = "";
     gethostname(host, sizeof(host) - 1);
     rdmud_survey_t survey;
     rdmud_survey_take(&survey, params);
     rdmud_advice_t advice = rdmud_advise(&survey);
-    (as_json ? rdmud_info_print_json : rdmud_info_print_text)(host, &survey, &advice);
+    if (as_json) {
+        rdmud_info_print_json(host, &survey, &advice);
+    } else {
+        rdmud_info_print_text(host, &survey, &advice, is_verbose);
+    }
     int status = 0 == survey.chosen_count ? RDMUD_EXIT_FAULT : RDMUD_EXIT_FINE;
     free(advice.tips);
     rdmud_survey_close(&survey);
@@ -35,7 +40,9 @@ int main(int argc, char **argv)
 {
     (void) argc;
     bool as_json = false;
-    const rdmud_flag_t flags[] = {{"--json", .is_given = &as_json}, {0}};
+    bool is_verbose = false;
+    const rdmud_flag_t flags[] = {
+        {"--json", .is_given = &as_json}, {"--verbose", .is_given = &is_verbose}, {0}};
     rdmud_command_t command;
     rdmud_command_read(&command, argv, flags);
     if (command.wants_help || command.wants_version) {
@@ -45,7 +52,7 @@ int main(int argc, char **argv)
     const rdmud_params_t *params =
         '\0' == command.error[0] ? rdmud_settings_read(true, command.error) : NULL;
     if (NULL != params) {
-        return rdmud_exit_status(report(params, as_json));
+        return rdmud_exit_status(report(params, as_json, is_verbose));
     }
     warnx("%s", command.error);
     if (as_json) {

@@ -141,7 +141,7 @@ void rdmud_info_print_json(const char *host, const rdmud_survey_t *survey,
         printf("%s", 0 == i ? "" : ",");
         print_text("\n    {\"topic\": ", advice->tips[i].topic);
         print_text(", \"text\": ", advice->tips[i].text);
-        printf("}");
+        printf(", \"kind\": \"%s\"}", advice->tips[i].is_fault ? "fault" : "tuning");
     }
     printf("\n  ]\n}\n");
 }

@@ -37,7 +37,7 @@ static void print_row(const widths_t *widths, const char *const cells[7])
            widths->interface, cells[3], widths->address, cells[4], cells[5], cells[6]);
 }
 
-static void print_finding(const widths_t *widths, const rdmud_finding_t *finding)
+static void print_finding(const widths_t *widths, const rdmud_finding_t *finding, bool is_verbose)
 {
     const rdmud_port_t *port = &finding->port;
     char address[RDMUD_TEXT_SIZE];
@@ -56,7 +56,7 @@ static void print_finding(const widths_t *widths, const rdmud_finding_t *finding
     if (RDMUD_CHOSEN != finding->standing) {
         rdmud_print_wrapped("    why:    ", port->why_not);
     }
-    if ('\0' != finding->probed[0]) {
+    if (is_verbose && '\0' != finding->probed[0]) {
         rdmud_print_wrapped("    probed: ", finding->probed);
     }
 }
@@ -90,8 +90,30 @@ static void print_settings(const char *host, const rdmud_survey_t *survey)
     printf("\n");
 }
 
+static void print_legend(void)
+{
+    printf("\n"
+           "STATE   a job's traffic takes the ports that are chosen; each other one says why not\n"
+           "FABRIC  what the port sends on: udp needs no adapter, and the others are RDMA\n"
+           "MTU     bytes in rdmud's largest datagram, which is less than the interface's MTU\n"
+           "GBIT/S  the speed that the port reports, not a measurement; - is unknown\n");
+}
+
+/* Prints the faults or the other tips, under the heading, and returns how many there are. */
+static int print_tips(const rdmud_advice_t *advice, bool faults, const char *heading)
+{
+    int count = 0;
+    for (int i = 0; i < advice->count; i++) {
+        if (faults == advice->tips[i].is_fault) {
+            printf("%s", 0 == count++ ? heading : "");
+            rdmud_print_wrapped("  - ", advice->tips[i].text);
+        }
+    }
+    return count;
+}
+
 void rdmud_info_print_text(const char *host, const rdmud_survey_t *survey,
-                           const rdmud_advice_t *advice)
+                           const rdmud_advice_t *advice, bool is_verbose)
 {
     print_settings(host, survey);
     print_choice(survey);
@@ -100,7 +122,7 @@ void rdmud_info_print_text(const char *host, const rdmud_survey_t *survey,
     print_row(&widths,
               (const char *[]){"PORT", "STATE", "FABRIC", "INTERFACE", "ADDRESS", "MTU", "GBIT/S"});
     for (int i = 0; i < survey->count; i++) {
-        print_finding(&widths, &survey->findings[i]);
+        print_finding(&widths, &survey->findings[i], is_verbose);
     }
     if ('\0' != survey->why_no_verbs[0]) {
         rdmud_print_wrapped("No verbs port: ", survey->why_no_verbs);
@@ -108,8 +130,9 @@ void rdmud_info_print_text(const char *host, const rdmud_survey_t *survey,
     if ('\0' != survey->why_no_udp[0]) {
         rdmud_print_wrapped("No UDP port: ", survey->why_no_udp);
     }
-    printf("\n%s\n", 0 == advice->count ? "Nothing to fix." : "To fix, most urgent first:");
-    for (int i = 0; i < advice->count; i++) {
-        rdmud_print_wrapped("  - ", advice->tips[i].text);
+    print_legend();
+    if (0 == print_tips(advice, true, "\nTo fix, most urgent first:\n")) {
+        printf("\nNothing to fix.\n");
     }
+    (void) print_tips(advice, false, "\nNot wrong, but could be faster:\n");
 }

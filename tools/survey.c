@@ -5,6 +5,7 @@
 #include "common_rdmud/runtime/ports.h"
 #include "link/address.h"
 #include "link/discovery/locality.h"
+#include "link/discovery/port_table.h"
 #include "link/text.h"
 #include "link/verbs/memlock.h"
 #include "tools/program.h"
@@ -42,6 +43,7 @@ static void try_out(rdmud_survey_t *survey, rdmud_finding_t *finding)
     char why_not[RDMUD_TEXT_SIZE];
     finding->link = rdmud_link_open(&finding->port, &survey->settings, why_not);
     if (NULL == finding->link) {
+        finding->has_failed = rdmud_port_is_usable(&finding->port);
         pass_over(finding, RDMUD_UNUSABLE, why_not);
     } else if (is_udp && survey->standby_room > 0) {
         finding->standing = RDMUD_STANDBY;
@@ -62,6 +64,7 @@ static void start(rdmud_survey_t *survey, rdmud_finding_t *finding)
 {
     char why_not[RDMUD_TEXT_SIZE];
     if (!rdmud_link_start_nearby(finding->link, &finding->port, why_not)) {
+        finding->has_failed = true;
         pass_over(finding, RDMUD_UNUSABLE, why_not);
         survey->chosen_count = 0; /* that ends a job */
         return;

@@ -15,6 +15,7 @@ typedef enum rdmud_standing {
 typedef struct rdmud_finding {
     rdmud_port_t port; /* its `why_not` is "" only if it is chosen */
     rdmud_standing_t standing;
+    bool has_failed;              /* it looked usable, but could not be opened or started */
     rdmud_link_t *link;           /* started, if it is chosen or on standby; else NULL */
     char probed[RDMUD_TEXT_SIZE]; /* "key=value" words, or "" if it was never started */
 } rdmud_finding_t;

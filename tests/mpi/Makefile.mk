@@ -1,5 +1,4 @@
-# Not among TESTS: tests/mpi/run starts it, in the rigs.
-check_PROGRAMS += tests/mpi/cases
+# tests/mpi/run starts it in the rigs, and tools/selftest.mk installs it.
 tests_mpi_cases_SOURCES = \
 	tests/mpi/absence.c \
 	tests/mpi/accumulates.c \

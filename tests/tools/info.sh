@@ -2,11 +2,24 @@
 # shellcheck disable=SC2154 # build and scratch come from tests/mpi/run.
 # Tests of rdmud-info. Those on the two hosts exclude any adapter that the machine may have.
 
+manual_explains_probed_keys() {
+    local key
+    for key in $(sed 1d "$scratch/stdout" | grep -v sysctl | grep -Eo ' [a-z_]+=' | tr -d ' ='); do
+        sed -n '/^.SH PROBED/,/^.SH [^P]/p' "$build/stage/share/man/man1/rdmud-info.1" | grep -qw "$key" ||
+            [[ $key == link ]] || fail "the manual does not explain $key"
+    done
+}
+
 info_lists_interfaces() {
     local idle='ip link add idle type veth peer name other'
     on_hosts 0 "$idle" -- rdmud-info --link udp
     prints stdout 'on n1' 'would use UDP on e0\.' 'e0 chosen udp e0 10\.77\.0\.1/24 1472' \
-        'idle unusable [^:]*why: the interface is down' 'probed: mtu=1472' 'ip link set e0 mtu 9000'
+        'idle unusable [^:]*why: the interface is down' 'MTU bytes in rdmud.s largest datagram' \
+        'Nothing to fix\. Not wrong, but could be faster:.* ip link set e0 mtu 9000'
+    never_prints stdout probed
+    on_hosts 0 '' -- rdmud-info --link udp --verbose
+    prints stdout 'probed: mtu=1472'
+    manual_explains_probed_keys
     on_hosts 0 "$idle" MTU=9000 FAMILY=both -- rdmud-info --json --link=udp
     json_has host=n1 chosen_link=udp ports/e0/{state=chosen,mtu=8972,why_not=null,probed/mtu=8972} \
         'ports/e0\[fd77::1\]/address=fd77::1/64' ports/lo/state=spare ports/idle/state=unusable
@@ -15,13 +28,13 @@ info_lists_interfaces() {
 
 info_names_the_cure() {
     on_hosts 1 '' -- rdmud-info --if-include mlx9_9
-    prints stdout 'would not start' 'e0 excluded' 'leave out every port'
+    prints stdout 'would not start' 'e0 excluded' 'To fix, most urgent first: - [^:]*leave out every port'
     on_hosts 1 '' -- rdmud-info --json --link verbs --if-include e0
     json_has chosen_link=null 'advice/no-port/text=.+'
     on_hosts 1 'ip link set e0 down' -- rdmud-info --json --if-include e0
-    json_has 'advice/port/text=e0: the interface is down'
+    json_has 'advice/port/text=e0: the interface is down' advice/port/kind=fault
     on_hosts 0 '' OMPI_MCA_btl_rdmud_udp_buffer=1g -- rdmud-info --json --link udp
-    json_has 'advice/socket-buffer/text=.*net.core.rmem_max=1073741824.*'
+    json_has 'advice/socket-buffer/text=.*net.core.rmem_max=1073741824.*' advice/socket-buffer/kind=tuning
     on_hosts 0 '' OMPI_MCA_btl_rdmud_udp_buffer=8k -- rdmud-info --json --link udp
     json_has chosen_link=udp
     never_prints values '^advice/socket-buffer'
@@ -59,7 +72,7 @@ info_agrees_with_job() {
             sleep 0.01
         done
         export OMPI_MCA_btl_rdmud_{link=udp,max_modules=2,verbose=1}
-        HWLOC_XMLFILE=$TOPOLOGY rdmud-info'
+        HWLOC_XMLFILE=$TOPOLOGY rdmud-info --verbose'
     export TOPOLOGY=$RDMUD_ROOT/tests/link/two-sockets.xml
     on_hosts 0 "$set_up" -- mpirun -H n1:2 --bind-to none --mca pml ob1 --mca btl rdmud,self \
         env "HWLOC_XMLFILE=$TOPOLOGY" "$build/tests/mpi/cases" "--folder=$scratch" last-word
@@ -75,8 +88,11 @@ info_lists_adapters() {
     ip link add v2 type veth peer name v3
     ip address add 10.9.1.1/24 dev v2
     rdma link add rxe2 type rxe netdev v2
-    exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info
+    exits_with 0 prlimit --memlock=67108864 setpriv --bounding-set=-ipc_lock rdmud-info --verbose
     prints stdout 'would use verbs on rxe0:1, rxe1:1\.' 'rxe0:1 chosen roce-v2 v0 10\.9\.0\.1/24 4096' \
         'inline=[0-9]+' wr_send=1 'traffic_class=106 relaxed_ordering=[01] comp_vector=[0-9]+' \
-        'rxe2:1 unusable' 'v0 standby' 'first: - rxe2:1: .* only 65536 KiB may be pinned'
+        'rxe2:1 unusable' 'v0 standby' 'first: - only 65536 KiB may be pinned.* faster: - rxe2:1: '
+    manual_explains_probed_keys
+    exits_with 0 rdmud-info --if-include rxe0,rxe2
+    prints stdout 'To fix, most urgent first: - rxe2:1: '
 }

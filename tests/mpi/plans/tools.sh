@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# rdmud-info and rdmud-check.
+# rdmud-info, rdmud-check and rdmud-selftest.
 
 # shellcheck source=tests/tools/expect.sh
 source "$RDMUD_ROOT/tests/tools/expect.sh"
@@ -7,10 +7,13 @@ source "$RDMUD_ROOT/tests/tools/expect.sh"
 source "$RDMUD_ROOT/tests/tools/info.sh"
 # shellcheck source=tests/tools/check.sh
 source "$RDMUD_ROOT/tests/tools/check.sh"
+# shellcheck source=tests/tools/selftest.sh
+source "$RDMUD_ROOT/tests/tools/selftest.sh"
 
 plan_tools() {
     group tools/info two-hosts info_tool_tests
     group tools/check two-hosts check_tool_tests
+    group tools/selftest two-hosts selftest_tool_tests
     group tools/verbs rxe verbs_tool_tests
 }
 
@@ -36,7 +39,16 @@ check_tool_tests() {
     check big-cluster check_sums_up_big_cluster
 }
 
+selftest_tool_tests() {
+    check help explains_itself rdmud-selftest
+    check udp selftest_passes_on_udp
+    check failure selftest_reports_a_failed_job
+    check no-port selftest_stops_without_a_port
+    check misuse selftest_refuses_misuse
+}
+
 verbs_tool_tests() {
     check info info_lists_adapters
     check check check_tests_adapters
+    check selftest selftest_passes_on_adapters
 }
