@@ -5,14 +5,16 @@ RDMUD_ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 {
-    BUILD_PACKAGES=(gcc libc6-dev make perl autoconf automake libtool pkg-config openmpi-bin
-        libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev librdmacm-dev libcmocka-dev)
+    PRODUCT_PACKAGES=(gcc libc6-dev make perl autoconf automake libtool pkg-config openmpi-bin
+        libopenmpi-dev libhwloc-dev libevent-dev libibverbs-dev librdmacm-dev)
+    BUILD_PACKAGES=("${PRODUCT_PACKAGES[@]}" libcmocka-dev)
     TWO_HOSTS_PACKAGES=(iproute2 nftables ethtool util-linux mount hostname)
     GUEST_PACKAGES=(qemu-system-x86 cpio kmod xz-utils iproute2 ibverbs-providers libelf1)
     CHROOT_PACKAGES=(mmdebstrap debian-archive-keyring uidmap xz-utils)
     FUZZ_PACKAGES=(clang libclang-rt-dev)
     FIGURE_PACKAGES=(python3-matplotlib)
     DEB_PACKAGES=(build-essential debhelper)
+    AARCH64_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 }
 
 die() {
@@ -61,11 +63,73 @@ private_apt() {
         -o "APT::Sandbox::User=$(id -un)" "${@:3}"
 }
 
-# install_packages PACKAGE...: installs those that are missing. Nothing else here uses sudo.
+is_debian() {
+    command -v dpkg-query >/dev/null && command -v apt-get >/dev/null
+}
+
+# sign_of PACKAGE: the program or header by which another system shows that it has what the Debian
+# package holds. It prints nothing for a package that comes with another one of its list.
+sign_of() {
+    case $1 in
+    libc6-dev) echo stdio.h ;;
+    libtool) echo libtoolize ;;
+    openmpi-bin) echo mpirun ;;
+    libopenmpi-dev) echo mpicc ;;
+    libhwloc-dev) echo hwloc.h ;;
+    libevent-dev) echo event.h ;;
+    libibverbs-dev) echo infiniband/verbs.h ;;
+    librdmacm-dev) echo rdma/rdma_cma.h ;;
+    libcmocka-dev) echo cmocka.h ;;
+    iproute2) echo ip ;;
+    nftables) echo nft ;;
+    util-linux) echo unshare ;;
+    qemu-system-x86) echo qemu-system-x86_64 ;;
+    qemu-user) echo qemu-aarch64 ;;
+    gcc-aarch64-linux-gnu) echo aarch64-linux-gnu-gcc ;;
+    kmod) echo modprobe ;;
+    xz-utils) echo xz ;;
+    python3-matplotlib) echo matplotlib ;;
+    lib* | ibverbs-providers | debian-archive-keyring | uidmap) ;;
+    *) echo "$1" ;;
+    esac
+}
+
+# lacking PACKAGE...: off Debian, prints on one line the signs of those that are not installed.
+# Headers are sought with mpicc, which knows the folders of its own Open MPI's libraries.
+lacking() {
+    local package sign compiler PATH=$PATH:/usr/sbin:/sbin
+    ! is_debian || return 0
+    compiler=$(command -v mpicc || echo cc)
+    for package in "$@"; do
+        sign=$(sign_of "$package")
+        case $sign in
+        '') ;;
+        *.h) "$compiler" -E -include "$sign" -x c /dev/null ;;
+        matplotlib) python_with "$sign" ;;
+        *) command -v "$sign" ;;
+        esac &>/dev/null || echo "$sign"
+    done | paste -s -d ' '
+}
+
+# Prints why tests/rig/guest cannot run on this machine, or nothing.
+why_no_guest() {
+    if [ "$(uname -m)" != x86_64 ]; then
+        echo "the guest needs an x86_64 machine"
+    elif ! is_debian; then
+        echo "the guest needs Debian, whose kernel it downloads"
+    fi
+}
+
+# install_packages PACKAGE...: installs those that are missing. Nothing else here uses sudo. Off
+# Debian it only names them, since much works without some.
 install_packages() {
-    local package missing=() as_root=()
-    command -v dpkg-query >/dev/null ||
-        die "packages can be installed only on Debian and its relatives; these are needed: $*"
+    local package absent missing=() as_root=()
+    if ! is_debian; then
+        absent=$(lacking "$@")
+        [ -z "$absent" ] ||
+            echo "${0##*/}: nothing is installed off Debian; going on without: $absent" >&2
+        return 0
+    fi
     for package in "$@"; do
         if [[ $(dpkg-query --show -f '${db:Status-Abbrev}' "$package" 2>/dev/null) != *[ih]i* ]]; then
             missing+=("$package")
@@ -113,11 +177,12 @@ generate_configure() {
 }
 
 # configure_build DIR [CONFIGURE_ARGUMENT...]: configures again only when the arguments change;
-# make looks after everything else.
+# make looks after everything else. OMPI_SOURCE, if set, becomes --with-ompi-source.
 configure_build() {
     local dir=$1
     shift
     local arguments=("--prefix=$dir/stage" "--with-component-dir=$dir/stage/components" "$@")
+    [ -z "${OMPI_SOURCE-}" ] || arguments+=("--with-ompi-source=$(realpath "$OMPI_SOURCE")")
     generate_configure || return
     if [ -f "$dir/Makefile" ] && [ "$(cat "$dir/arguments" 2>/dev/null)" = "${arguments[*]}" ]; then
         return 0
@@ -154,15 +219,19 @@ use_staged() {
     fi
 }
 
-# build_staged DIR [CONFIGURE_ARGUMENT...]: builds everything in DIR, installs into DIR/stage and
+# build_product DIR [CONFIGURE_ARGUMENT...]: builds rdmud in DIR, installs it into DIR/stage and
 # calls use_staged.
-build_staged() {
+build_product() {
     local dir
     dir=$(realpath -m "$1")
     configure_build "$dir" "${@:2}" || return
-    # Apart, since `all` starts a second make, which would race with this one.
     quietly make -C "$dir" -j "$(nproc)" all || return
-    quietly make -C "$dir" -j "$(nproc)" test-programs || return
     quietly make -C "$dir" install || return
     use_staged "$dir"
+}
+
+# build_staged DIR [CONFIGURE_ARGUMENT...]: the same, and then the test programs.
+build_staged() {
+    build_product "$@" || return
+    quietly make -C "$1" -j "$(nproc)" test-programs
 }

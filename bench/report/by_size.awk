@@ -1,9 +1,10 @@
 # The demo's table: latency and bandwidth by size, for the two transports of one network.
 
+# The ratio is the quotient of the two figures as printed, so that a reader can check it.
 function print_pair(row,    ours, theirs) {
-    ours = transports[network, 1] " " network " " row
-    theirs = transports[network, 2] " " network " " row
-    printf "   %9s %9s %7s", median_text(ours, "-"), median_text(theirs, "-"), median_text(ours, theirs)
+    ours = median_text(transports[network, 1] " " network " " row, "-")
+    theirs = median_text(transports[network, 2] " " network " " row, "-")
+    printf "   %9s %9s %7s", ours, theirs, ours + 0 && theirs + 0 ? number(ours / theirs) "x" : "-"
 }
 
 END {

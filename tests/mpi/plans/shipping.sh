@@ -10,6 +10,17 @@ plan_shipping() {
 shipping_tests() {
     check tarball tarball_holds_every_file
     check without-verbs links_build_without_verbs
+    check off-debian check_names_what_is_missing
+}
+
+# shellcheck disable=SC2154 # scratch comes from ../run.
+check_names_what_is_missing() {
+    mkdir "$scratch/bin"
+    ln -s /usr/bin/* "$scratch/bin"
+    rm -f "$scratch"/bin/{apt-get,dpkg-query,clang}
+    exits_with 0 env -u CI "PATH=$scratch/bin" "$RDMUD_ROOT/scripts/check" fuzz ompi5 verbs-link
+    prints stderr '^check: nothing is installed off Debian; going on without: clang $'
+    prints stdout 'SKIP fuzz: it needs clang ' 'SKIP ompi5: it needs Debian' '0 passed, 0 failed, 3 skipped'
 }
 
 # The MTL's pointer in each process lies in padding, where malloc now leaves garbage. The processes
