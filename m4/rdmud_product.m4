@@ -1,6 +1,6 @@
 # What configure.ac and configure.m4 have in common.
 
-m4_define([RDMUD_RELEASE], [0.1.0])
+m4_define([RDMUD_RELEASE], [0.2.0])
 
 # RDMUD_DESCRIBE_PRODUCT
 # Defines the version and the timers, and starts RDMUD_CFLAGS with what the code relies on.
