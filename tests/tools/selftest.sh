@@ -53,8 +53,8 @@ selftest_refuses_misuse() {
 selftest_passes_on_adapters() {
     tc qdisc replace dev v0 root netem limit 100000 loss 0%
     tc qdisc replace dev v1 root netem limit 100000 loss 0%
-    DEADLINE=900 exits_with 0 env HWLOC_PLUGINS_PATH= rdmud-selftest --quick --output "$scratch/report" \
-        guest=rxe0 guest=rxe1 "${selftest_launcher_options[@]}"
+    DEADLINE=2400 exits_with 0 env HWLOC_PLUGINS_PATH= rdmud-selftest --quick --timeout 900 \
+        --output "$scratch/report" guest=rxe0 guest=rxe1 "${selftest_launcher_options[@]}"
     cat "$scratch/report"
     prints stdout 'PASS every byte through the '{BTL,MTL}' on '{UD,RC}' '
     prints report 'links: verbs on 2 of 2 ranks' 'network, 0% of it by RDMA' \

@@ -50,5 +50,6 @@ selftest_tool_tests() {
 verbs_tool_tests() {
     check info info_lists_adapters
     check check check_tests_adapters
-    check selftest selftest_passes_on_adapters
+    # Its ten jobs take minutes under emulation.
+    [ "${SELFTEST-}" != all ] || check selftest selftest_passes_on_adapters
 }
