@@ -39,6 +39,12 @@ dist-hook:
 	    find . \( -name .deps -o -name .libs -o -name .dirstamp -o -name '*.o' -o -name '*.l[oa]' \
 	        -o -name '*.trs' -o -name '*~' -o -name __pycache__ \) -prune -exec rm -rf {} +
 
+install-data-hook:
+	@OMPI_INFO=$(OMPI_INFO) $(srcdir)/scripts/warn-of-pmix
+
+distclean-local:
+	rm -rf ompi-headers
+
 # The components would otherwise go into the real Open MPI's folder.
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-component-dir="$$dc_install_base/components" \
     MPICC=$(MPICC) --with-ompi-source=$(OMPI_SOURCE)

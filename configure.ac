@@ -26,9 +26,6 @@ RDMUD_CHECK_OPEN_MPI
 RDMUD_CHECK_VERBS
 RDMUD_COMPILER_FLAGS
 
-AC_CHECK_LIB([hwloc], [hwloc_topology_set_io_types_filter], [AC_SUBST([HWLOC_LIBS], [-lhwloc])],
-    [AC_MSG_ERROR([cannot link with hwloc 2. Install libhwloc-dev (Debian, Ubuntu) or hwloc-devel.])])
-
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [rdmud_cmocka=yes], [rdmud_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$rdmud_cmocka" = yes])
 

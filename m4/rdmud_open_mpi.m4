@@ -1,14 +1,15 @@
 # RDMUD_CHECK_OPEN_MPI
 # Finds the installed Open MPI through its mpicc and ompi_info. Substitutes MPI_CFLAGS and MPI_LIBS
-# for MPI programs, OMPI_CPPFLAGS and OMPI_LIBS for components, and componentdir.
+# for MPI programs, OMPI_CPPFLAGS and OMPI_LIBS for components, and componentdir. Adds to CPPFLAGS
+# and LDFLAGS the folders of the libraries that this Open MPI uses.
 AC_DEFUN([RDMUD_CHECK_OPEN_MPI], [
 AC_ARG_VAR([MPICC], [the mpicc of the Open MPI to build for])
 AC_ARG_WITH([component-dir],
     [AS_HELP_STRING([--with-component-dir=DIR],
         [where to install the components @<:@default: Open MPI's own folder@:>@])])
 AC_ARG_WITH([ompi-source],
-    [AS_HELP_STRING([--with-ompi-source=DIR],
-        [unpacked source of the installed Open MPI, for the headers that 5.0 and 6.0 do not install])])
+    [AS_HELP_STRING([--with-ompi-source=PATH],
+        [tarball or unpacked source of the installed Open MPI, for the headers that it lacks])])
 
 AC_PATH_PROG([MPICC], [mpicc])
 AS_IF([! "$MPICC" --showme:version >/dev/null 2>&1],
@@ -42,13 +43,8 @@ AS_CASE([$with_component_dir],
     [/*], [componentdir=$with_component_dir],
     [AC_MSG_ERROR([--with-component-dir needs an absolute path, not "$with_component_dir"])])
 
-AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
-    # Its headers include PMIx's, and its modex macros call PMIx directly.
-    PKG_CHECK_MODULES([PMIX], [pmix], [], [PMIX_LIBS=-lpmix])
-    OMPI_CPPFLAGS="$OMPI_CPPFLAGS $(AS_ECHO([" $PMIX_CFLAGS"]) | sed 's/ -I/ -isystem /g')"
-    OMPI_LIBS="$OMPI_LIBS $PMIX_LIBS"])
-AS_CASE([$rdmud_ompi_version], [5.*], [_RDMUD_WARN_OF_PMIX_PATH])
-AS_IF([test -n "$with_ompi_source"], [_RDMUD_USE_OMPI_SOURCE])
+_RDMUD_FIND_OMPI_SOURCE
+_RDMUD_USE_OMPI_LIBRARIES
 _RDMUD_CHECK_OMPI_HEADERS
 _RDMUD_ALLOW_WIDE_SWAP
 
@@ -60,25 +56,92 @@ AC_SUBST([OMPI_LIBS])
 AC_SUBST([componentdir])
 ])
 
-# The mpirun of 5.0 passes this setting of PMIx on to Open MPI, which then looks for plugins only there.
-AC_DEFUN([_RDMUD_WARN_OF_PMIX_PATH], [
-rdmud_pmix_settings=$($PKG_CONFIG --variable=prefix pmix 2>/dev/null)/share/pmix-mca-params.conf
-AS_IF([grep -qs '^mca_base_component_path' "$rdmud_pmix_settings"],
-    [AC_MSG_WARN([$rdmud_pmix_settings may hide rdmud from jobs.
-For the cure, see "On Debian 13" in docs/installing.md.])])
+# Unpacks and checks the source, and copies its headers into the folder ompi-headers.
+AC_DEFUN([_RDMUD_FIND_OMPI_SOURCE], [
+rdmud_ompi_headers() {
+    CC=$CC CPPFLAGS="$CPPFLAGS $MPI_CFLAGS" LDFLAGS=$LDFLAGS MPI_LIBS=$MPI_LIBS OMPI_INFO=$OMPI_INFO \
+        "$srcdir/scripts/ompi-headers" "$[]1" "$OMPI_SOURCE" ompi-headers
+}
+rdmud_tarball=v$(AS_ECHO([$rdmud_ompi_version]) | cut -d . -f 1,2)/openmpi-$rdmud_ompi_version.tar.bz2
+rdmud_get_source="Download the source of Open MPI $rdmud_ompi_version,
+  https://download.open-mpi.org/release/open-mpi/$rdmud_tarball
+and pass --with-ompi-source=${rdmud_tarball#*/}"
+AC_SUBST([OMPI_SOURCE], [])
+AS_IF([test -n "$with_ompi_source"], [
+    OMPI_SOURCE=$(realpath -m "$with_ompi_source")
+    AC_MSG_CHECKING([the version of Open MPI's source])
+    rdmud_source_version=$(rdmud_ompi_headers version 2>&AS_MESSAGE_LOG_FD)
+    AC_MSG_RESULT([${rdmud_source_version:-none}])
+    AS_IF([test -z "$rdmud_source_version"],
+        [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" is not an unpacked Open MPI source tree,
+nor a tarball of one. $rdmud_get_source])])
+    AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[[a-z]]*], [],
+        [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.
+$rdmud_get_source])])
+    AS_IF([! rdmud_ompi_headers copy], [AC_MSG_ERROR([cannot copy the headers of $OMPI_SOURCE])])])
 ])
 
-# The source is searched last, so it supplies only what the installation lacks.
-AC_DEFUN([_RDMUD_USE_OMPI_SOURCE], [
-AS_IF([test ! -f "$with_ompi_source/opal/mca/btl/btl.h" || test ! -f "$with_ompi_source/VERSION"],
-    [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" is not an unpacked Open MPI source tree])])
-rdmud_source_version=$(sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release=//p' \
-    "$with_ompi_source/VERSION" | paste -s -d . -)
-AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[[a-z]]*], [],
-    [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.
-Unpack the source of $rdmud_ompi_version (on Debian: apt-get source openmpi).])])
-AC_SUBST([OMPI_SOURCE], [$(cd "$with_ompi_source" && pwd)])
-OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter $OMPI_SOURCE"
+# _RDMUD_USE_OMPI_LIBRARY(NAME)
+# Finds the libNAME that Open MPI loads. Everything is then compiled with its headers, and linked
+# with it and with a run path to it. Sets rdmud_prefix, which is empty if Open MPI loads none.
+AC_DEFUN([_RDMUD_USE_OMPI_LIBRARY], [
+AC_MSG_CHECKING([for Open MPI's lib$1])
+rdmud_library=$(AS_ECHO(["$rdmud_loaded"]) | sed -n 's|^.lib$1[[-.]].* => \(/.*\) (.*|\1|p')
+rdmud_prefix=
+AS_IF([test -n "$rdmud_library"], [
+    rdmud_library=$(realpath "$rdmud_library")
+    rdmud_dir=${rdmud_library%/*}
+    rdmud_prefix=${rdmud_dir%/lib*}
+    rdmud_prefix=${rdmud_prefix:-/usr}
+    # The linker and the loader search the system's folders anyway, and must search them last.
+    AS_IF([test "$rdmud_prefix" != /usr || expr "$rdmud_dir" : '.*/lib.*/.*/' >/dev/null],
+        [AS_CASE([" $LDFLAGS "], [*" -L$rdmud_dir "*], [],
+            [LDFLAGS="$LDFLAGS -L$rdmud_dir -Wl,-rpath,$rdmud_dir"])])
+    AS_IF([test "$rdmud_prefix" != /usr],
+        [AS_CASE([" $CPPFLAGS "], [*" -isystem $rdmud_prefix/include "*], [],
+            [CPPFLAGS="$CPPFLAGS -isystem $rdmud_prefix/include"])])])
+AC_MSG_RESULT([${rdmud_library:-none}])
+])
+
+# _RDMUD_NEED_OWN_HEADER(HEADER, DEBIAN_PACKAGE, OTHER_PACKAGE)
+# The header must belong to the library that was found last. Another release's might well compile.
+AC_DEFUN([_RDMUD_NEED_OWN_HEADER], [
+rdmud_cure="Install $2 (Debian, Ubuntu) or $3."
+AS_IF([test -n "$rdmud_prefix" && test ! -f "$rdmud_prefix/include/$1"],
+    [AC_MSG_ERROR([Open MPI uses $rdmud_library,
+but there is no $rdmud_prefix/include/$1. $rdmud_cure])])
+_RDMUD_NEED_HEADER([$1], [$rdmud_cure])
+])
+
+# A process can hold only one copy of each library, so rdmud takes Open MPI's and not the system's.
+AC_DEFUN([_RDMUD_USE_OMPI_LIBRARIES], [
+rdmud_loaded=$(ldd "$(rdmud_ompi_path bindir)/ompi_info" 2>&AS_MESSAGE_LOG_FD)
+_RDMUD_USE_OMPI_LIBRARY([mpi])
+rdmud_embeds=
+_RDMUD_USE_OMPI_LIBRARY([hwloc])
+AS_IF([test -z "$rdmud_prefix"], [rdmud_embeds=hwloc])
+_RDMUD_NEED_OWN_HEADER([hwloc.h], [libhwloc-dev], [hwloc-devel])
+AC_CHECK_LIB([hwloc], [hwloc_topology_set_io_types_filter], [AC_SUBST([HWLOC_LIBS], [-lhwloc])],
+    [AC_MSG_ERROR([cannot link with hwloc 2. $rdmud_cure])])
+_RDMUD_USE_OMPI_LIBRARY([event_pthreads])
+AS_IF([test -z "$rdmud_prefix"], [rdmud_embeds=libevent])
+_RDMUD_NEED_OWN_HEADER([event.h], [libevent-dev], [libevent-devel])
+# From 5.0 on, Open MPI's headers include PMIx's, and its modex macros call PMIx directly.
+AS_CASE([$rdmud_ompi_version], [5.*|6.*], [_RDMUD_USE_OMPI_PMIX])
+])
+
+# conda-forge leaves out PMIx's headers. Open MPI's source has them too, and PMIx's ABI is stable.
+AC_DEFUN([_RDMUD_USE_OMPI_PMIX], [
+_RDMUD_USE_OMPI_LIBRARY([pmix])
+AS_IF([test -f "$rdmud_prefix/include/pmix.h" || test ! -e "${rdmud_library%/*}/libpmix.so"],
+    [_RDMUD_NEED_OWN_HEADER([pmix.h], [libpmix-dev], [pmix-devel])],
+    [test -z "$OMPI_SOURCE"],
+    [AC_MSG_ERROR([this Open MPI has not installed the headers of its PMIx.
+$rdmud_get_source])],
+    [rdmud_ompi_headers pmix],
+    [CPPFLAGS="-isystem $PWD/ompi-headers/pmix $CPPFLAGS"],
+    [AC_MSG_ERROR([cannot take PMIx's headers from $OMPI_SOURCE])])
+OMPI_LIBS="$OMPI_LIBS -lpmix"
 ])
 
 # The inline free lists of Open MPI swap 16 bytes at once under MPI_THREAD_MULTIPLE. Without this
@@ -93,22 +156,35 @@ AC_CHECK_HEADER([$1], [], [AC_MSG_ERROR([cannot use the header $1.
 $2])], [/* on its own */])
 ])
 
+# The source's headers are searched after the installed ones, so they supply only what is lacking.
 AC_DEFUN([_RDMUD_CHECK_OMPI_HEADERS], [
 rdmud_saved_cppflags=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS"
-_RDMUD_NEED_HEADER([opal_config.h],
-    [This Open MPI lacks its developer headers. Install libopenmpi-dev (Debian, Ubuntu),
-or configure Open MPI with --with-devel-headers.])
-_RDMUD_NEED_HEADER([hwloc.h], [Install libhwloc-dev (Debian, Ubuntu) or hwloc-devel.])
-_RDMUD_NEED_HEADER([event.h], [Install libevent-dev (Debian, Ubuntu) or libevent-devel.])
+AC_CHECK_HEADER([opal_config.h], [], [], [/* on its own */])
+CPPFLAGS=$rdmud_saved_cppflags
+AS_IF([test -n "$OMPI_SOURCE"], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -isystem $PWD/ompi-headers/source"])
+AS_IF([test "$ac_cv_header_opal_config_h" = no], [_RDMUD_GENERATE_OMPI_CONFIG])
+CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS"
 AS_CASE([$rdmud_ompi_version], [5.*|6.*], [
-    _RDMUD_NEED_HEADER([pmix.h],
-        [Install libpmix-dev (Debian, Ubuntu) or pmix-devel, or add its pmix.pc to PKG_CONFIG_PATH.])
     _RDMUD_NEED_HEADER([opal/mca/threads/mutex.h],
-        [Open MPI $rdmud_ompi_version does not install all of its headers. Unpack its source
-(on Debian: apt-get source openmpi) and pass --with-ompi-source=DIR.])])
+        [Open MPI $rdmud_ompi_version does not install all of its headers.
+$rdmud_get_source])])
 _RDMUD_NEED_HEADER([opal/mca/btl/btl.h], [config.log shows what the compiler missed.])
 RDMUD_REFUSE_OLD_CUDA([#include <opal_config.h>],
     [Build for Open MPI 5.0 or later, or for a 4.1 without CUDA: ./configure MPICC=/path/to/mpicc])
 CPPFLAGS=$rdmud_saved_cppflags
+])
+
+AC_DEFUN([_RDMUD_GENERATE_OMPI_CONFIG], [
+AS_IF([test -n "$rdmud_embeds"],
+    [AC_MSG_ERROR([this Open MPI lacks its developer headers, and they cannot be generated since it
+has $rdmud_embeds compiled in. Configure Open MPI with --with-devel-headers.])],
+    [test -z "$OMPI_SOURCE"],
+    [AC_MSG_ERROR([this Open MPI lacks its developer headers, such as opal_config.h.
+$rdmud_get_source
+Debian's and Ubuntu's own Open MPI has them in libopenmpi-dev.])])
+AC_MSG_NOTICE([generating Open MPI's developer headers, which takes a minute or two])
+AS_IF([! rdmud_ompi_headers config],
+    [AC_MSG_ERROR([cannot generate Open MPI's developer headers. See ompi-headers/configure.log.])])
+OMPI_CPPFLAGS="$OMPI_CPPFLAGS -isystem $PWD/ompi-headers/config"
 ])

@@ -4,7 +4,7 @@
 fuzz_cc = clang
 fuzz_cflags = -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Wextra \
     -fsanitize=address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__ \
-    $(DEFS) -I. $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(CMOCKA_CFLAGS) $(FUZZ_FLAGS)
+    $(DEFS) -I. $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(CPPFLAGS) $(CMOCKA_CFLAGS) $(FUZZ_FLAGS)
 fuzz_objects = $(patsubst %.c,$(FUZZ_DIR)/%.o,$(filter %.c,$1))
 
 # The linker's --wrap would also hand libFuzzer's own allocations to tests/sim/heap.c.
@@ -50,6 +50,6 @@ fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl links probes)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la
 $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
-	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
+	    -L.libs $(LDFLAGS) -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
 
 -include $(wildcard $(addprefix $(FUZZ_DIR)/,*/*.d */*/*.d */*/*/*.d */*/*/*/*.d))
