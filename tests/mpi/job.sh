@@ -175,8 +175,11 @@ command_for_guest() {
     if [ -z "$devices" ]; then
         job_command+=(-np "${setting[ranks]}" "${program[@]}")
     else
-        job_command+=(-np "$half" env "$include=${devices%,*}" "${program[@]}" :
-            -np "$half" env "$include=${devices#*,}" "${program[@]}")
+        # The mpirun of Debian 13 crashes when it is given two programs, so each rank chooses.
+        # shellcheck disable=SC2016 # The rank's shell expands it.
+        job_command+=(-np "$((2 * half))" sh -c
+            '[ "$OMPI_COMM_WORLD_RANK" -lt "$0" ] && own=$1 || own=$2; shift 2; exec env "$own" "$@"'
+            "$half" "$include=${devices%,*}" "$include=${devices#*,}" "${program[@]}")
     fi
 }
 

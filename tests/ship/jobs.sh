@@ -51,3 +51,19 @@ run_jobs() {
         --timeout 30 ||
         fail "rdmud-check found a fault"
 }
+
+# After run_jobs, whose program it uses: both components on Soft-RoCE.
+run_roce_jobs() {
+    PREPARED=$scratch "$RDMUD_ROOT/tests/rig/guest" "$self" "$published" roce-jobs
+}
+
+# Runs in the guest.
+check_roce_jobs() {
+    local ud=(rc_max=0 most.rc_peers=0) rc=(rc_threshold=16 least.rc_peers=2 least.rdma_bytes=1)
+    build=$PREPARED run_folder=$PREPARED rig=rxe
+    group_settings=(via=verbs 'devices=rxe0,rxe1' mca.osc=^ucx deadline=400 "${ship_cases[@]}")
+    job_succeeds "${ship_btl[@]}" "${ud[@]}"
+    job_succeeds "${ship_btl[@]}" "${rc[@]}"
+    job_succeeds "${ship_mtl[@]}" shm=0 "${ud[@]}"
+    job_succeeds "${ship_mtl[@]}" shm=0 "${rc[@]}"
+}
