@@ -147,6 +147,20 @@ mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc)
     return peer;
 }
 
+void mtl_peer_add_if_reachable(mtl_context_t *context, ompi_proc_t *proc)
+{
+    if (NULL != mtl_peer_find(context, rdmud_name_of(proc->super.proc_name))) {
+        return;
+    }
+    mtl_unlock(context);
+    bool is_reachable = (context->base->has_shm && OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags))
+                        || rdmud_transport_can_connect(context->base, &proc->super);
+    mtl_lock(context);
+    if (is_reachable) {
+        (void) mtl_peer_add(context, proc);
+    }
+}
+
 static const opal_proc_t *proc_named(rdmud_name_t name)
 {
     const opal_proc_t *proc = rdmud_proc_of(name);

@@ -55,6 +55,10 @@ void mtl_peers_remove_closed(void);
 mtl_peer_t *mtl_peer_add(mtl_context_t *context, ompi_proc_t *proc);
 mtl_peer_t *mtl_peer_named(mtl_context_t *context, rdmud_name_t name);
 
+/* Like mtl_peer_add, for a process that may never send. It neither waits for a route nor ends the
+ * job if there is none. */
+void mtl_peer_add_if_reachable(mtl_context_t *context, ompi_proc_t *proc);
+
 /* Returns NULL if the peer has not been added. This does not call Open MPI. */
 mtl_peer_t *mtl_peer_find(mtl_context_t *context, rdmud_name_t name);
 

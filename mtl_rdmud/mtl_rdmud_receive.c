@@ -151,9 +151,10 @@ static RDMUD_OUT_OF_LINE void prepare_for_helper(mtl_request_t *receive, ompi_co
         return;
     }
     if (MPI_ANY_SOURCE != pattern.source) {
-        (void) mtl_peer_of(receive->context, comm, pattern.source);
+        mtl_peer_add_if_reachable(receive->context, ompi_comm_peer_lookup(comm, pattern.source));
     }
     mtl_transfer_prepare(receive);
+    rdmud_context_expect_work(receive->context->base);
 }
 
 void mtl_receive_start(mtl_request_t *receive, ompi_communicator_t *comm, rdmud_envelope_t pattern)

@@ -54,7 +54,9 @@ mtl_transfer_t *mtl_transfer_for_receive(mtl_request_t *receive)
         return transfer;
     }
     transfer = begin(receive, receive->peer, receive->wanted, RDMUD_ACCESS_LOCAL_WRITE);
-    if (receive->context->is_helper_inside && rdmud_memory_is_pinned(&transfer->memory)) {
+    /* Even if pinning failed, since the program can make room in the cache and the helper cannot.
+     */
+    if (receive->context->is_helper_inside && transfer->memory.is_worth_pinning) {
         *recent_slot(receive) = (mtl_pinned_range_t){{receive->data.bytes, receive->wanted},
                                                      rdmud_peer_name(receive->peer->network)};
     }

@@ -33,8 +33,11 @@ rdmud_time_t rdmud_assist_round(rdmud_context_t *context)
 {
     rdmud_engine_t *engine = context->engine;
     int arrivals = rdmud_engine_poll(engine, true, rdmud_now());
-    bool was_woken = context->has_shm && rdmud_shm_arm(&context->shm);
+    bool was_woken = context->has_shm && rdmud_shm_take_wake_ups(&context->shm);
     bool has_moved = has_work(context) && pay_visit(context);
+    if (context->has_shm) {
+        rdmud_shm_arm_if_empty(&context->shm);
+    }
     rdmud_time_t now = rdmud_now();
     if (0 != arrivals) {
         rdmud_engine_shelve(engine);

@@ -196,6 +196,15 @@ static int connect_with_retries(rdmud_context_t *context, const opal_proc_t *pro
     }
 }
 
+bool rdmud_transport_can_connect(rdmud_context_t *context, const opal_proc_t *proc)
+{
+    rdmud_contact_t contact;
+    rdmud_peer_t *peer = NULL;
+    const rdmud_link_t *link = NULL;
+    return rdmud_directory_find(context, proc, false, &contact)
+           && 0 == connect_once(context, &contact, &peer, &link);
+}
+
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
 {
     rdmud_transport_t *transport = &rdmud_transport;

@@ -17,6 +17,9 @@ void rdmud_transport_start(void);
  * engines if necessary. */
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc);
 
+/* Tries once whether that would succeed, and explains nothing. The engines must be running. */
+bool rdmud_transport_can_connect(rdmud_context_t *context, const opal_proc_t *proc);
+
 /* Waits until what was sent has arrived, without calling a component, and then frees everything.
  * The exception is a component that closes before the engines have started: it leaves the ports
  * open for the other component. */

@@ -20,9 +20,10 @@ bool rdmud_memory_register(rdmud_memory_t *memory, rdmud_context_t *context, rdm
                                    .access = access,
                                    .advice.for_rdma = ~0U,
                                    .is_lasting = NULL == peer};
-    if (NULL != peer) { /* The caller's next message or operation leads to a flush. */
+    if (NULL != peer) { /* The caller sees to a flush, by a message or through the helper. */
         request.advice = rdmud_rma_announce(context->engine, peer, region, rdmud_now());
     }
+    memory->is_worth_pinning = 0 != request.advice.for_rdma;
     bool is_exposed = !is_for_peers(region) || rdmud_region_expose(context->engine, region);
     rdmud_unlock(&context->lock);
     if (!is_exposed) {

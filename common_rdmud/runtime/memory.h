@@ -10,6 +10,7 @@ typedef struct rdmud_memory {
     rdmud_region_t region; /* first, so that the struct begins with the handle for peers */
     rdmud_hold_t hold;
     rdmud_context_t *context;
+    bool is_worth_pinning; /* for RDMA, whether or not that succeeded */
 } rdmud_memory_t;
 
 /* Registers a range for a transfer with one peer, which may earn that peer a connection, or for any

@@ -230,12 +230,17 @@ void rdmud_shm_detach(rdmud_shm_peer_t *peer)
     unmap_ring(&peer->ring);
 }
 
-bool rdmud_shm_arm(const rdmud_shm_t *shm)
+bool rdmud_shm_take_wake_ups(const rdmud_shm_t *shm)
 {
     char bytes[WAKE_UPS_PER_READ];
-    bool was_woken = read(shm->address.pipe, bytes, sizeof(bytes)) > 0;
-    atomic_store(&shm->ring.segment->is_armed, true);
-    return was_woken;
+    return read(shm->address.pipe, bytes, sizeof(bytes)) > 0;
+}
+
+void rdmud_shm_arm_if_empty(const rdmud_shm_t *shm)
+{
+    if (rdmud_shm_is_empty(shm)) {
+        atomic_store(&shm->ring.segment->is_armed, true);
+    }
 }
 
 /* The pipe is opened for reading too, so that the write cannot raise SIGPIPE. A failure only leaves

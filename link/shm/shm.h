@@ -153,13 +153,15 @@ static inline uint32_t rdmud_shm_notice(const rdmud_shm_peer_t *peer)
 }
 
 /* A ring has no descriptor, so an owner who wants to sleep waits for `address.pipe` instead. It
- * arms the ring first, and then checks that it is empty. Any thread may call these two. */
+ * arms the ring first, and then checks that it is empty. Any thread may call these three. */
 
-/* Has the next rdmud_shm_wake make the pipe readable. Returns whether one has done so since the
- * last call. */
-bool rdmud_shm_arm(const rdmud_shm_t *shm);
+/* Empties the pipe, and returns whether it was readable. */
+bool rdmud_shm_take_wake_ups(const rdmud_shm_t *shm);
 
-/* A record counts from the moment that it is reserved. */
+/* Has the next rdmud_shm_wake make the pipe readable. An owner who leaves records in the ring is
+ * not woken, since a sender that finds it full would do so at every poll. */
+void rdmud_shm_arm_if_empty(const rdmud_shm_t *shm);
+
 static inline bool rdmud_shm_is_empty(const rdmud_shm_t *shm)
 {
     return atomic_load(&shm->ring.segment->head) == atomic_load(&shm->ring.segment->tail);

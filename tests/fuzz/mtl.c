@@ -188,6 +188,11 @@ bool rdmud_post(rdmud_context_t *context, rdmud_peer_t *peer, rdmud_send_t *send
     return rdmud_send_post(context->engine, peer, send, rdmud_now());
 }
 
+bool rdmud_transport_can_connect(rdmud_context_t *context, const opal_proc_t *proc)
+{
+    return NULL != rdmud_transport_connect(context, proc);
+}
+
 rdmud_peer_t *rdmud_transport_connect(rdmud_context_t *context, const opal_proc_t *proc)
 {
     (void) context;

@@ -350,21 +350,27 @@ static void wake__reaches_only_an_armed_owner_and_once(void **state)
     rdmud_shm_t shm = open_ring(SMALL_RING);
     rdmud_shm_peer_t peer = attach_to(&shm.address);
     rdmud_shm_wake(&peer);
-    assert_false(rdmud_shm_arm(&shm));
-    assert_true(rdmud_shm_is_empty(&shm));
-    assert_non_null(rdmud_shm_reserve(&peer, 1));
-    assert_false(rdmud_shm_is_empty(&shm));
+    assert_false(rdmud_shm_take_wake_ups(&shm));
+    rdmud_shm_arm_if_empty(&shm);
     assert_false(is_readable(shm.address.pipe));
     rdmud_shm_wake(&peer);
     assert_true(is_readable(shm.address.pipe));
-    assert_true(rdmud_shm_arm(&shm));
+    assert_true(rdmud_shm_take_wake_ups(&shm));
     assert_false(is_readable(shm.address.pipe));
 
+    rdmud_shm_arm_if_empty(&shm);
     peer.address.pipe_inode++; /* as if another process had the PID now */
     rdmud_shm_wake(&peer);
     peer.address.pipe_inode--;
     rdmud_shm_wake(&peer); /* the ring is no longer armed */
-    assert_false(rdmud_shm_arm(&shm));
+    assert_false(rdmud_shm_take_wake_ups(&shm));
+
+    assert_true(rdmud_shm_is_empty(&shm));
+    assert_non_null(rdmud_shm_reserve(&peer, 1));
+    assert_false(rdmud_shm_is_empty(&shm));
+    rdmud_shm_arm_if_empty(&shm);
+    rdmud_shm_wake(&peer);
+    assert_false(rdmud_shm_take_wake_ups(&shm));
     rdmud_shm_close(&shm);
     rdmud_shm_wake(&peer);
     rdmud_shm_detach(&peer);
