@@ -42,9 +42,10 @@ core_sources = \
     core/rma/segment.c core/rma/segment.h \
     core/rma/target.c core/rma/target.h \
     core/send/burst.h \
-    core/send/congestion.h \
+    core/send/congestion.c core/send/congestion.h \
     core/send/fast_send.c core/send/fast_send.h \
     core/send/packing.c core/send/packing.h \
+    core/send/pacing.h \
     core/send/recovery.c core/send/recovery.h \
     core/send/rts.h \
     core/send/send.c core/send/send.h \

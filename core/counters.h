@@ -16,6 +16,9 @@
     X(received_packets, "Valid packets received, of every kind")                                  \
     X(acks, "Packets sent only to acknowledge")                                                   \
     X(probes, "Packets sent again because a timer ran out")                                       \
+    X(backoffs, "Times that congestion cut a window, as shown by ECN or by loss at a queue")      \
+    X(undone_backoffs, "Such cuts that were undone, because the packets had only been late")      \
+    X(marked_packets, "Data packets received with ECN's mark of congestion")                      \
     X(duplicates, "Data packets received more than once")                                         \
     X(early_packets, "Data packets kept until a gap before them closed")                          \
     X(refused_packets, "Data packets dropped for lack of buffer space")                           \

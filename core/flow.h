@@ -46,6 +46,12 @@ typedef struct rdmud_transmit_state {
     uint8_t batches;       /* counts batches, to give the bulk lane its turn */
 } rdmud_transmit_state_t;
 
+typedef struct rdmud_pacing {
+    rdmud_time_t next_at; /* when the next burst may leave */
+    uint8_t unpaced;      /* packets that may leave sooner, after a pause */
+    bool is_waiting;      /* packets wait for that time */
+} __attribute__((packed, aligned(2))) rdmud_pacing_t;
+
 /* The latest RTS that this flow has sent. */
 typedef struct rdmud_rts {
     uint32_t seq;
@@ -117,9 +123,13 @@ typedef struct rdmud_ack_state {
     uint32_t echo;       /* the peer's timestamp that it will echo */
     uint32_t owed_since; /* the engine's count of flushes when it became owed */
     uint32_t told;       /* while the watch runs: the peer has been sent at least this ack */
+    uint32_t found_at;   /* the low half of the time of the poll that found the echoed packet */
+    uint16_t unseen;     /* as in rdmud_ack_delay_t */
     bool has_refused;    /* the peer must be told to repeat a packet from the connection */
+    bool is_marked;      /* the peer must be told of a mark of ECN */
     uint8_t flags;       /* for the header of the next packet that acknowledges */
     bool is_urgent;      /* it leaves at the next flush */
+    bool is_timed;       /* `found_at` and `unseen` are set, which the fast path does not do */
     bool is_choked;      /* the peer was last given no credit, because messages lie unread */
 } rdmud_ack_state_t;
 
@@ -143,30 +153,34 @@ typedef struct rdmud_watch {
 typedef struct rdmud_flow {
     rdmud_peer_t *peer;
     struct rdmud_flow *next; /* in the engine's ready or stalled queue */
-    bool is_listed;          /* it is in one of those two queues */
-    /* The timer is due no later than the ack, the PTO, the loss time and the watch. It may be due
-     * earlier, because postponing one of those does not touch the heap. */
+    /* The timer is due no later than the ack, the PTO, the loss time, the pace and the watch. It
+     * may be due earlier, because postponing one of those does not touch the heap. */
     rdmud_timer_t timer;
 
-    rdmud_send_state_t send;           /* send/send_queue */
-    rdmud_burst_t burst;               /* send/burst */
-    rdmud_reserved_message_t reserved; /* send/send */
-    struct rdmud_span *spare;          /* send/fast_send */
-    rdmud_sent_t sent;                 /* send/span */
-    rdmud_transmit_state_t transmit;   /* send/transmit */
-    rdmud_rts_t rts;                   /* send/rts */
-    rdmud_recovery_t recovery;         /* send/recovery */
+    rdmud_send_state_t send;         /* send/send_queue */
+    rdmud_burst_t burst;             /* send/burst */
+    struct rdmud_span *spare;        /* send/fast_send */
+    rdmud_sent_t sent;               /* send/span */
+    rdmud_transmit_state_t transmit; /* send/transmit */
+    rdmud_rts_t rts;                 /* send/rts */
+    rdmud_congestion_t congestion;   /* send/congestion */
+    rdmud_recovery_t recovery;       /* send/recovery */
 
     rdmud_ack_state_t ack;                             /* receive/ack */
     struct rdmud_run *out_of_order;                    /* receive/reorder */
     struct rdmud_buffer *assemblies[RDMUD_LANE_COUNT]; /* receive/assembly */
     rdmud_incast_state_t incast;                       /* receive/incast */
 
-    rdmud_search_t search;               /* path/failover */
     rdmud_shard_state_t shard;           /* path/shard */
     rdmud_rma_state_t rma;               /* rma/segment */
     struct rdmud_connection *connection; /* rc/lifecycle */
     rdmud_watch_t watch;                 /* rc/watch */
+
+    /* These have odd sizes, and stand together so that they need no padding. */
+    rdmud_pacing_t pacing;             /* send/pacing */
+    rdmud_search_t search;             /* path/failover */
+    rdmud_reserved_message_t reserved; /* send/send */
+    bool is_listed;                    /* it is in the ready or the stalled queue */
 } rdmud_flow_t;
 _Static_assert(sizeof(rdmud_flow_t) <= 512, "a larger flow takes a block of twice the size");
 
@@ -206,9 +220,15 @@ static inline void rdmud_flow_wake_by(rdmud_engine_t *engine, rdmud_flow_t *flow
     }
 }
 
+static inline rdmud_time_t rdmud_flow_paced_until(const rdmud_flow_t *flow)
+{
+    return RDMUD_UNLIKELY(flow->pacing.is_waiting) ? flow->pacing.next_at : RDMUD_NEVER;
+}
+
 static inline rdmud_time_t rdmud_flow_next_due(const rdmud_flow_t *flow)
 {
     rdmud_time_t sending = RDMUD_MIN(flow->recovery.probe_at, flow->recovery.loss_at);
+    sending = RDMUD_MIN(sending, rdmud_flow_paced_until(flow));
     rdmud_time_t others = RDMUD_MIN(flow->ack.due_at, flow->watch.due_at);
     return RDMUD_MIN(others, sending);
 }

@@ -22,4 +22,18 @@ static inline void rdmud_rail_note_activity(rdmud_rail_t *rail, rdmud_time_t now
     rail->active_at = now;
 }
 
+/* Records a poll of the link, after its `count` arrivals have been taken. */
+static inline void rdmud_rail_note_poll(rdmud_rail_t *rail, int count, rdmud_time_t now)
+{
+    if (0 == count || (count < RDMUD_MAX_POLL && !rail->link->may_hold_more)) {
+        rail->drained_at = now;
+    }
+}
+
+/* Returns the longest that an arrival of the present poll can have waited in the link. */
+static inline rdmud_time_t rdmud_rail_longest_wait(const rdmud_rail_t *rail, rdmud_time_t now)
+{
+    return now - RDMUD_MIN(rail->drained_at, now);
+}
+
 #endif

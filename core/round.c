@@ -48,6 +48,7 @@ int rdmud_round_poll_rest(rdmud_engine_t *engine, const rdmud_rail_t *polled, bo
                 engine->busy_rail = rail;
                 total += count;
             }
+            rdmud_rail_note_poll(rail, count, now);
         }
         due = RDMUD_MIN(due, poll_due(engine, rail, is_quiet));
     }

@@ -50,11 +50,15 @@ static RDMUD_IN_LINE int rdmud_round_go_on(rdmud_engine_t *engine, int count, rd
         if (1 != count || NULL != rail->rc
             || !rdmud_fast_receive(engine, engine->arrivals[0], RDMUD_PACKET_WHOLE, now)) {
             rdmud_receive(engine, rail, count, now);
+            rdmud_rail_note_poll(rail, count, now);
         } else if (now < engine->others_due) {
             return 1;
         }
-    } else if (NULL != rail && now - rail->active_at > RDMUD_QUIET_AFTER) {
-        engine->busy_rail = NULL;
+    } else if (NULL != rail) {
+        rdmud_rail_note_poll(rail, 0, now);
+        if (now - rail->active_at > RDMUD_QUIET_AFTER) {
+            engine->busy_rail = NULL;
+        }
     }
     return count + rdmud_round_poll_rest(engine, rail, false, now);
 }

@@ -10,6 +10,7 @@
 #include "core/rma/origin.h"
 #include "core/rma/segment.h"
 #include "core/send/fast_send.h"
+#include "core/send/pacing.h"
 #include "core/send/transmit.h"
 
 void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
@@ -103,6 +104,7 @@ static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t 
     if (flow->watch.due_at <= now && !rdmud_watch_expire(engine, flow, now)) {
         (void) rdmud_connection_step(engine, flow->connection, RDMUD_ON_FAILED, now);
     }
+    rdmud_pacing_expire(engine, flow, now);
     if (flow->recovery.loss_at <= now) {
         rdmud_recovery_find_losses(engine, flow, now);
     }

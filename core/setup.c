@@ -57,12 +57,13 @@ void rdmud_engine_add_link(rdmud_engine_t *engine, rdmud_link_t *link)
 {
     /* A quarter of the link's room is left for acks and for first packets. The budget must hold
      * what is in flight when a packet is lost, or when the user stops taking messages. */
-    size_t room = link->receive_room - link->receive_room / 4;
-    room = RDMUD_MIN(room, engine->config.buffer_budget / 2 / link->address.mtu);
-    room = RDMUD_MIN(room, RDMUD_MAX_WINDOW);
+    size_t budget_room =
+        RDMUD_MIN(engine->config.buffer_budget / 2 / link->address.mtu, RDMUD_MAX_WINDOW);
+    size_t room = RDMUD_MIN(link->receive_room - link->receive_room / 4, budget_room);
     uint8_t port = 0 == engine->rail_count ? 0 : engine->rails[engine->rail_count - 1].port + 1;
     rdmud_rail_t *rail = add_rail(engine, link, port);
     rail->room = (uint32_t) RDMUD_MAX(room, 1);
+    rail->budget_room = (uint32_t) budget_room;
     if (NULL != link->rc && 0 != engine->config.rc_max) {
         rail->connected = add_rail(engine, &link->rc->link, port);
         rail->connected->rc = link->rc;

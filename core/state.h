@@ -18,11 +18,13 @@ typedef struct rdmud_rail {
     rdmud_rc_t *rc;               /* on an RC rail: its connections; otherwise NULL */
     rdmud_time_t active_at;       /* the latest send or arrival */
     rdmud_time_t polled_at;
+    rdmud_time_t drained_at; /* whatever the link holds has arrived since then */
     rdmud_time_t tended_at;
-    uint32_t room;   /* packets that all senders together may have in flight to it */
-    uint16_t credit; /* one sender's share of that room */
-    uint8_t port;    /* the index of its datagram link, in the order added */
-    bool is_used;    /* it has been some peer's path */
+    uint32_t room;        /* packets that all senders together may have in flight to it */
+    uint32_t budget_room; /* the same, if its link had buffers without end */
+    uint16_t credit;      /* one sender's share of that room */
+    uint8_t port;         /* the index of its datagram link, in the order added */
+    bool is_used;         /* it has been some peer's path */
 } rdmud_rail_t;
 
 typedef RDMUD_QUEUE(rdmud_send_t) rdmud_send_queue_t;

@@ -36,11 +36,23 @@ enum {
     RDMUD_FLAG_RESEND = RDMUD_FLAG_REPAIR,
     /* On an ack: its sender has unfinished RDMA on the connection. */
     RDMUD_FLAG_TRANSFERS = RDMUD_FLAG_PADDED,
+    /* On an ack: the network has marked a packet with ECN's "congestion experienced". */
+    RDMUD_FLAG_MARKED = RDMUD_FLAG_CONTROL,
 };
+
+/* How long the packet that an ack echoes was at its receiver, in microseconds. UINT16_MAX stands
+ * for a time that is longer, or unknown. */
+typedef struct rdmud_ack_delay {
+    uint16_t held;   /* from the poll that found it until the ack */
+    uint16_t unseen; /* the longest that it can have waited for that poll */
+} rdmud_ack_delay_t;
 
 typedef struct rdmud_header {
     uint32_t key; /* the receiver's key */
-    uint32_t seq;
+    union {
+        uint32_t seq;
+        rdmud_ack_delay_t delay; /* on an ack with an echo */
+    };
     rdmud_name_t sender;
     uint32_t ack;    /* every packet below this number has arrived */
     uint32_t stamp;  /* the sender's clock */
@@ -189,6 +201,12 @@ static inline unsigned rdmud_subflow_of(rdmud_name_t name)
 static inline rdmud_name_t rdmud_name_on_subflow(rdmud_name_t name, rdmud_name_t other)
 {
     return name ^ ((name ^ other) & UINT32_MAX << RDMUD_SUBFLOW_SHIFT);
+}
+
+/* Converts a time for a field of rdmud_ack_delay_t. */
+static inline uint16_t rdmud_wire_microseconds(uint64_t nanoseconds)
+{
+    return (uint16_t) RDMUD_MIN(nanoseconds / 1000, UINT16_MAX);
 }
 
 static inline bool rdmud_seq_before(uint32_t a, uint32_t b)

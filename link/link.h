@@ -26,6 +26,12 @@ enum {
     RDMUD_MAX_POLL = 32,   /* arrivals per poll call */
 };
 
+/* The two low bits of an IP packet's traffic class. */
+enum {
+    RDMUD_ECN_CAPABLE = 2,
+    RDMUD_ECN_CONGESTED = 3,
+};
+
 /* Names a process. The upper half is its MPI job, and the lower half is its rank. */
 typedef uint64_t rdmud_name_t;
 
@@ -124,6 +130,14 @@ typedef struct rdmud_link_ops {
     /* Takes back an arrival. Loans may be returned in any order. */
     void (*release)(rdmud_link_t *link, rdmud_arrival_t *arrival);
 
+    /* May be NULL. Returns how many bytes have been taken and still wait in a queue of this host,
+     * which other programs share. It may make a system call. */
+    uint32_t (*backlog)(const rdmud_link_t *link);
+
+    /* May be NULL. Whether the network has marked an arrival that is on loan with ECN's "congestion
+     * experienced". */
+    bool (*is_marked)(const rdmud_link_t *link, const rdmud_arrival_t *arrival);
+
     /* Finds the route to a published address. Returns 0 or an errno value. EINPROGRESS is no
      * failure: the link is finding out, and is to be asked again. */
     int (*route_to)(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route);
@@ -164,6 +178,7 @@ struct rdmud_link {
     uint32_t send_room;    /* datagrams that `send` expects to take now */
     uint32_t batch;        /* the number of full-size datagrams per `send` that is cheapest */
     uint32_t receive_room; /* full-size datagrams that can wait to be polled without loss */
+    bool may_hold_more;    /* the latest poll asked for less than RDMUD_MAX_POLL, and got it all */
     int last_error;        /* errno value of the latest refused send, or 0 */
     uint64_t posts;        /* system calls or doorbells spent on sending */
     uint64_t errors;       /* datagrams refused by the network or completed in error */

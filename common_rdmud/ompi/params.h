@@ -87,7 +87,7 @@ enum {
       "messages, and messages that came while the program was outside MPI") \
     X(NUMBER_OR_AUTO, traffic_class, 4, "auto", (0, 255), \
       "The traffic class or IP TOS byte of every packet: DSCP times 4. On RoCE v2, auto takes " \
-      "the port's own setting, or else 106; elsewhere it is 0") \
+      "the port's own setting, or else 106; on UDP it is 2, which turns ECN on; elsewhere 0") \
     X(NUMBER, udp_buffer, 4, "4m", (4096, 1 << 30), \
       "Bytes of socket buffer to ask for; net.core.rmem_max and wmem_max cap it") \
     X(SWITCH, udp_offload, 5, "1", (), "Use UDP segmentation and receive offload where they work") \

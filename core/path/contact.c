@@ -4,17 +4,13 @@
 
 #include <errno.h>
 
-enum {
-    FIRST_WINDOW = 64, /* packets; enough for an eager message to leave without an ack */
-};
-
 static void begin_sequences(const rdmud_engine_t *engine, rdmud_peer_t *peer,
                             const rdmud_rail_t *rail)
 {
     peer->next_seq = peer->acked = peer->expected = RDMUD_FIRST_SEQ;
-    peer->cwnd.packets = (uint16_t) RDMUD_MIN(FIRST_WINDOW, engine->config.window);
+    peer->cwnd.packets = (uint16_t) RDMUD_MIN(RDMUD_FIRST_CWND, engine->config.window);
     /* Until it says otherwise, assume that it has the room that we have. */
-    peer->credit = (uint16_t) RDMUD_MIN(FIRST_WINDOW, rail->room);
+    peer->credit = (uint16_t) RDMUD_MIN(RDMUD_FIRST_CWND, rail->room);
 }
 
 /* Adds a copy of a peer that has its name and its path. */

@@ -51,6 +51,7 @@ void rdmud_path_take(rdmud_peer_t *peer, const rdmud_way_t *way)
     peer->knows_mtu = RDMUD_UNKNOWN_PATH != way->path;
     peer->is_away = NULL != paths && subflow < paths->subflow_count && subflow != way->path;
     peer->is_narrowed = false;
+    rdmud_cwnd_forget_path(&peer->cwnd);
     way->rail->is_used = true;
 }
 

@@ -19,6 +19,15 @@ static bool send_alone(rdmud_engine_t *engine, const rdmud_rail_t *rail, const r
     return true;
 }
 
+static rdmud_ack_delay_t delay_of(const rdmud_ack_state_t *ack, rdmud_time_t now)
+{
+    if (!ack->is_timed) {
+        return (rdmud_ack_delay_t){UINT16_MAX, UINT16_MAX};
+    }
+    return (rdmud_ack_delay_t){rdmud_wire_microseconds((uint32_t) now - ack->found_at),
+                               ack->unseen};
+}
+
 static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
                      const rdmud_connection_t *connection, uint8_t flags, rdmud_time_t now)
 {
@@ -33,7 +42,9 @@ static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
     bool has_transfers = NULL != flow->connection && 0 != flow->connection->transfers;
     packet.header.kind = RDMUD_PACKET_ACK;
     packet.header.flags |= flags | flow->ack.flags | (asks_again ? RDMUD_FLAG_RESEND : 0)
-                           | (has_transfers ? RDMUD_FLAG_TRANSFERS : 0);
+                           | (has_transfers ? RDMUD_FLAG_TRANSFERS : 0)
+                           | (flow->ack.is_marked ? RDMUD_FLAG_MARKED : 0);
+    packet.header.delay = delay_of(&flow->ack, now);
     size_t length =
         sizeof(packet.header) + rdmud_reorder_ranges(flow, packet.ranges) * sizeof(rdmud_range_t);
 
@@ -45,6 +56,7 @@ static bool send_ack(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return false;
     }
     flow->ack.has_refused &= !asks_again;
+    flow->ack.is_marked = false;
     rdmud_ack_note_told(flow);
     rdmud_ack_settle(flow);
     if (RDMUD_UNLIKELY(must_ask_again && !asks_again)) {

@@ -54,6 +54,27 @@ static inline void rdmud_ack_owe(rdmud_engine_t *engine, rdmud_flow_t *flow, uin
     }
 }
 
+/* Does the same, and notes how long the packet may have lain in the link. The ack then tells the
+ * sender how much of the round trip was this process's, and not a queue's in the network. */
+static inline void rdmud_ack_owe_timed(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t stamp,
+                                       rdmud_time_t now)
+{
+    if (0 == (flow->ack.flags & RDMUD_FLAG_ECHO)) {
+        flow->ack.is_timed = true;
+        flow->ack.found_at = (uint32_t) now;
+        flow->ack.unseen = rdmud_wire_microseconds(rdmud_rail_longest_wait(flow->peer->rail, now));
+        rdmud_ack_owe(engine, flow, stamp, now);
+    }
+}
+
+/* Has an ack report at once that the network has marked a packet. */
+static inline void rdmud_ack_note_mark(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    engine->counters.marked_packets++;
+    flow->ack.is_marked = true;
+    rdmud_ack_soon(engine, flow);
+}
+
 /* Whether headers must take credit away, or report incast. */
 static inline bool rdmud_credit_is_rationed(const rdmud_engine_t *engine)
 {
@@ -91,6 +112,7 @@ static inline void rdmud_ack_settle(rdmud_flow_t *flow)
 {
     flow->ack.flags = 0;
     flow->ack.is_urgent = false;
+    flow->ack.is_timed = false;
     flow->ack.due_at = RDMUD_NEVER;
 }
 
@@ -101,11 +123,11 @@ static inline void rdmud_ack_note_told(rdmud_flow_t *flow)
 }
 
 /* Whether a data packet may stand in for the ack that is owed. It has no room for ranges, and an
- * echo without them would make the packets beyond a gap look lost. On a connection it has no room
- * for an echo either. */
+ * echo without them would make the packets beyond a gap look lost. It has no flag for a mark of
+ * ECN, and on a connection no room for an echo either. */
 static inline bool rdmud_ack_may_ride(const rdmud_flow_t *flow, bool is_connected)
 {
-    return NULL == flow->out_of_order && !flow->ack.has_refused
+    return NULL == flow->out_of_order && !flow->ack.has_refused && !flow->ack.is_marked
            && !(is_connected && flow->ack.is_urgent && 0 != flow->ack.flags);
 }
 

@@ -141,7 +141,7 @@ static inline void owe_ack(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdm
                            bool is_connected, rdmud_time_t now)
 {
     if (!is_connected) {
-        rdmud_ack_owe(engine, flow, header->stamp, now);
+        rdmud_ack_owe_timed(engine, flow, header->stamp, now);
     }
 }
 
@@ -278,7 +278,7 @@ static rdmud_peer_t *meet_stranger(rdmud_engine_t *engine, rdmud_rail_t *rail,
 
 static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
                                   rdmud_arrival_t *arrival, const uint8_t *packet, uint32_t length,
-                                  rdmud_time_t now)
+                                  bool is_marked, rdmud_time_t now)
 {
     rdmud_header_t header;
     if (RDMUD_UNLIKELY(length < sizeof(header))) {
@@ -319,6 +319,9 @@ static inline void receive_packet(rdmud_engine_t *engine, rdmud_rail_t *rail,
     engine->counters.received_packets++;
     if (RDMUD_LIKELY(is_data)) {
         receive_data(engine, peer, &header, arrival, &payload, false, now);
+        if (RDMUD_UNLIKELY(is_marked) && NULL != peer->flow) {
+            rdmud_ack_note_mark(engine, peer->flow);
+        }
     } else if (RDMUD_PACKET_FIN == header.kind) {
         rdmud_departure_take_fin(engine, peer, now);
     } else if (0 != (header.flags & RDMUD_FLAG_ACK_NOW)) {
@@ -388,10 +391,12 @@ static RDMUD_OUT_OF_LINE void receive_arrival(rdmud_engine_t *engine, rdmud_rail
 {
     const uint8_t *packet = arrival->data;
     uint32_t left = arrival->length;
+    const rdmud_link_t *link = rail->link;
+    bool is_marked = NULL != link->ops->is_marked && link->ops->is_marked(link, arrival);
     arrival->holders = 1;
     do {
         uint32_t length = RDMUD_MIN(left, arrival->stride);
-        receive_packet(engine, rail, arrival, packet, length, now);
+        receive_packet(engine, rail, arrival, packet, length, is_marked, now);
         packet += length;
         left -= length;
     } while (0 != left);

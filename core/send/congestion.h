@@ -3,6 +3,7 @@
 #define RDMUD_CONGESTION_H
 
 #include "core/engine.h"
+#include "core/wire.h"
 
 /* Both are in nanoseconds and include the peer's ack delay. They are zero until the first
  * sample. */
@@ -35,38 +36,90 @@ static inline rdmud_time_t rdmud_rtt_timeout(const rdmud_rtt_t *rtt, rdmud_time_
     return mean + RDMUD_MAX(4 * (rdmud_time_t) rtt->deviation, slack);
 }
 
-/* The window shrinks by one packet for each that is lost. It doubles each round trip until the
- * first loss, and then grows by one packet plus 1/RDMUD_LOSS_TOLERANCE of itself. Random loss below
- * that share therefore leaves it open, while an overflowing queue takes back exactly the excess;
- * and flows that see the same loss rate settle on the same window. */
+/* The window answers congestion as TCP's does, and stays open under random loss. A loss is
+ * congestion if the round trip shows a queue, and so is a mark of ECN.
+ *
+ * Congestion takes three tenths off the window, once in a round trip. Below its former size, or
+ * while there is a queue, the window then grows as slowly as CUBIC's does on a short path.
+ *
+ * Otherwise it grows each round trip by one packet plus 1/RDMUD_LOSS_TOLERANCE of itself, and
+ * shrinks by one for each packet that is lost. Random loss below that share therefore leaves it
+ * open, while a queue that is too short to be seen still takes back the excess. */
 typedef struct rdmud_cwnd {
-    /* Progress towards the next packet, in units of 1/(RDMUD_LOSS_TOLERANCE * packets). */
-    uint32_t growth;
     uint16_t packets;
-    bool has_lost;
+    uint16_t fraction; /* of a further packet, in units of 2^-16 */
+    uint16_t ceiling;  /* what the path held at the latest loss or mark; 0 during slow start */
+    uint16_t min_rtt;  /* the least RTT of the network alone, in microseconds; 0 until measured */
 } rdmud_cwnd_t;
+
+/* The part of the window's state that an idle peer does not need. */
+typedef struct rdmud_congestion {
+    uint32_t recovery_end; /* the first sequence number that was sent after the latest back-off */
+    /* The window before that back-off. `prior_packets` is 0 if there is nothing to undo. */
+    uint16_t prior_packets;
+    uint16_t prior_ceiling;
+    uint16_t repairs;        /* runs that were declared lost since then, and not proved spurious */
+    uint8_t delayed_samples; /* a bit for each of the latest RTT samples, set if it shows a queue */
+    bool is_recovering;      /* packets from before the back-off are unacknowledged */
+} rdmud_congestion_t;
+
+/* What one pass of RACK has declared lost. */
+typedef struct rdmud_loss {
+    uint32_t packets;
+    uint32_t runs; /* of consecutive packets; each is repaired, or found spurious, as one */
+    uint32_t last_seq;
+} rdmud_loss_t;
 
 enum {
     RDMUD_LOSS_TOLERANCE = 64,
+    RDMUD_QUEUE_SAMPLES = 5, /* so many of the latest eight must show a queue */
     RDMUD_MIN_CWND = 2,
+    RDMUD_FIRST_CWND = 64, /* enough for an eager message to leave without an ack */
 };
 
-static inline void rdmud_cwnd_grow(rdmud_cwnd_t *cwnd, uint32_t acked, uint32_t most)
+static inline rdmud_time_t rdmud_cwnd_min_rtt(const rdmud_cwnd_t *cwnd)
 {
-    uint32_t more = acked;
-    if (cwnd->has_lost) {
-        uint32_t whole = RDMUD_LOSS_TOLERANCE * (uint32_t) cwnd->packets;
-        cwnd->growth += acked * (RDMUD_LOSS_TOLERANCE + (uint32_t) cwnd->packets);
-        more = cwnd->growth / whole;
-        cwnd->growth %= whole;
-    }
-    cwnd->packets = (uint16_t) RDMUD_MIN(cwnd->packets + more, most);
+    return cwnd->min_rtt * RDMUD_MICROSECOND;
 }
 
-static inline void rdmud_cwnd_shrink(rdmud_cwnd_t *cwnd, uint32_t lost)
+/* Call this when the packets move to a path whose RTT may differ. */
+static inline void rdmud_cwnd_forget_path(rdmud_cwnd_t *cwnd)
 {
-    cwnd->packets = (uint16_t) (RDMUD_MAX(cwnd->packets, lost + RDMUD_MIN_CWND) - lost);
-    cwnd->has_lost = true;
+    cwnd->min_rtt = 0;
 }
+
+/* Takes an RTT sample, of which between `least` and `most` was spent in the network. */
+void rdmud_congestion_sample(rdmud_congestion_t *congestion, rdmud_cwnd_t *cwnd, rdmud_time_t least,
+                             rdmud_time_t most);
+
+static inline bool rdmud_congestion_sees_queue(const rdmud_congestion_t *congestion)
+{
+    return 0 != congestion->delayed_samples
+           && __builtin_popcount(congestion->delayed_samples) >= RDMUD_QUEUE_SAMPLES;
+}
+
+/* Ends the recovery once the cumulative ack covers a packet that was sent after the back-off. */
+static inline void rdmud_congestion_take_ack(rdmud_congestion_t *congestion, uint32_t ack)
+{
+    congestion->is_recovering &= !rdmud_seq_before(congestion->recovery_end, ack);
+}
+
+/* Grows the window for `acked` packets, up to `most`. */
+void rdmud_congestion_grow(const rdmud_congestion_t *congestion, rdmud_cwnd_t *cwnd, uint32_t acked,
+                           uint32_t most);
+
+/* Takes one packet off the window, which also ends slow start. */
+void rdmud_cwnd_yield(rdmud_cwnd_t *cwnd);
+
+/* Each of these two returns whether it backed off. `usable` is as much of a window as the receiver
+ * allows, and `next_seq` is the number of the next new packet. */
+bool rdmud_congestion_take_loss(rdmud_congestion_t *congestion, rdmud_cwnd_t *cwnd,
+                                const rdmud_loss_t *loss, uint32_t usable, uint32_t next_seq);
+bool rdmud_congestion_take_mark(rdmud_congestion_t *congestion, rdmud_cwnd_t *cwnd, uint32_t usable,
+                                uint32_t next_seq);
+
+/* Records that a run which was declared lost had arrived. If all since the latest back-off had,
+ * this undoes that, and returns true. */
+bool rdmud_congestion_take_spurious(rdmud_congestion_t *congestion, rdmud_cwnd_t *cwnd);
 
 #endif

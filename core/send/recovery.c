@@ -1,11 +1,15 @@
 #include "core/send/recovery.h"
 
+#include "core/rail.h"
 #include "core/rc/heat.h"
+#include "core/send/pacing.h"
 #include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/span.h"
 
 #include <string.h>
+
+#define HOST_QUEUE_TIME RDMUD_MILLISECOND
 
 enum {
     /* If the PTO doubled at every probe, a few losses in a full queue would idle a sender for
@@ -19,6 +23,7 @@ enum {
     MAX_REORDERING = 4,
     LOSSES_TO_FORGET = 16, /* passes that find losses, none spurious, halve the window */
     CLOSING_PROBES = 64,   /* the fewest probes before a closing engine gives up */
+    HOST_QUEUE_BYTES = 96 << 10,
 };
 
 /* Removes the first `count` packets of the span at `place`, and the span if that is all of it. */
@@ -36,6 +41,12 @@ static RDMUD_IN_LINE void retire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdm
     rdmud_send_acknowledge(engine, flow, send, count);
 }
 
+static void take_spurious(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    engine->counters.undone_backoffs +=
+        rdmud_congestion_take_spurious(&flow->congestion, &flow->peer->cwnd);
+}
+
 /* Retires the packets from the span at `place` up to `end`, and returns how many there were. */
 static RDMUD_IN_LINE uint32_t retire_up_to(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                            rdmud_span_t **place, uint32_t end, rdmud_time_t now)
@@ -47,6 +58,9 @@ static RDMUD_IN_LINE uint32_t retire_up_to(rdmud_engine_t *engine, rdmud_flow_t 
         if (!span->was_resent && RDMUD_SPAN_UNSENT != span->state
             && RDMUD_SPAN_TRUSTED != span->state) {
             rdmud_recovery_note_delivered(flow, span->sent_at, span->seq + count - 1, now);
+        }
+        if (RDMUD_UNLIKELY(RDMUD_SPAN_LOST == span->state) && count == span->count) {
+            take_spurious(engine, flow); /* it has arrived before its repair could leave */
         }
         retire(engine, flow, place, count);
         total += count;
@@ -95,6 +109,21 @@ static uint32_t acknowledge_ranges(rdmud_engine_t *engine, rdmud_flow_t *flow,
     return total;
 }
 
+/* Gives the congestion window the network's part of an RTT sample. A process that is busy or
+ * descheduled delays packets too, but credit keeps it from dropping them. */
+static void sample_network(rdmud_flow_t *flow, rdmud_ack_delay_t delay, rdmud_time_t rtt,
+                           rdmud_time_t now)
+{
+    rdmud_time_t held = delay.held * RDMUD_MICROSECOND;
+    if (held <= rtt && UINT16_MAX != delay.held && UINT16_MAX != delay.unseen) {
+        rdmud_time_t most = rtt - held;
+        rdmud_time_t unseen =
+            delay.unseen * RDMUD_MICROSECOND + rdmud_rail_longest_wait(flow->peer->rail, now);
+        rdmud_congestion_sample(&flow->congestion, &flow->peer->cwnd,
+                                most - RDMUD_MIN(unseen, most), most);
+    }
+}
+
 static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
                              const rdmud_header_t *header, rdmud_time_t now)
 {
@@ -105,6 +134,9 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
     }
     rdmud_time_t sent_at = (ticks - age) << RDMUD_STAMP_SHIFT;
     rdmud_recovery_sample_rtt(engine, flow, sent_at, now);
+    if (RDMUD_PACKET_ACK == header->kind) {
+        sample_network(flow, header->delay, now - sent_at, now);
+    }
     /* An echo names no packet. With the cumulative ack in its place, no unacknowledged packet of
      * the same send time counts as overtaken. */
     rdmud_recovery_note_delivered(flow, sent_at, header->ack, now);
@@ -112,6 +144,7 @@ static inline void take_echo(rdmud_engine_t *engine, rdmud_flow_t *flow,
         flow->recovery.reordering =
             (uint8_t) RDMUD_MIN(flow->recovery.reordering + 1, MAX_REORDERING);
         flow->recovery.losses_since_spurious = 0;
+        take_spurious(engine, flow);
     }
 }
 
@@ -137,6 +170,23 @@ static RDMUD_OUT_OF_LINE void heed_refusal(rdmud_engine_t *engine, rdmud_flow_t 
         flow->recovery.backoff = REFUSED_BACKOFF;
         rdmud_recovery_arm_probe(engine, flow, now);
     }
+}
+
+/* A window may have grown beyond the credit, and cutting only that excess would slow nothing. */
+static uint32_t usable_window(const rdmud_peer_t *peer)
+{
+    return 0 == peer->credit ? peer->cwnd.packets : rdmud_pacing_credit(peer);
+}
+
+/* Linux lets a TCP flow keep only a few trains in its own host's queue, or a millisecond of data.
+ * A sender that filled that queue until it overflowed would leave TCP almost nothing. */
+static bool crowds_own_host(const rdmud_flow_t *flow)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    const rdmud_link_t *link = peer->rail->link;
+    return peer->rtt.mean > rdmud_cwnd_min_rtt(&peer->cwnd) + HOST_QUEUE_TIME
+           && rdmud_congestion_sees_queue(&flow->congestion) && NULL != link->ops->backlog
+           && link->ops->backlog(link) > HOST_QUEUE_BYTES;
 }
 
 bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
@@ -174,8 +224,13 @@ bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
     if (0 != acked) {
         rdmud_peer_note_data(peer, now);
     }
+    rdmud_congestion_take_ack(&flow->congestion, header->ack);
     if (0 != acked && was_pressing) {
-        rdmud_cwnd_grow(&peer->cwnd, acked, engine->config.window);
+        if (RDMUD_UNLIKELY(crowds_own_host(flow))) {
+            rdmud_cwnd_yield(&peer->cwnd);
+        } else {
+            rdmud_congestion_grow(&flow->congestion, &peer->cwnd, acked, engine->config.window);
+        }
     }
 
     if (0 != acked || reopened) {
@@ -185,6 +240,10 @@ bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
         flow->recovery.peer_has_transfers = 0 != (header->flags & RDMUD_FLAG_TRANSFERS);
         if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_RESEND))) {
             recall(engine, flow, RDMUD_SPAN_TRUSTED);
+        }
+        if (RDMUD_UNLIKELY(0 != (header->flags & RDMUD_FLAG_MARKED))) {
+            engine->counters.backoffs += rdmud_congestion_take_mark(
+                &flow->congestion, &peer->cwnd, usable_window(peer), peer->next_seq);
         }
     }
     if (RDMUD_UNLIKELY(reopened || 0 == header->credit) && rdmud_recovery_needs_probe(flow)) {
@@ -211,7 +270,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     rdmud_peer_t *peer = flow->peer;
     rdmud_time_t patience = flow->recovery.newest_rtt
                             + ((rdmud_time_t) peer->rtt.mean << flow->recovery.reordering) / 4;
-    uint32_t lost = 0;
+    rdmud_loss_t loss = {0};
     flow->recovery.loss_at = RDMUD_NEVER;
     for (rdmud_span_t *span = flow->sent.spans;
          NULL != span && rdmud_seq_before(span->seq, flow->recovery.reported_end);
@@ -226,16 +285,18 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
         } else if (span->sent_at + patience > now) {
             flow->recovery.loss_at = RDMUD_MIN(flow->recovery.loss_at, span->sent_at + patience);
         } else {
-            lost += span->count;
+            loss = (rdmud_loss_t){loss.packets + span->count, loss.runs + 1,
+                                  span->seq + span->count - 1};
             rdmud_span_set_state(flow, span, RDMUD_SPAN_LOST);
         }
     }
     rdmud_flow_wake_by(engine, flow, flow->recovery.loss_at);
-    if (0 == lost) {
+    if (0 == loss.packets) {
         return;
     }
-    rdmud_cwnd_shrink(&peer->cwnd, lost);
-    rdmud_heat_count_loss(flow, lost);
+    engine->counters.backoffs += rdmud_congestion_take_loss(&flow->congestion, &peer->cwnd, &loss,
+                                                            usable_window(peer), peer->next_seq);
+    rdmud_heat_count_loss(flow, loss.packets);
     if (0 != flow->recovery.reordering
         && ++flow->recovery.losses_since_spurious >= LOSSES_TO_FORGET) {
         flow->recovery.reordering--;

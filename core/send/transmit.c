@@ -2,6 +2,7 @@
 
 #include "core/path/shard.h"
 #include "core/rc/watch.h"
+#include "core/send/pacing.h"
 #include "core/send/rts.h"
 #include "core/send/send_queue.h"
 #include "core/send/stage.h"
@@ -17,12 +18,17 @@ static inline uint32_t room_below(uint32_t limit, uint32_t used)
     return limit > used ? limit - used : 0;
 }
 
+static inline uint32_t credit_of(const rdmud_batch_t *batch, const rdmud_peer_t *peer)
+{
+    return NULL == batch->connection ? rdmud_pacing_credit(peer) : peer->credit;
+}
+
 /* The window is never 0, because the one packet that is sent without credit finds out when there
  * is some again. On a connection, congestion is the adapter's business. */
 static inline uint32_t window_of(const rdmud_engine_t *engine, const rdmud_peer_t *peer)
 {
     uint32_t most = NULL == engine->batch.connection ? peer->cwnd.packets : engine->config.window;
-    uint32_t window = RDMUD_MIN(most, peer->credit);
+    uint32_t window = RDMUD_MIN(most, credit_of(&engine->batch, peer));
     return RDMUD_MAX(window, 1);
 }
 
@@ -208,8 +214,10 @@ static bool add_bulk(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32_t window
         NULL == engine->batch.connection ? RDMUD_MIN(window / 16, SMALL_RESERVE) : window / 16;
     uint32_t room = room_in(&engine->batch, flow, window - reserve);
     uint32_t train = flow->peer->rail->link->batch;
-    /* While plenty is in flight, a full train soon is worth more than a short one now. */
-    if (room < train && flow->sent.in_flight >= 2 * train) {
+    /* While plenty is in flight, a full train soon is worth more than a short one now. That does
+     * not hold if a queue in the network would have to take the train. */
+    if (room < train && flow->sent.in_flight >= 2 * train && !rdmud_pacing_applies(flow->peer)
+        && !rdmud_congestion_sees_queue(&flow->congestion)) {
         return true;
     }
     return add_new(engine, flow, RDMUD_LANE_BULK, RDMUD_MIN(most, room));
@@ -232,7 +240,7 @@ static inline bool fill_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, uint32
     }
     /* The receiver has to keep all that follows a gap. With nothing unacknowledged there is no gap,
      * only an ack gone missing, which one more packet will replace. */
-    uint32_t reach = RDMUD_MIN(GAP_WINDOWS * (uint32_t) peer->credit, RDMUD_MAX_WINDOW);
+    uint32_t reach = RDMUD_MIN(GAP_WINDOWS * credit_of(&engine->batch, peer), RDMUD_MAX_WINDOW);
     uint32_t numbers = room_below(reach, peer->next_seq - peer->acked);
     if (RDMUD_UNLIKELY(0 == numbers && NULL == flow->sent.spans)) {
         numbers = 1;
@@ -358,14 +366,25 @@ static inline bool send_batches(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     batch->port = rail->port;
     rdmud_ack_fill(engine, flow, &batch->header, now);
     rdmud_rail_note_activity(rail, now);
+    bool is_paced = NULL == batch->connection && rdmud_pacing_applies(flow->peer);
+    rdmud_time_t interval = is_paced ? rdmud_pacing_interval(flow->peer, window) : 0;
     bool all_well = true;
     do {
+        uint32_t allowed =
+            is_paced ? rdmud_pacing_allowance(engine, flow, interval, now) : RDMUD_MAX_BATCH;
+        if (0 == allowed) {
+            break;
+        }
         uint32_t most = RDMUD_MIN(rail->link->batch, rail->link->send_room);
+        most = RDMUD_MIN(most, allowed);
         batch->count = batch->span_count = 0;
         all_well =
             0 != most && fill_batch(engine, flow, window, RDMUD_MIN(most, RDMUD_MAX_BATCH), now);
         if (0 != batch->count) {
             all_well &= send_batch(engine, flow, rail, window, now);
+        }
+        if (is_paced) {
+            rdmud_pacing_note_sent(flow, batch->count, interval, now);
         }
         rdmud_stage_discard(batch);
     } while (all_well && 0 != batch->count && rdmud_flow_has_unsent(flow));

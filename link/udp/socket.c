@@ -85,12 +85,15 @@ static void tune_socket(rdmud_udp_t *udp, const rdmud_link_settings_t *settings)
     rdmud_udp_choose_batch(udp);
 }
 
-static bool set_traffic_class(const rdmud_udp_t *udp, int traffic_class, char *why_not)
+/* A class that the user has chosen is taken whole, with its ECN bits. */
+static bool set_traffic_class(const rdmud_udp_t *udp, int wanted, char *why_not)
 {
     bool ipv4 = rdmud_host_is_ipv4(udp->link.address.host);
-    if (traffic_class > 0
-        && !set_option(udp, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS,
-                       traffic_class)) {
+    int level = ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
+    bool reads_marks = set_option(udp, level, ipv4 ? IP_RECVTOS : IPV6_RECVTCLASS, 1);
+    int traffic_class = RDMUD_AUTO == wanted && reads_marks ? RDMUD_ECN_CAPABLE : wanted;
+    if (traffic_class > 0 && !set_option(udp, level, ipv4 ? IP_TOS : IPV6_TCLASS, traffic_class)
+        && RDMUD_AUTO != wanted) {
         rdmud_text_set(why_not, "cannot set traffic class %d: %s", traffic_class, strerror(errno));
         return false;
     }

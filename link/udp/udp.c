@@ -11,8 +11,10 @@
 #include "link/trouble.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,7 +29,8 @@ enum {
 };
 
 typedef struct control {
-    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
+    _Alignas(struct cmsghdr) char bytes[2 * CMSG_SPACE(sizeof(int))]; /* a train's stride, and the
+                                                                         traffic class */
 } control_t;
 
 typedef struct receive_buffer {
@@ -35,6 +38,7 @@ typedef struct receive_buffer {
     struct iovec vector;
     struct sockaddr_in6 source;
     control_t control;
+    size_t control_length;
     _Alignas(CACHE_LINE) uint8_t bytes[BUFFER_BYTES];
 } receive_buffer_t;
 
@@ -247,6 +251,14 @@ static int udp_send(rdmud_link_t *link, const rdmud_route_t *route,
     return send_batch(rdmud_udp_of(link), route, datagrams, count);
 }
 
+/* The kernel counts each packet with the whole allocation that holds it. */
+static uint32_t udp_backlog(const rdmud_link_t *link)
+{
+    int bytes = 0;
+    (void) syscall(SYS_ioctl, rdmud_udp_of(link)->socket, SIOCOUTQ, &bytes);
+    return (uint32_t) bytes;
+}
+
 static struct msghdr receive_request(receive_buffer_t *buffer)
 {
     return (struct msghdr){.msg_name = &buffer->source,
@@ -257,7 +269,8 @@ static struct msghdr receive_request(receive_buffer_t *buffer)
                            .msg_controllen = sizeof(buffer->control.bytes)};
 }
 
-/* Describes what the kernel put into the buffer. Returns false if some of it was cut off. */
+/* Describes what the kernel put into the buffer. Returns false if some of it was cut off. The
+ * stride of a train comes before any other control message. */
 static bool fill_arrival(receive_buffer_t *buffer, struct msghdr *message, uint32_t length)
 {
     int stride = 0;
@@ -265,6 +278,7 @@ static bool fill_arrival(receive_buffer_t *buffer, struct msghdr *message, uint3
     if (NULL != header && SOL_UDP == header->cmsg_level && UDP_GRO == header->cmsg_type) {
         memcpy(&stride, CMSG_DATA(header), sizeof(stride));
     }
+    buffer->control_length = message->msg_controllen;
     buffer->arrival.length = length;
     buffer->arrival.stride = stride > 0 ? (uint32_t) stride : length;
     return 0 == (message->msg_flags & (MSG_TRUNC | MSG_CTRUNC));
@@ -329,6 +343,7 @@ static int udp_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
         return 0;
     }
     int count = 1 == wanted ? receive_one(udp, arrivals) : receive_many(udp, arrivals, wanted);
+    link->may_hold_more = count == wanted;
     buffers->poll_size = 0 == count ? 1 : RDMUD_MIN(POLL_GROWTH * count, RDMUD_MAX_POLL);
     return count;
 }
@@ -337,6 +352,25 @@ static void udp_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
 {
     buffers_t *buffers = rdmud_udp_of(link)->buffers;
     buffers->idle[buffers->idle_count++] = RDMUD_CONTAINER_OF(arrival, receive_buffer_t, arrival);
+}
+
+/* IPv4 gives the traffic class as a byte, and IPv6 as an int. */
+static bool udp_is_marked(const rdmud_link_t *link, const rdmud_arrival_t *arrival)
+{
+    (void) link;
+    receive_buffer_t *buffer = RDMUD_CONTAINER_OF(arrival, receive_buffer_t, arrival);
+    struct msghdr message = {.msg_control = buffer->control.bytes,
+                             .msg_controllen = buffer->control_length};
+    int traffic_class = 0;
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); NULL != header;
+         header = CMSG_NXTHDR(&message, header)) {
+        if (IPPROTO_IP == header->cmsg_level && IP_TOS == header->cmsg_type) {
+            traffic_class = *CMSG_DATA(header);
+        } else if (IPPROTO_IPV6 == header->cmsg_level && IPV6_TCLASS == header->cmsg_type) {
+            memcpy(&traffic_class, CMSG_DATA(header), sizeof(traffic_class));
+        }
+    }
+    return RDMUD_ECN_CONGESTED == (traffic_class & RDMUD_ECN_CONGESTED);
 }
 
 static int udp_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdmud_name_t sender,
@@ -366,8 +400,10 @@ static void udp_close(rdmud_link_t *link)
 const rdmud_link_ops_t rdmud_udp_ops = {
     .send = udp_send,
     .send_one = udp_send_one,
+    .backlog = udp_backlog,
     .poll = udp_poll,
     .release = udp_release,
+    .is_marked = udp_is_marked,
     .route_to = rdmud_udp_route_to,
     .route_back = udp_route_back,
     .arm = udp_arm,

@@ -50,6 +50,6 @@ fuzzers = $(addprefix $(FUZZ_DIR)/,packets records parameters mtl links probes)
 $(fuzzers): %: $(FUZZ_DIR)/tests/fuzz/fuzz.o librdmud.la
 $(fuzzers): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o
 	$(fuzz_cc) -fsanitize=fuzzer,address,undefined $(FUZZ_FLAGS) -no-pie $(filter %.o,$^) -o $@ \
-	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD)
+	    -L.libs -Wl,--as-needed -lrdmud $(OMPI_LIBS) $(CMOCKA_LIBS) $(liblink_la_LIBADD) -lm
 
 -include $(wildcard $(addprefix $(FUZZ_DIR)/,*/*.d */*/*.d */*/*/*.d */*/*/*/*.d))

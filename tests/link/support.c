@@ -386,3 +386,28 @@ void limit_memlock(size_t soft, size_t hard)
     assert_int_equal(0, syscall(SYS_capset, &header, sets));
     assert_int_equal(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){soft, hard}));
 }
+
+void check_marks(pair_t (*start)(rdmud_link_settings_t), rdmud_link_settings_t settings)
+{
+    static const int classes[] = {0, 2, 3, 48, 105, 106, 107};
+    for (int i = 0; i < COUNT_OF(classes); i++) {
+        settings.traffic_class = classes[i];
+        pair_t pair = start(settings);
+        const rdmud_link_ops_t *ops = pair.receiver->ops;
+        for (int count = 1; count <= 2; count++) { /* two may arrive as a train */
+            assert_int_equal(count,
+                             offer(pair.sender, &pair.route, 0, equal_lengths(100), count, 1));
+            for (uint32_t bytes = 0; bytes < 100U * count;) {
+                rdmud_arrival_t *arrivals[RDMUD_MAX_POLL];
+                for (int n = await_arrivals(pair.receiver, arrivals); n > 0; n--) {
+                    rdmud_arrival_t *arrival = arrivals[n - 1];
+                    assert_int_equal(100, arrival->stride);
+                    assert_int_equal(3 == classes[i] % 4, ops->is_marked(pair.receiver, arrival));
+                    bytes += arrival->length;
+                    ops->release(pair.receiver, arrival);
+                }
+            }
+        }
+        close_pair(&pair);
+    }
+}

@@ -106,4 +106,8 @@ void check_route_back(pair_t *pair);
 void check_loans(pair_t *pair, int count);
 void check_arm(pair_t *pair);
 
+/* A link reports ECN's mark, and takes no other traffic class for it. The senders set the mark
+ * themselves, in place of a switch. */
+void check_marks(pair_t (*start)(rdmud_link_settings_t), rdmud_link_settings_t settings);
+
 #endif

@@ -16,6 +16,7 @@ enum {
 struct sim_loan {
     rdmud_arrival_t arrival;
     sim_port_t *source;
+    bool is_marked;
     uint8_t *block; /* NULL while not on loan */
 };
 
@@ -149,7 +150,8 @@ static uint32_t measure_train(const sim_link_t *link, uint32_t *count)
     *count = 1;
     for (const sim_packet_t *packet = first->next; NULL != packet; packet = packet->next) {
         if (*count == link->config.train || bytes != *count * first->length
-            || packet->from != first->from || 0 == packet->length || packet->length > first->length
+            || packet->from != first->from || packet->is_marked != first->is_marked
+            || 0 == packet->length || packet->length > first->length
             || bytes + packet->length > MAX_TRAIN_BYTES) {
             break;
         }
@@ -180,6 +182,7 @@ static rdmud_arrival_t *lend(sim_link_t *link)
     misalignment = misalignment < 8 ? misalignment : 0;
     loan->block = sim_allocate_dirty(misalignment + bytes);
     loan->source = link->first_waiting->from;
+    loan->is_marked = link->first_waiting->is_marked;
     loan->arrival = (rdmud_arrival_t){.link = &link->base,
                                       .data = loan->block + misalignment,
                                       .length = bytes,
@@ -222,6 +225,17 @@ static void link_release(rdmud_link_t *base, rdmud_arrival_t *arrival)
     sim_scrap(loan->block, (size_t) (arrival->data - loan->block) + arrival->length);
     *loan = (sim_loan_t){0};
     link->on_loan--;
+}
+
+static uint32_t link_backlog(const rdmud_link_t *base)
+{
+    const sim_link_t *link = RDMUD_CONTAINER_OF(base, sim_link_t, base);
+    return (uint32_t) (link->taken - link->departed) * link->config.mtu;
+}
+
+static bool link_is_marked(const rdmud_link_t *base, const rdmud_arrival_t *arrival)
+{
+    return loan_of(RDMUD_CONTAINER_OF(base, sim_link_t, base), arrival)->is_marked;
 }
 
 static int link_route_to(rdmud_link_t *base, const rdmud_address_t *address, rdmud_route_t *route)
@@ -314,8 +328,9 @@ void sim_link_open(sim_link_t *link, sim_network_t *network, const sim_link_conf
 {
 #define COMMON_OPS                                                                            \
     .send = link_send, .poll = link_poll, .release = link_release, .route_to = link_route_to, \
-    .route_back = link_route_back, .arm = link_arm, .close = link_close
-    static const rdmud_link_ops_t ops = {COMMON_OPS};
+    .route_back = link_route_back, .is_marked = link_is_marked, .arm = link_arm,              \
+    .close = link_close
+    static const rdmud_link_ops_t ops = {COMMON_OPS, .backlog = link_backlog};
     static const rdmud_link_ops_t adapter_ops = {COMMON_OPS, .pin = link_pin, .unpin = link_unpin};
     *link = (sim_link_t){.base = {.ops = config->can_pin ? &adapter_ops : &ops,
                                   .send_room = config->send_depth,

@@ -48,7 +48,7 @@ static bool lost_by_chance(sim_network_t *network)
 }
 
 /* Moves `time` on to when the packet has passed. Returns false if the queue is full. */
-static bool pass_bottleneck(sim_bottleneck_t *bottleneck, uint32_t length, rdmud_time_t *time)
+static bool pass_bottleneck(sim_bottleneck_t *bottleneck, sim_packet_t *packet, rdmud_time_t *time)
 {
     rdmud_time_t start = RDMUD_MAX(*time, bottleneck->busy_until);
     if (start - *time > sim_wire_time(bottleneck->queue_bytes, bottleneck->gigabits)) {
@@ -56,7 +56,10 @@ static bool pass_bottleneck(sim_bottleneck_t *bottleneck, uint32_t length, rdmud
         return false;
     }
     bottleneck->passed++;
-    bottleneck->busy_until = start + sim_wire_time(length, bottleneck->gigabits);
+    packet->is_marked =
+        0 != bottleneck->marking_bytes
+        && start - *time > sim_wire_time(bottleneck->marking_bytes, bottleneck->gigabits);
+    bottleneck->busy_until = start + sim_wire_time(packet->length, bottleneck->gigabits);
     *time = bottleneck->busy_until;
     return true;
 }
@@ -108,8 +111,7 @@ static void depart(sim_alarm_t *alarm)
     network->cut_off += is_cut_off;
     if (filtered(network, packet) || is_cut_off
         || (0 != to->largest && packet->length > to->largest) || lost_by_chance(network)
-        || (to->behind_bottleneck
-            && !pass_bottleneck(&network->bottleneck, packet->length, &time))) {
+        || (to->behind_bottleneck && !pass_bottleneck(&network->bottleneck, packet, &time))) {
         network->lost++;
         sim_free(packet);
         return;
@@ -117,6 +119,7 @@ static void depart(sim_alarm_t *alarm)
     if (NULL != packet->gather.pins && sim_chance(network->random, 0.25) && !gather(packet)) {
         return;
     }
+    packet->is_marked |= sim_chance(network->random, network->conditions.marking);
     travel(network, packet, time, sim_chance(network->random, network->conditions.reordering));
     if (sim_chance(network->random, network->conditions.duplication)) {
         sim_packet_t *copy = sim_packet_create(packet->from, to, packet->length);

@@ -17,6 +17,7 @@ typedef struct sim_packet {
     sim_port_t *to;
     uint64_t serial;     /* in the order of departure; 0 for a copy */
     sim_gather_t gather; /* read again as the packet leaves or arrives */
+    bool is_marked;      /* by ECN */
     uint32_t length;
     uint8_t data[];
 } sim_packet_t;
@@ -38,6 +39,7 @@ typedef struct sim_conditions {
     double loss;
     double burst_loss; /* starts a run of up to `burst_length` lost packets */
     uint32_t burst_length;
+    double marking;     /* by ECN, whatever the bottleneck holds */
     double duplication; /* the copy comes up to `lateness` later */
     double reordering;  /* the packet comes up to `lateness` late */
     rdmud_time_t lateness;
@@ -49,6 +51,7 @@ typedef struct sim_conditions {
 typedef struct sim_bottleneck {
     double gigabits; /* per second */
     uint32_t queue_bytes;
+    uint32_t marking_bytes; /* a packet that finds more in the queue is marked by ECN; 0: none is */
     rdmud_time_t busy_until;
     uint64_t passed;
     uint64_t dropped;

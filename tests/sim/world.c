@@ -129,9 +129,21 @@ void sim_node_wake(sim_node_t *node)
     wake_by(node, 0);
 }
 
+/* Inside MPI a process spins, so it has found its link empty until now. Those polls are not played,
+ * but the engine must know of them, to tell the network's delays from its own. */
 static void on_arrival(sim_link_t *link)
 {
-    wake_by(link->owner, 0);
+    sim_node_t *node = link->owner;
+    rdmud_time_t now = node->world->clock.now;
+    bool is_spinning = SIM_RUNNING == node->activity && node->config.turn <= RDMUD_MICROSECOND;
+    if (is_spinning && 1 == link->waiting && node->busy_until <= now) {
+        for (int i = 0; i < node->engine->rail_count; i++) {
+            if (&link->base == node->engine->rails[i].link) {
+                rdmud_rail_note_poll(&node->engine->rails[i], 0, now);
+            }
+        }
+    }
+    wake_by(node, 0);
 }
 
 static uint64_t count_setbacks(const sim_node_t *node)

@@ -1,10 +1,12 @@
 check_LTLIBRARIES += tests/sim/libsim.la
 tests_sim_libsim_la_CFLAGS = $(unit_cflags)
+tests_sim_libsim_la_LIBADD = -lm
 tests_sim_libsim_la_SOURCES = \
     tests/sim/access.c tests/sim/access.h \
     tests/sim/adapter.c tests/sim/adapter.h \
     tests/sim/check.c tests/sim/check.h \
     tests/sim/clock.c tests/sim/clock.h \
+    tests/sim/cubic.c tests/sim/cubic.h \
     tests/sim/heap.c tests/sim/heap.h \
     tests/sim/link.c tests/sim/link.h \
     tests/sim/network.c tests/sim/network.h \
@@ -45,6 +47,7 @@ unit_tests = \
     tests/unit/rma/test_rma \
     tests/unit/runtime/test_helper \
     tests/unit/runtime/test_lock \
+    tests/unit/send/test_congestion \
     tests/unit/send/test_packing \
     tests/unit/send/test_recovery \
     tests/unit/send/test_silence \
@@ -137,6 +140,10 @@ tests_unit_test_memory_LDADD = $(unit_libs)
 tests_unit_test_simulator_CFLAGS = $(unit_cflags)
 tests_unit_test_simulator_LDFLAGS = $(unit_ldflags)
 tests_unit_test_simulator_LDADD = $(unit_libs)
+
+tests_unit_send_test_congestion_CFLAGS = $(unit_cflags)
+tests_unit_send_test_congestion_LDFLAGS = $(unit_ldflags)
+tests_unit_send_test_congestion_LDADD = $(unit_libs)
 
 tests_unit_send_test_packing_CFLAGS = $(unit_cflags)
 tests_unit_send_test_packing_LDFLAGS = $(unit_ldflags)

@@ -116,10 +116,14 @@ static void draw_weather(sim_world_t *world)
     conditions->loss = maybe(random, 0.3 * severity);
     conditions->burst_loss = maybe(random, 0.01 * severity);
     conditions->burst_length = sim_any_scale(random, 1, 40);
+    conditions->marking = maybe(random, 0.1 * severity);
     conditions->duplication = maybe(random, 0.3 * severity);
     conditions->reordering = maybe(random, 0.5 * severity);
     conditions->lateness = sim_any_scale(random, US, 20 * MS);
     conditions->delay = sim_any_scale(random, US, 500 * US);
+    if (sim_chance(random, 0.05)) {
+        conditions->delay *= 8; /* long enough for pacing to stretch the credit */
+    }
     conditions->jitter = sim_any_scale(random, 0, 100 * US);
     sim_copier.period = sim_chance(random, 0.2) ? sim_any_scale(random, 1, 30) : 0;
     world->network.bottleneck.gigabits = (double) sim_any_scale(random, 1, 40);

@@ -1,8 +1,11 @@
 #include "link/verbs/ud/datapath.h"
 
+#include "link/address.h"
 #include "link/datagram.h"
 #include "link/trouble.h"
 #include "link/verbs/ud/queues.h"
+
+#include <netinet/ip.h>
 
 enum {
     LEAST_GATHER = 512 /* a shorter piece is copied, which spares the adapter a second DMA read */
@@ -343,4 +346,21 @@ void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
     if (RDMUD_UNLIKELY(ud->idle_count >= ud->watermark || is_starving(ud))) {
         rdmud_ud_repost(ud);
     }
+}
+
+/* On RoCE v2 the place of the GRH holds the packet's IP header. An IPv4 header fills only its end,
+ * and in an IPv6 header the traffic class follows four bits of version. */
+bool rdmud_ud_is_marked(const rdmud_link_t *link, const rdmud_arrival_t *arrival)
+{
+    const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
+    if (RDMUD_FABRIC_ROCE_V2 != link->address.fabric
+        || 0 == (slot->completion.wc_flags & IBV_WC_GRH)) {
+        return false;
+    }
+    const uint8_t *grh = arrival->data - rdmud_ud_of(link)->preamble_size;
+    unsigned traffic_class =
+        rdmud_host_is_ipv4(link->address.host)
+            ? grh[RDMUD_GRH_SIZE - sizeof(struct iphdr) + offsetof(struct iphdr, tos)]
+            : grh[1] >> 4U;
+    return RDMUD_ECN_CONGESTED == (traffic_class & RDMUD_ECN_CONGESTED);
 }

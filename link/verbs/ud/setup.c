@@ -199,6 +199,7 @@ static const rdmud_link_ops_t ud_ops = {
     .send_one = rdmud_ud_send_one,
     .poll = rdmud_ud_poll,
     .release = rdmud_ud_release,
+    .is_marked = rdmud_ud_is_marked,
     .route_to = ud_route_to,
     .route_back = ud_route_back,
     .arm = rdmud_ud_arm,

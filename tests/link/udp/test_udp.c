@@ -69,6 +69,7 @@ static void check_contract(rdmud_link_settings_t settings)
     check_loans(&pair, 20);
     check_arm(&pair);
     close_pair(&pair);
+    check_marks(udp_pair, settings);
 }
 
 static void contract__at_each_mtu(void **state)
@@ -243,7 +244,7 @@ static void open__sets_the_socket_up(void **state)
 {
     (void) state;
     rdmud_link_settings_t settings = loopback(0);
-    static const int cases[][2] = {{104, 104}, {RDMUD_AUTO, 0}}; /* setting, result */
+    static const int cases[][2] = {{104, 104}, {0, 0}, {RDMUD_AUTO, 2}}; /* setting, result */
     for (int i = 0; i < COUNT_OF(cases); i++) {
         settings.traffic_class = cases[i][0];
         rdmud_link_t *link = start_link(RDMUD_PORT_UDP, &settings);

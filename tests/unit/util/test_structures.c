@@ -142,21 +142,6 @@ static void rtt__settles_and_shrugs_off_an_outlier(void)
     assert_in_range(rdmud_rtt_timeout(&rtt, slack), slack, 3 * slack);
 }
 
-static void cwnd__doubles_until_a_loss_and_then_creeps(void)
-{
-    rdmud_cwnd_t cwnd = {.packets = 64};
-    rdmud_cwnd_grow(&cwnd, 64, 1000);
-    assert_int_equal(128, cwnd.packets);
-    rdmud_cwnd_grow(&cwnd, 128, 131);
-    assert_int_equal(131, cwnd.packets);
-    rdmud_cwnd_shrink(&cwnd, 3);
-    assert_int_equal(128, cwnd.packets);
-    rdmud_cwnd_grow(&cwnd, 128, 1000);
-    assert_int_equal(128 + 1 + 128 / RDMUD_LOSS_TOLERANCE, cwnd.packets);
-    rdmud_cwnd_shrink(&cwnd, RDMUD_MAX_WINDOW);
-    assert_int_equal(RDMUD_MIN_CWND, cwnd.packets);
-}
-
 static void wire__fields_hold_their_extremes(void)
 {
     rdmud_fragment_t fragment = rdmud_fragment(RDMUD_MAX_MESSAGE - 1, RDMUD_MAX_MESSAGE, 0x8001);
@@ -179,7 +164,6 @@ int main(void)
         SIM_TEST(pool__reuses_up_to_its_limit_and_follows_demand, 1),
         SIM_TEST(span_split__divides_numbers_and_bytes, 1),
         SIM_TEST(rtt__settles_and_shrugs_off_an_outlier, 1),
-        SIM_TEST(cwnd__doubles_until_a_loss_and_then_creeps, 1),
         SIM_TEST(wire__fields_hold_their_extremes, 1),
     };
     return sim_run_tests("structures", tests, SIM_COUNT(tests));

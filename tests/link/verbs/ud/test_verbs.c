@@ -46,15 +46,36 @@ static void contract__within_a_port_with_tiny_queues_and_no_inline(void **state)
     check_contract(start_pair(RDMUD_PORT_VERBS, settings, settings), 1);
 }
 
+static pair_t pair_by_gid_zero(rdmud_link_settings_t near)
+{
+    rdmud_link_settings_t far = near;
+    far.exclude = 0 == strcmp(near_port.name, far_port.name) ? NULL : near_port.name;
+    return start_pair(RDMUD_PORT_VERBS, near, far);
+}
+
+/* The best GID of a RoCE port is usually IPv4's, and GID 0 is link-local IPv6. */
+static void is_marked__reads_the_ip_header_on_roce_v2(void **state)
+{
+    (void) state;
+    if (RDMUD_FABRIC_ROCE_V2 != near_port.address.fabric) {
+        skip();
+    }
+    rdmud_link_settings_t settings = default_settings(NULL);
+    check_marks(verbs_pair, settings);
+    settings = default_settings("fe80::/10");
+    settings.gid_index = 0;
+    if (RDMUD_FABRIC_ROCE_V2 == first_port(RDMUD_PORT_VERBS, &settings).address.fabric) {
+        check_marks(pair_by_gid_zero, settings);
+    }
+}
+
 static void route_back__from_gid_zero(void **state)
 {
     (void) state;
     bool is_roce = RDMUD_FABRIC_INFINIBAND != near_port.address.fabric;
     rdmud_link_settings_t near = default_settings(is_roce ? "fe80::/10" : NULL);
     near.gid_index = 0;
-    rdmud_link_settings_t far = near;
-    far.exclude = 0 == strcmp(near_port.name, far_port.name) ? NULL : near_port.name;
-    pair_t pair = start_pair(RDMUD_PORT_VERBS, near, far);
+    pair_t pair = pair_by_gid_zero(near);
     check_route_back(&pair);
     close_pair(&pair);
 }
@@ -254,6 +275,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(contract__between_ports),
         cmocka_unit_test(contract__within_a_port_with_tiny_queues_and_no_inline),
+        cmocka_unit_test(is_marked__reads_the_ip_header_on_roce_v2),
         cmocka_unit_test(route_back__from_gid_zero),
         cmocka_unit_test(find__selects_by_interface_and_address),
         cmocka_unit_test(open__clamps_to_the_device),
