@@ -23,6 +23,12 @@ bench_path_length_SOURCES = bench/path_length.c bench/meeting.c bench/meeting.h 
 bench_path_length_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
 bench_path_length_LDADD = $(MPI_LIBS)
 
+check_PROGRAMS += bench/bulk bench/delay_line
+bench_bulk_SOURCES = bench/share/bulk.c bench/micro/support.c
+bench_bulk_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
+bench_bulk_LDADD = $(MPI_LIBS)
+bench_delay_line_SOURCES = bench/share/delay_line.c
+
 bench_scale_LDADD = libcore.la
 
 bench_steady_SOURCES = bench/steady.c bench/micro/support.c tests/mpi/memory_watch.c
@@ -52,5 +58,6 @@ EXTRA_DIST += \
     bench/report \
     bench/rounds \
     bench/run \
+    bench/share/run \
     bench/tables \
     bench/test_reports
