@@ -186,6 +186,31 @@ static void bias__works_in_a_forked_child(void **state)
     assert_int_equal(0, status);
 }
 
+static void *visit_once(void *unused)
+{
+    (void) visit();
+    return unused;
+}
+
+static void unlock__tells_whether_a_thread_was_waiting(void **state)
+{
+    (void) state;
+    begin(true);
+    rdmud_lock_as_helper(&lock, true);
+    assert_false(rdmud_unlock_mutex(&lock));
+    /* The thread may not have fallen asleep yet, so it gets more time in each attempt. */
+    bool has_woken = false;
+    for (useconds_t pause = 1000; !has_woken && pause < 10000000; pause *= 2) {
+        pthread_t thread;
+        rdmud_lock_as_helper(&lock, true);
+        assert_int_equal(0, pthread_create(&thread, NULL, visit_once, NULL));
+        usleep(pause);
+        has_woken = rdmud_unlock_mutex(&lock);
+        assert_int_equal(0, pthread_join(thread, NULL));
+    }
+    assert_true(has_woken);
+}
+
 static void *keep_visiting(void *count)
 {
     for (; !must_stop; ++*(long *) count) {
@@ -248,6 +273,7 @@ int main(void)
         cmocka_unit_test(bias__is_never_given_without_membarrier),
         cmocka_unit_test(bias__ends_when_membarrier_is_refused_later),
         cmocka_unit_test(bias__works_in_a_forked_child),
+        cmocka_unit_test(unlock__tells_whether_a_thread_was_waiting),
         cmocka_unit_test(lock__excludes_the_helper),
         cmocka_unit_test(lock__excludes_several_threads),
         cmocka_unit_test(lock__excludes_without_membarrier),
