@@ -26,10 +26,10 @@ through libibverbs, and on UDP where there is none. The package also holds
 rdmud-info, rdmud-check and rdmud-selftest.
 
 %prep
-%setup -q
+%setup -q -a 1
 
 %build
-%configure MPICC=%{ompi_bindir}/mpicc --with-ompi-source=%{SOURCE1} \
+%configure MPICC=%{ompi_bindir}/mpicc --with-ompi-source=openmpi-%{ompi_version} \
     --libdir=%{_libdir}/rdmud --with-verbs --with-rdmacm
 %make_build
 
