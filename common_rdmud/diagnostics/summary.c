@@ -256,5 +256,5 @@ void rdmud_summary_arrange(void)
                                                 .fill = fill,
                                                 .merge = merge,
                                                 .finish = print};
-    rdmud_final_reduce_arrange(&reduce);
+    rdmud_final_reduce_arrange(0 == rdmud_params.summary ? NULL : &reduce);
 }

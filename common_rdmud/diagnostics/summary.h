@@ -3,7 +3,7 @@
 #ifndef RDMUD_SUMMARY_H
 #define RDMUD_SUMMARY_H
 
-/* Call this during init, even in a process that has no port: the summary names such ranks. */
+/* Call this during init in every process, even one that has no port or wants no summary. */
 void rdmud_summary_arrange(void);
 
 #endif

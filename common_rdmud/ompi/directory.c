@@ -74,7 +74,7 @@ int rdmud_directory_publish(const rdmud_context_t *contexts, int count, uint32_t
                    .context_count = (uint16_t) count,
                    .address_count = (uint16_t) contexts->open.count,
                    .stack = own_stack};
-    uint8_t bytes[sizeof(head) + RDMUD_MAX_CONTEXTS * sizeof(endpoints_t)];
+    uint8_t bytes[sizeof(head) + RDMUD_MAX_CONTEXTS * sizeof(endpoints_t)] = {0};
     for (int i = 0; i < head.address_count; i++) {
         head.port_marks[i] = rdmud_port_mark(&contexts->open.ports[i]);
     }

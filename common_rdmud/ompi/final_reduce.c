@@ -132,9 +132,9 @@ static void after_init(int argc, char **argv, int requested, int *provided)
 void rdmud_final_reduce_arrange(const rdmud_final_reduce_t *wanted)
 {
     static ompi_hook_base_component_t hook = {.hookm_mpi_init_bottom = after_init};
-    size_t size = wanted->size;
+    size_t size = NULL == wanted ? 0 : wanted->size;
     reduce = wanted;
-    if (OMPI_SUCCESS != ompi_hook_base_register_callbacks(&hook)
+    if ((NULL != wanted && OMPI_SUCCESS != ompi_hook_base_register_callbacks(&hook))
         || OPAL_SUCCESS != rdmud_modex_publish(MODEX_KEY, &size, sizeof(size))) {
         RDMUD_FATAL("cannot-start", "arranging its summary", "Open MPI refused");
     }

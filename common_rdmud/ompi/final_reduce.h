@@ -1,6 +1,6 @@
 /* A reduction over MPI_COMM_WORLD at the start of MPI_Finalize, in which not every rank need take
  * part. A rank may lack rdmud or have other parameters, and a collective would then hang. So the
- * ranks that take part say so in the modex, and the others are left out of the tree. The messages
+ * ranks say in the modex whether they take part, and the tree holds those that do. The messages
  * go through the PML, and so reach ranks that rdmud does not. */
 #ifndef RDMUD_FINAL_REDUCE_H
 #define RDMUD_FINAL_REDUCE_H
@@ -18,8 +18,9 @@ typedef struct rdmud_final_reduce {
     void (*finish)(const void *record); /* runs on rank 0 alone */
 } rdmud_final_reduce_t;
 
-/* Call this before the modex is committed. `wanted` must outlive the job. Nothing happens if rank 0
- * does not take part, or if the program uses only MPI sessions. */
+/* Call this before the modex is committed. `wanted` must outlive the job. A rank that takes no part
+ * passes NULL, because Open MPI 5 would wait without end for a key that it never published. Nothing
+ * happens if rank 0 takes no part, or if the program uses only MPI sessions. */
 void rdmud_final_reduce_arrange(const rdmud_final_reduce_t *wanted);
 
 #endif

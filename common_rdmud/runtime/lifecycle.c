@@ -53,9 +53,7 @@ static bool open_ports(rdmud_transport_t *transport, rdmud_role_t role, bool nam
 {
     warn_of_typos();
     rdmud_params_read(RDMUD_ROLE_MTL == role || rdmud_is_named_as_mtl() ? "mtl" : "btl");
-    if (0 != rdmud_params.summary) {
-        rdmud_summary_arrange();
-    }
+    rdmud_summary_arrange();
     rdmud_trouble_watch(rdmud_tell_of_trouble);
     transport->asked = named || rdmud_params.link_was_set;
     transport->clients[RDMUD_ROLE_BTL] = transport->clients[RDMUD_ROLE_MTL] = no_client;
@@ -92,6 +90,8 @@ bool rdmud_transport_open(rdmud_role_t role, const rdmud_client_t *client, bool 
 {
     rdmud_transport_t *transport = &rdmud_transport;
     if (0 == transport->context_count && !open_ports(transport, role, named)) {
+        /* A record without addresses: Open MPI 5 would keep a peer waiting for a missing one. */
+        (void) rdmud_directory_publish(transport->contexts, rdmud_params.contexts, 0);
         return false;
     }
     transport->clients[role] = *client;

@@ -11,6 +11,7 @@ btl_summary_tests() {
     check clean summary_adds_up
     check some-ranks summary_leaves_out '1|4|6' 5
     check not-rank-0 summary_needs_rank_0
+    check one-port summary_names_the_rank_without_a_port
     check no-port summary_names_ranks_without_a_port
 }
 
@@ -74,6 +75,15 @@ summary_leaves_out() {
     expect_line "^rdmud-summary: links: udp on $2 of $2 ranks\$"
     expect_line '^rdmud-summary: lost: unknown'
     expect_line "leaves out $((8 - $2)) of the job's 8 ranks"
+}
+
+# Rank 0 asks for UDP, and has to find without waiting that the other rank has no address.
+summary_names_the_rank_without_a_port() {
+    # shellcheck disable=SC2016,SC2034 # For launch, and the rank's shell.
+    local rank_runner=(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 1 ] || export OMPI_MCA_btl_rdmud_link=udp; exec "$@"' -)
+    launch last-word 'mca.btl=^openib,ofi,uct' if_include=e0 deadline=60
+    expect_success
+    expect_line '^rdmud-summary: attention: rdmud had no port.*\(only rank 1 on n2\)$'
 }
 
 summary_needs_rank_0() {
