@@ -151,6 +151,17 @@ static void list_from(size_t offset, const buffers_t *buffers, struct iovec *pie
     }
 }
 
+/* Copies within this process by way of a file, so that a bad address gives EFAULT. This serves
+ * under qemu-user, which lacks process_vm_readv. */
+static ssize_t copy_through_file(const struct iovec *to, int to_count, const struct iovec *from,
+                                 int from_count)
+{
+    int file = memfd_create("model", MFD_CLOEXEC);
+    ssize_t copied = writev(file, from, from_count) < 0 ? -1 : preadv(file, to, to_count, 0);
+    close(file);
+    return copied;
+}
+
 bool model_copy(const buffers_t *ours, const process_t *other, const buffers_t *theirs,
                 size_t their_offset, bool is_read)
 {
@@ -160,6 +171,10 @@ bool model_copy(const buffers_t *ours, const process_t *other, const buffers_t *
     list_from(their_offset, theirs, remote);
     ssize_t copied = (is_read ? process_vm_readv : process_vm_writev)(
         other->pid, local, (size_t) ours->count, remote, (size_t) theirs->count, 0);
+    if (copied < 0 && ENOSYS == errno && getpid() == other->pid) {
+        copied = is_read ? copy_through_file(local, ours->count, remote, theirs->count)
+                         : copy_through_file(remote, theirs->count, local, ours->count);
+    }
     if (copied < 0 && ESRCH == errno) {
         return false;
     }

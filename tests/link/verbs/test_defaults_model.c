@@ -113,11 +113,13 @@ static void relaxed_ordering__is_automatic_only_on_amd(void **state)
 {
     (void) state;
     bool is_amd = false;
+#ifdef __x86_64__ /* an emulator of another processor shows its host's file */
     FILE *file = fopen("/proc/cpuinfo", "re");
     for (char line[RDMUD_TEXT_SIZE]; NULL != fgets(line, sizeof(line), file);) {
         is_amd |= NULL != strstr(line, "AuthenticAMD");
     }
     fclose(file);
+#endif
     rdmud_link_settings_t settings = default_settings(NULL);
     settings.relaxed_ordering = RDMUD_AUTO;
     rdmud_link_t *link = start_link(RDMUD_PORT_VERBS, &settings);
