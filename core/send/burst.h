@@ -1,6 +1,6 @@
 /* A burst is a series of sends to one peer with no flush between them. Its first messages leave
- * at once, and the later ones may wait to share packets, as packing.h decides. A pause also ends a
- * burst, so that a program which computes between its sends sees each of them leave at once. */
+ * at once, and the later ones may wait to share packets, as packing.h decides. That also ends a
+ * burst at a pause, so that a program which computes between its sends sees each leave at once. */
 #ifndef RDMUD_BURST_H
 #define RDMUD_BURST_H
 
@@ -11,16 +11,22 @@ enum {
     RDMUD_LONG_BURST = 32,       /* after one that reached this place, the next skips place 1 */
 };
 
-/* Returns the next message's place in the flow's burst, counted from 0. Begins a new burst if the
- * last one is over. */
+static inline void rdmud_burst_begin(const rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                     rdmud_time_t now)
+{
+    flow->burst.seen_at = now;
+    flow->burst.flushes = engine->flushes;
+    flow->burst.messages = flow->burst.packets = 0;
+}
+
+/* Returns the next message's place in the flow's burst, counted from 0. Begins a new burst if a
+ * flush has ended the last. */
 static inline uint32_t rdmud_burst_next_place(const rdmud_engine_t *engine, rdmud_flow_t *flow,
                                               rdmud_time_t now)
 {
     rdmud_burst_t *burst = &flow->burst;
-    if (burst->flushes != engine->flushes || now - burst->seen_at > RDMUD_LONGEST_HOLD) {
-        burst->seen_at = now;
-        burst->flushes = engine->flushes;
-        burst->messages = burst->packets = 0;
+    if (burst->flushes != engine->flushes) {
+        rdmud_burst_begin(engine, flow, now);
         return 0;
     }
     return burst->messages + (0 != burst->messages && burst->was_long ? 1 : 0);

@@ -43,9 +43,31 @@ static void charge_absence(rdmud_engine_t *engine, rdmud_time_t now)
     packing->must_time |= now - due > RDMUD_LONGEST_HOLD / 2;
 }
 
+/* Whether the user has been away since the burst was last seen. Its first sends took time too. */
+static bool has_paused(const rdmud_engine_t *engine, const rdmud_flow_t *flow, rdmud_time_t now)
+{
+    return flow->burst.flushes == engine->flushes
+           && now - flow->burst.seen_at
+                  > RDMUD_LONGEST_HOLD + RDMUD_UNPACKED_MESSAGES * send_time(&engine->packing);
+}
+
+/* The send is timed, because sends that are slower than we know look like pauses. */
+static void begin_after_pause(rdmud_engine_t *engine, rdmud_flow_t *flow, bool is_worth_timing,
+                              rdmud_time_t now)
+{
+    rdmud_burst_begin(engine, flow, now);
+    if (is_worth_timing && !engine->packing.is_open) {
+        mark_departure(engine, now);
+        engine->packing.awaits_return = true;
+    }
+}
+
 bool rdmud_packing_add_message(rdmud_engine_t *engine, rdmud_flow_t *flow, bool is_worth_holding,
                                rdmud_time_t now)
 {
+    if (RDMUD_UNLIKELY(has_paused(engine, flow, now))) {
+        begin_after_pause(engine, flow, is_worth_holding, now);
+    }
     uint32_t place = rdmud_burst_add_message(engine, flow, now);
     if (place < RDMUD_UNPACKED_MESSAGES || !is_worth_holding || !engine->config.pack_bursts) {
         return false;

@@ -171,6 +171,22 @@ static void packing__weighs_an_absence_against_the_time_of_a_send(void)
     sim_traffic_finish(world, SECOND);
 }
 
+/* In an emulator, two sends outlast the longest hold. */
+static void packing__does_not_take_slow_sends_for_pauses(void)
+{
+    sim_node_config_t config = sim_default_node();
+    config.send_time = 2 * RDMUD_LONGEST_HOLD / 3;
+    sim_world_t *world = acquainted_pair(&config);
+    sim_flow_t *flow = sim_flow(world, 0, 1);
+    sim_node_set_activity(flow->from, SIM_STALLED);
+    for (int i = 0; i < 60 && 0 == send_burst(flow, 1); i++) {
+        sim_world_run(world, config.send_time);
+    }
+    assert_int_not_equal(RDMUD_NEVER, rdmud_packing_held_since(flow->from->engine));
+    sim_node_set_activity(flow->from, SIM_RUNNING);
+    sim_traffic_finish(world, SECOND);
+}
+
 static void packing__begins_within_one_long_burst(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
@@ -332,6 +348,7 @@ int main(void)
         SIM_TEST(packing__stops_after_two_lost_bets_and_resumes, 1),
         SIM_TEST(packing__survives_a_rare_lost_bet, 1),
         SIM_TEST(packing__weighs_an_absence_against_the_time_of_a_send, 2),
+        SIM_TEST(packing__does_not_take_slow_sends_for_pauses, 1),
         SIM_TEST(packing__begins_within_one_long_burst, 1),
         SIM_TEST(packing__holds_the_second_message_only_after_a_long_burst, 1),
         SIM_TEST(packing__stops_for_a_trickle, 1),
