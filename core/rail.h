@@ -25,7 +25,7 @@ static inline void rdmud_rail_note_activity(rdmud_rail_t *rail, rdmud_time_t now
 /* Records a poll of the link, after its `count` arrivals have been taken. */
 static inline void rdmud_rail_note_poll(rdmud_rail_t *rail, int count, rdmud_time_t now)
 {
-    if (0 == count || (count < RDMUD_MAX_POLL && !rail->link->may_hold_more)) {
+    if (count < RDMUD_MAX_POLL && !rail->link->may_hold_more) {
         rail->drained_at = now;
     }
 }

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define RDMUD_WIRE_VERSION 5
+#define RDMUD_WIRE_VERSION 6
 
 /* The first sequence number is just below the wrap, so that ordinary jobs cross it. */
 #define RDMUD_FIRST_SEQ UINT32_C(0xffffff00)

@@ -23,7 +23,7 @@ typedef struct mtl_pending_send {
     mtl_request_t *request;
     size_t packed_bytes; /* its share of the context's `packed_bytes` */
     bool is_full_chunk;
-    uint8_t bytes[];
+    _Alignas(uint64_t) uint8_t bytes[];
 } mtl_pending_send_t;
 
 /* The buffers of full packed chunks are kept for reuse. The C library would give them back to the

@@ -83,7 +83,8 @@ static RDMUD_IN_LINE bool rdmud_fast_send_datagram(rdmud_engine_t *engine, rdmud
     const rdmud_peer_t *peer = flow->peer;
     rdmud_copy_t *copy = rdmud_fast_copy(flow->spare);
     uint32_t outstanding = 4 * (peer->next_seq - peer->acked + 1);
-    if (RDMUD_UNLIKELY(outstanding > peer->cwnd.packets || outstanding > peer->credit)) {
+    if (RDMUD_UNLIKELY(outstanding > peer->cwnd.packets || outstanding > peer->credit
+                       || flow->ack.is_marked)) {
         return false;
     }
     rdmud_ack_refresh(engine, flow, &copy->header, now);

@@ -340,6 +340,7 @@ static int udp_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     link->send_room = RDMUD_MAX_BATCH;
     int wanted = RDMUD_MIN(buffers->poll_size, buffers->idle_count);
     if (RDMUD_UNLIKELY(wanted <= 0)) {
+        link->may_hold_more = true;
         return 0;
     }
     int count = 1 == wanted ? receive_one(udp, arrivals) : receive_many(udp, arrivals, wanted);

@@ -328,6 +328,7 @@ int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     int count = ibv_poll_cq(ud->completions.cq, RDMUD_MAX_POLL, ud->polled);
+    link->may_hold_more = RDMUD_MAX_POLL == count; /* Some may be completions of sends. */
     if (1 == count && is_datagram(ud, ud->polled)) {
         arrivals[0] = lend(ud, ud->polled);
     } else if (0 != count) {
