@@ -178,7 +178,7 @@ struct rdmud_link {
     uint32_t send_room;    /* datagrams that `send` expects to take now */
     uint32_t batch;        /* the number of full-size datagrams per `send` that is cheapest */
     uint32_t receive_room; /* full-size datagrams that can wait to be polled without loss */
-    bool may_hold_more;    /* the latest poll asked for less than RDMUD_MAX_POLL, and got it all */
+    bool may_hold_more;    /* the latest poll may have left arrivals, although it returned few */
     int last_error;        /* errno value of the latest refused send, or 0 */
     uint64_t posts;        /* system calls or doorbells spent on sending */
     uint64_t errors;       /* datagrams refused by the network or completed in error */

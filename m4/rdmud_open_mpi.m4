@@ -68,13 +68,19 @@ rdmud_get_source="Download the source of Open MPI $rdmud_ompi_version,
 and pass --with-ompi-source=${rdmud_tarball#*/}"
 AC_SUBST([OMPI_SOURCE], [])
 AS_IF([test -n "$with_ompi_source"], [
-    OMPI_SOURCE=$(realpath -m "$with_ompi_source")
+    # The shell leaves a tilde alone when it follows an option's equals sign.
+    AS_CASE([$with_ompi_source], ['~/'*], [with_ompi_source=$HOME/${with_ompi_source#??}])
+    AS_IF([test ! -e "$with_ompi_source"],
+        [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" does not exist.
+$rdmud_get_source])])
+    OMPI_SOURCE=$(realpath "$with_ompi_source")
     AC_MSG_CHECKING([the version of Open MPI's source])
     rdmud_source_version=$(rdmud_ompi_headers version 2>&AS_MESSAGE_LOG_FD)
     AC_MSG_RESULT([${rdmud_source_version:-none}])
     AS_IF([test -z "$rdmud_source_version"],
         [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" is not an unpacked Open MPI source tree,
-nor a tarball of one. $rdmud_get_source])])
+nor a tarball of one that tar can read; a .bz2 needs bzip2, and config.log has the error.
+$rdmud_get_source])])
     AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[[a-z]]*], [],
         [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.
 $rdmud_get_source])])
@@ -105,9 +111,11 @@ AC_MSG_RESULT([${rdmud_library:-none}])
 
 # _RDMUD_NEED_OWN_HEADER(HEADER, DEBIAN_PACKAGE, OTHER_PACKAGE)
 # The header must belong to the library that was found last. Another release's might well compile.
+# A user who cannot install the system's may name a copy in CPPFLAGS.
 AC_DEFUN([_RDMUD_NEED_OWN_HEADER], [
 rdmud_cure="Install $2 (Debian, Ubuntu) or $3."
-AS_IF([test -n "$rdmud_prefix" && test ! -f "$rdmud_prefix/include/$1"],
+AS_IF([test "$rdmud_prefix" = /usr && test -n "$ac_env_CPPFLAGS_value"], [],
+    [test -n "$rdmud_prefix" && test ! -f "$rdmud_prefix/include/$1"],
     [AC_MSG_ERROR([Open MPI uses $rdmud_library,
 but there is no $rdmud_prefix/include/$1. $rdmud_cure])])
 _RDMUD_NEED_HEADER([$1], [$rdmud_cure])

@@ -73,4 +73,5 @@ configure_tests() {
     check no-libevent configure_without event.h libevent-dev
     check no-verbs configure_without infiniband/verbs.h 'libibverbs-dev'
     check wrong-source configure_names 'not an unpacked Open MPI source' --with-ompi-source=/
+    check absent-source configure_names "\"$HOME/no such.tar\" does not exist" '--with-ompi-source=~/no such.tar'
 }
