@@ -57,11 +57,12 @@ run_roce_jobs() {
     PREPARED=$scratch "$RDMUD_ROOT/tests/rig/guest" "$self" "$published" roce-jobs
 }
 
-# Runs in the guest.
+# Runs in the guest. That is one host, so the MTL's windows too must be kept off shared memory.
 check_roce_jobs() {
     local ud=(rc_max=0 most.rc_peers=0) rc=(rc_threshold=16 least.rc_peers=2 least.rdma_bytes=1)
     build=$PREPARED run_folder=$PREPARED rig=rxe
-    group_settings=(via=verbs 'devices=rxe0,rxe1' mca.osc=^ucx deadline=400 "${ship_cases[@]}")
+    group_settings=(via=verbs 'devices=rxe0,rxe1' mca.osc=^ucx 'mca.btl=rdmud,self' deadline=400
+        "${ship_cases[@]}")
     job_succeeds "${ship_btl[@]}" "${ud[@]}"
     job_succeeds "${ship_btl[@]}" "${rc[@]}"
     job_succeeds "${ship_mtl[@]}" shm=0 "${ud[@]}"

@@ -10,5 +10,6 @@ sample_tests() {
     local mix=(both-ways datatypes matching windows atomics)
     check btl/ud job_succeeds "${mix[@]}" "${btl[@]}" rc_max=0 "${unconnected[@]}"
     check btl/rc job_succeeds "${mix[@]}" "${btl[@]}" "${connected[@]}"
-    check mtl/rc job_succeeds "${mix[@]}" "${mtl[@]}" shm=0 "${connected[@]}"
+    check mtl/rc job_succeeds "${mix[@]}" "${mtl[@]}" shm=0 "${connected[@]}" \
+        'mca.btl=rdmud,self' least.atomics=1
 }
