@@ -69,7 +69,7 @@ and pass --with-ompi-source=${rdmud_tarball#*/}"
 AC_SUBST([OMPI_SOURCE], [])
 AS_IF([test -n "$with_ompi_source"], [
     # The shell leaves a tilde alone when it follows an option's equals sign.
-    AS_CASE([$with_ompi_source], ['~/'*], [with_ompi_source=$HOME/${with_ompi_source#??}])
+    AS_CASE([$with_ompi_source], ['~/'*], [with_ompi_source=$HOME/${with_ompi_source@%:@??}])
     AS_IF([test ! -e "$with_ompi_source"],
         [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" does not exist.
 $rdmud_get_source])])
