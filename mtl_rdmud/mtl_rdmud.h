@@ -96,6 +96,7 @@ typedef struct mtl_context {
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* peers whose rings were full */
     size_t bytes_since_poll;
     size_t packed_bytes; /* in chunks that are not yet acknowledged */
+    struct mtl_pending_send *packed_ahead;
     struct mtl_pending_send *spare_chunks;
     size_t spare_chunk_count;
     size_t queued_sends; /* in backlogs and streams */

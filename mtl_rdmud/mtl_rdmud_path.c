@@ -74,6 +74,7 @@ static void finish(mtl_pending_send_t *pending)
         mtl_request_release(pending->request);
     }
     mtl_context_t *context = pending->peer->context;
+    context->packed_bytes -= pending->packed_bytes;
     if (pending->is_full_chunk && context->spare_chunk_count < CHUNKS_PER_PEER) {
         pending->next = context->spare_chunks;
         context->spare_chunks = pending;
@@ -158,19 +159,61 @@ static size_t longest_chunk(const mtl_peer_t *peer, const mtl_data_t *data)
     return RDMUD_MIN(share, NETWORK_CHUNK);
 }
 
+/* Returns NULL if the chunk must wait. */
+static mtl_pending_send_t *make_chunk(mtl_peer_t *peer, mtl_request_t *send)
+{
+    size_t most = RDMUD_MIN(longest_chunk(peer, &send->data), send->data.length - send->offset);
+    if (0 == most) {
+        return NULL;
+    }
+    mtl_message_t message = {MTL_CHUNK, {&(mtl_chunk_t){0}, sizeof(mtl_chunk_t)}, send->data};
+    mtl_pending_send_t *pending = wrap(peer, &message, send->offset, most, send);
+    if (NULL != send->data.convertor) {
+        pending->is_full_chunk = NETWORK_CHUNK == most;
+        pending->packed_bytes = pending->send.pieces[1].length;
+        peer->context->packed_bytes += pending->packed_bytes;
+    }
+    return pending;
+}
+
+void mtl_path_pack_ahead(mtl_request_t *send)
+{
+    if (NULL == send->context->packed_ahead) {
+        send->offset = 0;
+        send->context->packed_ahead = make_chunk(send->peer, send);
+    }
+}
+
+/* Returns NULL if nothing of this send has been packed ahead. */
+static mtl_pending_send_t *take_packed_ahead(const mtl_request_t *send)
+{
+    mtl_pending_send_t *pending = send->context->packed_ahead;
+    if (NULL == pending || send != pending->request) {
+        return NULL;
+    }
+    send->context->packed_ahead = NULL;
+    return pending;
+}
+
+void mtl_path_drop_packed_ahead(const mtl_request_t *send)
+{
+    mtl_pending_send_t *pending = take_packed_ahead(send);
+    if (NULL != pending) {
+        finish(pending);
+    }
+}
+
 static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *header)
 {
-    size_t most = CHUNKS_PER_PEER == peer->chunks_out ? 0 : longest_chunk(peer, &send->data);
-    if (0 == most) {
+    if (CHUNKS_PER_PEER == peer->chunks_out) {
         return 0;
     }
-    mtl_message_t message = {MTL_CHUNK, {header, sizeof(*header)}, send->data};
-    most = RDMUD_MIN(most, send->data.length - send->offset);
-    mtl_pending_send_t *pending = wrap(peer, &message, send->offset, most, send);
-    pending->is_full_chunk = NULL != send->data.convertor && NETWORK_CHUNK == most;
+    mtl_pending_send_t *pending = take_packed_ahead(send);
+    if (NULL == pending && NULL == (pending = make_chunk(peer, send))) {
+        return 0;
+    }
+    memcpy(pending->bytes, header, sizeof(*header));
     size_t length = pending->send.pieces[1].length;
-    pending->packed_bytes = NULL == send->data.convertor ? 0 : length;
-    peer->context->packed_bytes += pending->packed_bytes;
     peer->chunks_out++;
     post(pending);
     return length;
@@ -262,13 +305,13 @@ void mtl_path_sent(rdmud_send_t *send)
     mtl_pending_send_t *pending = RDMUD_CONTAINER_OF(send, mtl_pending_send_t, send);
     mtl_peer_t *peer = pending->peer;
     peer->chunks_out -= MTL_CHUNK == send->tag ? 1 : 0;
-    peer->context->packed_bytes -= pending->packed_bytes;
     finish(pending);
     advance_streams(peer);
 }
 
 void mtl_path_free_spares(mtl_context_t *context)
 {
+    free(context->packed_ahead);
     while (NULL != context->spare_chunks) {
         mtl_pending_send_t *spare = context->spare_chunks;
         context->spare_chunks = spare->next;

@@ -76,6 +76,11 @@ void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t
  * request. */
 void mtl_path_stream(mtl_peer_t *peer, mtl_request_t *send);
 
+/* Packs the first chunk of a send to another host while its RTS is under way, unless another send
+ * has such a chunk. If no chunks are asked for after all, the second function must be called. */
+void mtl_path_pack_ahead(mtl_request_t *send);
+void mtl_path_drop_packed_ahead(const mtl_request_t *send);
+
 /* Tries again to send to the peers whose rings were full. */
 void mtl_path_retry(mtl_context_t *context);
 

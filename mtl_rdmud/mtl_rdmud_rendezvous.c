@@ -103,6 +103,8 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     mtl_path_send(peer, &message, send);
     if (0 != rts.prefix) {
         send_prefix(send, &rts);
+    } else if (NULL != send->data.convertor && NULL == peer->shm && !with_data) {
+        mtl_path_pack_ahead(send);
     }
 }
 
@@ -137,6 +139,7 @@ void mtl_rendezvous_take_done(mtl_context_t *context, mtl_kind_t kind, mtl_data_
     if (MTL_DONE_WITHOUT_PREFIX == kind) {
         send->peer->prefix_pause = PREFIX_PAUSE;
     }
+    mtl_path_drop_packed_ahead(send);
     mtl_request_release(send);
 }
 

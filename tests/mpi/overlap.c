@@ -290,6 +290,35 @@ TEST_CASE(overlap_order)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
+/* The first chunk of a send with gaps is packed early, even if the receive turns out to want
+ * nothing, or less than that chunk. */
+TEST_CASE(overlap_packing)
+{
+    const size_t rooms[] = {0, BLOCK, 0, 300 * (size_t) BLOCK};
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (size_t i = 0; i < COUNT_OF(rooms); i++) {
+        const size_t size = 300 * (size_t) BLOCK;
+        MPI_Request request;
+        if (job.leads) {
+            strided_t out = start_strided_send(i, size / BLOCK, &request);
+            discount_payload(job.partner, size - rooms[i]);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            free_strided(&out);
+            continue;
+        }
+        message_t in = message_from(job.partner, i, size);
+        MPI_Irecv(in.bytes, (int) rooms[i], MPI_BYTE, job.partner, STRIDED_TAG, MPI_COMM_WORLD,
+                  &request);
+        int class = error_class_of_wait(&request, MPI_STATUS_IGNORE);
+        expect((size == rooms[i] ? MPI_SUCCESS : MPI_ERR_TRUNCATE) == class, "the error is %d",
+               class);
+        pattern_check(in.bytes, rooms[i], in.seed, "a message with gaps");
+        message_expect_untouched(&in, rooms[i]);
+        message_free(&in);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 /* Leaves MPI for no time at all, or for up to a few of the helper's intervals. */
 static void dither(unsigned *dice)
 {

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154 # The lists of words come from ../plan.sh, and the rest from ../run.
 # The MTL's helper thread matches and moves messages while the program is outside MPI.
 
-overlap_cases=(overlap-receiver overlap-both overlap-again overlap-order)
+overlap_cases=(overlap-receiver overlap-both overlap-again overlap-order overlap-packing)
 overlap_races=(overlap-races --effort=50 progress_interval=50 least.helper_matches=10)
 
 plan_overlap() {
