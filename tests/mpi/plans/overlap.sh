@@ -24,6 +24,7 @@ overlaps() {
 # overlaps_on_device 'COUNT...' WORD...
 overlaps_on_device() {
     local ahead_of_device
+    # shellcheck disable=SC2034 # on_device reads it.
     ahead_of_device=$(helper_watch):
     on_device "$@"
 }
