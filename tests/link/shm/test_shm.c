@@ -235,7 +235,9 @@ static void ring__has_no_name_and_does_not_survive_exec(void **state)
     int before = count_descriptors();
     loop_t loop = open_loop(SMALL_RING);
     struct stat status;
-    assert_int_equal(before + 1, count_descriptors());
+    assert_int_equal(before + 3, count_descriptors()); /* the segment, and the ends of the pipe */
+    assert_int_equal(FD_CLOEXEC, fcntl(loop.shm.address.pipe, F_GETFD));
+    assert_int_equal(FD_CLOEXEC, fcntl(loop.shm.pipe_writer, F_GETFD));
     assert_int_equal(FD_CLOEXEC, fcntl(loop.shm.address.descriptor, F_GETFD));
     assert_int_equal(0, fstat(loop.shm.address.descriptor, &status));
     assert_int_equal(0, status.st_nlink);
