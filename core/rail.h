@@ -22,9 +22,22 @@ static inline void rdmud_rail_note_activity(rdmud_rail_t *rail, rdmud_time_t now
     rail->active_at = now;
 }
 
+/* Packets are stamped before the link takes them, which for a train can take longer than the round
+ * trip. The next poll shows how long. Beyond this limit, the program was doing something else. */
+#define RDMUD_LONGEST_BATCH (200 * RDMUD_MICROSECOND)
+
+static inline void rdmud_rail_note_batch(rdmud_rail_t *rail, rdmud_time_t now)
+{
+    rail->batch_at = now;
+}
+
 /* Records a poll of the link, after its `count` arrivals have been taken. */
 static inline void rdmud_rail_note_poll(rdmud_rail_t *rail, int count, rdmud_time_t now)
 {
+    if (0 != rail->batch_at) {
+        rail->batch_time = RDMUD_MIN(now - rail->batch_at, RDMUD_LONGEST_BATCH);
+        rail->batch_at = 0;
+    }
     if (0 == count || (count < RDMUD_MAX_POLL && !rail->link->may_hold_more)) {
         rail->drained_at = now;
     }

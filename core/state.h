@@ -19,6 +19,8 @@ typedef struct rdmud_rail {
     rdmud_time_t active_at;       /* the latest send or arrival */
     rdmud_time_t polled_at;
     rdmud_time_t drained_at; /* whatever the link holds has arrived since then */
+    rdmud_time_t batch_at;   /* the stamp of a batch that no poll has followed yet, or 0 */
+    rdmud_time_t batch_time; /* from the latest batch's stamp until the poll that followed it */
     rdmud_time_t tended_at;
     uint32_t room;        /* packets that all senders together may have in flight to it */
     uint32_t budget_room; /* the same, if its link had buffers without end */

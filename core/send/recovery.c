@@ -117,8 +117,9 @@ static void sample_network(rdmud_flow_t *flow, rdmud_ack_delay_t delay, rdmud_ti
     rdmud_time_t held = delay.held * RDMUD_MICROSECOND;
     if (held <= rtt && UINT16_MAX != delay.held && UINT16_MAX != delay.unseen) {
         rdmud_time_t most = rtt - held;
-        rdmud_time_t unseen =
-            delay.unseen * RDMUD_MICROSECOND + rdmud_rail_longest_wait(flow->peer->rail, now);
+        const rdmud_rail_t *rail = flow->peer->rail;
+        rdmud_time_t unseen = delay.unseen * RDMUD_MICROSECOND + rdmud_rail_longest_wait(rail, now)
+                              + rail->batch_time;
         rdmud_congestion_sample(&flow->congestion, &flow->peer->cwnd,
                                 most - RDMUD_MIN(unseen, most), most);
     }

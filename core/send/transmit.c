@@ -325,6 +325,7 @@ static inline bool send_batch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_
     if (is_connected) {
         weight = prepare_for_connection(engine, flow, window);
     } else {
+        rdmud_rail_note_batch(rail, now);
         header_of(&batch->datagrams[0])->flags |= settles_ack ? flow->ack.flags : 0;
         if (must_demand_ack(flow, flow->sent.in_flight, batch->count, window)) {
             header_of(&batch->datagrams[batch->count - 1])->flags |= RDMUD_FLAG_ACK_NOW;

@@ -269,6 +269,10 @@ static void play_round(sim_alarm_t *alarm)
                  && !is_hindered(node) && has_polled_all(node, now)
                  && 0 == SIM_SUM(node, rcs, waiting);
     node->busy_until = now + (count_packets(node) - packets) * node->config.packet_cost;
+    /* The poll that follows at once is not played either. It shows when the sending ended. */
+    for (int i = 0; i < node->engine->rail_count; i++) {
+        rdmud_rail_note_poll(&node->engine->rails[i], RDMUD_MAX_POLL, node->busy_until);
+    }
     bool restless = rdmud_engine_deadline(node->engine) <= now || has_arrivals(node);
     node->empty_rounds = empty && restless ? node->empty_rounds + 1 : 0;
     SIM_CHECK(node->empty_rounds < MAX_EMPTY_ROUNDS, "rank %u spins and does nothing", node->rank);
