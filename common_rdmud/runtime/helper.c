@@ -247,7 +247,7 @@ static void ring_after(rdmud_context_t *context, rdmud_time_t start, rdmud_time_
 
 static bool review_watch(rdmud_helper_t *helper, rdmud_time_t now)
 {
-    bool is_watching = 0 != helper->reasons_to_watch || now < helper->watch_until;
+    bool is_watching = now < helper->watch_until;
     atomic_store_explicit(&helper->is_watching, is_watching, memory_order_relaxed);
     return is_watching;
 }
@@ -295,23 +295,6 @@ void rdmud_helper_wake(rdmud_context_t *context)
     rdmud_time_t now = rdmud_now();
     atomic_store_explicit(&context->helper.polls_left, 0, memory_order_relaxed);
     ring_after(context, now, review_watch(&context->helper, now) ? short_pause() : interval());
-}
-
-void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now)
-{
-    rdmud_helper_t *helper = &context->helper;
-    helper->reasons_to_watch++;
-    (void) review_watch(helper, now);
-    rdmud_time_t alarm_at = atomic_load(&helper->alarm_at);
-    if (helper->is_running && (0 == alarm_at || alarm_at > now + RDMUD_SHORT_PAUSE)) {
-        helper->pace = RDMUD_PACE_BUSY;
-        ring_after(context, now, short_pause());
-    }
-}
-
-void rdmud_helper_remove_reason(rdmud_context_t *context)
-{
-    context->helper.reasons_to_watch--;
 }
 
 /* A near alarm is dear to set. So while holds follow each other closely, one alarm covers several

@@ -11,8 +11,7 @@
  * While the helper watches closely, it takes over as soon as RDMUD_SHORT_PAUSE has passed, and
  * stays in charge until the program has polled a few times in a row. That costs a polling program
  * a system call in most such pauses, and a computing one an interruption. The helper watches
- * unasked for a few intervals after peers have accessed a window, if the program has also been
- * away.
+ * for a few intervals after peers have accessed a window, if the program has also been away.
  *
  * Except for starting and stopping, the caller of these functions holds the context's lock. */
 #ifndef RDMUD_HELPER_H
@@ -34,10 +33,6 @@ void rdmud_helper_stop(rdmud_context_t *context);
 
 /* Makes the helper take over after one interval, unless the program polls first. */
 void rdmud_helper_wake(rdmud_context_t *context);
-
-/* The helper watches closely while more reasons have been added than removed. */
-void rdmud_helper_add_reason(rdmud_context_t *context, rdmud_time_t now);
-void rdmud_helper_remove_reason(rdmud_context_t *context);
 
 /* The out-of-line part of rdmud_helper_note_hold. */
 void rdmud_helper_cover_hold(rdmud_context_t *context, rdmud_time_t since, rdmud_time_t now);

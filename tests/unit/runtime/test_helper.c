@@ -277,21 +277,20 @@ static void helper__takes_over_a_quiet_engine_and_then_sleeps(void **state)
     assert_int_equal(1, counts.wakes);
 }
 
-static void helper__watches_closely_while_it_has_reasons(void **state)
+static void helper__watches_closely_until_its_time_is_up(void **state)
 {
     (void) state;
     poll_for(200 * INTERVAL, TICK, false);
-    rdmud_helper_add_reason(&context, now);
-    rdmud_helper_add_reason(&context, now);
+    context.helper.watch_until = RDMUD_NEVER;
+    rdmud_helper_wake(&context);
     expect_takeover_within(RDMUD_SHORT_PAUSE);
-    rdmud_helper_remove_reason(&context);
     for (rdmud_time_t stay = TICK; stay < 40 * INTERVAL; stay += stay / 2) {
         counts.wakes = 0;
         poll_for(4 * TICK + stay, TICK, false);
         assert_int_equal(0, counts.wakes);
         expect_takeover_within(RDMUD_SHORT_PAUSE);
     }
-    rdmud_helper_remove_reason(&context);
+    context.helper.watch_until = 0;
     counts.wakes = counts.alarms_set = 0;
     poll_for(30 * INTERVAL, TICK, true);
     assert_int_equal(0, counts.wakes);
@@ -439,7 +438,7 @@ int main(void)
         TEST(helper__takes_over_whenever_the_program_leaves),
         TEST(helper__comes_soon_for_work_left_after_a_ping_pong),
         TEST(helper__takes_over_a_quiet_engine_and_then_sleeps),
-        TEST(helper__watches_closely_while_it_has_reasons),
+        TEST(helper__watches_closely_until_its_time_is_up),
         TEST(helper__serves_the_windows_of_a_slow_poller),
         TEST(helper__stays_awake_only_between_close_requests),
         TEST(helper__leaves_windows_to_a_program_that_stays),
