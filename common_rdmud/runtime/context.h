@@ -44,7 +44,7 @@ typedef struct rdmud_helper {
     rdmud_pace_t pace;
     rdmud_time_t calm_since;
     rdmud_time_t put_off_at; /* when the alarm should next be put off */
-    /* The helper watches closely while there are reasons, and also until that time. */
+    /* The helper watches closely until that time. */
     rdmud_time_t watch_until;
     rdmud_time_t held_since; /* of the latest messages that were held back */
     rdmud_time_t seen_at;    /* the latest poll at which the program read the clock */
