@@ -39,7 +39,7 @@ wanted_probes() {
 # which for `work` has all the sizes. So does fetch-and-op, since a window makes Open MPI poll more from then on.
 group_probes() {
     awk '!seen[$0]++ {
-             job = $2 ~ /^(instructions|steady|zero-copy|fetch-and-op|hpcc|lammps):/ ? $0 : $1
+             job = $2 ~ /^(instructions|steady|zero-copy|fetch-and-op|hpcc|lammps|gromacs):/ ? $0 : $1
              job = $2 ~ /^work:/ ? $1 " work" : job
              if (!(job in line)) { order[++jobs] = job; line[job] = $1 }
              line[job] = line[job] " " $2

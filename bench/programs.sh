@@ -38,3 +38,24 @@ INPUT
     awk -v cells="$cells" '/^Loop time of/ { print "lammps-time\t" cells "\t" $4 "\ts"; found = 1 }
         END { exit !found }' job.out
 }
+
+# prepare_water NANOMETRES FOLDER: the run input of a cube of water, with PME.
+prepare_water() {
+    mkdir "$2"
+    cd "$2" || return
+    printf '%s\n' '#include "oplsaa.ff/forcefield.itp"' '#include "oplsaa.ff/spce.itp"' \
+        '[ system ]' water '[ molecules ]' >topol.top
+    printf '%s\n' 'nsteps = 200' 'dt = 0.0005' 'coulombtype = PME' 'gen-vel = yes' 'gen-seed = 1' >grompp.mdp
+    gmx solvate -cs spc216.gro -box "$1" -p topol.top -o conf.gro && gmx grompp
+}
+
+# GROMACS: 200 steps of water in a cube of that many nanometres a side.
+run_gromacs() {
+    local side=${probes[0]#*:}
+    local water=water-$side
+    [ -e "$water/topol.tpr" ] || (prepare_water "$side" "$water") >job.err 2>&1 || return
+    launch env OMP_NUM_THREADS=1 gmx_mpi -nobackup mdrun -s "$water/topol.tpr" -deffnm "$water/run" \
+        -pin off -noconfout || return
+    awk -v side="$side" '$1 == "Time:" { print "gromacs-time\t" side "\t" $3 "\ts"; found = 1 }
+        END { exit !found }' "$water/run.log"
+}

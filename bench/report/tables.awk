@@ -4,7 +4,7 @@
 
 function print_label(row,    part) {
     split(row, part, " ")
-    printf "%-20s %7s %-7s", part[1], part[1] ~ /^(match|hpcc|lammps)-/ ? part[2] : size_text(part[2]), unit_of[row]
+    printf "%-20s %7s %-7s", part[1], part[1] ~ /^(match|hpcc|lammps|gromacs)-/ ? part[2] : size_text(part[2]), unit_of[row]
 }
 
 function print_cell(key, reference) {
