@@ -183,6 +183,7 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     operation->rma = *rma;
     operation->peer = mca_btl_rdmud_peer(completion->endpoint);
     operation->context = rdmud_main_context();
+    operation->moved_before = 0;
     operation->on_done = on_done;
     memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
     if (NULL != completion->local_handle && completion->local_handle->is_for_receive) {

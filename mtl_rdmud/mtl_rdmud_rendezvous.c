@@ -227,6 +227,7 @@ static void start_get(mtl_request_t *receive, const mtl_rts_t *rts, const uint8_
                                                 .tag = MTL_RTS},
                                         .context = receive->context->base,
                                         .peer = receive->peer->network,
+                                        .moved_before = skipped,
                                         .on_done = on_got};
     for (uint32_t ports = rts->pinned; 0 != ports; ports &= ports - 1, keys += KEY_SIZE) {
         memcpy(&transfer->get.rma.handle.remote_keys[__builtin_ctz(ports)], keys, KEY_SIZE);

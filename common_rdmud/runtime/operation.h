@@ -11,6 +11,7 @@ typedef struct rdmud_operation {
     rdmud_rma_t rma;
     rdmud_context_t *context;
     rdmud_peer_t *peer;
+    size_t moved_before; /* bytes of the same message that came another way, for the report */
     void (*on_done)(struct rdmud_operation *operation);
 } rdmud_operation_t;
 

@@ -179,7 +179,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_protocol_t transfer = RDMUD_RMA_PUT == kind ? RDMUD_PROTOCOL_PUT : RDMUD_PROTOCOL_GET;
     rdmud_usage_note(context, operation->peer, false,
                      kind < RDMUD_RMA_ADD ? transfer : RDMUD_PROTOCOL_ATOMIC,
-                     operation->rma.length);
+                     operation->moved_before + operation->rma.length);
     bool is_for_lock = rdmud_osc_is_lock_operation(&operation->rma);
     if (is_for_lock) {
         rdmud_osc_before_lock_operation(operation);
