@@ -16,6 +16,7 @@
 #include "mtl_rdmud/mtl_rdmud_progress.h"
 #include "tests/fuzz/mtl_neighbour.h"
 #include "tests/fuzz/void.h"
+#include "workarounds/common/proc_slot.h"
 
 #include "ompi/communicator/communicator.h"
 

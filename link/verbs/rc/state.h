@@ -203,12 +203,12 @@ struct rdmud_rc_port {
     struct ibv_recv_wr *backlog; /* arrivals drained while closing an endpoint, oldest first */
     struct ibv_recv_wr **backlog_end;
 
-    bool uses_threads;
     rdmud_job_t job;
     const rdmud_rc_task_t *task; /* the task that `job` is running, or NULL */
     rdmud_rc_ep_t *task_ep;
-    int task_error;
     rdmud_rc_ep_t *with_tasks; /* endpoints whose task is waiting, in order */
+    int task_error;
+    bool uses_threads;
 
     uint32_t max_eps;
     uint32_t srq_depth; /* 0 if no SRQ is to be used */
