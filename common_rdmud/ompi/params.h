@@ -66,7 +66,7 @@ enum {
       "Milliseconds at which the back-off between resends stops") \
     X(TIME, progress_interval, 5, "1000", (50, 1000000), \
       "Microseconds, give or take half, from the program's last progress until the helper thread " \
-      "takes over. During a long ping-pong of small messages they grow up to eightfold") \
+      "takes over. During a long ping-pong they grow up to eightfold") \
     X(CHOICE, helper_binding, 4, "rank", ("rank, hwthread, core"), \
       "Where the helper thread runs: where its rank does, or on the nearest hardware thread or " \
       "core that no rank of the job uses. The same on every rank") \
