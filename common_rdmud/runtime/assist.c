@@ -38,11 +38,10 @@ rdmud_time_t rdmud_assist_round(rdmud_context_t *context)
     if (context->has_shm) {
         rdmud_shm_arm_if_empty(&context->shm);
     }
-    rdmud_time_t now = rdmud_now();
     if (0 != arrivals) {
         rdmud_engine_shelve(engine);
-        now = rdmud_now();
     }
+    rdmud_time_t now = rdmud_now();
     /* A program that is polling will now put off the helper, so that neighbours stop waking it. */
     if (0 != arrivals || was_woken) {
         context->busy_at = now;

@@ -7,8 +7,8 @@
 #include "core/flow.h"
 
 enum {
-    RDMUD_UNPACKED_MESSAGES = 2, /* the messages in this many first places leave at once */
-    RDMUD_LONG_BURST = 32,       /* after one that reached this place, the next skips place 1 */
+    RDMUD_UNPACKED_MESSAGES = 2, /* this many messages at the start of a burst leave at once */
+    RDMUD_LONG_BURST = 32,       /* after a burst this long, only the next one's first does */
 };
 
 static inline void rdmud_burst_begin(const rdmud_engine_t *engine, rdmud_flow_t *flow,
