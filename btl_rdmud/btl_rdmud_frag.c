@@ -1,10 +1,10 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
 #include "common_rdmud/diagnostics/messages.h"
+#include "link/datagram.h"
 
 enum {
     MOST_LISTS = 15,
-    CACHE_LINE = 64,
     MOST_GROWTH = 4 * RDMUD_MAX_MESSAGE,
     RESERVE_SIZE = 120 << 10, /* Open MPI's reader of help files takes 80 KiB */
 };
@@ -41,8 +41,8 @@ int mca_btl_rdmud_frags_start(void)
         OBJ_CONSTRUCT(&lists[i].list, opal_free_list_t);
         int status =
             opal_free_list_init(&lists[i].list, sizeof(mca_btl_rdmud_frag_t) + lists[i].capacity,
-                                CACHE_LINE, OBJ_CLASS(mca_btl_base_descriptor_t), 0, 0, first, most,
-                                increment, NULL, 0, NULL, NULL, NULL);
+                                RDMUD_CACHE_LINE, OBJ_CLASS(mca_btl_base_descriptor_t), 0, 0, first,
+                                most, increment, NULL, 0, NULL, NULL, NULL);
         if (OPAL_SUCCESS != status) {
             return status;
         }

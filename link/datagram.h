@@ -1,4 +1,4 @@
-/* Helpers that the send paths of all links share. */
+/* Helpers for copying and sending datagrams, which the links and the core share. */
 #ifndef RDMUD_DATAGRAM_H
 #define RDMUD_DATAGRAM_H
 
@@ -15,6 +15,20 @@ static RDMUD_IN_LINE void rdmud_copy_bytes(uint8_t *to, const uint8_t *from, siz
         memcpy(to + length - word, from + length - word, word);
     } else if (0 != length) {
         memcpy(to, from, length);
+    }
+}
+
+enum {
+    RDMUD_CACHE_LINE = 64,
+    RDMUD_MOST_PREFETCHED = 2048,
+};
+
+/* Call this with the next packet's part of a long message, before copying the current one. Copies
+ * of this size end before the processor's own prefetcher has got ahead of them. */
+static inline void rdmud_prefetch(const void *start, size_t length)
+{
+    for (size_t i = 0; i < RDMUD_MIN(length, RDMUD_MOST_PREFETCHED); i += RDMUD_CACHE_LINE) {
+        __builtin_prefetch((const char *) start + i);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/rma/segment.h"
 #include "core/rma/target.h"
+#include "link/datagram.h"
 
 const uint8_t rdmud_control_head_sizes[RDMUD_CONTROL_COUNT] = {
     [RDMUD_CONTROL_PUT] = sizeof(rdmud_request_t),
@@ -33,6 +34,8 @@ bool rdmud_control_place(rdmud_engine_t *engine, const rdmud_peer_t *peer, uint1
     if (NULL == destination) {
         return false;
     }
+    size_t end = offset + part.length;
+    rdmud_prefetch(destination + end, RDMUD_MIN(part.length, total - end));
     memcpy(destination + offset, part.base, part.length);
     engine->counters.received_bytes += part.length;
     return true;

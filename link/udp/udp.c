@@ -24,7 +24,6 @@ enum {
     SMALL_DATAGRAM = 2048, /* up to this size, copying is cheaper than passing an iovec */
     BUFFER_COUNT = 32,
     BUFFER_BYTES = 65536,
-    CACHE_LINE = 64,
     POLL_GROWTH = 4, /* a poll asks for this many times what the last one got */
 };
 
@@ -39,7 +38,7 @@ typedef struct receive_buffer {
     struct sockaddr_in6 source;
     control_t control;
     size_t control_length;
-    _Alignas(CACHE_LINE) uint8_t bytes[BUFFER_BYTES];
+    _Alignas(RDMUD_CACHE_LINE) uint8_t bytes[BUFFER_BYTES];
 } receive_buffer_t;
 
 /* The arguments of one sendmmsg call. */
@@ -51,7 +50,7 @@ typedef struct outbox {
     int segments[RDMUD_MAX_BATCH]; /* datagrams in each message */
     control_t controls[RDMUD_MAX_BATCH];
     struct iovec vectors[RDMUD_MAX_BATCH * RDMUD_MAX_PIECES];
-    _Alignas(CACHE_LINE) uint8_t staging[RDMUD_MAX_BATCH * SMALL_DATAGRAM];
+    _Alignas(RDMUD_CACHE_LINE) uint8_t staging[RDMUD_MAX_BATCH * SMALL_DATAGRAM];
 } outbox_t;
 
 typedef struct rdmud_udp_buffers {
@@ -134,6 +133,10 @@ static void stage(outbox_t *outbox, const rdmud_datagram_t *datagrams, int count
         uint8_t *place = start + (size_t) i * datagrams->length;
         if (end != place) {
             memset(end, 0, (size_t) (place - end));
+        }
+        if (i + 1 < count) {
+            const rdmud_piece_t *next = &datagrams[i + 1].pieces[datagrams[i + 1].piece_count - 1];
+            rdmud_prefetch(next->base, next->length);
         }
         end = rdmud_datagram_flatten(&datagrams[i], place);
     }
@@ -413,7 +416,6 @@ const rdmud_link_ops_t rdmud_udp_ops = {
 
 bool rdmud_udp_start(rdmud_link_t *link, char *why_not)
 {
-    /* The buffers are not cleared, so pages that no packet reaches are never touched. */
     buffers_t *buffers = aligned_alloc(_Alignof(buffers_t), sizeof(*buffers));
     if (NULL == buffers) {
         rdmud_text_set(why_not, "out of memory for %zu bytes of buffers", sizeof(*buffers));
@@ -424,6 +426,12 @@ bool rdmud_udp_start(rdmud_link_t *link, char *why_not)
         buffer->arrival = (rdmud_arrival_t){.link = link, .data = buffer->bytes};
         buffer->vector = (struct iovec){buffer->bytes, sizeof(buffer->bytes)};
         buffers->idle[i] = buffer;
+    }
+    /* Page faults would take most of the first large message's time, so the memory that it needs is
+     * touched now. The other buffers stay untouched until a packet reaches them. */
+    memset(&buffers->outbox, 0, sizeof(buffers->outbox));
+    for (int i = BUFFER_COUNT - POLL_GROWTH; i < BUFFER_COUNT; i++) {
+        memset(buffers->idle[i]->bytes, 0, BUFFER_BYTES);
     }
     buffers->idle_count = BUFFER_COUNT;
     buffers->poll_size = 1;
