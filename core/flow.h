@@ -49,7 +49,8 @@ typedef struct rdmud_transmit_state {
 typedef struct rdmud_pacing {
     rdmud_time_t next_at; /* when the next burst may leave */
     uint8_t unpaced;      /* packets that may leave sooner, after a pause */
-    bool is_waiting;      /* packets wait for that time */
+    bool is_waiting : 1;  /* packets wait for that time */
+    bool is_overdue : 1;  /* they have waited for it, and then also for a round of progress */
 } __attribute__((packed, aligned(2))) rdmud_pacing_t;
 
 /* The latest RTS that this flow has sent. */

@@ -50,14 +50,24 @@ static inline rdmud_time_t rdmud_pacing_burst(rdmud_time_t interval)
     return RDMUD_MAX(RDMUD_PACING_QUANTUM, RDMUD_LEAST_BURST * interval);
 }
 
+static inline void rdmud_pacing_end_wait(rdmud_pacing_t *pacing, rdmud_time_t now)
+{
+    pacing->is_waiting = false;
+    pacing->is_overdue = now > pacing->next_at + RDMUD_PACING_QUANTUM;
+}
+
 /* Returns how many packets may leave now. If none may, it sets the flow's timer. A first window may
  * always be in flight after a pause, so that an eager message never waits for that timer. */
 static inline uint32_t rdmud_pacing_allowance(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                               rdmud_time_t interval, rdmud_time_t now)
 {
     rdmud_pacing_t *pacing = &flow->pacing;
+    if (pacing->is_waiting) {
+        rdmud_pacing_end_wait(pacing, now);
+    }
     if (0 == flow->sent.in_flight) {
         pacing->unpaced = (uint8_t) RDMUD_MIN(RDMUD_FIRST_CWND, flow->peer->credit);
+        pacing->is_overdue = false;
     }
     pacing->is_waiting = 0 == pacing->unpaced && now < pacing->next_at;
     if (pacing->is_waiting) {
@@ -67,14 +77,17 @@ static inline uint32_t rdmud_pacing_allowance(rdmud_engine_t *engine, rdmud_flow
     return RDMUD_MAX(pacing->unpaced, (uint32_t) (rdmud_pacing_burst(interval) / interval));
 }
 
-/* Records that `count` packets have left. A sender that was late may catch up by one burst. */
+/* Records that `count` packets have left. A sender that had nothing to send, or no room in its
+ * window, may catch up by one burst. One whose timer was served late may catch up by a drain
+ * period, since a program that polls seldom would otherwise get only a burst out of each poll. */
 static inline void rdmud_pacing_note_sent(rdmud_flow_t *flow, uint32_t count, rdmud_time_t interval,
                                           rdmud_time_t now)
 {
     rdmud_pacing_t *pacing = &flow->pacing;
     uint32_t unpaced = RDMUD_MIN(count, pacing->unpaced);
     pacing->unpaced = (uint8_t) (pacing->unpaced - unpaced);
-    rdmud_time_t earliest = now - RDMUD_MIN(rdmud_pacing_burst(interval), now);
+    rdmud_time_t lag = RDMUD_MAX(rdmud_pacing_burst(interval), pacing->is_overdue ? RDMUD_DRAIN_PERIOD : 0);
+    rdmud_time_t earliest = now - RDMUD_MIN(lag, now);
     pacing->next_at = RDMUD_MAX(pacing->next_at, earliest) + (count - unpaced) * interval;
 }
 
@@ -82,7 +95,7 @@ static inline void rdmud_pacing_note_sent(rdmud_flow_t *flow, uint32_t count, rd
 static inline void rdmud_pacing_expire(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     if (rdmud_flow_paced_until(flow) <= now) {
-        flow->pacing.is_waiting = false;
+        rdmud_pacing_end_wait(&flow->pacing, now);
         rdmud_flow_make_ready(engine, flow);
     }
 }

@@ -231,6 +231,18 @@ static void backoff__comes_once_for_the_marks_of_a_round_trip(void)
     finish(world);
 }
 
+/* The reply's own header could acknowledge the marked packet, but has no room to tell of the mark. */
+static void mark__is_reported_although_a_reply_follows_at_once(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    world->network.conditions.marking = 1;
+    sim_start_ping_pong(sim_flow(world, 1, 0), 8, 1);
+    sim_deliver_all(world, PATIENCE);
+    sim_world_run(world, ROUND_TRIP);
+    assert_int_equal(1, COUNTER(world, 1, backoffs));
+    sim_traffic_finish(world, PATIENCE);
+}
+
 /* A filter that lets one data packet come late by the time that `context` points to. */
 static bool hold_one_back(void *context, const sim_packet_t *packet)
 {
@@ -295,6 +307,16 @@ static void pacing__lets_a_large_window_pass_a_short_queue(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
+static void pacing__lets_a_sender_that_polls_seldom_catch_up(void)
+{
+    sim_world_t *world = behind_bottleneck((path_t){1000, 2000, 8000, 0}, 1, sim_default_node());
+    start_senders(world);
+    run_for_packets(world, 10000);
+    world->nodes[1]->config.turn = 900 * US;
+    assert_in_range(measure_goodput(world, 20000), 80, 100);
+    finish(world);
+}
+
 static void pacing__holds_no_eager_message_back(void)
 {
     sim_world_t *world = behind_bottleneck((path_t){1000, 1000, 8000, 0}, 1, sim_default_node());
@@ -345,10 +367,12 @@ int main(void)
         SIM_TEST(random_loss__before_a_slow_receiver_is_no_congestion, 1),
         SIM_TEST(backoff__comes_once_for_the_losses_of_a_round_trip, 2),
         SIM_TEST(backoff__comes_once_for_the_marks_of_a_round_trip, 2),
+        SIM_TEST(mark__is_reported_although_a_reply_follows_at_once, 1),
         SIM_TEST(backoff__is_undone_if_the_packet_was_only_late, 2),
         SIM_TEST(backoff__stays_if_another_packet_was_lost, 1),
         SIM_TEST(own_host__keeps_a_short_queue, 1),
         SIM_TEST(pacing__lets_a_large_window_pass_a_short_queue, 1),
+        SIM_TEST(pacing__lets_a_sender_that_polls_seldom_catch_up, 1),
         SIM_TEST(pacing__holds_no_eager_message_back, 1),
         SIM_TEST(credit__is_stretched_over_a_long_round_trip, 2),
         SIM_TEST(credit__is_not_stretched_for_a_receiver_that_looks_seldom, 1),
