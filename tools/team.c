@@ -61,7 +61,7 @@ void *rdmud_team_fetch(const char *key, int rank, size_t *size)
     opal_process_name_t name = OPAL_PROC_MY_NAME;
     name.vpid = rank;
     void *bytes = NULL;
-    insist(rdmud_modex_fetch(key, &name, &bytes, size), "deliver a rank's data");
+    insist(rdmud_modex_fetch(key, &name, 0, &bytes, size), "deliver a rank's data");
     *size = 1 == *size ? 0 : *size;
     return bytes;
 }

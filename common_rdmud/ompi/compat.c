@@ -36,14 +36,41 @@ int rdmud_modex_publish(const char *key, void *data, size_t size)
     return 0 == status ? OPAL_SUCCESS : OPAL_ERROR;
 }
 
-int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size)
+#if OPAL_MAJOR_VERSION >= 5
+
+/* Open MPI's macro would wait without end for a key that a rank on another host never publishes. */
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
+                      size_t *size)
 {
+    pmix_proc_t proc;
+    OPAL_PMIX_CONVERT_NAME(&proc, name);
+    pmix_info_t timeout;
+    PMIX_INFO_LOAD(&timeout, PMIX_TIMEOUT, &seconds, PMIX_INT);
+    pmix_value_t *value = NULL;
+    *data = NULL;
+    if (PMIX_SUCCESS == PMIx_Get(&proc, key, &timeout, 1, &value) && NULL != value) {
+        *data = value->data.bo.bytes;
+        *size = value->data.bo.size;
+        value->data.bo.bytes = NULL;
+        PMIX_VALUE_RELEASE(value);
+    }
+    return NULL != *data ? OPAL_SUCCESS : OPAL_ERR_NOT_FOUND;
+}
+
+#else
+
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
+                      size_t *size)
+{
+    (void) seconds; /* Open MPI 4.1 sets a timeout of its own */
     int status = 0;
     uint8_t *bytes = NULL;
     OPAL_MODEX_RECV_STRING(status, key, name, &bytes, size);
     *data = bytes;
     return 0 == status && NULL != bytes ? OPAL_SUCCESS : OPAL_ERR_NOT_FOUND;
 }
+
+#endif
 
 /* Whether a fence that collects no data really waits for all ranks. Under srun of Slurm 22.05 it
  * can return before other hosts have reached it. Only mpirun sets this variable. */

@@ -24,9 +24,11 @@
 #    define RDMUD_MTL_INIT_EXTRA
 #endif
 
-/* Both return an OPAL code. The caller frees what it fetched; fetching may block. */
+/* Both return an OPAL code. The caller frees what it fetched; fetching may block for that many
+ * seconds, or without limit if they are 0. */
 int rdmud_modex_publish(const char *key, void *data, size_t size);
-int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size);
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
+                      size_t *size);
 
 /* Blocks until every rank has called it, and spreads what was published if `with_data`. It makes no
  * MPI progress. Returns 0, or the launcher's error. */

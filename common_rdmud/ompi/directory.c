@@ -142,7 +142,9 @@ static bool fetch_once(opal_process_name_t name, void **data, size_t *size)
     rdmud_unlock(&absent.lock);
     char key[KEY_SIZE];
     name_key(key, OPAL_PROC_MY_NAME.jobid == name.jobid ? closings : 0);
-    if (NULL == mark && OPAL_SUCCESS == rdmud_modex_fetch(key, &name, data, size)) {
+    if (NULL == mark
+        && OPAL_SUCCESS
+               == rdmud_modex_fetch(key, &name, rdmud_params.contact_timeout, data, size)) {
         return true;
     }
     note_absent(name);

@@ -3,6 +3,7 @@
 #include "common_rdmud/ompi/final_reduce.h"
 
 #include "common_rdmud/diagnostics/messages.h"
+#include "common_rdmud/ompi/params.h"
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/hook/base/base.h"
@@ -25,8 +26,10 @@ static bool takes_part(int rank)
     opal_process_name_t name = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = (opal_vpid_t) rank};
     void *data = NULL;
     size_t size = 0;
-    bool is_alike = OPAL_SUCCESS == rdmud_modex_fetch(MODEX_KEY, &name, &data, &size)
-                    && sizeof(reduce->size) == size && 0 == memcmp(data, &reduce->size, size);
+    bool is_alike =
+        OPAL_SUCCESS
+            == rdmud_modex_fetch(MODEX_KEY, &name, rdmud_params.contact_timeout, &data, &size)
+        && sizeof(reduce->size) == size && 0 == memcmp(data, &reduce->size, size);
     free(data);
     return is_alike;
 }

@@ -31,9 +31,10 @@ static bool fetch_cpus(const ompi_proc_t *proc, rdmud_cpus_t *cpus)
 {
     void *data = NULL;
     size_t size = 0;
-    bool is_known =
-        OPAL_SUCCESS == rdmud_modex_fetch(MODEX_KEY, &proc->super.proc_name, &data, &size)
-        && sizeof(*cpus) == size;
+    bool is_known = OPAL_SUCCESS
+                        == rdmud_modex_fetch(MODEX_KEY, &proc->super.proc_name,
+                                             rdmud_params.contact_timeout, &data, &size)
+                    && sizeof(*cpus) == size;
     if (is_known) {
         memcpy(cpus, data, size);
     }

@@ -86,7 +86,8 @@ static inline void rdmud_pacing_note_sent(rdmud_flow_t *flow, uint32_t count, rd
     rdmud_pacing_t *pacing = &flow->pacing;
     uint32_t unpaced = RDMUD_MIN(count, pacing->unpaced);
     pacing->unpaced = (uint8_t) (pacing->unpaced - unpaced);
-    rdmud_time_t lag = RDMUD_MAX(rdmud_pacing_burst(interval), pacing->is_overdue ? RDMUD_DRAIN_PERIOD : 0);
+    rdmud_time_t lag =
+        RDMUD_MAX(rdmud_pacing_burst(interval), pacing->is_overdue ? RDMUD_DRAIN_PERIOD : 0);
     rdmud_time_t earliest = now - RDMUD_MIN(lag, now);
     pacing->next_at = RDMUD_MAX(pacing->next_at, earliest) + (count - unpaced) * interval;
 }

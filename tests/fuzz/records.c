@@ -39,9 +39,11 @@ int rdmud_modex_publish(const char *key, void *data, size_t size)
     return OPAL_SUCCESS;
 }
 
-int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, void **data, size_t *size)
+int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
+                      size_t *size)
 {
     (void) key;
+    (void) seconds;
     (void) name;
     *data = lent = memcpy(malloc(record_size), record, *size = record_size);
     return OPAL_SUCCESS;

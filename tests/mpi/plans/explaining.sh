@@ -4,6 +4,7 @@
 
 plan_explaining() {
     group explaining/btl two-hosts explaining_tests "${btl[@]}" via=udp "${brief[@]}"
+    group explaining/btl two-hosts mixed_job_tests "${btl[@]}" via=udp
     group explaining/mtl two-hosts explaining_tests "${mtl[@]}" via=udp "${brief[@]}"
     group explaining/mtl two-hosts waiting_tests "${mtl[@]}" via=udp
     group explaining/build two-hosts build_option_tests "${mtl[@]}" via=udp "${brief[@]}"
@@ -18,6 +19,10 @@ explaining_tests() {
     check other-build refuses_another_build
     check other-wire-version refuses_another_wire_version
     check as-typed takes_values_as_typed
+}
+
+mixed_job_tests() {
+    check not-loaded names_the_rank_without_rdmud
 }
 
 waiting_tests() {
@@ -77,6 +82,15 @@ counters_are_performance_variables() {
         grep -q ":pvar:${component}_rdmud_$name:help:" "$scratch/info" || fail "$name is no variable"
     done
     expect_line '^variables: 100 messages were counted'
+}
+
+names_the_rank_without_rdmud() {
+    # shellcheck disable=SC2016,SC2034 # For launch, and the rank's shell.
+    local rank_runner=(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || export OMPI_MCA_btl=tcp,self; exec "$@"' -)
+    launch last-word mca.btl=rdmud,tcp,self mca.btl_tcp_if_include=e0 contact_timeout=2 deadline=60
+    expect_success
+    expect_line 'other host: +n2 \(rank 1\)'
+    expect_line 'rdmud is not running there'
 }
 
 says_which_pml_won() {

@@ -231,7 +231,8 @@ static void backoff__comes_once_for_the_marks_of_a_round_trip(void)
     finish(world);
 }
 
-/* The reply's own header could acknowledge the marked packet, but has no room to tell of the mark. */
+/* The reply's own header could acknowledge the marked packet, but has no room to tell of the mark.
+ */
 static void mark__is_reported_although_a_reply_follows_at_once(void)
 {
     sim_world_t *world = acquainted_pair(NULL);
