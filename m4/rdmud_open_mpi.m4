@@ -79,7 +79,8 @@ $rdmud_get_source])])
     AC_MSG_RESULT([${rdmud_source_version:-none}])
     AS_IF([test -z "$rdmud_source_version"],
         [AC_MSG_ERROR([--with-ompi-source: "$with_ompi_source" is not an unpacked Open MPI source tree,
-nor a tarball of one that tar can read; a .bz2 needs bzip2, and config.log has the error.
+nor a tarball of one that tar can read; a .bz2 needs bzip2, and a .xz needs xz.
+The error is in config.log.
 $rdmud_get_source])])
     AS_CASE([$rdmud_ompi_version], ["$rdmud_source_version"|"$rdmud_source_version"[[a-z]]*], [],
         [AC_MSG_ERROR([--with-ompi-source holds Open MPI $rdmud_source_version, but $rdmud_ompi_version is installed.

@@ -38,12 +38,24 @@ int rdmud_modex_publish(const char *key, void *data, size_t size)
 
 #if OPAL_MAJOR_VERSION >= 5
 
-/* Open MPI's macro would wait without end for a key that a rank on another host never publishes. */
+/* Open MPI records a locality only for the processes of this host. */
+static bool is_on_this_host(const opal_process_name_t *name)
+{
+    int status = 0;
+    uint16_t locality = 0;
+    uint16_t *place = &locality;
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(status, PMIX_LOCALITY, name, &place, PMIX_UINT16);
+    return 0 == status;
+}
+
+/* Open MPI's macro would wait without end for a key that a rank on another host never publishes.
+ * For this host, PMIx has a short timeout of its own, which 0 leaves in force. */
 int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
                       size_t *size)
 {
     pmix_proc_t proc;
     OPAL_PMIX_CONVERT_NAME(&proc, name);
+    seconds = is_on_this_host(name) ? 0 : seconds;
     pmix_info_t timeout;
     PMIX_INFO_LOAD(&timeout, PMIX_TIMEOUT, &seconds, PMIX_INT);
     pmix_value_t *value = NULL;

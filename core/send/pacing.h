@@ -67,7 +67,6 @@ static inline uint32_t rdmud_pacing_allowance(rdmud_engine_t *engine, rdmud_flow
     }
     if (0 == flow->sent.in_flight) {
         pacing->unpaced = (uint8_t) RDMUD_MIN(RDMUD_FIRST_CWND, flow->peer->credit);
-        pacing->is_overdue = false;
     }
     pacing->is_waiting = 0 == pacing->unpaced && now < pacing->next_at;
     if (pacing->is_waiting) {

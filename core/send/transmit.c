@@ -389,6 +389,7 @@ static inline bool send_batches(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
         }
         rdmud_stage_discard(batch);
     } while (all_well && 0 != batch->count && rdmud_flow_has_unsent(flow));
+    flow->pacing.is_overdue = false; /* the chance to catch up is not saved for later */
     return all_well;
 }
 

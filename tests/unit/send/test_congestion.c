@@ -308,9 +308,12 @@ static void pacing__lets_a_large_window_pass_a_short_queue(void)
     sim_traffic_finish(world, PATIENCE);
 }
 
+/* On the shorter path, all that one poll has sent is acknowledged before the next. */
 static void pacing__lets_a_sender_that_polls_seldom_catch_up(void)
 {
-    sim_world_t *world = behind_bottleneck((path_t){1000, 2000, 8000, 0}, 1, sim_default_node());
+    path_t path =
+        0 == sim_seed() % 2 ? (path_t){1000, 2000, 8000, 0} : (path_t){2000, 2000, 600, 0};
+    sim_world_t *world = behind_bottleneck(path, 1, sim_default_node());
     start_senders(world);
     run_for_packets(world, 10000);
     world->nodes[1]->config.turn = 900 * US;
@@ -373,7 +376,7 @@ int main(void)
         SIM_TEST(backoff__stays_if_another_packet_was_lost, 1),
         SIM_TEST(own_host__keeps_a_short_queue, 1),
         SIM_TEST(pacing__lets_a_large_window_pass_a_short_queue, 1),
-        SIM_TEST(pacing__lets_a_sender_that_polls_seldom_catch_up, 1),
+        SIM_TEST(pacing__lets_a_sender_that_polls_seldom_catch_up, 2),
         SIM_TEST(pacing__holds_no_eager_message_back, 1),
         SIM_TEST(credit__is_stretched_over_a_long_round_trip, 2),
         SIM_TEST(credit__is_not_stretched_for_a_receiver_that_looks_seldom, 1),
