@@ -8,6 +8,7 @@ component_LTLIBRARIES += mca_mtl_rdmud.la
 mca_mtl_rdmud_la_SOURCES = \
     mtl_rdmud/mtl_rdmud.c mtl_rdmud/mtl_rdmud.h \
     mtl_rdmud/mtl_rdmud_budget.c mtl_rdmud/mtl_rdmud_budget.h \
+    mtl_rdmud/mtl_rdmud_cid.c mtl_rdmud/mtl_rdmud_cid.h \
     mtl_rdmud/mtl_rdmud_component.c \
     mtl_rdmud/mtl_rdmud_data.c mtl_rdmud/mtl_rdmud_data.h \
     mtl_rdmud/mtl_rdmud_deferred.c mtl_rdmud/mtl_rdmud_deferred.h \

@@ -3,6 +3,7 @@
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/runtime/assist.h"
 #include "common_rdmud/runtime/lifecycle.h"
+#include "mtl_rdmud/mtl_rdmud_cid.h"
 #include "mtl_rdmud/mtl_rdmud_deferred.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_progress.h"
@@ -42,24 +43,23 @@ static int del_procs(mca_mtl_base_module_t *mtl, size_t count, ompi_proc_t **pro
     return OMPI_SUCCESS;
 }
 
-/* There is nothing to set up. A communicator is only a number in envelopes, and its messages may
- * arrive before this process has created it. */
 static int add_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
-    (void) comm;
+    mtl_cid_assign(comm);
     return OMPI_SUCCESS;
 }
 
-/* The communicator's id will be used again, so its messages that were never received are dropped.
- * They would otherwise match receives on the new communicator. */
+/* Messages that were never received would hold their share of the budget for ever. Those that
+ * arrive after this are dropped when the next communicator is freed. */
 static int del_comm(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm)
 {
     (void) mtl;
+    mtl_cid_release(comm);
     for (mtl_context_t *context = mtl_contexts; context < mtl_contexts + mtl_context_count;
          context++) {
         mtl_lock(context);
-        mtl_receive_forget(context, RDMUD_CID_OF(comm));
+        mtl_receive_drop_stale(context);
         mtl_unlock(context);
     }
     return OMPI_SUCCESS;
@@ -97,6 +97,7 @@ static int finalize(mca_mtl_base_module_t *mtl)
         rdmud_table_free(&context->local);
         rdmud_table_free(&context->by_id);
     }
+    mtl_cids_discard();
     mtl_bypass_finish();
     return OMPI_SUCCESS;
 }
@@ -105,6 +106,7 @@ mca_mtl_base_module_t mtl_module = {
     .mtl_max_contextid = INT_MAX,
     .mtl_max_tag = INT_MAX,
     .mtl_request_size = sizeof(mtl_request_t) - sizeof(mca_mtl_request_t),
+    .mtl_flags = RDMUD_MTL_FLAGS_EXTENDED_CID,
     .mtl_add_procs = add_procs,
     .mtl_del_procs = del_procs,
     .mtl_finalize = finalize,

@@ -289,13 +289,13 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
     return OMPI_SUCCESS;
 }
 
-void mtl_receive_forget(mtl_context_t *context, uint32_t communicator)
+void mtl_receive_drop_stale(mtl_context_t *context)
 {
     rdmud_match_entry_t *next = NULL;
     for (rdmud_match_entry_t *entry = context->matcher.unexpected.head; NULL != entry;
          entry = next) {
         next = entry->next;
-        if (communicator == entry->envelope.cid) {
+        if (mtl_cid_is_released(entry->envelope.cid)) {
             unexpected_t *message = (unexpected_t *) entry;
             (void) rdmud_match_remove_unexpected(&context->matcher, &message->node);
             free_unexpected(context, message);

@@ -3,6 +3,7 @@
 #define MTL_RDMUD_RECEIVE_H
 
 #include "mtl_rdmud/mtl_rdmud.h"
+#include "mtl_rdmud/mtl_rdmud_cid.h"
 
 #include "ompi/communicator/communicator.h"
 
@@ -15,8 +16,8 @@ void mtl_receive_arrival(mtl_context_t *context, mtl_kind_t kind, rdmud_envelope
  * and contiguous in host memory. Otherwise the message counts as arriving once it is whole. */
 void mtl_receive_placement(mtl_context_t *context, rdmud_placement_t *placement);
 
-/* Drops the messages of one communicator that were never received. */
-void mtl_receive_forget(mtl_context_t *context, uint32_t communicator);
+/* Drops the unexpected messages of all communicators that have been freed. */
+void mtl_receive_drop_stale(mtl_context_t *context);
 
 /* Forgets all that is unmatched, at finalize. */
 void mtl_receive_discard(mtl_context_t *context);
@@ -85,7 +86,7 @@ static RDMUD_IN_LINE void mtl_receive_start_fast(mtl_request_t *receive, ompi_co
 
 static inline rdmud_envelope_t mtl_pattern_of(const ompi_communicator_t *comm, int source, int tag)
 {
-    return (rdmud_envelope_t){.cid = RDMUD_CID_OF(comm), .source = source, .tag = tag};
+    return (rdmud_envelope_t){.cid = mtl_cid_of(comm), .source = source, .tag = tag};
 }
 
 #endif

@@ -21,11 +21,11 @@ static inline outgoing_t describe(ompi_communicator_t *comm, int destination, in
                                   opal_convertor_t *convertor, mca_pml_base_send_mode_t mode)
 {
     return (outgoing_t){
-        .context = mtl_claim_context(RDMUD_CID_OF(comm)),
+        .context = mtl_claim_context(mtl_cid_of(comm)),
         .comm = comm,
         .destination = destination,
         .mode = mode,
-        .envelope = {.cid = RDMUD_CID_OF(comm), .source = comm->c_my_rank, .tag = tag},
+        .envelope = {.cid = mtl_cid_of(comm), .source = comm->c_my_rank, .tag = tag},
         .data = mtl_data_of(convertor)};
 }
 

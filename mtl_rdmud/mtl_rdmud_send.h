@@ -3,6 +3,7 @@
 #define MTL_RDMUD_SEND_H
 
 #include "mtl_rdmud/mtl_rdmud_budget.h"
+#include "mtl_rdmud/mtl_rdmud_cid.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 enum {
@@ -25,7 +26,7 @@ static RDMUD_IN_LINE bool mtl_send_fast(ompi_communicator_t *comm, int destinati
                        || mtl_budget_holds_back(peer))) {
         return false;
     }
-    rdmud_envelope_t envelope = {RDMUD_CID_OF(comm), comm->c_my_rank, tag};
+    rdmud_envelope_t envelope = {mtl_cid_of(comm), comm->c_my_rank, tag};
     mtl_message_t message = {MTL_EAGER, {&envelope, sizeof(envelope)}, data};
     if (NULL == peer->shm) {
         /* The helper writes nothing that this touches outside the engine, so it needs no lock. */

@@ -22,4 +22,5 @@ mca_mtl_rdmud_la_SOURCES += \
     workarounds/mtl/buffered_send.c workarounds/mtl/buffered_send.h \
     workarounds/mtl/pml_bypass.c workarounds/mtl/pml_bypass.h \
     workarounds/mtl/pml_table.c workarounds/mtl/pml_table.h \
-    workarounds/mtl/request_guard.c workarounds/mtl/request_guard.h
+    workarounds/mtl/request_guard.c workarounds/mtl/request_guard.h \
+    workarounds/mtl/retired_cids.c workarounds/mtl/retired_cids.h

@@ -15,12 +15,18 @@
 #if OPAL_MAJOR_VERSION >= 5
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_3_0
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
-#    define RDMUD_CID_OF(comm) ((uint32_t) (comm)->c_index)
+#    define RDMUD_INDEX_OF(comm) ((comm)->c_index)
+#    define RDMUD_HAS_EXTENDED_CID(comm) (!OMPI_COMM_IS_GLOBAL_INDEX(comm))
+#    define RDMUD_EXTENDED_CID_BASE(comm) ((comm)->c_contextid.cid_base)
+#    define RDMUD_MTL_FLAGS_EXTENDED_CID MCA_MTL_BASE_FLAG_SUPPORTS_EXT_CID
 #    define RDMUD_MTL_INIT_EXTRA , __attribute__((unused)) bool *accelerator_support
 #else
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_1_0
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION 0
-#    define RDMUD_CID_OF(comm) ((comm)->c_contextid)
+#    define RDMUD_INDEX_OF(comm) ((comm)->c_contextid)
+#    define RDMUD_HAS_EXTENDED_CID(comm) false
+#    define RDMUD_EXTENDED_CID_BASE(comm) 0
+#    define RDMUD_MTL_FLAGS_EXTENDED_CID 0
 #    define RDMUD_MTL_INIT_EXTRA
 #endif
 
