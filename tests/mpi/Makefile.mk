@@ -13,6 +13,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/floods.c \
 	tests/mpi/footprint.c \
 	tests/mpi/forks.c \
+	tests/mpi/from_groups.c \
 	tests/mpi/huge.c \
 	tests/mpi/large.c \
 	tests/mpi/lifetimes.c \
@@ -25,9 +26,11 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/one_sided.c \
 	tests/mpi/order.c tests/mpi/parting.c \
 	tests/mpi/overlap.c \
+	tests/mpi/partitioned.c \
 	tests/mpi/peers.c \
 	tests/mpi/posted.c \
 	tests/mpi/sizes.c \
+	tests/mpi/stale.c \
 	tests/mpi/stops.c \
 	tests/mpi/threads.c \
 	tests/mpi/window.c \

@@ -123,6 +123,9 @@ void add_case(test_case_t *test);
     }                                                                \
     static void case_##name(void)
 
+/* On Open MPI 5: makes a communicator with an extended CID, and frees the group. */
+MPI_Comm comm_from_group(MPI_Group *group);
+
 /* Starts a job of as many ranks as this one, which runs that case on the host of that rank. */
 MPI_Comm spawn_case(char *name, int host_rank);
 

@@ -29,8 +29,7 @@ static void exchange_and_free(MPI_Comm *comm, int rank, uint64_t serial)
     message_free(&message);
 }
 
-/* Each takes the context of the last, and is used at once, while its other end may be unfinished.
- */
+/* Each is used at once, while its other end may be unfinished. */
 static void come_and_go(void)
 {
     for (int round = 0; round < scaled(100); round++) {

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -109,7 +110,7 @@ TEST_CASE(unmapped_early)
     }
 }
 
-/* A message that is never received must not reach the next communicator of the same number. */
+/* A message that is never received must not reach the next communicator. */
 TEST_CASE(left_behind)
 {
     for (uint64_t serial = 0; serial < 2; serial++) {
@@ -139,6 +140,28 @@ TEST_CASE(never_received)
     MPI_Isend(bytes, sizeof(bytes), MPI_BYTE, job.partner, UNUSED_TAG, MPI_COMM_WORLD, &request);
     MPI_Request_free(&request);
     exchange_messages(job.partner, job.partner, TAG, 0, 8);
+}
+
+/* For partners that have no path. A receive may name a rank that never sends, so the job must go on
+ * until that rank does. A large receive looks up its source at once. */
+TEST_CASE(unreachable_source)
+{
+    if (job.leads) {
+        MPI_Request requests[2];
+        int has_any_come = 0;
+        message_t messages[] = {message_from(job.partner, 0, MIB), message_from(job.partner, 1, 8)};
+        MPI_Irecv(MESSAGE_ARGS(messages[0], TAG), &requests[0]);
+        MPI_Irecv(MESSAGE_ARGS(messages[1], TAG), &requests[1]);
+        MPI_Testany(2, requests, &(int){0}, &has_any_come, MPI_STATUS_IGNORE);
+        expect(!has_any_come, "a receive has completed without a message");
+        fputs("cases: the receives are posted\n", stderr);
+        leave_file(job.rank, 0);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    } else {
+        expect(await_file(job.partner, 0), "the receiver did not post");
+        send_message(job.partner, TAG, 0, MIB);
+    }
+    expect(false, "a message has passed without a path");
 }
 
 /* Every start completes before the first is received, so each needs a copy of its own. */

@@ -28,6 +28,7 @@ mixed_job_tests() {
 waiting_tests() {
     check spent-budget warns_of_a_spent_budget
     check unfinished-sends warns_of_unfinished_sends
+    check unreachable unreachable_source_gives_error
 }
 
 warns_of_a_spent_budget() {
@@ -41,6 +42,17 @@ warns_of_unfinished_sends() {
     launch never-received mca.async_mpi_finalize=1 contact_timeout=5
     expect_success
     expect_warning 'transfers unfinished' 'Transfers: 1 '
+}
+
+# One rank has only IPv4, and the other only IPv6.
+unreachable_source_gives_error() {
+    # shellcheck disable=SC2016,SC2034 # The rank's shell expands it, and ../job.sh reads it.
+    local rank_runner=(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] && own=10.77.0.0/24 || own=fd77::/64
+        exec env "OMPI_MCA_mtl_rdmud_if_include=$own" "$@"' -)
+    launch unreachable-source FAMILY=both
+    expect_line '^cases: the receives are posted'
+    expect_warning 'no pair of ports' 'n1 .rank 0'
+    expect_error 'no way to a peer' 'Peer rank: +0'
 }
 
 # The build for Open MPI 5 has the timers, which spares a build for them alone.

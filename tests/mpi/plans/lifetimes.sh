@@ -8,9 +8,11 @@ source "$RDMUD_ROOT/tests/strict/jobs.sh"
 plan_lifetimes() {
     group lifetimes/btl two-hosts lifetime_tests "${btl[@]}" via=udp
     group lifetimes/mtl two-hosts lifetime_tests "${mtl[@]}" via=udp
+    group lifetimes/stale two-hosts stale_tests "${mtl[@]}" unexpected_budget=64k most.envelope_sends=0 \
+        least.helper_matches=1
     if [ "$ompi_major" != 4 ]; then
-        # Across hosts, Open MPI 5.0.7 itself can hang in a second MPI_Session_init.
-        group sessions two-hosts session_tests "${btl[@]}" via=udp hosts=1
+        group sessions/btl two-hosts session_tests "${btl[@]}" via=udp
+        group sessions/mtl two-hosts mtl_session_tests "${mtl[@]}" via=udp shm=0
     else # Between these two hosts, Open MPI 5.0.7 cannot spawn.
         group lifetimes/parting two-hosts parting_tests via=udp verbose=2 mca.rmaps_base_oversubscribe=1
     fi
@@ -34,10 +36,25 @@ parting_tests() {
     check budget spawned_job_is_removed part-before-receipt "${mtl[@]}" shm=0 unexpected_budget=4k
 }
 
+stale_tests() {
+    local stale=(stale)
+    [ "$ompi_major" = 4 ] || stale+=(stale-from-groups)
+    check udp job_succeeds "${stale[@]}" via=udp
+    check shm job_succeeds "${stale[@]}" via=shm hosts=1 pml_bypass=0
+}
+
+# Across hosts, Open MPI 5.0.7 itself can hang in MPI_Session_init once all earlier sessions have ended.
 session_tests() {
-    check udp sessions_follow_each_other ranks=4
-    check strict sessions_follow_each_other "${strict_words[@]}" rc_threshold=16 \
+    check udp sessions_follow_each_other ranks=4 hosts=1
+    check strict sessions_follow_each_other "${strict_words[@]}" rc_threshold=16 hosts=1 \
         "env.LD_PRELOAD=$build/tests/strict/.libs/device.so" env.RDMUD_STRICT_PROFILE=mlx5
+    check beside-world job_succeeds sessions-beside-world partitioned ranks=4 LOSS=20 OFFLOAD=off
+}
+
+mtl_session_tests() {
+    session_tests
+    check shm sessions_follow_each_other ranks=4 hosts=1 shm= via=shm
+    check contexts job_succeeds sessions-beside-world partitioned ranks=4 contexts=3 shm= carries=remote
 }
 
 # expect_removals COUNT: as the last job logged them, at verbose=2.
