@@ -1,7 +1,7 @@
 /* One-sided access to a peer's memory: put, get and atomics, on every link.
  *
- * Put and get use the adapter where a connection is open and both sides' memory is pinned, and
- * messages otherwise. A large one waits a short while for a connection that is being made. Atomics
+ * Put and get use the adapter where both sides' memory is pinned and a connection is open or the
+ * link needs none, and messages otherwise. A large one waits a short while for a connection that is being made. Atomics
  * are always messages, carried out once by the target's processor. The target's engine serves them
  * in rdmud_engine_poll and rdmud_engine_flush, with no event. */
 #ifndef RDMUD_RMA_H
@@ -91,7 +91,7 @@ enum {
 
 /* Links on which memory is worth pinning, as a bit for each. */
 typedef struct rdmud_pin_advice {
-    uint32_t for_rdma;   /* a connection is open there, or is being made */
+    uint32_t for_rdma;   /* a connection is open there, is being made, or is not needed */
     uint32_t for_gather; /* without one, the adapter could still send from where the data lies */
 } rdmud_pin_advice_t;
 

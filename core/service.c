@@ -25,6 +25,7 @@ void rdmud_flow_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
 void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     rdmud_flow_abandon(engine, flow);
+    rdmud_segments_discard(engine, flow);
     rdmud_fast_free_spare(engine, flow);
     rdmud_reorder_discard(engine, flow);
     rdmud_shards_discard(engine, flow);

@@ -22,6 +22,8 @@ typedef struct rdmud_rail {
     rdmud_time_t batch_at;   /* the stamp of a batch that no poll has followed yet, or 0 */
     rdmud_time_t batch_time; /* from the latest batch's stamp until the poll that followed it */
     rdmud_time_t tended_at;
+    rdmud_time_t lost_at; /* a reliable link has lost nothing that was sent after this */
+    uint64_t errors_seen; /* the link's `errors` at that time */
     uint32_t room;        /* packets that all senders together may have in flight to it */
     uint32_t budget_room; /* the same, if its link had buffers without end */
     uint16_t credit;      /* one sender's share of that room */

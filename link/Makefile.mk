@@ -8,6 +8,7 @@ liblink_la_SOURCES = \
     link/link.h \
     link/port.h \
     link/rc.h \
+    link/rdma.h \
     link/sigpipe.h \
     link/text.c link/text.h \
     link/trouble.c link/trouble.h \
@@ -30,6 +31,7 @@ liblink_la_SOURCES += \
     link/verbs/adapter.c link/verbs/adapter.h \
     link/verbs/defaults.c link/verbs/defaults.h \
     link/verbs/device.c link/verbs/device.h \
+    link/verbs/efa.c link/verbs/efa.h \
     link/verbs/follow.c link/verbs/follow.h \
     link/verbs/iwarp.c link/verbs/iwarp.h \
     link/verbs/memlock.c link/verbs/memlock.h \
@@ -51,6 +53,7 @@ liblink_la_SOURCES += \
     link/verbs/ud/datapath.c link/verbs/ud/datapath.h \
     link/verbs/ud/queues.c link/verbs/ud/queues.h \
     link/verbs/ud/setup.c link/verbs/ud/setup.h \
+    link/verbs/ud/srd.c link/verbs/ud/srd.h \
     link/verbs/ud/state.h
 endif
 

@@ -35,6 +35,28 @@ static inline uint32_t rdmud_address_sgid_size(const rdmud_address_t *address)
     return RDMUD_FABRIC_INFINIBAND == address->fabric && 0 == address->lid ? RDMUD_HOST_SIZE : 0;
 }
 
+/* EFA's QP numbers have 16 bits. The `port` of an SRD address has the port's `link_index` above
+ * them, and above that a bit which no QP number has. SRD and UD do not reach each other. */
+enum {
+    RDMUD_SRD_INDEX_SHIFT = 16,
+    RDMUD_SRD_MARK = 1 << 24,
+};
+
+static inline bool rdmud_address_is_srd(const rdmud_address_t *address)
+{
+    return 0 != (address->port & RDMUD_SRD_MARK);
+}
+
+static inline uint32_t rdmud_srd_qp_number(uint32_t port)
+{
+    return (uint16_t) port;
+}
+
+static inline unsigned rdmud_srd_link_index(uint32_t port)
+{
+    return (uint8_t) (port >> RDMUD_SRD_INDEX_SHIFT);
+}
+
 bool rdmud_host_is_zero(const uint8_t *host);
 bool rdmud_host_is_ipv4(const uint8_t *host);
 bool rdmud_host_is_loopback(const uint8_t *host);

@@ -10,7 +10,7 @@
 #ifndef RDMUD_RC_H
 #define RDMUD_RC_H
 
-#include "link/link.h"
+#include "link/rdma.h"
 
 /* The address of an endpoint, which the peer needs in order to connect. It travels over datagrams,
  * and is untrusted when it arrives. */
@@ -31,18 +31,6 @@ typedef struct rdmud_rc_event {
     void *owner;  /* as given to `open` */
     void *cookie; /* RDMUD_RC_DONE: as given in the transfer */
 } rdmud_rc_event_t;
-
-/* One RDMA read or write, of 1 to `max_transfer` bytes. */
-typedef struct rdmud_transfer {
-    void *local;
-    uint64_t remote;
-    uint32_t length;
-    uint32_t local_key;
-    uint32_t remote_key;
-    bool is_write;
-    bool is_aside; /* the peer will be told of this write through another of its adapters */
-    void *cookie;
-} rdmud_transfer_t;
 
 typedef struct rdmud_rc rdmud_rc_t;
 
@@ -71,7 +59,7 @@ typedef struct rdmud_rc_ops {
      * the endpoint is gone. */
     void (*forget)(rdmud_rc_t *rc, const rdmud_route_t *route);
 
-    /* Starts a transfer, or returns false. A connection may have `transfer_depth` unfinished
+    /* Starts a transfer of at most `max_transfer` bytes, or returns false. A connection may have `transfer_depth` unfinished
      * transfers. Below that limit, only a broken connection refuses one. */
     bool (*transfer)(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer);
 

@@ -35,7 +35,7 @@ enum {
     X(PORT_LIST, if_exclude, 1, "", (), "Do not use these ports") \
     X(NUMBER, rc_max, 2, "64", (0, 4096), \
       "Most RC connections that a process holds, for its busiest peers; 0 keeps everything on " \
-      "datagrams") \
+      "datagrams, without RDMA") \
     X(LEVEL, report, 2, "0", (0, 2), \
       "1: at finalize each rank prints one line of counters to stderr. 2: also the path and " \
       "protocol of each range of sizes, and the peers that differ from the rest") \
@@ -137,6 +137,8 @@ enum {
       "program unmaps memory by raw system calls") \
     X(LONG_NUMBER, rcache_size, 5, "1g", (0, 1LL << 50), \
       "Most bytes that rcache keeps pinned; 0: no limit") \
+    X(SWITCH, srd, 5, "1", (), \
+      "On EFA, use SRD and its RDMA in place of UD. The same on every rank") \
     X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
 

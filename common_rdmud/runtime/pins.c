@@ -23,7 +23,7 @@ static struct {
     rdmud_lock_t lock;
     rdmud_link_t *adapters[RDMUD_MAX_LINKS];
     uint32_t ports;    /* a bit for each port that has an adapter */
-    uint32_t rc_ports; /* those that can have connections; no peer gets rights on the others */
+    uint32_t rdma_ports; /* those that can do RDMA; no peer gets rights on the others */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
     size_t pinned_bytes;
@@ -42,7 +42,7 @@ static int pin(rdmud_pins_t *pins, void *base, unsigned access, uint32_t wanted)
         }
         rdmud_link_t *link = state.adapters[port];
         unsigned rights =
-            0 != (state.rc_ports >> port & 1) ? access : access & RDMUD_ACCESS_LOCAL_WRITE;
+            0 != (state.rdma_ports >> port & 1) ? access : access & RDMUD_ACCESS_LOCAL_WRITE;
         int error = link->ops->pin(link, base, pins->length, rights, &pins->of_port[port]);
         if (0 != error) {
             failure = error;
@@ -110,7 +110,7 @@ void rdmud_pins_start(const rdmud_open_ports_t *open)
     for (int port = 0; port < open->count; port++) {
         state.adapters[port] = rdmud_pinning_link(open->links[port]);
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
-        state.rc_ports |= NULL == open->links[port]->rc ? 0 : 1U << port;
+        state.rdma_ports |= NULL == open->links[port]->rc && NULL == open->links[port]->rdma ? 0 : 1U << port;
     }
     /* Our own reference keeps the framework open until rdmud_pins_stop. Open MPI 5.0 would
      * otherwise close it earlier. */
@@ -173,7 +173,7 @@ static bool take_cached(const rdmud_pin_request_t *request, uint32_t wanted, rdm
 void rdmud_pins_take(const rdmud_pin_request_t *request, rdmud_hold_t *hold)
 {
     *hold = (rdmud_hold_t){.pins.length = request->length};
-    uint32_t needed = request->advice.for_rdma & state.rc_ports;
+    uint32_t needed = request->advice.for_rdma & state.rdma_ports;
     /* rc_max=0 is the user's way to keep the adapter off the program's memory altogether. */
     bool may_gather = suits_cache(request) && 0 != rdmud_params.rc_max;
     uint32_t wanted = needed | (may_gather ? request->advice.for_gather & state.ports : 0);

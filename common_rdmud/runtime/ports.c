@@ -50,6 +50,7 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
         pass_over(findings, port->name, "max_modules ports are open");
         return;
     }
+    port->link_index = open->count;
     rdmud_link_t *link =
         rdmud_port_is_usable(port) ? rdmud_link_open(port, settings, port->why_not) : NULL;
     if (NULL == link) {

@@ -11,6 +11,7 @@
 #include "core/receive/ack.h"
 #include "core/receive/reassembly.h"
 #include "core/receive/reorder.h"
+#include "core/rma/segment.h"
 #include "core/send/recovery.h"
 
 #include <string.h>
@@ -391,7 +392,12 @@ static RDMUD_OUT_OF_LINE void receive_arrival(rdmud_engine_t *engine, rdmud_rail
 {
     const uint8_t *packet = arrival->data;
     uint32_t left = arrival->length;
-    const rdmud_link_t *link = rail->link;
+    rdmud_link_t *link = rail->link;
+    if (RDMUD_UNLIKELY(0 == left) && NULL != link->rdma && NULL != arrival->owner) {
+        rdmud_segment_end_link_transfer(engine, arrival);
+        link->ops->release(link, arrival);
+        return;
+    }
     bool is_marked = NULL != link->ops->is_marked && link->ops->is_marked(link, arrival);
     arrival->holders = 1;
     do {

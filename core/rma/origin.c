@@ -16,6 +16,7 @@ enum {
     /* A subflow is given this many bytes ahead, and the rest goes to whichever rail is free
      * first. */
     SUBFLOW_LOAD = 4 << 20,
+    LINK_LOAD = 8 << 20, /* bytes of RDMA under way to one peer without a connection */
     FIRST_DETOUR = 256, /* bytes */
     DETOUR_GROWTH = 8,
 };
@@ -69,26 +70,59 @@ static bool suits_adapter(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
            && 0 != (rma->handle.pinned >> connection->remote.port & 1);
 }
 
+/* Returns the longest transfer by which the flow's datagram link can carry the operation, or 0.
+ * A write on a further rail would not be ordered before the message that tells of it. */
+static inline uint32_t link_limit(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    const rdmud_rdma_t *rdma = peer->rail->link->rdma;
+    if (RDMUD_LIKELY(NULL == rdma) || rdmud_rma_is_atomic(rma) || 0 == rma->length || !is_pinned(flow, rma)) {
+        return 0;
+    }
+    unsigned remote = rdma->remote_link(&peer->route);
+    if (remote >= RDMUD_MAX_LINKS || 0 == (rma->handle.pinned >> remote & 1)) {
+        return 0;
+    }
+    return RDMUD_RMA_GET == rma->kind ? rdma->max_read : peer == peer->main ? rdma->max_write : 0;
+}
+
+/* A peer that has sent or acknowledged data has a route to us, which its link needs for RDMA.
+ * Until then, one short segment goes as a message and so gives it one. */
+static bool knows_us(const rdmud_peer_t *peer)
+{
+    return 0 != peer->data_at;
+}
+
 static bool adapter_is_busy(const rdmud_flow_t *flow)
 {
     return flow->connection->transfers >= flow->connection->rail->rc->transfer_depth;
 }
 
 /* Starts at most `most` bytes of the first operation of the category, for which the flow must have
- * room. Returns false when out of memory. */
+ * room. Returns false when out of memory, or if the link that all peers share is full. */
 static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
                           uint64_t most, rdmud_time_t now)
 {
     const rdmud_rma_t *rma = flow->peer->main->flow->rma.operations[category].head;
-    bool by_adapter = suits_adapter(flow, rma);
+    rdmud_segment_means_t means = RDMUD_BY_MESSAGE;
     uint32_t limit = RDMUD_CATEGORY_LARGE == category ? message_segment(flow->peer) : RDMUD_MAX_MTU;
-    if (by_adapter) {
+    if (suits_adapter(flow, rma)) {
+        means = RDMUD_BY_CONNECTION;
         limit = RDMUD_MIN(flow->connection->rail->rc->max_transfer, RDMUD_MAX_SEGMENT);
+    } else if (0 != link_limit(flow, rma)) {
+        if (!knows_us(flow->peer)) {
+            limit = RDMUD_CATEGORY_LARGE == category ? FIRST_DETOUR : limit;
+        } else if (0 == flow->peer->rail->link->rdma->room) {
+            return false;
+        } else {
+            means = RDMUD_BY_LINK;
+            limit = RDMUD_MIN(link_limit(flow, rma), RDMUD_MAX_SEGMENT);
+        }
     }
     bool is_detour = RDMUD_CATEGORY_LARGE == category && awaits_connection(flow, rma);
     most = is_detour ? RDMUD_MIN(most, detour_size(engine, flow->connection)) : most;
     uint64_t start = rma->cursor;
-    if (!rdmud_segment_start(engine, flow, category, RDMUD_MIN(most, limit), by_adapter, now)) {
+    if (!rdmud_segment_start(engine, flow, category, RDMUD_MIN(most, limit), means, now)) {
         return false;
     }
     if (is_detour) {
@@ -113,6 +147,9 @@ static bool has_room(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_rma
     }
     if (suits_adapter(flow, rma)) {
         return !adapter_is_busy(flow);
+    }
+    if (0 != link_limit(flow, rma)) {
+        return knows_us(flow->peer) ? flow->rma.load < LINK_LOAD : 0 == flow->rma.segment_count;
     }
     size_t most = engine->config.buffer_budget / 4;
     if (awaits_connection(flow, rma)) {

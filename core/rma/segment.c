@@ -13,7 +13,8 @@ typedef struct rdmud_segment {
     struct rdmud_segment *next;
     rdmud_rma_t *rma;
     uint8_t *local;
-    bool is_transfer;
+    rdmud_flow_t *flow;
+    rdmud_segment_means_t means;
     bool is_large; /* its operation is */
     union {
         rdmud_request_t request; /* each of the others begins with this */
@@ -64,7 +65,7 @@ static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segme
                          rdmud_lane_t lane)
 {
     describe_request(flow->peer, segment, lane);
-    segment->is_transfer = false;
+    segment->means = RDMUD_BY_MESSAGE;
     if (!queue_copy(engine, flow, &segment->send)) {
         rdmud_send_enqueue_posted(engine, flow, &segment->send, true);
     }
@@ -72,24 +73,45 @@ static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segme
     engine->counters.sent_bytes += segment->send.pieces[1].length;
 }
 
-static bool start_transfer(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+static rdmud_transfer_t describe_transfer(const rdmud_flow_t *flow, rdmud_segment_t *segment, unsigned local_link, unsigned remote_link)
+{
+    const rdmud_rma_t *rma = segment->rma;
+    return (rdmud_transfer_t){.local = segment->local,
+                                 .remote = segment->head.request.address,
+                                 .length = segment->head.request.length,
+                                 .local_key = rma->local_region->local_keys[local_link],
+                                 .remote_key = rma->handle.remote_keys[remote_link],
+                                 .is_write = RDMUD_RMA_PUT == rma->kind,
+                                 .is_aside = flow->peer != flow->peer->main,
+                                 .cookie = segment};
+}
+
+static bool start_on_link(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment, rdmud_time_t now)
+{
+    const rdmud_peer_t *peer = flow->peer;
+    rdmud_link_t *link = peer->rail->link;
+    rdmud_transfer_t transfer = describe_transfer(flow, segment, peer->rail->port, link->rdma->remote_link(&peer->route));
+    if (!link->rdma->transfer(link, &peer->route, &transfer)) {
+        return false;
+    }
+    segment->means = RDMUD_BY_LINK;
+    segment->flow = flow;
+    rdmud_rail_note_activity(peer->rail, now);
+    rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD);
+    return true;
+}
+
+static bool start_on_connection(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
                            rdmud_time_t now)
 {
     rdmud_connection_t *connection = flow->connection;
     const rdmud_rma_t *rma = segment->rma;
     rdmud_rc_t *rc = connection->rail->rc;
-    rdmud_transfer_t transfer = {.local = segment->local,
-                                 .remote = segment->head.request.address,
-                                 .length = segment->head.request.length,
-                                 .local_key = rma->local_region->local_keys[connection->rail->port],
-                                 .remote_key = rma->handle.remote_keys[connection->remote.port],
-                                 .is_write = RDMUD_RMA_PUT == rma->kind,
-                                 .is_aside = flow->peer != flow->peer->main,
-                                 .cookie = segment};
+    rdmud_transfer_t transfer = describe_transfer(flow, segment, connection->rail->port, connection->remote.port);
     if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
         return false;
     }
-    segment->is_transfer = true;
+    segment->means = RDMUD_BY_CONNECTION;
     connection->transfers++;
     rdmud_rail_note_activity(connection->rail, now);
     rdmud_connection_note_use(engine, flow->peer);
@@ -135,13 +157,13 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
 }
 
 bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
-                         uint64_t most, bool by_adapter, rdmud_time_t now)
+                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now)
 {
     rdmud_segment_t *segment = cut_segment(engine, flow, category, most);
     if (NULL == segment) {
         return false;
     }
-    if (!by_adapter || !start_transfer(engine, flow, segment, now)) {
+    if (RDMUD_BY_MESSAGE == means || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now) : start_on_connection(engine, flow, segment, now))) {
         send_request(engine, flow, segment,
                      segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
     }
@@ -151,7 +173,7 @@ bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_c
 void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_recovery_idle_until(flow, now + WATCH_PERIOD);
-    if (now - flow->peer->data_at < WATCH_PERIOD) {
+    if (now - flow->peer->data_at < WATCH_PERIOD || RDMUD_RMA_ABANDONED == flow->rma.segments.head->rma->status) {
         return;
     }
     rdmud_rail_tend(flow->peer->rail, now);
@@ -169,7 +191,7 @@ static rdmud_segment_t *awaiting_reply(const rdmud_flow_t *flow, uint32_t id)
     while (NULL != segment && id != segment->head.request.id) {
         segment = segment->next;
     }
-    return NULL == segment || segment->is_transfer ? NULL : segment;
+    return NULL == segment || RDMUD_BY_MESSAGE != segment->means ? NULL : segment;
 }
 
 static uint32_t reply_length(const rdmud_segment_t *segment, const rdmud_answer_t *answer)
@@ -204,7 +226,7 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     flow->rma.segment_count--;
     flow->rma.large_count -= segment->is_large ? 1 : 0;
     flow->rma.load -= segment->head.request.length;
-    if (!segment->is_transfer) {
+    if (RDMUD_BY_MESSAGE == segment->means) {
         flow->rma.requested_bytes -= segment->head.request.length;
     }
     segment->rma->segments--;
@@ -251,11 +273,25 @@ void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, voi
     rdmud_segments_offer_room(engine, flow);
 }
 
+void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival_t *end)
+{
+    rdmud_segment_t *segment = end->owner;
+    rdmud_flow_t *flow = segment->flow;
+    if (end->has_failed && RDMUD_RMA_ABANDONED != segment->rma->status) {
+        send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
+    } else {
+        engine->counters.rdma_bytes += end->has_failed ? 0 : segment->head.request.length;
+        finish_segment(engine, flow, segment);
+        rdmud_segments_offer_room(engine, flow);
+    }
+    rdmud_flow_make_ready(engine, flow);
+}
+
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment;
          segment = segment->next) {
-        if (segment->is_transfer) {
+        if (RDMUD_BY_CONNECTION == segment->means) {
             send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
         }
     }
@@ -263,11 +299,22 @@ void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_flow_make_ready(engine, flow);
 }
 
-void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+void rdmud_segments_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
     while (NULL != flow->rma.segments.head) {
-        flow->rma.segments.head->rma->status = RDMUD_RMA_ABANDONED;
         finish_segment(engine, flow, flow->rma.segments.head);
+    }
+}
+
+void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
+{
+    rdmud_segment_t *next = NULL;
+    for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment; segment = next) {
+        next = segment->next;
+        segment->rma->status = RDMUD_RMA_ABANDONED;
+        if (RDMUD_BY_LINK != segment->means) {
+            finish_segment(engine, flow, segment);
+        }
     }
     for (int category = 0; category < RDMUD_CATEGORY_COUNT; category++) {
         while (NULL != flow->rma.operations[category].head) {

@@ -6,11 +6,17 @@
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
+typedef enum rdmud_segment_means {
+    RDMUD_BY_MESSAGE,
+    RDMUD_BY_CONNECTION,
+    RDMUD_BY_LINK, /* RDMA on the datagram link, which must have room */
+} rdmud_segment_means_t;
+
 /* Cuts at most `most` bytes off the peer's first operation of this category, and starts them on
  * `flow` as an RDMA transfer or queues their request. Returns false, with nothing changed, when out
  * of memory. */
 bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
-                         uint64_t most, bool by_adapter, rdmud_time_t now);
+                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now);
 
 /* Call this for a flow that waits for segments but for no ack. It sets the probe timer, and
  * sends the peer something to acknowledge if it has long been quiet. Only a sender notices
@@ -28,12 +34,20 @@ rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *
 /* Finishes the segment that was an RDMA transfer's cookie. */
 void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, void *cookie);
 
+/* Takes the end of a transfer on a datagram link. One that failed is repeated as a message. */
+void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival_t *end);
+
 /* Repeats a connection's unfinished transfers as messages, once both of its QPs are gone. This
  * needs no memory. */
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Ends every operation as abandoned. The flow must have no sends and no connection left. */
+/* Ends every operation as abandoned. The flow must have no sends and no connection left. An
+ * operation with transfers on a datagram link is returned only when those have ended, because the
+ * adapter uses its memory until then. */
 void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
+
+/* Frees the segments that abandoning has left. Their link must not be polled for the engine again. */
+void rdmud_segments_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)
 {

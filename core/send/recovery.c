@@ -283,8 +283,14 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
             if (!span->was_resent) {
                 break; /* all that follow were sent later still */
             }
-        } else if (span->sent_at + patience > now) {
-            flow->recovery.loss_at = RDMUD_MIN(flow->recovery.loss_at, span->sent_at + patience);
+            continue;
+        }
+        rdmud_time_t due = span->sent_at + patience;
+        if (!rdmud_rail_may_have_lost(peer->rail, span->sent_at, now)) {
+            due += engine->config.max_timeout;
+        }
+        if (due > now) {
+            flow->recovery.loss_at = RDMUD_MIN(flow->recovery.loss_at, due);
         } else {
             loss = (rdmud_loss_t){loss.packets + span->count, loss.runs + 1,
                                   span->seq + span->count - 1};

@@ -8,6 +8,9 @@
  * retransmission. The echo of a probe overtakes all that was sent before it, so RACK then finds the
  * rest of a lost tail. service.c runs both timers.
  *
+ * A reliable link reorders freely, so there the window is longer by `max_timeout` unless the link
+ * has reported a loss. It stays finite because the peer's engine may drop a packet too.
+ *
  * None of this applies to packets on a connection. They are only kept until their ack. */
 #ifndef RDMUD_RECOVERY_H
 #define RDMUD_RECOVERY_H

@@ -18,6 +18,9 @@ static void plan_pinning(rdmud_device_t *device, const rdmud_link_settings_t *se
     enum ibv_transport_type transport = device->context->device->transport_type;
     device->may_connect =
         settings->rc_max > 0 && (IBV_TRANSPORT_IB == transport || IBV_TRANSPORT_IWARP == transport);
+    if (0 == settings->rc_max) {
+        device->srd.max_read = device->srd.max_write = 0;
+    }
 
     struct ibv_device_attr_ex abilities = {0};
     const struct ibv_odp_caps *odp = &abilities.odp_caps;
@@ -80,6 +83,9 @@ bool rdmud_device_open(rdmud_device_t *device, const rdmud_port_t *port,
                                 ? rdmud_default_relaxed_ordering()
                                 : 0 != settings->relaxed_ordering;
     device->comp_vector = rdmud_default_comp_vector(device->context);
+    if (settings->use_srd) {
+        device->srd = rdmud_efa_query(device->adapter);
+    }
     plan_pinning(device, settings);
     create_thread_domain(device);
     return true;

@@ -2,7 +2,7 @@
 #ifndef RDMUD_VERBS_DEVICE_H
 #define RDMUD_VERBS_DEVICE_H
 
-#include "link/verbs/adapter.h"
+#include "link/verbs/efa.h"
 
 #include <time.h>
 
@@ -22,6 +22,7 @@ typedef struct rdmud_device {
     bool relaxes_order;
     bool ud_gathers; /* a UD send can take a second SGE from the user's memory */
     int comp_vector;
+    rdmud_srd_abilities_t srd; /* as far as they are used */
 
     uint16_t pkey_index;
     bool has_lids;

@@ -1,12 +1,18 @@
 #include "link/verbs/pin.h"
 
-/* Without connections the adapter only gathers, which needs no rights. Some devices that have none
- * (EFA) would refuse the remote rights. */
+/* The access for which the adapter is used, apart from gathering, which needs no rights. EFA would
+ * refuse a remote right for an operation that it lacks. */
+static unsigned served_access(const rdmud_device_t *device)
+{
+    bool reads = device->may_connect || 0 != device->srd.max_read;
+    bool writes = device->may_connect || 0 != device->srd.max_write;
+    return (reads ? RDMUD_ACCESS_LOCAL_WRITE | RDMUD_ACCESS_REMOTE_READ : 0)
+           | (writes ? RDMUD_ACCESS_REMOTE_WRITE : 0);
+}
+
 static unsigned rights_for(const rdmud_device_t *device, unsigned access)
 {
-    if (!device->may_connect) {
-        return 0;
-    }
+    access &= served_access(device);
     unsigned rights = 0 != (access & RDMUD_ACCESS_REMOTE_READ) ? IBV_ACCESS_REMOTE_READ : 0;
     if (0 != (access & RDMUD_ACCESS_LOCAL_WRITE)) {
         /* On iWARP the response to an RDMA read arrives as a remote write. */

@@ -31,7 +31,8 @@ tests_link_libmodel_la_SOURCES = \
     tests/link/model/events.c tests/link/model/extended.c \
     tests/link/model/fabric.c tests/link/model/memory.c \
     tests/link/model/qps.c tests/link/model/parts.h tests/link/model/queues.c \
-    tests/link/model/rc.c tests/link/model/rules.h tests/link/model/ud.c \
+    tests/link/model/rc.c tests/link/model/rules.h tests/link/model/srd.c \
+    tests/link/model/ud.c \
     tests/link/model/verbs.c tests/link/model/verbs.h
 
 tests_link_discovery_test_spare_cpus_CFLAGS = $(link_test_cflags)

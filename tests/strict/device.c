@@ -4,7 +4,7 @@
  *   mpirun -x LD_PRELOAD=BUILD/tests/strict/.libs/device.so -x RDMUD_STRICT_PROFILE=mlx5 \
  *       -x RDMUD_STRICT_FOLDER=$(mktemp -d) --mca pml ob1 --mca btl rdmud,self --mca osc ^ucx ...
  *
- *   RDMUD_STRICT_PROFILE  mlx5, efa or minimal
+ *   RDMUD_STRICT_PROFILE  mlx5, efa, srd, srd-read or minimal
  *   RDMUD_STRICT_FOLDER   an empty folder for this job. Each rank adds a line to `counts` in it
  *   RDMUD_STRICT_LOSS     datagrams lost in a thousand
  *
@@ -78,6 +78,23 @@ static void be_efa(void)
     model.copies_on_fork = true;
 }
 
+/* EFA with SRD, whose only RDMA is the read. It retries for ever if the receiver is not ready. */
+static void be_srd_that_reads(void)
+{
+    be_efa();
+    model.vendor_id = MODEL_AMAZON;
+    model.srd.is_present = model.srd.reads = true;
+    model.srd.max_rdma_size = 1 << 30;
+    model.reordering = 250;
+}
+
+static void be_srd(void)
+{
+    be_srd_that_reads();
+    model.srd.writes = model.srd.has_rnr_retry = true;
+    model.has_channels = true;
+}
+
 /* InfiniBand as model_reset leaves it: four LIDs a port, and only a limited P_Key in slot 0.
  * It garbles the source of a datagram. */
 static void be_minimal(void)
@@ -97,7 +114,7 @@ static void be_minimal(void)
 static const struct {
     const char *name;
     void (*apply)(void);
-} profiles[] = {{"mlx5", be_mlx5}, {"efa", be_efa}, {"minimal", be_minimal}};
+} profiles[] = {{"mlx5", be_mlx5}, {"efa", be_efa}, {"srd", be_srd}, {"srd-read", be_srd_that_reads}, {"minimal", be_minimal}};
 
 void model_rule_broken(model_rule_t rule, const char *condition)
 {
@@ -163,7 +180,7 @@ __attribute__((constructor)) static void plug_in(void)
     folder = getenv("RDMUD_STRICT_FOLDER");
     model_reset();
     if (!apply_profile() || NULL == folder) {
-        give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE", "mlx5, efa or minimal");
+        give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE", "mlx5, efa, srd, srd-read or minimal");
     }
     model.loss = NULL == loss ? 0 : (int) strtol(loss, NULL, 10);
     char path[PATH_MAX];

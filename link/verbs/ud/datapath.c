@@ -39,16 +39,14 @@ static inline int count_as_sent(rdmud_ud_t *ud, int count)
     return count;
 }
 
-static int count_as_lost(rdmud_ud_t *ud, int error)
+int rdmud_ud_count_as_lost(rdmud_ud_t *ud, int error)
 {
     ud->link.last_error = 0 != ud->device.outage ? ud->device.outage : error;
     ud->link.errors++;
     return 1;
 }
 
-/* Tries to get an AH for a route that has none. Returns -1 if it now has one, or else the number of
- * datagrams that count as taken. */
-static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
+RDMUD_OUT_OF_LINE int rdmud_ud_send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route)
 {
     int error = rdmud_ah_resolve(&ud->ah_cache, rdmud_ud_route_of(route).ah);
     if (0 == error) {
@@ -57,7 +55,7 @@ static RDMUD_OUT_OF_LINE int send_unresolved(rdmud_ud_t *ud, const rdmud_route_t
     if (ENOMEM == error) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
     }
-    return EINPROGRESS == error ? 0 : count_as_lost(ud, error);
+    return EINPROGRESS == error ? 0 : rdmud_ud_count_as_lost(ud, error);
 }
 
 static inline bool lacks_ah(const rdmud_route_t *route)
@@ -101,7 +99,7 @@ static RDMUD_OUT_OF_LINE int post_failed(rdmud_ud_t *ud, struct ibv_send_wr *cha
     if (0 == ud->sent && 0 != ud->signal_mask && retry_signalled(ud, chain)) {
         return count_as_sent(ud, 1);
     }
-    count_as_lost(ud, error);
+    rdmud_ud_count_as_lost(ud, error);
     rdmud_ud_revive(ud);
     return NULL == refused ? posted : posted + 1;
 }
@@ -122,8 +120,7 @@ static inline void gather(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram
         (struct ibv_sge){(uintptr_t) last->base, (uint32_t) last->length, datagram->local_key};
 }
 
-/* Sets the request's SGEs, using the send buffer as far as needed. Returns its send flags. */
-static inline unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
+static RDMUD_IN_LINE unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
                                     uint8_t *buffer, struct ibv_send_wr *request)
 {
     bool is_inline = datagram->length <= ud->inline_size;
@@ -144,12 +141,17 @@ static inline unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t
     return is_inline ? IBV_SEND_INLINE : 0;
 }
 
+unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer, struct ibv_send_wr *request)
+{
+    return load_request(ud, datagram, buffer, request);
+}
+
 int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,
                   int count)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     if (RDMUD_UNLIKELY(lacks_ah(route))) {
-        int taken = send_unresolved(ud, route);
+        int taken = rdmud_ud_send_unresolved(ud, route);
         if (taken >= 0) {
             return taken;
         }
@@ -166,7 +168,7 @@ int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_da
         index = index + 1 == ud->send_depth ? 0 : index + 1;
     }
     if (RDMUD_UNLIKELY(0 == length)) {
-        return 0 == limit ? 0 : count_as_lost(ud, EMSGSIZE);
+        return 0 == limit ? 0 : rdmud_ud_count_as_lost(ud, EMSGSIZE);
     }
     ud->chain[length - 1].next = NULL;
     ud->link.posts++;
@@ -283,8 +285,7 @@ static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *complet
     return &slot->arrival;
 }
 
-/* Handles completions of every kind, and returns how many arrivals it lent. */
-static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
+RDMUD_OUT_OF_LINE int rdmud_ud_take_completions(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
                                         rdmud_arrival_t **arrivals)
 {
     if (count < 0) {
@@ -298,7 +299,7 @@ static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *com
         if (0 != (completion->wr_id & RDMUD_WORK_IS_SEND)) {
             retire(ud, completion->wr_id >> 1);
             if (in_error) {
-                count_as_lost(ud, errno_of(completion->status));
+                rdmud_ud_count_as_lost(ud, errno_of(completion->status));
             }
         } else if (is_datagram(ud, completion)) {
             arrivals[lent++] = lend(ud, completion);
@@ -317,13 +318,6 @@ static RDMUD_OUT_OF_LINE int take_mixed(rdmud_ud_t *ud, const struct ibv_wc *com
     return lent;
 }
 
-/* True if more buffers are idle than posted. They are then reposted without waiting for the
- * watermark. */
-static inline bool is_starving(const rdmud_ud_t *ud)
-{
-    return ud->idle_count > ud->posted_count;
-}
-
 int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
@@ -332,9 +326,9 @@ int rdmud_ud_poll(rdmud_link_t *link, rdmud_arrival_t **arrivals)
     if (1 == count && is_datagram(ud, ud->polled)) {
         arrivals[0] = lend(ud, ud->polled);
     } else if (0 != count) {
-        count = take_mixed(ud, ud->polled, count, arrivals);
+        count = rdmud_ud_take_completions(ud, ud->polled, count, arrivals);
     }
-    if (RDMUD_UNLIKELY(is_starving(ud))) {
+    if (RDMUD_UNLIKELY(rdmud_ud_is_starving(ud))) {
         rdmud_ud_repost(ud);
     }
     return count;
@@ -344,7 +338,7 @@ void rdmud_ud_release(rdmud_link_t *link, rdmud_arrival_t *arrival)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     rdmud_ud_make_idle(ud, RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival));
-    if (RDMUD_UNLIKELY(ud->idle_count >= ud->watermark || is_starving(ud))) {
+    if (RDMUD_UNLIKELY(ud->idle_count >= ud->watermark || rdmud_ud_is_starving(ud))) {
         rdmud_ud_repost(ud);
     }
 }

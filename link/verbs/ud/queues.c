@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 enum {
-    RESTART_PAUSE_MILLISECONDS = 10
+    RESTART_PAUSE_MILLISECONDS = 10,
+    /* The most short of for ever, with which a stopped peer would come to hold the send queue. */
+    SRD_RNR_RETRIES = 6,
 };
 
 bool rdmud_ud_shrink(rdmud_ud_t *ud)
@@ -76,6 +78,24 @@ static void plan_depths(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
     }
 }
 
+/* Nothing is sent inline, because the source GID leaves too little room. */
+static struct ibv_qp *create_srd(const rdmud_device_t *device, const struct ibv_qp_init_attr *plain)
+{
+    struct ibv_qp_init_attr_ex request = {
+        .qp_type = IBV_QPT_DRIVER,
+        .send_cq = plain->send_cq,
+        .recv_cq = plain->recv_cq,
+        .cap = plain->cap,
+        .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        .pd = NULL == device->unlocked_pd ? device->pd : device->unlocked_pd,
+        .send_ops_flags = IBV_QP_EX_WITH_SEND_WITH_IMM
+                          | (0 == device->srd.max_read ? 0 : IBV_QP_EX_WITH_RDMA_READ)
+                          | (0 == device->srd.max_write ? 0 : IBV_QP_EX_WITH_RDMA_WRITE),
+    };
+    errno = 0;
+    return rdmud_efa_create_srd(device->context, &request);
+}
+
 /* Creates the CQ and the QP. Returns 0, or an errno value with neither created. */
 static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
 {
@@ -94,12 +114,21 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
                 .max_send_sge = ud->device.ud_gathers ? 2 : 1,
                 .max_recv_sge = 1},
     };
-    ud->qp = rdmud_qp_create_ex(&ud->device, &request, wanted_inline, ud->link.address.mtu,
+    ud->qp = ud->device.srd.is_present ? create_srd(&ud->device, &request) : rdmud_qp_create_ex(&ud->device, &request, wanted_inline, ud->link.address.mtu,
                                 0 == ud->sgid_size ? &ud->extended : NULL);
     ud->inline_size = 0 == ud->sgid_size ? request.cap.max_inline_data : 0;
     if (NULL == ud->qp) {
         error = rdmud_verb_error();
         rdmud_completions_destroy(&ud->completions);
+    }
+    return error;
+}
+
+static int create_deepest(rdmud_ud_t *ud, const rdmud_link_settings_t *settings)
+{
+    int error = create_both(ud, settings->cq_size, settings->inline_size);
+    while ((ENOMEM == error || EINVAL == error) && rdmud_ud_shrink(ud)) {
+        error = create_both(ud, 0, settings->inline_size);
     }
     return error;
 }
@@ -112,6 +141,7 @@ static int move_to(const rdmud_ud_t *ud, enum ibv_qp_state state, int mask)
         .port_num = ud->device.path.port_num,
         .qkey = ud->link.address.qkey,
         .sq_psn = ud->start_psn & RDMUD_PSN_MASK,
+        .rnr_retry = SRD_RNR_RETRIES,
     };
     return ibv_modify_qp(ud->qp, &attributes, IBV_QP_STATE | mask);
 }
@@ -123,7 +153,8 @@ static int activate(const rdmud_ud_t *ud)
     if (0 == error) {
         error = move_to(ud, IBV_QPS_RTR, 0);
     }
-    return 0 == error ? move_to(ud, IBV_QPS_RTS, IBV_QP_SQ_PSN) : error;
+    int rnr_retry = ud->device.srd.has_rnr_retry ? IBV_QP_RNR_RETRY : 0;
+    return 0 == error ? move_to(ud, IBV_QPS_RTS, IBV_QP_SQ_PSN | rnr_retry) : error;
 }
 
 bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not)
@@ -132,9 +163,12 @@ bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *setting
     if (!reserve_memlock(ud, why_not)) {
         return false;
     }
-    int error = create_both(ud, settings->cq_size, settings->inline_size);
-    while ((ENOMEM == error || EINVAL == error) && rdmud_ud_shrink(ud)) {
-        error = create_both(ud, 0, settings->inline_size);
+    int error = create_deepest(ud, settings);
+    if (0 != error && ud->device.srd.is_present) {
+        ud->device.srd = (rdmud_srd_abilities_t){0};
+        plan_depths(ud, settings);
+        rdmud_ud_fit_memlock(ud);
+        error = create_deepest(ud, settings);
     }
     if (ENOMEM == error) {
         rdmud_memlock_explain("create queues", error, rdmud_ud_footprint(ud), why_not);

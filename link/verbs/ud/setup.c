@@ -11,6 +11,7 @@
 #include "link/verbs/rc/port.h"
 #include "link/verbs/ud/datapath.h"
 #include "link/verbs/ud/queues.h"
+#include "link/verbs/ud/srd.h"
 
 #include <endian.h>
 #include <sched.h>
@@ -50,6 +51,11 @@ static bool may_have_failed(rdmud_ud_t *ud)
     return rdmud_count_has_moved(&adapter->shared_faults, &ud->shared_faults_seen) || of_qp;
 }
 
+static void sweep_handles(rdmud_ud_t *ud)
+{
+    rdmud_ah_cache_sweep(&ud->ah_cache, ud->device.srd.is_present ? rdmud_srd_oldest_request(ud) : ud->retired);
+}
+
 static void ud_tend(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
@@ -69,7 +75,7 @@ static void ud_tend(rdmud_link_t *link)
     if (0 != ud->device.outage || 0 != outage_before) {
         link->last_error = ud->device.outage;
     }
-    rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
+    sweep_handles(ud);
     if (NULL != link->rc) {
         link->rc->link.ops->tend(&link->rc->link);
     }
@@ -87,7 +93,7 @@ static bool has_new_index(rdmud_ud_t *ud)
 static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (address->fabric != link->address.fabric
+    if (address->fabric != link->address.fabric || rdmud_address_is_srd(address) != ud->device.srd.is_present
         || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
         return EAFNOSUPPORT;
     }
@@ -102,14 +108,14 @@ static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud
     return error;
 }
 
-/* Returns the sender's QP number. bnxt_re reports only its low 16 bits correctly, so a QP with a
- * larger number also sends it as immediate data. */
-static uint32_t source_of(const struct ibv_wc *completion)
+/* Returns the `port` of the sender's address. One that has more than 16 bits is also sent as
+ * immediate data, because bnxt_re garbles the rest of a QP number and SRD adds to it. */
+static uint32_t source_of(const rdmud_ud_t *ud, const struct ibv_wc *completion)
 {
     uint32_t claimed = be32toh(completion->imm_data);
     bool is_borne_out = 0 != (completion->wc_flags & IBV_WC_WITH_IMM)
                         && (uint16_t) claimed == (uint16_t) completion->src_qp
-                        && claimed <= RDMUD_LAST_QP_NUMBER;
+                        && (claimed <= RDMUD_LAST_QP_NUMBER || ud->device.srd.is_present);
     return is_borne_out ? claimed : completion->src_qp;
 }
 
@@ -119,13 +125,13 @@ static int ud_route_back(rdmud_link_t *link, const rdmud_arrival_t *arrival, rdm
     rdmud_ud_t *ud = rdmud_ud_of(link);
     const rdmud_ud_slot_t *slot = RDMUD_CONTAINER_OF(arrival, rdmud_ud_slot_t, arrival);
     rdmud_ah_ref_t ah = NULL;
-    const void *preamble = arrival->data - ud->preamble_size;
+    const void *preamble = arrival->data - ud->sgid_size - RDMUD_GRH_SIZE;
     int error = rdmud_ah_for_source(&ud->ah_cache, &slot->completion, preamble, &ah);
     if (0 != error && has_new_index(ud)) {
         error = rdmud_ah_for_source(&ud->ah_cache, &slot->completion, preamble, &ah);
     }
     if (0 == error) {
-        set_route(route, ah, source_of(&slot->completion), qkey_of(ud, sender));
+        set_route(route, ah, source_of(ud, &slot->completion), qkey_of(ud, sender));
     } else if (ENOMEM == error) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, error);
     }
@@ -142,7 +148,7 @@ static void ud_prune(rdmud_link_t *link)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
     rdmud_ah_cache_prune(&ud->ah_cache, ud->sent);
-    rdmud_ah_cache_sweep(&ud->ah_cache, ud->retired);
+    sweep_handles(ud);
 }
 
 static int ud_pin(rdmud_link_t *link, void *base, size_t length, unsigned access, rdmud_pin_t *pin)
@@ -173,7 +179,7 @@ static void let_sends_leave(rdmud_ud_t *ud)
     while (ud->retired < last && rdmud_milliseconds_now() < deadline) {
         needs_marker = needs_marker && !send_marker(ud, &self);
         rdmud_arrival_t *ignored[RDMUD_MAX_POLL];
-        rdmud_ud_poll(&ud->link, ignored);
+        ud->link.ops->poll(&ud->link, ignored);
         sched_yield();
     }
 }
@@ -191,6 +197,7 @@ static void ud_close(rdmud_link_t *link)
     rdmud_device_close(&ud->device);
     free(ud->slots);
     free(ud->finished);
+    free(ud->srd.requests);
     free(ud);
 }
 
@@ -211,10 +218,34 @@ static const rdmud_link_ops_t ud_ops = {
     .close = ud_close,
 };
 
+static const rdmud_link_ops_t srd_ops = {
+    .send = rdmud_srd_send,
+    .poll = rdmud_srd_poll,
+    .release = rdmud_srd_release,
+    .route_to = ud_route_to,
+    .route_back = ud_route_back,
+    .arm = rdmud_ud_arm,
+    .tend = ud_tend,
+    .keep = ud_keep,
+    .prune = ud_prune,
+    .pin = ud_pin,
+    .unpin = rdmud_verbs_unpin,
+    .close = ud_close,
+};
+
+/* SRD leaves no room for a GRH in a receive buffer. */
+static void become_srd(rdmud_ud_t *ud, const rdmud_port_t *port)
+{
+    ud->link.ops = &srd_ops;
+    ud->link.is_reliable = true;
+    ud->link.address.port |= RDMUD_SRD_MARK | (uint32_t) port->link_index << RDMUD_SRD_INDEX_SHIFT;
+    ud->preamble_size = ud->sgid_size;
+}
+
 /* Sets the limits that follow from the queue depths. */
 static void derive_limits(rdmud_ud_t *ud)
 {
-    ud->signal_mask = rdmud_signal_mask(ud->send_depth);
+    ud->signal_mask = ud->device.srd.is_present ? 0 : rdmud_signal_mask(ud->send_depth);
     ud->watermark = RDMUD_MAX(1U, RDMUD_MIN(ud->watermark, ud->receive_depth / 2));
     ud->link.batch = RDMUD_MAX(1U, RDMUD_MIN((uint32_t) RDMUD_BEST_CHAIN, ud->send_depth / 2));
     ud->link.receive_room = ud->receive_depth - (ud->watermark - 1);
@@ -243,6 +274,9 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
         return NULL;
     }
     ud->link.address.port = ud->qp->qp_num;
+    if (ud->device.srd.is_present) {
+        become_srd(ud, port);
+    }
     /* A port with LIDs resolves no neighbours, so creating an AH needs no thread. */
     ud->ah_cache = (rdmud_ah_cache_t){
         .device = &ud->device, .uses_threads = settings->uses_threads && !ud->device.has_lids};
@@ -273,9 +307,9 @@ static void prepare_send(const rdmud_ud_t *ud, struct ibv_send_wr *request, stru
 {
     *segment = (struct ibv_sge){.lkey = ud->region->lkey};
     *request = (struct ibv_send_wr){.opcode = IBV_WR_SEND, .sg_list = segment, .num_sge = 1};
-    if (ud->qp->qp_num > UINT16_MAX) { /* see source_of */
+    if (ud->link.address.port > UINT16_MAX) { /* see source_of */
         request->opcode = IBV_WR_SEND_WITH_IMM;
-        request->imm_data = htobe32(ud->qp->qp_num);
+        request->imm_data = htobe32(ud->link.address.port);
     }
 }
 
@@ -300,11 +334,11 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
     derive_limits(ud);
     ud->slots = calloc(ud->receive_depth, sizeof(*ud->slots));
     ud->finished = calloc(ud->send_depth, sizeof(*ud->finished));
-    if (NULL == ud->slots || NULL == ud->finished) {
+    ud->send_buffers = ud->region->addr;
+    if (NULL == ud->slots || NULL == ud->finished || (ud->device.srd.is_present && !rdmud_srd_start(ud))) {
         rdmud_text_set(why_not, "out of memory");
         return false;
     }
-    ud->send_buffers = ud->region->addr;
     for (size_t i = 0; i < ud->send_depth; i++) {
         memcpy(ud->send_buffers + i * ud->buffer_size, link->address.host, ud->sgid_size);
     }
@@ -341,5 +375,8 @@ void rdmud_ud_describe(const rdmud_link_t *link, char *text)
                    ud->completions.cq->cqe, ud->watermark, ud->signal_mask + 1,
                    NULL != ud->completions.channel, ud->ah_cache.count, ud->device.ud_gathers,
                    NULL != ud->extended);
+    if (ud->device.srd.is_present) {
+        rdmud_text_append(text, " srd=1 max_read=%u max_write=%u", ud->device.srd.max_read, ud->device.srd.max_write);
+    }
     rdmud_device_describe(&ud->device, text);
 }

@@ -2,10 +2,12 @@
  *
  * Sends are numbered from 0. Send n holds send buffer n % send_depth, and one send queue entry,
  * until `retired` passes it. Only polled completions advance `retired`, because hardware frees the
- * entries no sooner. */
+ * entries no sooner. srd.h describes how SRD differs. */
 #ifndef RDMUD_VERBS_UD_STATE_H
 #define RDMUD_VERBS_UD_STATE_H
 
+#include "link/address.h"
+#include "link/rdma.h"
 #include "link/verbs/queue.h"
 #include "link/verbs/ud/ah_cache.h"
 
@@ -19,7 +21,7 @@ enum {
 /* The contents of an rdmud_route_t. */
 typedef struct rdmud_ud_route {
     rdmud_ah_ref_t ah;
-    uint32_t qp_number;
+    uint32_t qp_number; /* the `port` of the address */
     uint32_t qkey;
 } rdmud_ud_route_t;
 
@@ -38,6 +40,13 @@ typedef struct rdmud_ud_slot {
     struct ibv_sge segment;
     bool on_loan;
 } rdmud_ud_slot_t;
+
+typedef struct rdmud_srd {
+    rdmud_rdma_t rdma;
+    struct rdmud_srd_request *requests;
+    struct rdmud_srd_request *first_free;
+    uint32_t transfers;
+} rdmud_srd_t;
 
 typedef struct rdmud_ud {
     rdmud_link_t link;
@@ -59,7 +68,7 @@ typedef struct rdmud_ud {
     uint32_t posted_count;
     uint32_t watermark;
     uint32_t receive_depth;
-    uint32_t preamble_size; /* bytes before a received payload: the GRH and any source GID */
+    uint32_t preamble_size; /* bytes before a received payload: UD's GRH and any source GID */
 
     bool stopped;        /* the QP has failed, and is not yet back in service */
     int64_t retry_after; /* when to try restarting it, in milliseconds */
@@ -76,6 +85,7 @@ typedef struct rdmud_ud {
     unsigned shared_faults_seen;
     rdmud_ah_cache_t ah_cache;
     rdmud_device_t device;
+    rdmud_srd_t srd;
 
     struct ibv_wc polled[RDMUD_MAX_POLL];
     struct ibv_send_wr chain[RDMUD_MAX_BATCH];
@@ -90,6 +100,13 @@ static inline rdmud_ud_t *rdmud_ud_of(const rdmud_link_t *link)
 static inline void rdmud_ud_count_room(rdmud_ud_t *ud)
 {
     ud->link.send_room = ud->stopped ? 0 : ud->send_depth - (uint32_t) (ud->sent - ud->retired);
+}
+
+/* True if more buffers are idle than posted. They are then reposted without waiting for the
+ * watermark. */
+static inline bool rdmud_ud_is_starving(const rdmud_ud_t *ud)
+{
+    return ud->idle_count > ud->posted_count;
 }
 
 static inline void rdmud_ud_make_idle(rdmud_ud_t *ud, rdmud_ud_slot_t *slot)

@@ -6,7 +6,7 @@
  *   verbs.c   the device and its ports               ud.c      paths and datagrams
  *   events.c  CQs, channels and events               rc.c      connections
  *   qps.c     QPs and SRQs                           memory.c  regions
- *   extended.c  thread domains and ibv_wr_send
+ *   extended.c  thread domains and ibv_wr_send     srd.c     EFA's SRD
  *
  * As in a provider, `qp` is the model's own record of a QP, and `ibqp` is the verbs object. */
 #ifndef RDMUD_TESTS_LINK_MODEL_PARTS_H
@@ -25,6 +25,7 @@ enum {
     MOST_INLINE = 1024,
     MOST_SEGMENTS = 4,
     MOST_EVENTS = 1024,
+    RNR_FOR_EVER = 7,
 };
 
 #define REQUIRE(rule, condition) \
@@ -41,7 +42,13 @@ typedef struct process {
     unsigned events_read;
     struct ibv_async_event events[MOST_EVENTS];
     struct queue_pair *qps;
+    int handles[UINT8_MAX + 1]; /* how many it has, by the last byte of their GID */
 } process_t;
+
+static inline int *model_handles_for(process_t *process, const union ibv_gid *gid)
+{
+    return &process->handles[gid->raw[sizeof(*gid) - 1]];
+}
 
 /* A protection domain, or a parent domain that stands for one. */
 typedef struct domain {
@@ -63,7 +70,7 @@ typedef struct buffers {
 
 typedef struct completion {
     struct ibv_wc wc;
-    struct queue_pair *frees; /* polling it frees that QP's send queue, up to `freed` */
+    struct queue_pair *frees; /* polling it frees that QP's send queue, up to `freed`; on SRD, that place */
     unsigned freed;
 } completion_t;
 
@@ -85,6 +92,10 @@ typedef struct send {
     uint64_t digest; /* of the first SGE of a SEND or a write */
     enum ibv_wc_status status;
     const process_t *source; /* of a read that is granted and has yet to fetch its bytes */
+    /* These three are for SRD. */
+    enum { PLACE_FREE, PLACE_POSTED, PLACE_DONE } place;
+    unsigned rnr_retries;
+    buffers_t remote;
     uint8_t inlined[MOST_INLINE];
 } send_t;
 
@@ -130,6 +141,11 @@ static inline send_t *model_send_at(queue_pair_t *qp, unsigned number)
     return &qp->sends[number % qp->cap.max_send_wr];
 }
 
+static inline bool model_is_srd(const queue_pair_t *qp)
+{
+    return IBV_QPT_DRIVER == qp->ibqp.qp_type;
+}
+
 static inline void model_before(model_slow_call_t call)
 {
     if (NULL != model.before) {
@@ -172,6 +188,7 @@ int model_forget_completions(const queue_pair_t *qp, struct ibv_cq *cq);
 void model_set_extended_operations(struct verbs_context *verbs);
 
 /* In qps.c. */
+struct ibv_qp *model_create_qp(struct ibv_pd *pd, const struct ibv_qp_init_attr *request);
 queue_pair_t *model_qp_numbered(uint32_t number); /* or NULL */
 void model_fail(queue_pair_t *qp);
 void model_continue_flushes(void);
@@ -179,6 +196,7 @@ void model_continue_flushes(void);
 /* In queues.c. */
 void model_set_operations(struct ibv_context_ops *ops);
 int model_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused);
+send_t *model_add_send(queue_pair_t *qp, const struct ibv_send_wr *request);
 receive_t *model_next_receive(const queue_pair_t *qp);           /* or NULL */
 void model_complete_receive(queue_pair_t *qp, struct ibv_wc wc); /* and so uses it up */
 
@@ -186,7 +204,14 @@ void model_complete_receive(queue_pair_t *qp, struct ibv_wc wc); /* and so uses 
 void model_check_path(const struct ibv_ah_attr *path);
 bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
                    const queue_pair_t *target);
+const struct ibv_ah_attr *model_path_of(const struct ibv_ah *ah);
+void model_deliver_datagram(const queue_pair_t *source, const send_t *send, queue_pair_t *target);
 enum ibv_wc_status model_ud_execute(queue_pair_t *qp, const send_t *send);
+
+/* In srd.c. */
+send_t *model_srd_take_place(queue_pair_t *qp); /* of which one must be free */
+bool model_srd_must_wait(const queue_pair_t *qp, send_t *send);
+enum ibv_wc_status model_srd_execute(const queue_pair_t *qp, const send_t *send);
 
 /* In rc.c. */
 bool model_rc_must_wait(queue_pair_t *qp, const send_t *send);

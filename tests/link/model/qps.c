@@ -67,7 +67,7 @@ static int refusal_of(const struct ibv_qp_init_attr *request)
     if (IBV_QPT_RC == request->qp_type) {
         return model.rc_error;
     }
-    return IBV_QPT_UD == request->qp_type ? 0 : EOPNOTSUPP;
+    return IBV_QPT_UD == request->qp_type || IBV_QPT_DRIVER == request->qp_type ? 0 : EOPNOTSUPP;
 }
 
 queue_pair_t *model_qp_numbered(uint32_t number)
@@ -76,8 +76,13 @@ queue_pair_t *model_qp_numbered(uint32_t number)
     return number < MOST_QPS ? model_qps[number] : NULL;
 }
 
-/* Numbers are used again as soon as they are free. */
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
+{
+    return IBV_QPT_DRIVER == request->qp_type ? model_refuse(EOPNOTSUPP) : model_create_qp(pd, request);
+}
+
+/* Numbers are used again as soon as they are free. */
+struct ibv_qp *model_create_qp(struct ibv_pd *pd, const struct ibv_qp_init_attr *request)
 {
     if (IBV_QPT_RC == request->qp_type) {
         model_before(MODEL_CREATE_QP);
@@ -241,16 +246,17 @@ static int mask_for(const struct ibv_qp *qp, enum ibv_qp_state next)
     if (IBV_QPS_RESET == next || IBV_QPS_ERR == next) {
         return IBV_QP_STATE;
     }
-    return (IBV_QPT_UD == qp->qp_type ? of_ud : of_rc)[qp->state][next];
+    return (IBV_QPT_RC == qp->qp_type ? of_rc : of_ud)[qp->state][next];
 }
 
 static void initialise(queue_pair_t *qp, const struct ibv_qp_attr *given)
 {
     REQUIRE(attribute_range, ACTIVE_PORT == given->port_num);
     REQUIRE(attribute_range, given->pkey_index < model.port.pkey_tbl_len);
-    REQUIRE(privileged_qkey, IBV_QPT_UD != qp->ibqp.qp_type || 0 == given->qkey >> 31);
+    REQUIRE(privileged_qkey, IBV_QPT_RC == qp->ibqp.qp_type || 0 == given->qkey >> 31);
     qp->attributes = (struct ibv_qp_attr){.pkey_index = given->pkey_index,
                                           .qkey = given->qkey,
+.rnr_retry = RNR_FOR_EVER,
                                           .qp_access_flags = given->qp_access_flags};
     model.pkey_index = given->pkey_index;
 }
@@ -290,6 +296,12 @@ int ibv_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *given, int mask)
     queue_pair_t *qp = model_alive(ibqp);
     if (model.modify_fails && IBV_QPS_RESET != given->qp_state && IBV_QPS_ERR != given->qp_state) {
         return EIO;
+    }
+    bool may_limit_rnr = model_is_srd(qp) && model.srd.has_rnr_retry && IBV_QPS_RTR == ibqp->state;
+    if (may_limit_rnr && 0 != (mask & IBV_QP_RNR_RETRY)) {
+        REQUIRE(attribute_range, given->rnr_retry <= RNR_FOR_EVER);
+        qp->attributes.rnr_retry = given->rnr_retry;
+        mask &= ~IBV_QP_RNR_RETRY;
     }
     REQUIRE(transition, mask_for(ibqp, given->qp_state) == mask);
     REQUIRE(attribute_range, 0 == (mask & IBV_QP_SQ_PSN) || 0 == given->sq_psn >> PSN_BITS);

@@ -21,7 +21,7 @@ static buffers_t held_part(const send_t *send)
 
 static enum ibv_wc_status fail_gather(queue_pair_t *qp)
 {
-    if (IBV_QPT_UD == qp->ibqp.qp_type && IBV_QPS_SQE == model.state_after_failure) {
+    if (IBV_QPT_RC != qp->ibqp.qp_type && IBV_QPS_SQE == model.state_after_failure) {
         qp->ibqp.state = IBV_QPS_SQE;
     } else {
         model_fail(qp);
@@ -42,6 +42,9 @@ static enum ibv_wc_status execute(queue_pair_t *qp, send_t *send)
         return fail_gather(qp);
     }
     model.gathered_bytes += send->buffers.length - held.length;
+    if (model_is_srd(qp)) {
+        return model_srd_execute(qp, send);
+    }
     return IBV_QPT_RC == qp->ibqp.qp_type ? model_rc_execute(qp, send) : model_ud_execute(qp, send);
 }
 
@@ -104,6 +107,26 @@ static void run_sends(queue_pair_t *qp)
     complete_sends(qp, first);
 }
 
+/* Later places tend to hold later requests, so this goes backwards. The provider reports a read as
+ * a send. */
+static void run_srd_sends(queue_pair_t *qp)
+{
+    for (unsigned place = qp->cap.max_send_wr; place-- > 0 && qp->sends_done != qp->sends_posted;) {
+        send_t *send = &qp->sends[place];
+        if (PLACE_POSTED != send->place || model_srd_must_wait(qp, send)) {
+            continue;
+        }
+        send->status = execute(qp, send);
+        send->place = PLACE_DONE;
+        qp->sends_done++;
+        const struct ibv_wc wc = {.wr_id = send->request.wr_id,
+                                  .status = send->status,
+                                  .opcode = IBV_WR_RDMA_WRITE == send->request.opcode ? IBV_WC_RDMA_WRITE : IBV_WC_SEND,
+                                  .qp_num = qp->ibqp.qp_num};
+        model_complete(qp->ibqp.send_cq, (completion_t){wc, qp, place});
+    }
+}
+
 bool model_work(void)
 {
     if (!has_work || model.stalled) {
@@ -112,23 +135,33 @@ bool model_work(void)
     EXCLUSIVE;
     bool some_wait = false;
     for (queue_pair_t *qp = model_process->qps; NULL != qp; qp = qp->next) {
-        run_sends(qp);
+        (model_is_srd(qp) ? run_srd_sends : run_sends)(qp);
         some_wait |= qp->sends_done != qp->sends_posted;
     }
     has_work = some_wait;
     return some_wait;
 }
 
-static void free_places(queue_pair_t *qp, unsigned freed)
+static void free_place(queue_pair_t *qp, send_t *send)
 {
-    while (qp->sends_freed < freed) {
-        const send_t *send = model_send_at(qp, qp->sends_freed++);
+    qp->sends_freed++;
+    send->place = PLACE_FREE;
         if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
             && IBV_WC_SUCCESS == send->status) {
             const buffers_t held = held_part(send);
             REQUIRE(local_key, model_may_access(qp->ibqp.pd, &held, 0));
             REQUIRE(buffer_reused, send->digest == model_digest(&held));
         }
+}
+
+static void free_places(queue_pair_t *qp, unsigned freed)
+{
+    if (model_is_srd(qp)) {
+        free_place(qp, &qp->sends[freed]);
+        return;
+    }
+    while (qp->sends_freed < freed) {
+        free_place(qp, model_send_at(qp, qp->sends_freed));
     }
 }
 
@@ -200,6 +233,10 @@ static void check_operation(const queue_pair_t *qp, const send_t *send)
         REQUIRE(opcode, is_send);
         REQUIRE(too_long, send->buffers.length <= model_mtu());
         model_alive(send->request.wr.ud.ah);
+    } else if (model_is_srd(qp)) {
+        REQUIRE(too_long, send->buffers.length <= (is_send ? model_mtu() : model.srd.max_rdma_size));
+        REQUIRE(attribute_range, send->request.wr.ud.remote_qpn <= UINT16_MAX);
+        model_alive(send->request.wr.ud.ah);
     } else {
         REQUIRE(opcode, is_send || IBV_WC_SEND != completion_opcode(opcode));
         REQUIRE(too_long, send->buffers.length <= model.port.max_msg_sz);
@@ -208,11 +245,11 @@ static void check_operation(const queue_pair_t *qp, const send_t *send)
     REQUIRE(opcode, 0 == (send->request.send_flags & ~flags));
 }
 
-static void add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
+send_t *model_add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
 {
     REQUIRE(wrong_state, qp->ibqp.state >= IBV_QPS_RTS);
     REQUIRE(send_queue_full, qp->sends_posted - qp->sends_freed < qp->cap.max_send_wr);
-    send_t *send = model_send_at(qp, qp->sends_posted);
+    send_t *send = model_is_srd(qp) ? model_srd_take_place(qp) : model_send_at(qp, qp->sends_posted);
     send->request = *request;
     send->request.send_flags |= qp->signals_all ? IBV_SEND_SIGNALED : 0;
     send->buffers = gather(request->sg_list, request->num_sge, qp->cap.max_send_sge);
@@ -234,6 +271,7 @@ static void add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
     if (NULL != model_doorbell) {
         model_doorbell();
     }
+    return send;
 }
 
 int model_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
@@ -246,7 +284,8 @@ int model_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *request, struct ibv
             *refused = request;
             return EINVAL;
         }
-        add_send(qp, request);
+        REQUIRE(opcode, !model_is_srd(qp) || IBV_WC_SEND == completion_opcode(request->opcode));
+        model_add_send(qp, request);
     }
     return 0;
 }

@@ -3,10 +3,6 @@
 
 #include <time.h>
 
-enum {
-    RNR_FOR_EVER = 7
-};
-
 /* NULL unless it is there and the two agree on who and where they are. */
 static queue_pair_t *peer_qp(const queue_pair_t *qp)
 {

@@ -59,6 +59,11 @@ bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
            && (!needs_grh() || gid_matches);
 }
 
+const struct ibv_ah_attr *model_path_of(const struct ibv_ah *ah)
+{
+    return &((const handle_t *) ah)->path;
+}
+
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 {
     model_before(MODEL_CREATE_AH);
@@ -77,6 +82,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
     handle->ah = (struct ibv_ah){.context = pd->context, .pd = pd};
     handle->path = model.last_path = *path;
     model.ahs_made++;
+    ++*model_handles_for(model_process, &path->grh.dgid);
     return &handle->ah;
 }
 
@@ -88,8 +94,12 @@ int ibv_destroy_ah(struct ibv_ah *ah)
              i++) {
             REQUIRE(handle_in_use, ah != model_send_at(qp, i)->request.wr.ud.ah);
         }
+        for (unsigned i = 0; model_is_srd(qp) && i < qp->cap.max_send_wr; i++) {
+            REQUIRE(handle_in_use, PLACE_FREE == qp->sends[i].place || ah != qp->sends[i].request.wr.ud.ah);
+        }
     }
     model.ahs_destroyed++;
+    --*model_handles_for(model_process, &model_path_of(ah)->grh.dgid);
     return model_unmake(ah);
 }
 
@@ -119,12 +129,13 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc
     return 0;
 }
 
-static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t *target)
+void model_deliver_datagram(const queue_pair_t *source, const send_t *send, queue_pair_t *target)
 {
-    const struct ibv_ah_attr *path = &((handle_t *) send->request.wr.ud.ah)->path;
+    const struct ibv_ah_attr *path = model_path_of(send->request.wr.ud.ah);
     const buffers_t *sink = &model_next_receive(target)->buffers;
     REQUIRE(local_key, model_may_access(target->ibqp.pd, sink, IBV_ACCESS_LOCAL_WRITE));
-    if (GRH_SIZE + send->buffers.length > sink->length) {
+    const uint32_t offset = model_is_srd(target) ? 0 : GRH_SIZE;
+    if (offset + send->buffers.length > sink->length) {
         model_complete_receive(target, (struct ibv_wc){.status = IBV_WC_LOC_LEN_ERR});
         return;
     }
@@ -133,9 +144,9 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
     uint8_t bytes[GRH_SIZE];
     const bool has_grh = path->is_global && !model.hides_source;
     write_header(bytes, source, has_grh);
-    const buffers_t header = model_buffer((uintptr_t) bytes, sizeof(bytes), 0);
+    const buffers_t header = model_buffer((uintptr_t) bytes, offset, 0);
     if (!model_copy(&header, target->owner, sink, 0, false)
-        || !model_copy(&send->buffers, target->owner, sink, GRH_SIZE, false)) {
+        || !model_copy(&send->buffers, target->owner, sink, offset, false)) {
         return;
     }
     uint16_t lid = model_lid_of(source->owner->host);
@@ -143,7 +154,7 @@ static void deliver(const queue_pair_t *source, const send_t *send, queue_pair_t
     model_complete_receive(
         target,
         (struct ibv_wc){.opcode = IBV_WC_RECV,
-                        .byte_len = (uint32_t) (GRH_SIZE + send->buffers.length),
+                        .byte_len = (uint32_t) (offset + send->buffers.length),
                         .imm_data = send->request.imm_data,
                         .src_qp = source->ibqp.qp_num
                                   & (model.garbles_source ? GARBLED_SOURCE_BITS : UINT32_MAX),
@@ -163,12 +174,12 @@ enum ibv_wc_status model_ud_execute(queue_pair_t *qp, const send_t *send)
     queue_pair_t *target = model_qp_numbered(send->request.wr.ud.remote_qpn);
     if (model_chance(model.loss)) {
         model.lost++;
-    } else if (model_reaches(qp, &((handle_t *) send->request.wr.ud.ah)->path, target)
+    } else if (model_reaches(qp, model_path_of(send->request.wr.ud.ah), target)
                && target->attributes.qkey == send->request.wr.ud.remote_qkey
                && NULL != model_next_receive(target)) {
-        deliver(qp, send, target);
+        model_deliver_datagram(qp, send, target);
         if (NULL != model_next_receive(target) && model_chance(model.doubling)) {
-            deliver(qp, send, target);
+            model_deliver_datagram(qp, send, target);
             model.doubled++;
         }
     }

@@ -16,8 +16,11 @@
 #define MODEL_COUNTS(X) \
     X(datagrams) X(lost) X(reordered) X(doubled) X(inlined) X(rc_sends) X(read_bytes) \
     X(written_bytes) X(gathered_bytes) X(stale_gathers) X(odp_bytes) X(late_flushes) X(wake_ups) \
-    X(unlocked_qps) X(unlocked_cqs) X(extended_posts) X(registrations)
+    X(unlocked_qps) X(unlocked_cqs) X(extended_posts) X(registrations) X(not_ready) \
+    X(unknown_peers)
 /* clang-format on */
+
+#define MODEL_AMAZON 0x1d0f /* a `vendor_id` */
 
 /* What can take long on hardware. Only RC queue pairs count. */
 typedef enum model_slow_call {
@@ -62,11 +65,19 @@ typedef struct model {
     int gid_index;           /* where the port's one GID is; -1: nowhere */
     uint16_t pkeys[4];
     bool copies_on_fork; /* pinned pages, as newer kernels do */
+    struct {
+        bool is_present;
+        bool reads;
+        bool writes;
+        bool has_rnr_retry;
+        uint32_t max_rdma_size;
+    } srd;
 
     /* Faults to come. */
     int loss;       /* datagrams in a thousand */
     int reordering; /* likewise */
     int doubling;   /* likewise */
+    uint32_t silent_qp; /* SRD requests to this QP stay in their queues */
     int open_error;
     unsigned ah_failure_microseconds;
     int ah_failures;   /* this many ibv_create_ah calls time out */

@@ -26,6 +26,7 @@ device_gathers() {
 
 large_strict_tests() {
     local crowd=(ranks=27 hosts=1 --effort=100 least.rdma_bytes=90%)
+    local srd=(env.RDMUD_STRICT_PROFILE=srd least.rdma_bytes=90%)
     check first on_device read_bytes one-large --max-size=50000000 least.rdma_bytes=95%
     check halo on_device read_bytes halo "${crowd[@]}"
     check transpose on_device read_bytes transpose "${crowd[@]}"
@@ -36,6 +37,9 @@ large_strict_tests() {
         rcache=0 most.pinned_bytes=0
     check no-connections-no-pins on_device datagrams one-large one-put --max-size=1000000 rc_max=0 \
         most.pinned_bytes=0
+    check srd on_device read_bytes one-large --max-size=50000000 "${srd[@]}"
+    check srd-put on_device written_bytes one-put --max-size=5000000 "${srd[@]}"
+    check srd-transpose on_device read_bytes transpose "${crowd[@]}" "${srd[@]}" ranks=8
     check truncation on_device read_bytes truncation-long
     check truncation-gathered on_device gathered_bytes truncation-long env.RDMUD_STRICT_PROFILE=efa
 }

@@ -16,6 +16,7 @@ plan_strict() {
         words+=("${strict_words[@]}" "${brief[@]}")
         group "strict/mlx5/$side" two-hosts mlx5_tests "${words[@]}" env.RDMUD_STRICT_PROFILE=mlx5
         group "strict/efa/$side" two-hosts efa_tests "${words[@]}" env.RDMUD_STRICT_PROFILE=efa
+        group "strict/srd/$side" two-hosts srd_tests "${words[@]}" env.RDMUD_STRICT_PROFILE=srd
         group "strict/minimal/$side" two-hosts minimal_tests "${words[@]}" \
             env.RDMUD_STRICT_PROFILE=minimal
     done
@@ -86,6 +87,25 @@ efa_tests() {
     datagram_tests check rc_threshold=16
     check strangers on_device datagrams compute-before last-word contact_timeout=30 "${unconnected[@]}"
     check_long disorder on_device 'reordered doubled' flood both-ways "${unconnected[@]}" least.duplicates=1
+}
+
+# Under `loss` the device gives up on requests, transfers among them, and says so.
+srd_tests() {
+    local cases=("${pair_cases[@]}" "${window_cases[@]}" --effort=3 most.rc_peers=0 least.rdma_bytes=25%)
+    check pair on_device 'reordered read_bytes written_bytes' "${cases[@]}"
+    check loss-5 on_device 'lost read_bytes written_bytes' both-ways flood windows --effort=3 \
+        env.RDMUD_STRICT_LOSS=50
+    check not-ready on_device not_ready flood-absent all-pairs ranks=4 --max-size=131072 --effort=3 \
+        receive_depth=4 progress=manual
+    check only-reads on_device read_bytes both-ways windows --effort=3 env.RDMUD_STRICT_PROFILE=srd-read \
+        most.pin_failures=0
+    check turned-off on_device doubled flood both-ways --effort=3 srd=0 "${unconnected[@]}"
+    check_long lossy-pair on_device lost "${cases[@]}" threads address-space env.RDMUD_STRICT_LOSS=100
+    check_long crowd on_device read_bytes "${crowd_cases[@]}" incast ranks=8 --max-size=131072
+    check_long strangers on_device datagrams compute-before compute-after last-word
+    check_long tiny-queues on_device read_bytes both-ways flood windows "${tiny_queues[@]}"
+    check_long contexts on_device read_bytes communicators threads both-ways contexts=2
+    check_long no-rdma on_device datagrams both-ways windows rc_max=0 "${unconnected[@]}" most.pinned_bytes=0
 }
 
 minimal_tests() {
