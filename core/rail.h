@@ -11,7 +11,8 @@ const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link
 void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
 
 /* Whether the link may have lost a datagram that was sent at this time. */
-static inline bool rdmud_rail_may_have_lost(rdmud_rail_t *rail, rdmud_time_t sent_at, rdmud_time_t now)
+static inline bool rdmud_rail_may_have_lost(rdmud_rail_t *rail, rdmud_time_t sent_at,
+                                            rdmud_time_t now)
 {
     if (!rail->link->is_reliable) {
         return true;

@@ -1,9 +1,9 @@
 /* One-sided access to a peer's memory: put, get and atomics, on every link.
  *
  * Put and get use the adapter where both sides' memory is pinned and a connection is open or the
- * link needs none, and messages otherwise. A large one waits a short while for a connection that is being made. Atomics
- * are always messages, carried out once by the target's processor. The target's engine serves them
- * in rdmud_engine_poll and rdmud_engine_flush, with no event. */
+ * link needs none, and messages otherwise. A large one waits a short while for a connection that is
+ * being made. Atomics are always messages, carried out once by the target's processor. The target's
+ * engine serves them in rdmud_engine_poll and rdmud_engine_flush, with no event. */
 #ifndef RDMUD_RMA_H
 #define RDMUD_RMA_H
 

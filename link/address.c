@@ -129,7 +129,7 @@ static closeness_t infiniband_closeness(const rdmud_address_t *a, const rdmud_ad
                                         bool same_host)
 {
     /* Ports without LIDs (EFA) are addressed by GID alone, and form a fabric of their own. */
-    if ((0 == a->lid) != (0 == b->lid) || rdmud_address_is_srd(a) != rdmud_address_is_srd(b)
+    if ((0 == a->lid) != (0 == b->lid)
         || !rdmud_hosts_share_prefix(a->host, b->host, RDMUD_INFINIBAND_PREFIX_BITS)) {
         return NO_PATH;
     }
@@ -193,7 +193,8 @@ void rdmud_address_print(const rdmud_address_t *address, char text[RDMUD_TEXT_SI
     } else {
         bool is_srd = rdmud_address_is_srd(address);
         rdmud_text_set(text, "GID %s %s %u", inet_ntop(AF_INET6, address->host, host, sizeof(host)),
-                       is_srd ? "SRD QP" : "QP", is_srd ? rdmud_srd_qp_number(address->port) : address->port);
+                       is_srd ? "SRD QP" : "QP",
+                       is_srd ? rdmud_srd_qp_number(address->port) : address->port);
     }
     if (RDMUD_FABRIC_UDP != address->fabric && DEFAULT_PKEY != address->pkey) {
         rdmud_text_append(text, " P_Key 0x%04x", address->pkey);

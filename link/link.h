@@ -89,7 +89,7 @@ typedef struct rdmud_arrival {
     uint32_t length;
     uint32_t stride;  /* not 0, unless `length` is */
     uint32_t holders; /* for the borrower's own use */
-    bool has_failed; /* only at the end of a transfer; see rdma.h */
+    bool has_failed;  /* only at the end of a transfer; see rdma.h */
     void *owner;      /* on a connection: that of the endpoint at which it arrived */
 } rdmud_arrival_t;
 
@@ -180,12 +180,12 @@ struct rdmud_link {
     uint32_t batch;        /* the number of full-size datagrams per `send` that is cheapest */
     uint32_t receive_room; /* full-size datagrams that can wait to be polled without loss */
     bool may_hold_more;    /* the latest poll may have left arrivals, although it returned few */
-    bool is_reliable; /* it may reorder datagrams, but counts in `errors` each that it loses */
+    bool is_reliable;      /* it may reorder datagrams, but counts in `errors` each that it loses */
     int last_error;        /* errno value of the latest refused send, or 0 */
     uint64_t posts;        /* system calls or doorbells spent on sending */
     uint64_t errors;       /* datagrams refused by the network or completed in error */
     rdmud_address_t address;
-    struct rdmud_rc *rc; /* the port's connections, once started; NULL if it can have none */
+    struct rdmud_rc *rc;     /* the port's connections, once started; NULL if it can have none */
     struct rdmud_rdma *rdma; /* its RDMA without connections, once started; or NULL */
 };
 

@@ -70,8 +70,8 @@ typedef struct rdmud_port {
     int number;                           /* verbs: the port on its device; UDP: interface index */
     int gid_index;
     int pkey_index;
-    int link_index; /* the opener's number for its link, below 256, which SRD tells to peers */
-    uint32_t megabits;       /* per second; 0 if unknown */
+    int link_index;    /* the opener's number for its link, below 256, which SRD tells to peers */
+    uint32_t megabits; /* per second; 0 if unknown */
     rdmud_address_t address; /* without `port` and `qkey`, which opening a link supplies */
 } rdmud_port_t;
 

@@ -59,8 +59,9 @@ typedef struct rdmud_rc_ops {
      * the endpoint is gone. */
     void (*forget)(rdmud_rc_t *rc, const rdmud_route_t *route);
 
-    /* Starts a transfer of at most `max_transfer` bytes, or returns false. A connection may have `transfer_depth` unfinished
-     * transfers. Below that limit, only a broken connection refuses one. */
+    /* Starts a transfer of at most `max_transfer` bytes, or returns false. A connection may have
+     * `transfer_depth` unfinished transfers. Below that limit, only a broken connection refuses
+     * one. */
     bool (*transfer)(rdmud_rc_t *rc, const rdmud_route_t *route, const rdmud_transfer_t *transfer);
 
     /* Takes the next event, if there is one. Any call except the link's `pin` and `unpin` may cause

@@ -12,6 +12,7 @@ typedef enum path {
     PATH_SHM,
     PATH_UDP,
     PATH_UD,
+    PATH_SRD,
     PATH_RC,
     PATH_COUNT
 } path_t;
@@ -34,6 +35,9 @@ static path_t path_to(rdmud_context_t *context, const rdmud_peer_t *peer)
     if (way.is_connected) {
         return PATH_RC;
     }
+    if (way.link->is_reliable) {
+        return PATH_SRD;
+    }
     return RDMUD_FABRIC_UDP == way.link->address.fabric ? PATH_UDP : PATH_UD;
 }
 
@@ -51,7 +55,7 @@ void rdmud_usage_add(rdmud_context_t *context, const rdmud_peer_t *peer, bool is
 
 void rdmud_usage_report(void)
 {
-    static const char *const paths[] = {"self", "shm", "udp", "ud", "rc"};
+    static const char *const paths[] = {"self", "shm", "udp", "ud", "srd", "rc"};
 #define TEXT(name, text) text,
     static const char *const protocols[] = {RDMUD_PROTOCOLS(TEXT)};
     for (int path = 0; path < PATH_COUNT; path++) {

@@ -73,7 +73,7 @@ rdmud_link_settings_t rdmud_params_for_links(rdmud_name_t self)
                                    .srq_depth = params->srq_depth,
                                    .rc_mode = (rdmud_rc_mode_t) params->rc_mode,
                                    .use_odp = 0 != params->odp,
- .use_srd = 0 != params->srd,
+                                   .use_srd = 0 != params->srd,
                                    .udp_port_min = params->udp_port_range[0],
                                    .udp_port_max = params->udp_port_range[1],
                                    .udp_buffer = params->udp_buffer,

@@ -22,7 +22,7 @@ typedef struct cached {
 static struct {
     rdmud_lock_t lock;
     rdmud_link_t *adapters[RDMUD_MAX_LINKS];
-    uint32_t ports;    /* a bit for each port that has an adapter */
+    uint32_t ports;      /* a bit for each port that has an adapter */
     uint32_t rdma_ports; /* those that can do RDMA; no peer gets rights on the others */
     mca_rcache_base_module_t *cache;
     size_t cached_bytes;
@@ -110,7 +110,8 @@ void rdmud_pins_start(const rdmud_open_ports_t *open)
     for (int port = 0; port < open->count; port++) {
         state.adapters[port] = rdmud_pinning_link(open->links[port]);
         state.ports |= NULL == state.adapters[port] ? 0 : 1U << port;
-        state.rdma_ports |= NULL == open->links[port]->rc && NULL == open->links[port]->rdma ? 0 : 1U << port;
+        state.rdma_ports |=
+            NULL == open->links[port]->rc && NULL == open->links[port]->rdma ? 0 : 1U << port;
     }
     /* Our own reference keeps the framework open until rdmud_pins_stop. Open MPI 5.0 would
      * otherwise close it earlier. */

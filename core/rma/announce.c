@@ -27,7 +27,9 @@ rdmud_pin_advice_t rdmud_rma_announce(rdmud_engine_t *engine, rdmud_peer_t *peer
         const rdmud_rail_t *rail =
             0 == i ? peer->rail : &engine->rails[peer->paths->entries[i].rail];
         /* A further rail asks for its connection only once it is given part of the transfer. */
-        if (NULL != rail->link->rdma || (NULL != rail->connected && (will_be_connected(peer) || will_be_connected(subflow)))) {
+        if (NULL != rail->link->rdma
+            || (NULL != rail->connected
+                && (will_be_connected(peer) || will_be_connected(subflow)))) {
             advice.for_rdma |= 1U << rail->port;
         } else if (is_gathered && NULL != rail->link->ops->pin) {
             advice.for_gather |= 1U << rail->port;

@@ -17,7 +17,7 @@ enum {
      * first. */
     SUBFLOW_LOAD = 4 << 20,
     LINK_LOAD = 8 << 20, /* bytes of RDMA under way to one peer without a connection */
-    FIRST_DETOUR = 256, /* bytes */
+    FIRST_DETOUR = 256,  /* bytes */
     DETOUR_GROWTH = 8,
 };
 
@@ -76,7 +76,8 @@ static inline uint32_t link_limit(const rdmud_flow_t *flow, const rdmud_rma_t *r
 {
     const rdmud_peer_t *peer = flow->peer;
     const rdmud_rdma_t *rdma = peer->rail->link->rdma;
-    if (RDMUD_LIKELY(NULL == rdma) || rdmud_rma_is_atomic(rma) || 0 == rma->length || !is_pinned(flow, rma)) {
+    if (RDMUD_LIKELY(NULL == rdma) || rdmud_rma_is_atomic(rma) || 0 == rma->length
+        || !is_pinned(flow, rma)) {
         return 0;
     }
     unsigned remote = rdma->remote_link(&peer->route);

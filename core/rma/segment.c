@@ -73,24 +73,27 @@ static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segme
     engine->counters.sent_bytes += segment->send.pieces[1].length;
 }
 
-static rdmud_transfer_t describe_transfer(const rdmud_flow_t *flow, rdmud_segment_t *segment, unsigned local_link, unsigned remote_link)
+static rdmud_transfer_t describe_transfer(const rdmud_flow_t *flow, rdmud_segment_t *segment,
+                                          unsigned local_link, unsigned remote_link)
 {
     const rdmud_rma_t *rma = segment->rma;
     return (rdmud_transfer_t){.local = segment->local,
-                                 .remote = segment->head.request.address,
-                                 .length = segment->head.request.length,
-                                 .local_key = rma->local_region->local_keys[local_link],
-                                 .remote_key = rma->handle.remote_keys[remote_link],
-                                 .is_write = RDMUD_RMA_PUT == rma->kind,
-                                 .is_aside = flow->peer != flow->peer->main,
-                                 .cookie = segment};
+                              .remote = segment->head.request.address,
+                              .length = segment->head.request.length,
+                              .local_key = rma->local_region->local_keys[local_link],
+                              .remote_key = rma->handle.remote_keys[remote_link],
+                              .is_write = RDMUD_RMA_PUT == rma->kind,
+                              .is_aside = flow->peer != flow->peer->main,
+                              .cookie = segment};
 }
 
-static bool start_on_link(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment, rdmud_time_t now)
+static bool start_on_link(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                          rdmud_time_t now)
 {
     const rdmud_peer_t *peer = flow->peer;
     rdmud_link_t *link = peer->rail->link;
-    rdmud_transfer_t transfer = describe_transfer(flow, segment, peer->rail->port, link->rdma->remote_link(&peer->route));
+    rdmud_transfer_t transfer =
+        describe_transfer(flow, segment, peer->rail->port, link->rdma->remote_link(&peer->route));
     if (!link->rdma->transfer(link, &peer->route, &transfer)) {
         return false;
     }
@@ -101,13 +104,14 @@ static bool start_on_link(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segm
     return true;
 }
 
-static bool start_on_connection(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
-                           rdmud_time_t now)
+static bool start_on_connection(rdmud_engine_t *engine, rdmud_flow_t *flow,
+                                rdmud_segment_t *segment, rdmud_time_t now)
 {
     rdmud_connection_t *connection = flow->connection;
     const rdmud_rma_t *rma = segment->rma;
     rdmud_rc_t *rc = connection->rail->rc;
-    rdmud_transfer_t transfer = describe_transfer(flow, segment, connection->rail->port, connection->remote.port);
+    rdmud_transfer_t transfer =
+        describe_transfer(flow, segment, connection->rail->port, connection->remote.port);
     if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
         return false;
     }
@@ -163,7 +167,9 @@ bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_c
     if (NULL == segment) {
         return false;
     }
-    if (RDMUD_BY_MESSAGE == means || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now) : start_on_connection(engine, flow, segment, now))) {
+    if (RDMUD_BY_MESSAGE == means
+        || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now)
+                                    : start_on_connection(engine, flow, segment, now))) {
         send_request(engine, flow, segment,
                      segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
     }
@@ -173,7 +179,8 @@ bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_c
 void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_recovery_idle_until(flow, now + WATCH_PERIOD);
-    if (now - flow->peer->data_at < WATCH_PERIOD || RDMUD_RMA_ABANDONED == flow->rma.segments.head->rma->status) {
+    if (now - flow->peer->data_at < WATCH_PERIOD
+        || RDMUD_RMA_ABANDONED == flow->rma.segments.head->rma->status) {
         return;
     }
     rdmud_rail_tend(flow->peer->rail, now);

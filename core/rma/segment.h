@@ -46,7 +46,8 @@ void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
  * adapter uses its memory until then. */
 void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
-/* Frees the segments that abandoning has left. Their link must not be polled for the engine again. */
+/* Frees the segments that abandoning has left. Their link must not be polled for the engine again.
+ */
 void rdmud_segments_discard(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 static inline bool rdmud_rma_is_atomic(const rdmud_rma_t *rma)

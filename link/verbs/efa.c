@@ -24,7 +24,7 @@ static void *function_named(const char *name)
     return function;
 }
 
-#    define EFADV(name) (__extension__(__typeof__(&(name))) function_named(#name))
+#    define EFADV(name) (__extension__(__typeof__(&(name))) function_named(#    name))
 
 rdmud_srd_abilities_t rdmud_efa_query(const rdmud_adapter_t *adapter)
 {

@@ -20,6 +20,7 @@ link_tests += tests/link/verbs/test_jobs_model tests/link/verbs/test_memlock
 link_tests += tests/link/verbs/test_defaults_model tests/link/verbs/test_events_model
 link_tests += tests/link/verbs/rc/test_rc_model tests/link/verbs/ud/test_verbs_model
 link_tests += tests/link/verbs/test_extended_model tests/link/verbs/ud/test_gather_model
+link_tests += tests/link/verbs/ud/test_srd_model
 check_PROGRAMS += tests/link/verbs/ud/test_verbs tests/link/verbs/rc/test_rc
 check_LTLIBRARIES += tests/link/libmodel.la tests/link/verbs_faults.la
 endif
@@ -108,6 +109,13 @@ tests_link_verbs_ud_test_verbs_model_SOURCES = tests/link/verbs/ud/test_verbs_mo
     $(link_test_support) $(verbs_model)
 tests_link_verbs_ud_test_verbs_model_CFLAGS = $(link_test_cflags)
 tests_link_verbs_ud_test_verbs_model_LDADD = tests/link/libmodel.la $(link_test_libs)
+
+# The link looks up the model's efadv functions at run time.
+tests_link_verbs_ud_test_srd_model_SOURCES = tests/link/verbs/ud/test_srd_model.c \
+    $(link_test_support) $(verbs_model)
+tests_link_verbs_ud_test_srd_model_CFLAGS = $(link_test_cflags)
+tests_link_verbs_ud_test_srd_model_LDFLAGS = -export-dynamic
+tests_link_verbs_ud_test_srd_model_LDADD = tests/link/libmodel.la $(link_test_libs)
 
 tests_link_verbs_ud_test_gather_model_SOURCES = tests/link/verbs/ud/test_gather_model.c \
     $(link_test_support) $(verbs_model)

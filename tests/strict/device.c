@@ -114,7 +114,11 @@ static void be_minimal(void)
 static const struct {
     const char *name;
     void (*apply)(void);
-} profiles[] = {{"mlx5", be_mlx5}, {"efa", be_efa}, {"srd", be_srd}, {"srd-read", be_srd_that_reads}, {"minimal", be_minimal}};
+} profiles[] = {{"mlx5", be_mlx5},
+                {"efa", be_efa},
+                {"srd", be_srd},
+                {"srd-read", be_srd_that_reads},
+                {"minimal", be_minimal}};
 
 void model_rule_broken(model_rule_t rule, const char *condition)
 {
@@ -180,7 +184,8 @@ __attribute__((constructor)) static void plug_in(void)
     folder = getenv("RDMUD_STRICT_FOLDER");
     model_reset();
     if (!apply_profile() || NULL == folder) {
-        give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE", "mlx5, efa, srd, srd-read or minimal");
+        give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE",
+                "mlx5, efa, srd, srd-read or minimal");
     }
     model.loss = NULL == loss ? 0 : (int) strtol(loss, NULL, 10);
     char path[PATH_MAX];

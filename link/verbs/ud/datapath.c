@@ -121,7 +121,7 @@ static inline void gather(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram
 }
 
 static RDMUD_IN_LINE unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
-                                    uint8_t *buffer, struct ibv_send_wr *request)
+                                           uint8_t *buffer, struct ibv_send_wr *request)
 {
     bool is_inline = datagram->length <= ud->inline_size;
     if (datagram->is_pinned && !is_inline && ud->device.ud_gathers
@@ -141,7 +141,8 @@ static RDMUD_IN_LINE unsigned load_request(const rdmud_ud_t *ud, const rdmud_dat
     return is_inline ? IBV_SEND_INLINE : 0;
 }
 
-unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer, struct ibv_send_wr *request)
+unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer,
+                       struct ibv_send_wr *request)
 {
     return load_request(ud, datagram, buffer, request);
 }
@@ -285,8 +286,8 @@ static inline rdmud_arrival_t *lend(rdmud_ud_t *ud, const struct ibv_wc *complet
     return &slot->arrival;
 }
 
-RDMUD_OUT_OF_LINE int rdmud_ud_take_completions(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
-                                        rdmud_arrival_t **arrivals)
+RDMUD_OUT_OF_LINE int rdmud_ud_take_completions(rdmud_ud_t *ud, const struct ibv_wc *completions,
+                                                int count, rdmud_arrival_t **arrivals)
 {
     if (count < 0) {
         rdmud_trouble(RDMUD_TROUBLE_POLL, EIO);

@@ -20,12 +20,14 @@ void rdmud_ud_repost(rdmud_ud_t *ud);
 int rdmud_ud_send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route);
 
 /* Sets the request's SGEs, using the send buffer as far as needed. Returns its send flags. */
-unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer, struct ibv_send_wr *request);
+unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer,
+                       struct ibv_send_wr *request);
 
 /* Records the loss of one datagram, and returns 1. */
 int rdmud_ud_count_as_lost(rdmud_ud_t *ud, int error);
 
 /* Handles completions of every kind, and returns how many arrivals it lent. */
-int rdmud_ud_take_completions(rdmud_ud_t *ud, const struct ibv_wc *completions, int count, rdmud_arrival_t **arrivals);
+int rdmud_ud_take_completions(rdmud_ud_t *ud, const struct ibv_wc *completions, int count,
+                              rdmud_arrival_t **arrivals);
 
 #endif

@@ -114,8 +114,10 @@ static int create_both(rdmud_ud_t *ud, int cq_size, int wanted_inline)
                 .max_send_sge = ud->device.ud_gathers ? 2 : 1,
                 .max_recv_sge = 1},
     };
-    ud->qp = ud->device.srd.is_present ? create_srd(&ud->device, &request) : rdmud_qp_create_ex(&ud->device, &request, wanted_inline, ud->link.address.mtu,
-                                0 == ud->sgid_size ? &ud->extended : NULL);
+    ud->qp = ud->device.srd.is_present
+                 ? create_srd(&ud->device, &request)
+                 : rdmud_qp_create_ex(&ud->device, &request, wanted_inline, ud->link.address.mtu,
+                                      0 == ud->sgid_size ? &ud->extended : NULL);
     ud->inline_size = 0 == ud->sgid_size ? request.cap.max_inline_data : 0;
     if (NULL == ud->qp) {
         error = rdmud_verb_error();

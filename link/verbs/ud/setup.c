@@ -53,7 +53,8 @@ static bool may_have_failed(rdmud_ud_t *ud)
 
 static void sweep_handles(rdmud_ud_t *ud)
 {
-    rdmud_ah_cache_sweep(&ud->ah_cache, ud->device.srd.is_present ? rdmud_srd_oldest_request(ud) : ud->retired);
+    rdmud_ah_cache_sweep(&ud->ah_cache,
+                         ud->device.srd.is_present ? rdmud_srd_oldest_request(ud) : ud->retired);
 }
 
 static void ud_tend(rdmud_link_t *link)
@@ -93,7 +94,8 @@ static bool has_new_index(rdmud_ud_t *ud)
 static int ud_route_to(rdmud_link_t *link, const rdmud_address_t *address, rdmud_route_t *route)
 {
     rdmud_ud_t *ud = rdmud_ud_of(link);
-    if (address->fabric != link->address.fabric || rdmud_address_is_srd(address) != ud->device.srd.is_present
+    if (address->fabric != link->address.fabric
+        || rdmud_address_is_srd(address) != ud->device.srd.is_present
         || rdmud_host_is_ipv4(address->host) != rdmud_host_is_ipv4(link->address.host)) {
         return EAFNOSUPPORT;
     }
@@ -335,7 +337,8 @@ bool rdmud_ud_start(rdmud_link_t *link, char *why_not)
     ud->slots = calloc(ud->receive_depth, sizeof(*ud->slots));
     ud->finished = calloc(ud->send_depth, sizeof(*ud->finished));
     ud->send_buffers = ud->region->addr;
-    if (NULL == ud->slots || NULL == ud->finished || (ud->device.srd.is_present && !rdmud_srd_start(ud))) {
+    if (NULL == ud->slots || NULL == ud->finished
+        || (ud->device.srd.is_present && !rdmud_srd_start(ud))) {
         rdmud_text_set(why_not, "out of memory");
         return false;
     }
@@ -376,7 +379,8 @@ void rdmud_ud_describe(const rdmud_link_t *link, char *text)
                    NULL != ud->completions.channel, ud->ah_cache.count, ud->device.ud_gathers,
                    NULL != ud->extended);
     if (ud->device.srd.is_present) {
-        rdmud_text_append(text, " srd=1 max_read=%u max_write=%u", ud->device.srd.max_read, ud->device.srd.max_write);
+        rdmud_text_append(text, " srd=1 max_read=%u max_write=%u", ud->device.srd.max_read,
+                          ud->device.srd.max_write);
     }
     rdmud_device_describe(&ud->device, text);
 }

@@ -143,7 +143,8 @@ static rdmud_arrival_t *end_request(rdmud_ud_t *ud, const struct ibv_wc *complet
 {
     request_t *request = &ud->srd.requests[completion->wr_id >> 1];
     enum ibv_wc_status status = completion->status;
-    if (IBV_WC_WR_FLUSH_ERR == status || IBV_WC_LOC_QP_OP_ERR == status || IBV_WC_LOC_PROT_ERR == status) {
+    if (IBV_WC_WR_FLUSH_ERR == status || IBV_WC_LOC_QP_OP_ERR == status
+        || IBV_WC_LOC_PROT_ERR == status) {
         rdmud_ud_revive(ud);
     }
     if (NULL != request->end.owner) {

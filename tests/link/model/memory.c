@@ -48,7 +48,8 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
             0 == (rights & IBV_ACCESS_REMOTE_WRITE) || 0 == (rights & IBV_ACCESS_RELAXED_ORDERING));
     REQUIRE(on_demand, 0 == (rights & IBV_ACCESS_ON_DEMAND)
                            || 0 != (model.odp_operations | model.ud_odp_operations));
-    unsigned lacking = (model.srd.reads ? 0 : IBV_ACCESS_REMOTE_READ) | (model.srd.writes ? 0 : IBV_ACCESS_REMOTE_WRITE);
+    unsigned lacking = (model.srd.reads ? 0 : IBV_ACCESS_REMOTE_READ)
+                       | (model.srd.writes ? 0 : IBV_ACCESS_REMOTE_WRITE);
     if (IBV_TRANSPORT_UNSPECIFIED == model.transport && 0 != (rights & lacking)) {
         return model_refuse(EOPNOTSUPP); /* as EFA does */
     }

@@ -70,7 +70,8 @@ typedef struct buffers {
 
 typedef struct completion {
     struct ibv_wc wc;
-    struct queue_pair *frees; /* polling it frees that QP's send queue, up to `freed`; on SRD, that place */
+    struct queue_pair
+        *frees; /* polling it frees that QP's send queue, up to `freed`; on SRD, that place */
     unsigned freed;
 } completion_t;
 
@@ -93,7 +94,11 @@ typedef struct send {
     enum ibv_wc_status status;
     const process_t *source; /* of a read that is granted and has yet to fetch its bytes */
     /* These three are for SRD. */
-    enum { PLACE_FREE, PLACE_POSTED, PLACE_DONE } place;
+    enum {
+        PLACE_FREE,
+        PLACE_POSTED,
+        PLACE_DONE
+    } place;
     unsigned rnr_retries;
     buffers_t remote;
     uint8_t inlined[MOST_INLINE];

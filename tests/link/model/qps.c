@@ -78,7 +78,8 @@ queue_pair_t *model_qp_numbered(uint32_t number)
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *request)
 {
-    return IBV_QPT_DRIVER == request->qp_type ? model_refuse(EOPNOTSUPP) : model_create_qp(pd, request);
+    return IBV_QPT_DRIVER == request->qp_type ? model_refuse(EOPNOTSUPP)
+                                              : model_create_qp(pd, request);
 }
 
 /* Numbers are used again as soon as they are free. */
@@ -256,7 +257,7 @@ static void initialise(queue_pair_t *qp, const struct ibv_qp_attr *given)
     REQUIRE(privileged_qkey, IBV_QPT_RC == qp->ibqp.qp_type || 0 == given->qkey >> 31);
     qp->attributes = (struct ibv_qp_attr){.pkey_index = given->pkey_index,
                                           .qkey = given->qkey,
-.rnr_retry = RNR_FOR_EVER,
+                                          .rnr_retry = RNR_FOR_EVER,
                                           .qp_access_flags = given->qp_access_flags};
     model.pkey_index = given->pkey_index;
 }

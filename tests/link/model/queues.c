@@ -119,10 +119,11 @@ static void run_srd_sends(queue_pair_t *qp)
         send->status = execute(qp, send);
         send->place = PLACE_DONE;
         qp->sends_done++;
-        const struct ibv_wc wc = {.wr_id = send->request.wr_id,
-                                  .status = send->status,
-                                  .opcode = IBV_WR_RDMA_WRITE == send->request.opcode ? IBV_WC_RDMA_WRITE : IBV_WC_SEND,
-                                  .qp_num = qp->ibqp.qp_num};
+        const struct ibv_wc wc = {
+            .wr_id = send->request.wr_id,
+            .status = send->status,
+            .opcode = IBV_WR_RDMA_WRITE == send->request.opcode ? IBV_WC_RDMA_WRITE : IBV_WC_SEND,
+            .qp_num = qp->ibqp.qp_num};
         model_complete(qp->ibqp.send_cq, (completion_t){wc, qp, place});
     }
 }
@@ -146,12 +147,12 @@ static void free_place(queue_pair_t *qp, send_t *send)
 {
     qp->sends_freed++;
     send->place = PLACE_FREE;
-        if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
-            && IBV_WC_SUCCESS == send->status) {
-            const buffers_t held = held_part(send);
-            REQUIRE(local_key, model_may_access(qp->ibqp.pd, &held, 0));
-            REQUIRE(buffer_reused, send->digest == model_digest(&held));
-        }
+    if (IBV_WR_RDMA_READ != send->request.opcode && !is_inline(send)
+        && IBV_WC_SUCCESS == send->status) {
+        const buffers_t held = held_part(send);
+        REQUIRE(local_key, model_may_access(qp->ibqp.pd, &held, 0));
+        REQUIRE(buffer_reused, send->digest == model_digest(&held));
+    }
 }
 
 static void free_places(queue_pair_t *qp, unsigned freed)
@@ -234,7 +235,8 @@ static void check_operation(const queue_pair_t *qp, const send_t *send)
         REQUIRE(too_long, send->buffers.length <= model_mtu());
         model_alive(send->request.wr.ud.ah);
     } else if (model_is_srd(qp)) {
-        REQUIRE(too_long, send->buffers.length <= (is_send ? model_mtu() : model.srd.max_rdma_size));
+        REQUIRE(too_long,
+                send->buffers.length <= (is_send ? model_mtu() : model.srd.max_rdma_size));
         REQUIRE(attribute_range, send->request.wr.ud.remote_qpn <= UINT16_MAX);
         model_alive(send->request.wr.ud.ah);
     } else {
@@ -249,7 +251,8 @@ send_t *model_add_send(queue_pair_t *qp, const struct ibv_send_wr *request)
 {
     REQUIRE(wrong_state, qp->ibqp.state >= IBV_QPS_RTS);
     REQUIRE(send_queue_full, qp->sends_posted - qp->sends_freed < qp->cap.max_send_wr);
-    send_t *send = model_is_srd(qp) ? model_srd_take_place(qp) : model_send_at(qp, qp->sends_posted);
+    send_t *send =
+        model_is_srd(qp) ? model_srd_take_place(qp) : model_send_at(qp, qp->sends_posted);
     send->request = *request;
     send->request.send_flags |= qp->signals_all ? IBV_SEND_SIGNALED : 0;
     send->buffers = gather(request->sg_list, request->num_sge, qp->cap.max_send_sge);

@@ -95,7 +95,8 @@ int ibv_destroy_ah(struct ibv_ah *ah)
             REQUIRE(handle_in_use, ah != model_send_at(qp, i)->request.wr.ud.ah);
         }
         for (unsigned i = 0; model_is_srd(qp) && i < qp->cap.max_send_wr; i++) {
-            REQUIRE(handle_in_use, PLACE_FREE == qp->sends[i].place || ah != qp->sends[i].request.wr.ud.ah);
+            REQUIRE(handle_in_use,
+                    PLACE_FREE == qp->sends[i].place || ah != qp->sends[i].request.wr.ud.ah);
         }
     }
     model.ahs_destroyed++;

@@ -74,9 +74,9 @@ typedef struct model {
     } srd;
 
     /* Faults to come. */
-    int loss;       /* datagrams in a thousand */
-    int reordering; /* likewise */
-    int doubling;   /* likewise */
+    int loss;           /* datagrams in a thousand */
+    int reordering;     /* likewise */
+    int doubling;       /* likewise */
     uint32_t silent_qp; /* SRD requests to this QP stay in their queues */
     int open_error;
     unsigned ah_failure_microseconds;

@@ -1,6 +1,8 @@
 /* Puts, gets and atomics. Rank 0 is the origin, and rank 1 the target. */
 #include "tests/unit/scenario.h"
 
+#include "core/rma/segment.h"
+
 enum {
     SEGMENT = 20000,
     WINDOW = 3 * SEGMENT + 8,
@@ -343,6 +345,67 @@ static void fin__abandons_operations(void)
     sim_traffic_destroy(world);
 }
 
+static void *held_cookie;
+
+static bool hold_transfer(rdmud_link_t *link, const rdmud_route_t *route,
+                          const rdmud_transfer_t *transfer)
+{
+    (void) link, (void) route;
+    held_cookie = transfer->cookie;
+    return true;
+}
+
+static unsigned first_link(const rdmud_route_t *route)
+{
+    (void) route;
+    return 0;
+}
+
+/* Starts a get on a link with RDMA of its own, which keeps the transfer until the test fails it. */
+static sim_access_t *start_held_get(void)
+{
+    static rdmud_rdma_t rdma = {hold_transfer, first_link, .room = 1, .max_read = WINDOW};
+    sim_node_config_t config = sim_default_node();
+    config.link.can_pin = true;
+    sim_world_t *world = acquainted_pair(&config);
+    world->nodes[0]->link.base.rdma = &rdma;
+    sim_window_t *window = sim_window_create(world->nodes[1], WINDOW, SIM_ALL_RIGHTS);
+    sim_access_t *get = prepare(window, RDMUD_RMA_GET, 0, WINDOW);
+    sim_access_start(get);
+    return get;
+}
+
+static void fail_held_transfer(sim_node_t *origin)
+{
+    rdmud_segment_end_link_transfer(origin->engine,
+                                    &(rdmud_arrival_t){.owner = held_cookie, .has_failed = true});
+    sim_node_wake(origin);
+}
+
+static void link_transfer__that_fails_is_repeated_as_a_message(void)
+{
+    sim_access_t *get = start_held_get();
+    sim_world_t *world = get->local.owner->world;
+    fail_held_transfer(world->nodes[0]);
+    assert_int_equal(RDMUD_RMA_DONE, sim_access_await(get));
+    assert_int_equal(0, COUNTER(world, 0, rdma_bytes));
+    sim_traffic_finish(world, SECOND);
+}
+
+static void link_transfer__keeps_an_abandoned_operation_until_it_ends(void)
+{
+    sim_access_t *get = start_held_get();
+    sim_world_t *world = get->local.owner->world;
+    sim_node_close(world->nodes[1]);
+    sim_world_run(world, SECOND);
+    assert_true(get->is_running);
+    fail_held_transfer(world->nodes[0]);
+    assert_int_equal(RDMUD_RMA_ABANDONED, sim_access_await(get));
+    sim_world_settle(world, SECOND);
+    assert_int_equal(0, world->nodes[0]->engine->timers.count);
+    sim_traffic_destroy(world);
+}
+
 /* The target has not been told the origin's address, and so not its MTU. */
 static void get__from_a_stranger_is_answered_in_full_packets(void)
 {
@@ -386,6 +449,8 @@ int main(void)
         SIM_TEST(withdraw__does_without_memory_that_has_arrived_and_gone, 1),
         SIM_TEST(withdraw__lets_lost_replies_be_repeated_from_copies, 3),
         SIM_TEST(fin__abandons_operations, 2),
+        SIM_TEST(link_transfer__that_fails_is_repeated_as_a_message, 1),
+        SIM_TEST(link_transfer__keeps_an_abandoned_operation_until_it_ends, 1),
     };
     return sim_run_tests("rma", tests, SIM_COUNT(tests));
 }

@@ -192,6 +192,36 @@ static void reordering__by_round_trips_is_learnt(void)
     assert_in_range(resends_from_reordering(60 * US), 0, 10);
 }
 
+/* Only probes are sent again, however late packets come. */
+static void reordering__on_a_reliable_link_is_never_loss(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    world->nodes[0]->link.base.is_reliable = true;
+    world->network.conditions.reordering = 0.1;
+    world->network.conditions.lateness = 2 * MS;
+    sim_start_stream(sim_flow(world, 0, 1), bulk_stream(64, 100000));
+    sim_deliver_all(world, 10 * SECOND);
+    assert_true(COUNTER(world, 1, early_packets) > 100);
+    assert_int_equal(COUNTER(world, 0, probes), COUNTER(world, 0, retransmits));
+    assert_int_equal(0, COUNTER(world, 0, backoffs));
+    sim_traffic_finish(world, SECOND);
+}
+
+static void repair__on_a_reliable_link_follows_its_report(void)
+{
+    sim_world_t *world = acquainted_pair(NULL);
+    rdmud_link_t *link = &world->nodes[0]->link.base;
+    link->is_reliable = true;
+    world->network.conditions.loss = 1;
+    sim_start_stream(sim_flow(world, 0, 1), bulk_stream(1, 8 * FRAGMENT));
+    sim_world_run(world, ROUND_TRIP);
+    world->network.conditions.loss = 0;
+    link->errors++;
+    sim_deliver_all(world, 10 * MS);
+    assert_true(COUNTER(world, 0, retransmits) > COUNTER(world, 0, probes));
+    sim_traffic_finish(world, SECOND);
+}
+
 static void goodput__under_random_loss(void)
 {
     const struct {
@@ -280,6 +310,8 @@ int main(void)
         SIM_TEST(duplication__causes_no_resends, 3),
         SIM_TEST(reordering__mild_causes_few_resends, 3),
         SIM_TEST(reordering__by_round_trips_is_learnt, 3),
+        SIM_TEST(reordering__on_a_reliable_link_is_never_loss, 3),
+        SIM_TEST(repair__on_a_reliable_link_follows_its_report, 1),
         SIM_TEST(goodput__under_random_loss, 2),
         SIM_TEST(latency__at_one_percent_loss, 2),
     };
