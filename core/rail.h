@@ -10,18 +10,17 @@ const rdmud_rail_t *rdmud_rail_of(const rdmud_engine_t *engine, const rdmud_link
 /* Lets the link check its device, unless it has just done so. Call this when packets go missing. */
 void rdmud_rail_tend(rdmud_rail_t *rail, rdmud_time_t now);
 
-/* Whether the link may have lost a datagram that was sent at this time. */
-static inline bool rdmud_rail_may_have_lost(rdmud_rail_t *rail, rdmud_time_t sent_at,
-                                            rdmud_time_t now)
+/* Returns a time after which the link has lost nothing that it was given. */
+static inline rdmud_time_t rdmud_rail_lossless_since(rdmud_rail_t *rail, rdmud_time_t now)
 {
     if (!rail->link->is_reliable) {
-        return true;
+        return RDMUD_NEVER;
     }
     if (rail->errors_seen != rail->link->errors) {
         rail->errors_seen = rail->link->errors;
         rail->lost_at = now;
     }
-    return sent_at <= rail->lost_at;
+    return rail->lost_at;
 }
 
 /* See rdmud_engine_spares_link. */

@@ -1,6 +1,7 @@
 /* Closing an engine: it drains what it has sent, and then tells its peers that it is gone. */
 #include "core/rc/lifecycle.h"
 #include "core/receive/ack.h"
+#include "core/rma/segment.h"
 #include "core/send/recovery.h"
 
 enum {
@@ -41,11 +42,22 @@ static bool has_stalled_ack(const rdmud_engine_t *engine)
     return NULL != flow && engine->retry_at - engine->stuck_since < engine->config.finalize_timeout;
 }
 
+static bool has_link_transfers(const rdmud_engine_t *engine)
+{
+    for (uint32_t i = 0; i < engine->timers.count; i++) {
+        if (rdmud_segments_await_link(rdmud_flow_at(engine, i))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool rdmud_engine_drained(const rdmud_engine_t *engine)
 {
     /* A flow that is ready may hold a put that was waiting for a connection. */
     return 0 == engine->unfinished_sends && NULL == engine->ready.head
-           && !rdmud_connections_are_busy(engine) && !has_stalled_ack(engine);
+           && !rdmud_connections_are_busy(engine) && !has_stalled_ack(engine)
+           && !has_link_transfers(engine);
 }
 
 void rdmud_engine_leave(rdmud_engine_t *engine, rdmud_time_t now)

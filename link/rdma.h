@@ -20,8 +20,9 @@ typedef struct rdmud_transfer {
 /* The RDMA of a datagram link. Transfers are unordered, and each may fail without harm to the
  * others. One fails if the peer's link has no route to ours yet.
  *
- * A transfer cannot be recalled, but it always ends, even if the peer has died. The link's `poll`
- * then lends an empty arrival whose `owner` is the cookie. */
+ * A transfer cannot be recalled. If the peer's host is dead, it lasts until the adapter gives up.
+ * The link's `poll`
+ * ends it by lending an empty arrival whose `owner` is the cookie. */
 typedef struct rdmud_rdma {
     /* Starts a transfer that is not `is_aside`, or returns false. There must be `room`. */
     bool (*transfer)(rdmud_link_t *link, const rdmud_route_t *route,

@@ -16,8 +16,8 @@ enum {
     /* A subflow is given this many bytes ahead, and the rest goes to whichever rail is free
      * first. */
     SUBFLOW_LOAD = 4 << 20,
-    LINK_LOAD = 8 << 20, /* bytes of RDMA under way to one peer without a connection */
-    FIRST_DETOUR = 256,  /* bytes */
+    LINK_DEPTH = 16,    /* unfinished segments to one peer, beyond which a link's RDMA waits */
+    FIRST_DETOUR = 256, /* bytes */
     DETOUR_GROWTH = 8,
 };
 
@@ -87,11 +87,12 @@ static inline uint32_t link_limit(const rdmud_flow_t *flow, const rdmud_rma_t *r
     return RDMUD_RMA_GET == rma->kind ? rdma->max_read : peer == peer->main ? rdma->max_write : 0;
 }
 
-/* A peer that has sent or acknowledged data has a route to us, which its link needs for RDMA.
- * Until then, one short segment goes as a message and so gives it one. */
-static bool knows_us(const rdmud_peer_t *peer)
+/* The link's RDMA needs room, and the peer needs a route to us, which it has once data has passed.
+ * Until then a large operation sends one short segment at a time as a message. That gives the peer
+ * its route, and the reply is the occasion to look again. */
+static bool link_is_ready(const rdmud_peer_t *peer)
 {
-    return 0 != peer->data_at;
+    return 0 != peer->data_at && 0 != peer->rail->link->rdma->room;
 }
 
 static bool adapter_is_busy(const rdmud_flow_t *flow)
@@ -100,7 +101,7 @@ static bool adapter_is_busy(const rdmud_flow_t *flow)
 }
 
 /* Starts at most `most` bytes of the first operation of the category, for which the flow must have
- * room. Returns false when out of memory, or if the link that all peers share is full. */
+ * room. Returns false when out of memory. */
 static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
                           uint64_t most, rdmud_time_t now)
 {
@@ -111,13 +112,11 @@ static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_
         means = RDMUD_BY_CONNECTION;
         limit = RDMUD_MIN(flow->connection->rail->rc->max_transfer, RDMUD_MAX_SEGMENT);
     } else if (0 != link_limit(flow, rma)) {
-        if (!knows_us(flow->peer)) {
-            limit = RDMUD_CATEGORY_LARGE == category ? FIRST_DETOUR : limit;
-        } else if (0 == flow->peer->rail->link->rdma->room) {
-            return false;
-        } else {
+        if (link_is_ready(flow->peer)) {
             means = RDMUD_BY_LINK;
             limit = RDMUD_MIN(link_limit(flow, rma), RDMUD_MAX_SEGMENT);
+        } else if (RDMUD_CATEGORY_LARGE == category) {
+            limit = FIRST_DETOUR;
         }
     }
     bool is_detour = RDMUD_CATEGORY_LARGE == category && awaits_connection(flow, rma);
@@ -150,7 +149,7 @@ static bool has_room(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_rma
         return !adapter_is_busy(flow);
     }
     if (0 != link_limit(flow, rma)) {
-        return knows_us(flow->peer) ? flow->rma.load < LINK_LOAD : 0 == flow->rma.segment_count;
+        return flow->rma.segment_count < (link_is_ready(flow->peer) ? LINK_DEPTH : 1);
     }
     size_t most = engine->config.buffer_budget / 4;
     if (awaits_connection(flow, rma)) {
@@ -217,7 +216,8 @@ static bool advance_small(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_
 {
     const rdmud_rma_queue_t *small = &flow->rma.operations[category];
     while (NULL != small->head && flow->rma.segment_count < MAX_SEGMENTS
-           && !(suits_adapter(flow, small->head) && adapter_is_busy(flow))) {
+           && !(suits_adapter(flow, small->head) && adapter_is_busy(flow))
+           && !(flow->rma.segment_count >= LINK_DEPTH && 0 != link_limit(flow, small->head))) {
         if (!start_segment(engine, flow, category, UINT64_MAX, now)) {
             return false;
         }

@@ -285,7 +285,8 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
     rdmud_segment_t *segment = end->owner;
     rdmud_flow_t *flow = segment->flow;
     if (end->has_failed && RDMUD_RMA_ABANDONED != segment->rma->status) {
-        send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
+        send_request(engine, flow, segment,
+                     segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
     } else {
         engine->counters.rdma_bytes += end->has_failed ? 0 : segment->head.request.length;
         finish_segment(engine, flow, segment);
@@ -304,6 +305,16 @@ void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
     }
     flow->connection->transfers = 0;
     rdmud_flow_make_ready(engine, flow);
+}
+
+bool rdmud_segments_await_link(const rdmud_flow_t *flow)
+{
+    const rdmud_segment_t *segment = flow->rma.segments.head;
+    while (NULL != segment
+           && (RDMUD_BY_LINK != segment->means || RDMUD_RMA_ABANDONED == segment->rma->status)) {
+        segment = segment->next;
+    }
+    return NULL != segment;
 }
 
 void rdmud_segments_discard(rdmud_engine_t *engine, rdmud_flow_t *flow)

@@ -271,6 +271,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
     rdmud_peer_t *peer = flow->peer;
     rdmud_time_t patience = flow->recovery.newest_rtt
                             + ((rdmud_time_t) peer->rtt.mean << flow->recovery.reordering) / 4;
+    rdmud_time_t lossless_since = rdmud_rail_lossless_since(peer->rail, now);
     rdmud_loss_t loss = {0};
     flow->recovery.loss_at = RDMUD_NEVER;
     for (rdmud_span_t *span = flow->sent.spans;
@@ -286,7 +287,7 @@ void rdmud_recovery_find_losses(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmu
             continue;
         }
         rdmud_time_t due = span->sent_at + patience;
-        if (!rdmud_rail_may_have_lost(peer->rail, span->sent_at, now)) {
+        if (span->sent_at > lossless_since) {
             due += engine->config.max_timeout;
         }
         if (due > now) {

@@ -30,13 +30,13 @@ rdmud_srd_abilities_t rdmud_efa_query(const rdmud_adapter_t *adapter)
 {
     __auto_type query = AMAZON == adapter->limits.vendor_id ? EFADV(efadv_query_device) : NULL;
     struct efadv_device_attr device = {0};
-    if (NULL == query || 0 != query(adapter->context, &device, sizeof(device))) {
+    if (NULL == query || 0 != query(adapter->context, &device, sizeof(device))
+        || 0 == (device.device_caps & EFADV_DEVICE_ATTR_CAPS_RNR_RETRY)) {
         return (rdmud_srd_abilities_t){0};
     }
     uint32_t caps = device.device_caps;
     return (rdmud_srd_abilities_t){
         .is_present = true,
-        .has_rnr_retry = 0 != (caps & EFADV_DEVICE_ATTR_CAPS_RNR_RETRY),
         .max_read = 0 != (caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ) ? device.max_rdma_size : 0,
         .max_write = 0 != (caps & CAN_RDMA_WRITE) ? device.max_rdma_size : 0};
 }

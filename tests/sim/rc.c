@@ -362,8 +362,8 @@ static int link_send(rdmud_link_t *base, const rdmud_route_t *route,
         job->gather = sim_gather_begin(&rc->link->pins, &datagrams[taken]);
         rc->link->gathers += datagrams[taken].is_pinned;
         rdmud_datagram_flatten(&datagrams[taken], job->data);
-        job->arrival = (rdmud_arrival_t){&qp->remote->rc->base.link, job->data, length, length, 9,
-                                         qp->remote->owner};
+        job->arrival = (rdmud_arrival_t){
+            &qp->remote->rc->base.link, job->data, length, length, 9, false, qp->remote->owner};
         job->receiver = qp->remote;
         dispatch(job, length);
     }
@@ -378,7 +378,8 @@ bool sim_rc_inject(sim_rc_t *to, const void *data, uint32_t length)
         if (qp->is_up && !qp->is_dead && !qp->is_closing) {
             sim_job_t *job = create_job(qp->remote, length, NULL);
             job->arrival = (rdmud_arrival_t){
-                &to->base.link, memcpy(job->data, data, length), length, length, 9, qp->owner};
+                &to->base.link, memcpy(job->data, data, length), length, length, 9, false,
+                qp->owner};
             job->receiver = qp;
             qp->remote->datagrams++;
             complete(to, job);

@@ -78,12 +78,12 @@ static void be_efa(void)
     model.copies_on_fork = true;
 }
 
-/* EFA with SRD, whose only RDMA is the read. It retries for ever if the receiver is not ready. */
+/* EFA with SRD, whose only RDMA is the read. */
 static void be_srd_that_reads(void)
 {
     be_efa();
     model.vendor_id = MODEL_AMAZON;
-    model.srd.is_present = model.srd.reads = true;
+    model.srd.is_present = model.srd.reads = model.srd.has_rnr_retry = true;
     model.srd.max_rdma_size = 1 << 30;
     model.reordering = 250;
 }
@@ -91,7 +91,7 @@ static void be_srd_that_reads(void)
 static void be_srd(void)
 {
     be_srd_that_reads();
-    model.srd.writes = model.srd.has_rnr_retry = true;
+    model.srd.writes = true;
     model.has_channels = true;
 }
 

@@ -120,8 +120,9 @@ static inline void gather(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram
         (struct ibv_sge){(uintptr_t) last->base, (uint32_t) last->length, datagram->local_key};
 }
 
-static RDMUD_IN_LINE unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
-                                           uint8_t *buffer, struct ibv_send_wr *request)
+/* Sets the request's SGEs, using the send buffer as far as needed. Returns its send flags. */
+static inline unsigned load_request(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram,
+                                    uint8_t *buffer, struct ibv_send_wr *request)
 {
     bool is_inline = datagram->length <= ud->inline_size;
     if (datagram->is_pinned && !is_inline && ud->device.ud_gathers
@@ -139,12 +140,6 @@ static RDMUD_IN_LINE unsigned load_request(const rdmud_ud_t *ud, const rdmud_dat
     request->sg_list->length = ud->sgid_size + datagram->length;
     request->num_sge = 1;
     return is_inline ? IBV_SEND_INLINE : 0;
-}
-
-unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer,
-                       struct ibv_send_wr *request)
-{
-    return load_request(ud, datagram, buffer, request);
 }
 
 int rdmud_ud_send(rdmud_link_t *link, const rdmud_route_t *route, const rdmud_datagram_t *datagrams,

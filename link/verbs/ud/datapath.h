@@ -19,10 +19,6 @@ void rdmud_ud_repost(rdmud_ud_t *ud);
  * datagrams that count as taken. */
 int rdmud_ud_send_unresolved(rdmud_ud_t *ud, const rdmud_route_t *route);
 
-/* Sets the request's SGEs, using the send buffer as far as needed. Returns its send flags. */
-unsigned rdmud_ud_load(const rdmud_ud_t *ud, const rdmud_datagram_t *datagram, uint8_t *buffer,
-                       struct ibv_send_wr *request);
-
 /* Records the loss of one datagram, and returns 1. */
 int rdmud_ud_count_as_lost(rdmud_ud_t *ud, int error);
 

@@ -9,8 +9,7 @@
 
 enum {
     RESTART_PAUSE_MILLISECONDS = 10,
-    /* The most short of for ever, with which a stopped peer would come to hold the send queue. */
-    SRD_RNR_RETRIES = 6,
+    SRD_RNR_RETRIES = 6, /* 7 would mean for ever */
 };
 
 bool rdmud_ud_shrink(rdmud_ud_t *ud)
@@ -155,7 +154,7 @@ static int activate(const rdmud_ud_t *ud)
     if (0 == error) {
         error = move_to(ud, IBV_QPS_RTR, 0);
     }
-    int rnr_retry = ud->device.srd.has_rnr_retry ? IBV_QP_RNR_RETRY : 0;
+    int rnr_retry = ud->device.srd.is_present ? IBV_QP_RNR_RETRY : 0;
     return 0 == error ? move_to(ud, IBV_QPS_RTS, IBV_QP_SQ_PSN | rnr_retry) : error;
 }
 

@@ -181,7 +181,9 @@ static void let_sends_leave(rdmud_ud_t *ud)
     while (ud->retired < last && rdmud_milliseconds_now() < deadline) {
         needs_marker = needs_marker && !send_marker(ud, &self);
         rdmud_arrival_t *ignored[RDMUD_MAX_POLL];
-        ud->link.ops->poll(&ud->link, ignored);
+        for (int i = ud->link.ops->poll(&ud->link, ignored); i > 0; i--) {
+            ud->link.ops->release(&ud->link, ignored[i - 1]);
+        }
         sched_yield();
     }
 }
@@ -242,6 +244,7 @@ static void become_srd(rdmud_ud_t *ud, const rdmud_port_t *port)
     ud->link.is_reliable = true;
     ud->link.address.port |= RDMUD_SRD_MARK | (uint32_t) port->link_index << RDMUD_SRD_INDEX_SHIFT;
     ud->preamble_size = ud->sgid_size;
+    ud->device.ud_gathers = false;
 }
 
 /* Sets the limits that follow from the queue depths. */

@@ -1,5 +1,6 @@
 #include "link/verbs/ud/srd.h"
 
+#include "link/datagram.h"
 #include "link/verbs/ud/datapath.h"
 #include "link/verbs/ud/queues.h"
 
@@ -11,15 +12,35 @@
 typedef struct rdmud_srd_request {
     rdmud_arrival_t end; /* a transfer's; `owner` is NULL for a datagram */
     uint64_t number;     /* `sent` when it was posted */
+    rdmud_ah_ref_t ah;
     struct rdmud_srd_request *next_free;
 } request_t;
 
-/* Transfers get at most half of the send queue, so that acks always find room. */
+/* The last quarter of the send queue is closed to transfers, and to any port that holds half of it.
+ * So a host that has stopped answering does not silence us towards the others. */
+static uint32_t unreserved_room(const rdmud_ud_t *ud)
+{
+    return ud->link.send_room - RDMUD_MIN(ud->link.send_room, ud->send_depth / 4);
+}
+
+static uint32_t room_for(const rdmud_ud_t *ud, rdmud_ah_ref_t ah)
+{
+    if (0 != unreserved_room(ud)) {
+        return unreserved_room(ud);
+    }
+    uint32_t held = 0;
+    for (uint32_t i = 0; i < ud->send_depth; i++) {
+        held += NOT_POSTED != ud->srd.requests[i].number && ah == ud->srd.requests[i].ah;
+    }
+    return 2 * held >= ud->send_depth ? 0 : ud->link.send_room;
+}
+
+/* Transfers get at most half of the send queue. */
 static void count_room(rdmud_ud_t *ud)
 {
     rdmud_ud_count_room(ud);
     uint32_t share = RDMUD_MAX(ud->send_depth / 2, 1U);
-    ud->srd.rdma.room = RDMUD_MIN(ud->link.send_room, share - ud->srd.transfers);
+    ud->srd.rdma.room = RDMUD_MIN(unreserved_room(ud), share - ud->srd.transfers);
 }
 
 static uint64_t id_of(const rdmud_ud_t *ud, const request_t *request)
@@ -28,11 +49,12 @@ static uint64_t id_of(const rdmud_ud_t *ud, const request_t *request)
 }
 
 /* Takes the first free request, which has just been posted. */
-static void take_request(rdmud_ud_t *ud, void *cookie)
+static void take_request(rdmud_ud_t *ud, rdmud_ah_ref_t ah, void *cookie)
 {
     request_t *request = ud->srd.first_free;
     ud->srd.first_free = request->next_free;
     request->number = ud->sent++;
+    request->ah = ah;
     request->end.owner = cookie;
     ud->srd.transfers += NULL != cookie;
     count_room(ud);
@@ -57,7 +79,9 @@ uint64_t rdmud_srd_oldest_request(const rdmud_ud_t *ud)
     return oldest;
 }
 
-/* Fills the link's chain from the first free requests, and returns its length. */
+/* Fills the link's chain from the first free requests, and returns its length. Nothing is gathered,
+ * because a request can outlast the pinning of its memory, and the QP would then fail for all
+ * peers. */
 static int build_chain(rdmud_ud_t *ud, const rdmud_ud_route_t *destination,
                        const rdmud_datagram_t *datagrams, int limit)
 {
@@ -67,7 +91,10 @@ static int build_chain(rdmud_ud_t *ud, const rdmud_ud_route_t *destination,
         struct ibv_send_wr *work = &ud->chain[length];
         uint8_t *buffer =
             ud->send_buffers + (size_t) (request - ud->srd.requests) * ud->buffer_size;
-        work->send_flags = IBV_SEND_SIGNALED | rdmud_ud_load(ud, &datagrams[length], buffer, work);
+        rdmud_datagram_flatten(&datagrams[length], buffer + ud->sgid_size);
+        work->sg_list->addr = (uintptr_t) buffer;
+        work->sg_list->length = ud->sgid_size + datagrams[length].length;
+        work->send_flags = IBV_SEND_SIGNALED;
         work->wr_id = id_of(ud, request);
         work->wr.ud.ah = *destination->ah;
         work->wr.ud.remote_qpn = rdmud_srd_qp_number(destination->qp_number);
@@ -87,7 +114,7 @@ int rdmud_srd_send(rdmud_link_t *link, const rdmud_route_t *route,
     if (taken >= 0) {
         return taken;
     }
-    int limit = (int) RDMUD_MIN((uint32_t) count, link->send_room);
+    int limit = (int) RDMUD_MIN((uint32_t) count, room_for(ud, destination.ah));
     int length = build_chain(ud, &destination, datagrams, limit);
     if (0 == length) {
         return 0 == limit ? 0 : rdmud_ud_count_as_lost(ud, EMSGSIZE);
@@ -98,7 +125,7 @@ int rdmud_srd_send(rdmud_link_t *link, const rdmud_route_t *route,
     int error = ibv_post_send(ud->qp, ud->chain, &refused);
     taken = 0 == error ? length : (int) (refused - ud->chain);
     for (int i = 0; i < taken; i++) {
-        take_request(ud, NULL);
+        take_request(ud, destination.ah, NULL);
     }
     return 0 == error ? taken : taken + rdmud_ud_count_as_lost(ud, error);
 }
@@ -128,7 +155,7 @@ static bool start_transfer(rdmud_link_t *link, const rdmud_route_t *route,
     if (0 != ibv_wr_complete(qp)) {
         return false;
     }
-    take_request(ud, transfer->cookie);
+    take_request(ud, destination.ah, transfer->cookie);
     return true;
 }
 

@@ -76,13 +76,8 @@ static enum ibv_wc_status reach_into(const queue_pair_t *qp, const queue_pair_t 
     return IBV_WC_SUCCESS;
 }
 
-/* SRD loses nothing silently, so `loss` stands for requests that the adapter gives up on. */
-enum ibv_wc_status model_srd_execute(const queue_pair_t *qp, const send_t *send)
+static enum ibv_wc_status carry_out(const queue_pair_t *qp, const send_t *send)
 {
-    if (model_chance(model.loss)) {
-        model.lost++;
-        return IBV_WC_RESP_TIMEOUT_ERR;
-    }
     queue_pair_t *target = target_of(qp, send);
     if (NULL == target) {
         return IBV_WC_REM_INV_RD_REQ_ERR;
@@ -96,6 +91,20 @@ enum ibv_wc_status model_srd_execute(const queue_pair_t *qp, const send_t *send)
     bool fits = send->buffers.length <= model_next_receive(target)->buffers.length;
     model_deliver_datagram(qp, send, target);
     return fits ? IBV_WC_SUCCESS : IBV_WC_REM_INV_REQ_ERR;
+}
+
+/* SRD loses nothing silently, so `loss` stands for requests that the adapter gives up on. In half
+ * of them only the response went missing. */
+enum ibv_wc_status model_srd_execute(const queue_pair_t *qp, const send_t *send)
+{
+    if (!model_chance(model.loss)) {
+        return carry_out(qp, send);
+    }
+    if (model_chance(500)) {
+        carry_out(qp, send);
+    }
+    model.lost++;
+    return IBV_WC_RESP_TIMEOUT_ERR;
 }
 
 #if RDMUD_HAVE_EFADV

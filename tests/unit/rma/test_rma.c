@@ -386,6 +386,7 @@ static void link_transfer__that_fails_is_repeated_as_a_message(void)
 {
     sim_access_t *get = start_held_get();
     sim_world_t *world = get->local.owner->world;
+    assert_false(rdmud_engine_drained(world->nodes[0]->engine));
     fail_held_transfer(world->nodes[0]);
     assert_int_equal(RDMUD_RMA_DONE, sim_access_await(get));
     assert_int_equal(0, COUNTER(world, 0, rdma_bytes));
@@ -399,6 +400,7 @@ static void link_transfer__keeps_an_abandoned_operation_until_it_ends(void)
     sim_node_close(world->nodes[1]);
     sim_world_run(world, SECOND);
     assert_true(get->is_running);
+    assert_true(rdmud_engine_drained(world->nodes[0]->engine));
     fail_held_transfer(world->nodes[0]);
     assert_int_equal(RDMUD_RMA_ABANDONED, sim_access_await(get));
     sim_world_settle(world, SECOND);

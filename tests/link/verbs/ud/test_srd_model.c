@@ -80,23 +80,25 @@ static void send__counts_what_a_receiver_was_not_ready_for(void **state)
     close_pair(&pair);
 }
 
-/* Pruning must spare the handle of the request that is under way, or the model ends the test. */
-static void send__goes_past_a_peer_that_does_not_answer(void **state)
+/* Pruning must spare the handle of the requests that are under way, or the model ends the test. */
+static void send__goes_past_a_host_that_does_not_answer(void **state)
 {
     (void) state;
     pair_t pair = start();
     rdmud_link_t *link = pair.sender;
-    pair_t silent = {.sender = link};
-    assert_int_equal(0, link->ops->route_to(link, &link->address, &silent.route));
-    model.silent_qp = rdmud_srd_qp_number(link->address.port);
-    assert_int_equal(1, offer_one(&silent, 0, LENGTH));
+    rdmud_address_t elsewhere = link->address;
+    elsewhere.host[RDMUD_HOST_SIZE - 1]++;
+    rdmud_route_t silent;
+    assert_int_equal(0, link->ops->route_to(link, &elsewhere, &silent));
+    model.silent_qp = rdmud_srd_qp_number(elsewhere.port);
+    assert_int_equal(DEPTH * 3 / 4, offer(link, &silent, 0, equal_lengths(LENGTH), DEPTH, 1));
+    assert_int_equal(0, offer(link, &silent, 0, equal_lengths(LENGTH), 1, 1));
     for (int i = 0; i < 3 * DEPTH; i++) {
         transfer(&pair, equal_lengths(LENGTH), 1, 1);
     }
     link->ops->prune(link);
     link->ops->prune(link);
     model.silent_qp = 0;
-    expect(link, 0, equal_lengths(LENGTH), 1);
     close_pair(&pair);
 }
 
@@ -151,7 +153,7 @@ static void route__names_the_peers_link(void **state)
 static void open__has_only_the_rdma_that_the_device_reports(void **state)
 {
     (void) state;
-    model.srd.writes = model.srd.has_rnr_retry = false;
+    model.srd.writes = false;
     pair_t pair = start();
     assert_int_equal(model.srd.max_rdma_size, pair.sender->rdma->max_read);
     assert_int_equal(0, pair.sender->rdma->max_write);
@@ -161,6 +163,11 @@ static void open__has_only_the_rdma_that_the_device_reports(void **state)
     pair = start();
     assert_true(pair.sender->is_reliable);
     assert_null(pair.sender->rdma);
+    close_pair(&pair);
+
+    model.srd.has_rnr_retry = false;
+    pair = start();
+    assert_false(pair.sender->is_reliable);
     close_pair(&pair);
 }
 
@@ -185,7 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SRD_TEST(send__carries_every_size_and_names_its_source),
         SRD_TEST(send__counts_what_a_receiver_was_not_ready_for),
-        SRD_TEST(send__goes_past_a_peer_that_does_not_answer),
+        SRD_TEST(send__goes_past_a_host_that_does_not_answer),
         SRD_TEST(transfer__reads_and_writes_and_survives_a_failure),
         SRD_TEST(route__names_the_peers_link),
         SRD_TEST(open__has_only_the_rdma_that_the_device_reports),
