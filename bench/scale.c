@@ -53,7 +53,7 @@ static int wire_send(rdmud_link_t *link, const rdmud_route_t *route,
     unsigned slot = twin->written++ % SLOTS;
     memcpy(twin->bytes[slot], datagrams->pieces[0].base, datagrams->length);
     twin->arrivals[slot] = (rdmud_arrival_t){
-        &twin->link, twin->bytes[slot], datagrams->length, datagrams->length, 0, NULL};
+        &twin->link, twin->bytes[slot], datagrams->length, datagrams->length, 0, false, NULL};
     return 1;
 }
 
