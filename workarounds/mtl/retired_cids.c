@@ -7,12 +7,15 @@
 static ompi_communicator_t placeholder;
 
 /* Open MPI walks the table to look for a failed process, and to release each entry at finalize. So
- * the placeholder has no members, and more references than the table has entries. */
+ * the placeholder has no members, and more references than the table has entries. Freeing an
+ * intercommunicator may also free it, so it must have no attributes or info, and be neither an
+ * intercommunicator nor dynamic. With an index of 0, debuggers would take it for MPI_COMM_WORLD. */
 static void make_placeholder(void)
 {
     opal_object_t *object = (opal_object_t *) &placeholder;
     *object = (opal_object_t) OPAL_OBJ_STATIC_INIT(opal_object_t);
     object->obj_reference_count = INT32_MAX;
+    RDMUD_INDEX_OF(&placeholder) = (uint32_t) MPI_UNDEFINED;
     placeholder.c_flags = OMPI_COMM_ISFREED | OMPI_COMM_INVALID;
     placeholder.c_local_group = placeholder.c_remote_group = MPI_GROUP_EMPTY;
 }
