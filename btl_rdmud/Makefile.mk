@@ -2,6 +2,7 @@ component_LTLIBRARIES += mca_btl_rdmud.la
 mca_btl_rdmud_la_SOURCES = \
     btl_rdmud/btl_rdmud.h \
     btl_rdmud/btl_rdmud_component.c \
+    btl_rdmud/btl_rdmud_failure.c btl_rdmud/btl_rdmud_failure.h \
     btl_rdmud/btl_rdmud_frag.c btl_rdmud/btl_rdmud_frag.h \
     btl_rdmud/btl_rdmud_module.c \
     btl_rdmud/btl_rdmud_receive.c \

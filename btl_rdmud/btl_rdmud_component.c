@@ -1,10 +1,12 @@
 /* What Open MPI loads: the parameters, and the decision to take part. */
 #include "btl_rdmud/btl_rdmud.h"
 
+#include "btl_rdmud/btl_rdmud_failure.h"
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/component.h"
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
+#include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/lifecycle.h"
 #include "workarounds/btl/bml_removal.h"
 #include "workarounds/btl/ob1_early_message.h"
@@ -40,8 +42,11 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
 {
     (void) progress_threads;
     (void) mpi_threads; /* the engine is locked in any case */
-    static const rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent,
-                                          remove_process};
+    rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent, remove_process};
+    if (rdmud_ulfm_is_on()) {
+        mca_btl_rdmud_guard_client(&client);
+        rdmud_ulfm_watch(rdmud_failures_abandon);
+    }
     *module_count = 0;
     rdmud_param_read(table, COUNT, "btl");
     bool named = rdmud_is_named_in(opal_btl_base_framework.framework_selection);
@@ -55,6 +60,9 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     }
     for (int i = 0; i < count; i++) {
         modules[i] = mca_btl_rdmud_module_init(i);
+        if (rdmud_ulfm_is_on()) {
+            mca_btl_rdmud_guard_module(modules[i]);
+        }
     }
     mca_btl_rdmud_component.btl_progress = mca_btl_rdmud_choose_progress();
     *module_count = count;

@@ -4,11 +4,13 @@
 #include "btl_rdmud/btl_rdmud_staging.h"
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/accelerator.h"
+#include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/memory.h"
 #include "link/trouble.h"
 #include "workarounds/btl/ob1_truncation.h"
 #include "workarounds/btl/osc_deadlock.h"
 #include "workarounds/btl/osc_local_swap.h"
+#include "workarounds/common/osc_failures.h"
 
 #include <errno.h>
 
@@ -48,7 +50,8 @@ typedef struct request {
     };
     completion_t completion;
     bool hides_own_lock;
-    bool is_counted; /* among `accesses` */
+    bool is_counted;     /* among `accesses` */
+    bool is_for_receive; /* of ob1, which may free the local handle if the peer fails */
 } request_t;
 _Static_assert(sizeof(request_t) <= MCA_BTL_RDMUD_SMALL_SIZE, "small descriptors never run out");
 
@@ -127,6 +130,27 @@ static void count_access(const request_t *request, int change)
     }
 }
 
+/* ob1 must not hear of the get, for the reason that btl_rdmud_failure.h gives. osc/rdma reads the
+ * result of an access whatever its status, and zeros let it go on: they are a free lock, and a
+ * window with no memory. */
+static RDMUD_OUT_OF_LINE void report_failure(const request_t *request)
+{
+    const rdmud_rma_t *rma = &request->operation.rma;
+    const completion_t *to = &request->completion;
+    if (request->is_for_receive) {
+        return;
+    }
+    if (RDMUD_RMA_PUT != rma->kind && NULL != rma->local
+        && !is_on_device(rma->local, rma->length)) {
+        memset(rma->local, 0, rma->length);
+    }
+    rdmud_osc_note_lost_access();
+    if (NULL != to->callback) {
+        to->callback(to->btl, to->endpoint, rma->local, to->local_handle, to->context, to->data,
+                     OPAL_ERR_UNREACH);
+    }
+}
+
 static void on_done(rdmud_operation_t *operation)
 {
     request_t *request = RDMUD_CONTAINER_OF(operation, request_t, operation);
@@ -135,7 +159,9 @@ static void on_done(rdmud_operation_t *operation)
     if (RDMUD_UNLIKELY(request->hides_own_lock)) {
         *(uint64_t *) operation->rma.local &= ~RDMUD_OSC_EXCLUSIVE;
     }
-    if (NULL != to->callback) {
+    if (rdmud_has_failed(operation->peer)) {
+        report_failure(request);
+    } else if (NULL != to->callback) {
         to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
                      to->data, OPAL_SUCCESS);
     }
@@ -186,7 +212,9 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     operation->moved_before = 0;
     operation->on_done = on_done;
     memcpy(&operation->rma.handle, remote_handle, sizeof(rdmud_handle_t));
-    if (NULL != completion->local_handle && completion->local_handle->is_for_receive) {
+    request->is_for_receive =
+        NULL != completion->local_handle && completion->local_handle->is_for_receive;
+    if (request->is_for_receive) {
         mca_btl_rdmud_fit_get_to_receive(&operation->rma, completion->data, remote_handle);
     }
     if (RDMUD_UNLIKELY(needs_staging(&operation->rma, completion->local_handle))) {

@@ -25,6 +25,7 @@ librdmud_la_SOURCES = \
     common_rdmud/runtime/context.h \
     common_rdmud/runtime/context_lifecycle.c common_rdmud/runtime/context_lifecycle.h \
     common_rdmud/runtime/departures.c common_rdmud/runtime/departures.h \
+    common_rdmud/runtime/failures.c common_rdmud/runtime/failures.h \
     common_rdmud/runtime/helper.c common_rdmud/runtime/helper.h \
     common_rdmud/runtime/lifecycle.c common_rdmud/runtime/lifecycle.h \
     common_rdmud/runtime/lock.c common_rdmud/runtime/lock.h \

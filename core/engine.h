@@ -186,8 +186,8 @@ int rdmud_engine_connect(rdmud_engine_t *engine, const rdmud_contact_t *contact,
 /* The peer that rdmud_engine_connect has given for this name, or NULL. */
 rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name);
 
-/* Finishes whatever waits for a process that is known to have finalized. Those messages are not
- * counted as abandoned, since the process had drained and so had all that it wanted. */
+/* Finishes whatever waits for a process that is known to have finalized or died, and takes no more
+ * data from it. Those messages are not counted as abandoned, since it wants none of them. */
 void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_t now);
 
 /* Whether nothing is under way with the process, and no waiting event names it. */
@@ -265,8 +265,8 @@ void rdmud_engine_flush(rdmud_engine_t *engine, rdmud_time_t now);
 rdmud_time_t rdmud_engine_deadline(const rdmud_engine_t *engine);
 
 /* Call this before closing if the peers are not known to be closing too. A silent peer may then
- * just be computing, stopped or cut off. The engine waits for it for `contact_timeout` if that
- * is longer than `finalize_timeout`, and for ever if it is 0, but not beyond `silence_timeout`. */
+ * just be computing, stopped or cut off. The engine waits for it for `silence_timeout`, or else
+ * for `contact_timeout`, or for ever if both are 0, and at least for `finalize_timeout`. */
 void rdmud_engine_be_patient(rdmud_engine_t *engine);
 
 /* To close an engine, call this, make progress until rdmud_engine_drained is true, and then call

@@ -63,7 +63,7 @@ struct rdmud_peer {
     bool is_narrowed;
     bool has_used_rc;
     bool has_answered;
-    bool has_left : 1; /* it belongs to another job, and has sent FIN */
+    bool has_left : 1; /* it has died, or belongs to another job and has sent FIN */
     bool is_lossy : 1; /* loss has used up its heat, and it has earned no connection since */
     bool always_answers : 1;
     bool reported_silent : 1;

@@ -37,13 +37,19 @@ void rdmud_flow_destroy(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_flow_free(engine, flow);
 }
 
+/* Whether something has partly arrived, and the rest may still come. */
+static bool awaits_rest(const rdmud_flow_t *flow)
+{
+    return (NULL != flow->out_of_order || NULL != flow->assemblies[RDMUD_LANE_ORDERED]
+            || NULL != flow->assemblies[RDMUD_LANE_BULK] || NULL != flow->shard.partial)
+           && !flow->peer->main->has_left;
+}
+
 static bool is_idle(const rdmud_flow_t *flow)
 {
     return RDMUD_NEVER == rdmud_flow_next_due(flow) && !flow->is_listed && !flow->ack.is_choked
            && !flow->incast.awaits_grant && NULL == flow->sent.spans && !rdmud_flow_has_unsent(flow)
-           && NULL == flow->out_of_order && NULL == flow->assemblies[RDMUD_LANE_ORDERED]
-           && NULL == flow->assemblies[RDMUD_LANE_BULK] && NULL == flow->connection
-           && NULL == flow->shard.partial && 0 == flow->rma.segment_count
+           && NULL == flow->connection && !awaits_rest(flow) && 0 == flow->rma.segment_count
            && !rdmud_flow_has_operations(flow);
 }
 
@@ -77,11 +83,9 @@ static rdmud_time_t closing_patience(const rdmud_engine_t *engine)
     if (!engine->is_patient) {
         return config->finalize_timeout;
     }
-    rdmud_time_t patience = 0 == config->contact_timeout ? RDMUD_NEVER : config->contact_timeout;
-    if (0 != config->silence_timeout) {
-        patience = RDMUD_MIN(patience, config->silence_timeout);
-    }
-    return RDMUD_MAX(patience, config->finalize_timeout);
+    rdmud_time_t limit =
+        0 != config->silence_timeout ? config->silence_timeout : config->contact_timeout;
+    return 0 == limit ? RDMUD_NEVER : RDMUD_MAX(limit, config->finalize_timeout);
 }
 
 static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
@@ -93,11 +97,11 @@ static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_t
     if (!had_been_silent) {
         rdmud_failover_forget_answers(flow);
     }
+    report_silence(engine, flow);
     if (engine->closing && flow->recovery.silence >= closing_patience(engine)) {
         rdmud_flow_abandon(engine, flow);
         return;
     }
-    report_silence(engine, flow);
     rdmud_failover_search(engine, flow, now);
     rdmud_recovery_probe(engine, flow, now);
     /* What the connection carries is not sent again, and would not be echoed. */

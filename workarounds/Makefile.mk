@@ -3,10 +3,12 @@
 librdmud_la_SOURCES += \
     workarounds/common/layout.c workarounds/common/layout.h \
     workarounds/common/memory_hooks.c workarounds/common/memory_hooks.h \
+    workarounds/common/osc_failures.c workarounds/common/osc_failures.h \
     workarounds/common/osc_locks.c workarounds/common/osc_locks.h \
     workarounds/common/osc_select.c workarounds/common/osc_select.h \
     workarounds/common/proc_slot.c workarounds/common/proc_slot.h \
-    workarounds/common/release.c workarounds/common/release.h
+    workarounds/common/release.c workarounds/common/release.h \
+    workarounds/common/ulfm.c workarounds/common/ulfm.h
 
 mca_btl_rdmud_la_SOURCES += \
     workarounds/btl/bml_removal.c workarounds/btl/bml_removal.h \

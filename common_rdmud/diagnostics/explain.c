@@ -4,6 +4,7 @@
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
 #include "core/engine.h"
+#include "workarounds/common/ulfm.h"
 
 #include <stdio.h>
 
@@ -75,6 +76,12 @@ static bool is_being_debugged(void)
     return is_traced;
 }
 
+/* In a job that outlives failures, a silent peer may be one whose death is yet to be announced. */
+static bool may_end_job(void)
+{
+    return !rdmud_ulfm_is_on() && !is_being_debugged();
+}
+
 static void explain_silence(const path_text_t *path, const rdmud_peer_view_t *view, int seconds)
 {
     RDMUD_HELP("silent-peer", path->local, path->host, path->rank, path->remote, seconds,
@@ -84,7 +91,7 @@ static void explain_silence(const path_text_t *path, const rdmud_peer_view_t *vi
 
 static void explain_timeout(const path_text_t *path, const rdmud_peer_view_t *view)
 {
-    if (is_being_debugged()) {
+    if (!may_end_job()) {
         explain_silence(path, view, rdmud_params.silence_timeout);
         return;
     }
@@ -113,7 +120,7 @@ void rdmud_explain_event(rdmud_context_t *context, const rdmud_event_t *event)
         explain_timeout(&path, &view);
     } else if (view.has_answered) {
         rdmud_log(RDMUD_LOG_PORTS, "rank %u answered only after contact_timeout", path.rank);
-    } else if (is_being_debugged()) {
+    } else if (!may_end_job()) {
         explain_silence(&path, &view, rdmud_params.contact_timeout);
     } else {
         RDMUD_FATAL("no-answer", path.local, path.host, path.rank, path.remote, path.other_paths,
@@ -129,6 +136,14 @@ void rdmud_explain_standby(const opal_proc_t *proc, const rdmud_contact_t *conta
     RDMUD_HELP("udp-to-peer", host, proc->proc_name.vpid,
                link == contact->paths->link ? "it has no verbs port that matches one of ours"
                                             : "there is no route between the verbs ports");
+}
+
+void rdmud_explain_abandoned(uint64_t messages, bool has_timed_out)
+{
+    if (has_timed_out && may_end_job()) {
+        RDMUD_FATAL("silent-in-finalize", (unsigned long) messages, rdmud_params.silence_timeout);
+    }
+    RDMUD_HELP("abandoned", (unsigned long) messages);
 }
 
 void rdmud_explain_no_route(const rdmud_context_t *context, const opal_proc_t *proc,

@@ -5,6 +5,7 @@
 #include "common_rdmud/ompi/final_reduce.h"
 #include "common_rdmud/runtime/transport.h"
 #include "link/text.h"
+#include "workarounds/common/ulfm.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -240,7 +241,9 @@ static void print(const void *record)
     if (!is_complete(summary)) {
         rdmud_print_line(LEAD "attention: this leaves out %" PRIu64 " of the job's %u ranks",
                          rdmud_job_size() - summary->ranks, rdmud_job_size());
-        rdmud_print_line(LEAD "     cure: give every rank this version of rdmud, and summary=1");
+        rdmud_print_line(0 != rdmud_ulfm_notices ? LEAD "    cause: ranks have failed"
+                                                 : LEAD
+                             "     cure: give every rank this version of rdmud, and summary=1");
     } else if (!found) {
         rdmud_print_line(LEAD "nothing needs attention");
     }

@@ -4,8 +4,10 @@
 
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/params.h"
+#include "workarounds/common/ulfm.h"
 
 #include "ompi/communicator/communicator.h"
+#include "ompi/mca/coll/base/coll_tags.h"
 #include "ompi/mca/hook/base/base.h"
 #include "ompi/mca/pml/pml.h"
 
@@ -14,12 +16,20 @@
 
 #define MODEX_KEY "rdmud.reduce"
 
-enum {
-    /* MPI_ANY_TAG matches no negative tag. Open MPI's collectives use those from -7 down. */
-    TAG = -3
-};
-
 static const rdmud_final_reduce_t *reduce;
+
+/* MPI_ANY_TAG matches no negative tag, and Open MPI's collectives use those from -7 down. After a
+ * failure the program may have revoked MPI_COMM_WORLD, where only the tags of fault tolerance still
+ * work. Open MPI sends nothing with the last of those. */
+static int tag(void)
+{
+#ifdef MCA_COLL_BASE_TAG_FT_END
+    if (rdmud_ulfm_is_on()) {
+        return MCA_COLL_BASE_TAG_FT_END;
+    }
+#endif
+    return -3;
+}
 
 static bool takes_part(int rank)
 {
@@ -63,14 +73,14 @@ static void for_each_child(int rank, void (*visit)(int child))
 static void send_to(int rank, const void *bytes, size_t size)
 {
     (void) MCA_PML_CALL(
-        send(bytes, size, MPI_BYTE, rank, TAG, MCA_PML_BASE_SEND_STANDARD, MPI_COMM_WORLD));
+        send(bytes, size, MPI_BYTE, rank, tag(), MCA_PML_BASE_SEND_STANDARD, MPI_COMM_WORLD));
 }
 
 static bool receive_from(int rank, size_t size)
 {
     return OMPI_SUCCESS
-           == MCA_PML_CALL(
-               recv(reduce->arrival, size, MPI_BYTE, rank, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+           == MCA_PML_CALL(recv(reduce->arrival, size, MPI_BYTE, rank, tag(), MPI_COMM_WORLD,
+                                MPI_STATUS_IGNORE));
 }
 
 static void notify(int rank)

@@ -1,7 +1,8 @@
 /* A reduction over MPI_COMM_WORLD at the start of MPI_Finalize, in which not every rank need take
  * part. A rank may lack rdmud or have other parameters, and a collective would then hang. So the
  * ranks say in the modex whether they take part, and the tree holds those that do. The messages
- * go through the PML, and so reach ranks that rdmud does not. */
+ * go through the PML, and so reach ranks that rdmud does not. Nobody waits for a rank that has
+ * failed, and the records of those below it in the tree are lost with its own. */
 #ifndef RDMUD_FINAL_REDUCE_H
 #define RDMUD_FINAL_REDUCE_H
 

@@ -102,15 +102,20 @@ static void begin_draining(rdmud_context_t *context)
     rdmud_engine_begin_close(context->engine, rdmud_now());
 }
 
-static void drop_events(rdmud_engine_t *engine)
+/* Returns whether one of them was RDMUD_EVENT_TIMED_OUT. */
+static bool drop_events(rdmud_engine_t *engine)
 {
+    bool has_timed_out = false;
     for (rdmud_event_t event; rdmud_engine_next_event(engine, &event);) {
+        has_timed_out |= RDMUD_EVENT_TIMED_OUT == event.kind;
         rdmud_engine_finish_event(engine, &event);
     }
+    return has_timed_out;
 }
 
-void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
+bool rdmud_contexts_drain(rdmud_context_t *contexts, int count)
 {
+    bool has_timed_out = false;
     for (int i = 0; i < count; i++) {
         begin_draining(&contexts[i]);
     }
@@ -119,7 +124,7 @@ void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
         are_drained = true;
         for (int i = 0; i < count; i++) {
             arrivals += rdmud_progress_without_delivery(&contexts[i]);
-            drop_events(contexts[i].engine);
+            has_timed_out |= drop_events(contexts[i].engine);
             are_drained &= rdmud_engine_drained(contexts[i].engine);
         }
         if (0 == arrivals) {
@@ -129,6 +134,7 @@ void rdmud_contexts_drain(rdmud_context_t *contexts, int count)
     for (int i = 0; i < count; i++) {
         rdmud_engine_leave(contexts[i].engine, rdmud_now());
     }
+    return has_timed_out;
 }
 
 void rdmud_context_close(rdmud_context_t *context)

@@ -235,13 +235,12 @@ void rdmud_transport_close(rdmud_role_t role)
         return;
     }
     rdmud_departures_stop();
-    if (transport->has_started) {
-        rdmud_contexts_drain(transport->contexts, transport->context_count);
-    }
+    bool has_timed_out = transport->has_started
+                         && rdmud_contexts_drain(transport->contexts, transport->context_count);
     /* After the usual fence every rank has finished its receives, and only acks can be missing. */
     rdmud_statistics_t statistics = rdmud_statistics();
     if (0 != statistics.abandoned_messages && !rdmud_finalize_had_fence()) {
-        RDMUD_HELP("abandoned", (unsigned long) statistics.abandoned_messages);
+        rdmud_explain_abandoned(statistics.abandoned_messages, has_timed_out);
     }
     if (0 != rdmud_params.report) {
         rdmud_report(&statistics);

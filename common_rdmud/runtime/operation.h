@@ -6,7 +6,8 @@
 #include "core/engine.h"
 
 /* `on_done` is called under the same rules as a component's callbacks (see transport.h). An
- * operation that fails ends the job, and `on_done` is not called. */
+ * operation that fails ends the job and `on_done` is not called, unless rdmud_has_failed is true
+ * of its peer. */
 typedef struct rdmud_operation {
     rdmud_rma_t rma;
     rdmud_context_t *context;

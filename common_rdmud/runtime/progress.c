@@ -3,6 +3,7 @@
 #include "common_rdmud/diagnostics/explain.h"
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/runtime/departures.h"
+#include "common_rdmud/runtime/failures.h"
 #include "core/round.h"
 #include "core/send/fast_send.h"
 #include "core/send/packing.h"
@@ -180,6 +181,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_usage_note(context, operation->peer, false,
                      kind < RDMUD_RMA_ADD ? transfer : RDMUD_PROTOCOL_ATOMIC,
                      operation->moved_before + operation->rma.length);
+    rdmud_peer_t *peer = operation->peer; /* another thread may finish the operation at once */
     bool is_for_lock = rdmud_osc_is_lock_operation(&operation->rma);
     if (is_for_lock) {
         rdmud_osc_before_lock_operation(operation);
@@ -187,9 +189,10 @@ bool rdmud_operate(rdmud_operation_t *operation)
     rdmud_lock(&context->lock);
     rdmud_time_t now = rdmud_now();
     rdmud_helper_expect_work(context);
-    bool started = rdmud_rma_start(context->engine, operation->peer, &operation->rma, now);
+    bool started = rdmud_rma_start(context->engine, peer, &operation->rma, now);
     attend_to_packing(context, now);
     leave_busy(context, now);
+    rdmud_abandon_if_failed(peer);
     if (is_for_lock && !started) {
         rdmud_osc_after_lock_operation(operation);
     }
@@ -199,7 +202,7 @@ bool rdmud_operate(rdmud_operation_t *operation)
 static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 {
     rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
-    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status)) {
+    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status) && !rdmud_has_failed(operation->peer)) {
         rdmud_explain_rma(operation->context, operation->peer, rma);
     }
     if (rdmud_osc_is_lock_operation(&operation->rma)) {
@@ -224,7 +227,7 @@ static RDMUD_OUT_OF_LINE int deliver_all(rdmud_context_t *context)
             finish_operation(event.rma);
         } else if (RDMUD_EVENT_LEFT == event.kind) {
             rdmud_departures_add(rdmud_peer_name(event.peer));
-        } else {
+        } else if (!rdmud_has_failed(event.peer)) {
             rdmud_explain_event(context, &event);
         }
         rdmud_lock(&context->lock);

@@ -10,6 +10,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/datatypes.c \
 	tests/mpi/dynamic.c \
 	tests/mpi/eager.c \
+	tests/mpi/failures.c \
 	tests/mpi/floods.c \
 	tests/mpi/footprint.c \
 	tests/mpi/forks.c \

@@ -55,6 +55,8 @@ void move_to_core(int index);
 void leave_file(int rank, int serial);
 /* Waits for that file, calling no MPI. False if it has not come after a generous time. */
 bool await_file(int rank, int serial);
+/* Waits until a signal has stopped the process with this id. */
+void await_stop(int process);
 
 /* The bytes that rdmud holds, and the rings of shared memory that are mapped. The first needs
  * memory_watch.so. */

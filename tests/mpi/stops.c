@@ -25,6 +25,13 @@ static bool is_stopped(pid_t process)
     return 'T' == state;
 }
 
+void await_stop(int process)
+{
+    while (!is_stopped(process)) {
+        stay_outside_mpi(0.001);
+    }
+}
+
 /* A child stops this process, leaves its file, and lets it continue after the job's pause. */
 static void be_stopped(void)
 {
@@ -33,9 +40,7 @@ static void be_stopped(void)
     expect(child >= 0, "cannot fork");
     if (0 == child) {
         kill(rank, SIGSTOP);
-        while (!is_stopped(rank)) {
-            stay_outside_mpi(0.001);
-        }
+        await_stop(rank);
         leave_file(job.rank, 0);
         stay_outside_mpi(job.pause);
         _exit(0 == kill(rank, SIGCONT) ? EXIT_SUCCESS : EXIT_FAILURE);

@@ -124,6 +124,30 @@ static void abandon__finishes_what_was_sent_after_the_client_left(void)
     sim_traffic_destroy(world);
 }
 
+static void abandon__frees_what_a_dead_peer_had_under_way(void)
+{
+    sim_world_t *world = sim_traffic_create(2, NULL);
+    const sim_node_t *survivor = world->nodes[0];
+    rdmud_name_t name = world->nodes[1]->config.engine.name;
+    const rdmud_peer_t *peer = NULL;
+    sim_send(sim_flow(world, 1, 0), SIM_POSTED, 4 << 20);
+    while (NULL == peer || NULL == peer->flow || 0 == survivor->engine->incast.bytes) {
+        sim_world_run(world, RDMUD_MICROSECOND);
+        peer = rdmud_peer_table_find(&survivor->engine->peers, name);
+    }
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_world_run(world, 100 * MS);
+    assert_non_null(peer->flow);
+
+    rdmud_engine_abandon(survivor->engine, name, world->clock.now);
+    sim_world_run(world, 100 * MS);
+    assert_null(peer->flow);
+    assert_int_equal(0, survivor->engine->incast.bytes);
+    assert_int_equal(0, survivor->engine->copied_bytes);
+    sim_traffic_destroy(world);
+}
+
 static void leave__tells_other_jobs_however_long_ago_they_spoke(void)
 {
     sim_world_t *world = sim_traffic_create(2, NULL);
@@ -146,6 +170,7 @@ int main(void)
         SIM_TEST(may_remove__not_while_a_message_waits_to_be_taken, 1),
         SIM_TEST(may_remove__not_while_a_send_is_unfinished, 1),
         SIM_TEST(abandon__finishes_what_was_sent_after_the_client_left, 1),
+        SIM_TEST(abandon__frees_what_a_dead_peer_had_under_way, 3),
         SIM_TEST(leave__tells_other_jobs_however_long_ago_they_spoke, 1),
     };
     return sim_run_tests("departure", tests, SIM_COUNT(tests));

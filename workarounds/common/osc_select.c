@@ -3,7 +3,9 @@
 #include "workarounds/common/osc_select.h"
 
 #include "common_rdmud/diagnostics/messages.h"
+#include "workarounds/common/osc_failures.h"
 #include "workarounds/common/release.h"
+#include "workarounds/common/ulfm.h"
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/osc/base/base.h"
@@ -117,12 +119,14 @@ static int select_rdma(ompi_win_t *win, void **base, size_t size, unit_t unit,
         explain_missing_btl(comm);
         return OMPI_ERR_UNREACH;
     }
-    if (!hook.must_lock_swaps) {
-        return hook.rdma_select(win, base, size, unit, comm, info, flavor, model);
-    }
-    opal_info_t *hints = lock_swaps(win, info);
+    opal_info_t *hints = hook.must_lock_swaps ? lock_swaps(win, info) : info;
     int status = hook.rdma_select(win, base, size, unit, comm, hints, flavor, model);
-    OBJ_RELEASE(hints);
+    if (hook.must_lock_swaps) {
+        OBJ_RELEASE(hints);
+    }
+    if (OMPI_SUCCESS == status && rdmud_ulfm_is_on()) {
+        rdmud_osc_guard_window(win);
+    }
     return status;
 }
 
@@ -201,7 +205,7 @@ void rdmud_osc_prepare(bool has_btl)
 {
     hook.lacks_btl = !has_btl;
     hook.must_lock_swaps = has_btl && avoid_accumulating_by_atomics();
-    if (NULL == hook.rdma && (hook.lacks_btl || hook.must_lock_swaps)) {
+    if (NULL == hook.rdma && (hook.lacks_btl || hook.must_lock_swaps || rdmud_ulfm_is_on())) {
         install_hook();
     }
 }

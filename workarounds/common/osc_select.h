@@ -7,7 +7,9 @@
  * lock, and makes compare-and-swap take that lock too.
  *
  * Fault in all releases: a window that no BTL can serve fails with a text that names no cause, or
- * from 5.0 on crashes. rdmud refuses such a window, and tells the user what to change. */
+ * from 5.0 on crashes. rdmud refuses such a window, and tells the user what to change.
+ *
+ * osc_failures.h has a third fault. */
 #ifndef RDMUD_OSC_SELECT_H
 #define RDMUD_OSC_SELECT_H
 

@@ -28,6 +28,7 @@ network_weather_tests() {
     check stopped/before-contact job_warns_once stopped-before "${impatient[@]}" contact_timeout=0
     check stopped/past-deadline deadline_names_debugger stopped-before "${impatient[@]}" --pause=60
     check stopped/too-long silence_ends_the_job stopped-after --pause=60
+    check stopped/in-finalize silence_ends_finalize compute-last --pause=60 progress=manual
     check contexts contexts_spare_waits
     check threads-in-turn job_succeeds threads-in-turn LOSS=20
     check helper-sleeps job_succeeds helper-sleeps progress_interval=100000 --pause=0.9
@@ -123,6 +124,12 @@ silence_ends_the_job() {
     launch "$@" silence_timeout=1 deadline=50
     expect_error 'the job ends' 'This host: n1 Its port: e0, 10.77.0.1 ' \
         'n2 \(rank 1\) Its port: 10.77.0.2 ' 'Silent for: 1 s \(btl_rdmud_silence_timeout'
+}
+
+# Without the final fence, the sender is already closing its transport when the time is up.
+silence_ends_finalize() {
+    launch "$@" mca.async_mpi_finalize=1 silence_timeout=2 contact_timeout=1 deadline=50
+    expect_error 'in MPI_Finalize, so the job ends' 'Host: n1 ' 'Silent for: 2 s'
 }
 
 # job_resends_little PERCENT WORD...: of its packets.
