@@ -8,7 +8,7 @@ mca_btl_rdmud_la_SOURCES = \
     btl_rdmud/btl_rdmud_receive.c \
     btl_rdmud/btl_rdmud_rma.c btl_rdmud/btl_rdmud_rma.h \
     btl_rdmud/btl_rdmud_send.c \
-    btl_rdmud/btl_rdmud_staging.c btl_rdmud/btl_rdmud_staging.h
+    btl_rdmud/btl_rdmud_device.c btl_rdmud/btl_rdmud_device.h
 mca_btl_rdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 mca_btl_rdmud_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 mca_btl_rdmud_la_LIBADD = librdmud.la $(OMPI_LIBS)

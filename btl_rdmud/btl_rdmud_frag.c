@@ -1,5 +1,6 @@
 #include "btl_rdmud/btl_rdmud_frag.h"
 
+#include "btl_rdmud/btl_rdmud_device.h"
 #include "common_rdmud/diagnostics/messages.h"
 #include "link/datagram.h"
 
@@ -113,13 +114,22 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
                                                      size_t reserve, size_t *size, uint32_t flags)
 {
     bool must_pack = rdmud_convertor_must_pack(convertor);
+    bool is_on_device = rdmud_convertor_is_on_device(convertor);
     size_t wanted = RDMUD_MIN(*size, largest - reserve);
-    mca_btl_base_descriptor_t *descriptor =
-        mca_btl_rdmud_alloc(btl, endpoint, order, reserve + (must_pack ? wanted : 0), flags);
+    rdmud_bounce_t *bounce = is_on_device ? mca_btl_rdmud_bounce_for(convertor, flags) : NULL;
+    mca_btl_base_descriptor_t *descriptor = mca_btl_rdmud_alloc(
+        btl, endpoint, order, reserve + (must_pack && NULL == bounce ? wanted : 0), flags);
     if (RDMUD_UNLIKELY(NULL == descriptor)) {
+        if (NULL != bounce) {
+            rdmud_bounce_give_back(bounce);
+        }
         return NULL;
     }
     mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) descriptor;
+    if (RDMUD_UNLIKELY(NULL != bounce)) {
+        *size = mca_btl_rdmud_attach_bounce(frag, bounce, convertor, wanted);
+        return descriptor;
+    }
 
     /* Given no buffer, the convertor points at the user's memory. */
     struct iovec data = {.iov_base = must_pack ? frag->bytes + reserve : NULL, .iov_len = wanted};
@@ -131,6 +141,7 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
     }
     if (must_pack) {
         frag->segments[0].seg_len = reserve + *size;
+        mca_btl_rdmud_charge(frag, convertor);
     } else {
         frag->segments[1] =
             (mca_btl_base_segment_t){.seg_addr.pval = data.iov_base, .seg_len = *size};
@@ -143,6 +154,10 @@ int mca_btl_rdmud_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *de
 {
     (void) btl;
     mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) descriptor;
+    if (RDMUD_UNLIKELY(
+            mca_btl_rdmud_has_flag(frag, MCA_BTL_RDMUD_BOUNCES | MCA_BTL_RDMUD_IS_CHARGED))) {
+        mca_btl_rdmud_release_device_data(frag);
+    }
     if (RDMUD_LIKELY(NULL != frag->list)) {
         opal_free_list_return(frag->list, &descriptor->super);
     } else {

@@ -10,15 +10,31 @@
 
 #include "opal/class/opal_free_list.h"
 
+/* Flags of our own in a descriptor whose data comes from a GPU. See btl_rdmud_device.h. */
+enum {
+    MCA_BTL_RDMUD_BOUNCES = 1 << 16,
+    MCA_BTL_RDMUD_IS_CHARGED = 1 << 17,
+};
+
 typedef struct mca_btl_rdmud_frag {
     mca_btl_base_descriptor_t base;
     mca_btl_base_segment_t segments[2]; /* `bytes`, then maybe the user's own memory */
     opal_free_list_t *list;             /* NULL if it came from the heap */
     mca_btl_base_module_t *btl;
     struct mca_btl_base_endpoint_t *endpoint;
+    union {
+        struct rdmud_bounce *bounce; /* with MCA_BTL_RDMUD_BOUNCES */
+        size_t charge;               /* bytes, with MCA_BTL_RDMUD_IS_CHARGED */
+    };
     rdmud_send_t send;
     _Alignas(16) uint8_t bytes[];
 } mca_btl_rdmud_frag_t;
+
+/* On Open MPI 4.1, which has no GPUs, this costs nothing. */
+static inline bool mca_btl_rdmud_has_flag(const mca_btl_rdmud_frag_t *frag, uint32_t flags)
+{
+    return OPAL_MAJOR_VERSION >= 5 && 0 != (frag->base.des_flags & flags);
+}
 
 /* Makes the lists, unless that is done. Returns an OPAL code. */
 int mca_btl_rdmud_frags_start(void);

@@ -1,11 +1,11 @@
 #include "btl_rdmud/btl_rdmud_rma.h"
 
 #include "btl_rdmud/btl_rdmud_frag.h"
-#include "btl_rdmud/btl_rdmud_staging.h"
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/accelerator.h"
 #include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/memory.h"
+#include "common_rdmud/runtime/staging.h"
 #include "link/trouble.h"
 #include "workarounds/btl/ob1_truncation.h"
 #include "workarounds/btl/osc_deadlock.h"
@@ -27,7 +27,6 @@ struct mca_btl_base_registration_handle_t {
     /* Open MPI sends peers only the rdmud_handle_t with which this begins, and their copy may be
      * unaligned. */
     rdmud_memory_t memory;
-    bool is_on_device;   /* then `memory` is empty */
     bool is_for_receive; /* it is the buffer of one of ob1's receives */
 };
 
@@ -46,7 +45,7 @@ typedef struct completion {
 typedef struct request {
     union {
         rdmud_operation_t operation;
-        mca_btl_rdmud_staged_t staged; /* begins with an operation too */
+        rdmud_staged_t staged; /* begins with an operation too */
     };
     completion_t completion;
     bool hides_own_lock;
@@ -71,9 +70,7 @@ static bool is_on_device(const void *address, size_t size)
 static int deregister_mem(mca_btl_base_module_t *btl, mca_btl_base_registration_handle_t *handle)
 {
     (void) btl;
-    if (!handle->is_on_device) {
-        rdmud_memory_deregister(&handle->memory);
-    }
+    rdmud_memory_deregister(&handle->memory);
     free(handle);
     return OPAL_SUCCESS;
 }
@@ -103,16 +100,13 @@ static mca_btl_base_registration_handle_t *register_mem(mca_btl_base_module_t *b
         range = in_whole_words(range);
     }
     mca_btl_base_registration_handle_t *handle = malloc(sizeof(*handle));
-    if (NULL != handle && on_device) {
-        handle->memory = (rdmud_memory_t){0};
-    } else if (NULL == handle
-               || !rdmud_memory_register(&handle->memory, rdmud_main_context(), peer, range,
-                                         access)) {
+    if (NULL == handle
+        || !(on_device ? rdmud_memory_register_device : rdmud_memory_register)(
+            &handle->memory, rdmud_main_context(), peer, range, access)) {
         rdmud_trouble(RDMUD_TROUBLE_MEMORY, ENOMEM);
         free(handle);
         return NULL;
     }
-    handle->is_on_device = on_device;
     handle->is_for_receive = is_for_receive;
     /* ob1 then sends the message in fragments, which is just as fast if no adapter would read it.
      */
@@ -162,8 +156,10 @@ static void on_done(rdmud_operation_t *operation)
     if (rdmud_has_failed(operation->peer)) {
         report_failure(request);
     } else if (NULL != to->callback) {
-        to->callback(to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context,
-                     to->data, OPAL_SUCCESS);
+        /* If only an adapter can read the sender's memory, ob1 now asks for fragments. */
+        to->callback(
+            to->btl, to->endpoint, operation->rma.local, to->local_handle, to->context, to->data,
+            RDMUD_RMA_DONE == operation->rma.status ? OPAL_SUCCESS : OPAL_ERR_NOT_SUPPORTED);
     }
     (void) mca_btl_rdmud_free(to->btl,
                               &RDMUD_CONTAINER_OF(request, mca_btl_rdmud_frag_t, bytes)->base);
@@ -179,12 +175,13 @@ static bool may_be_refused(const rdmud_rma_t *rma, const mca_btl_base_registrati
 }
 
 /* The result of an atomic always goes to a host buffer of osc/rdma. */
-static bool needs_staging(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
+static bool involves_device(const rdmud_rma_t *rma, const mca_btl_base_registration_handle_t *local)
 {
     if (rma->kind >= RDMUD_RMA_ADD || 0 == rma->length) {
         return false;
     }
-    return NULL == local ? is_on_device(rma->local, rma->length) : local->is_on_device;
+    return NULL == local ? is_on_device(rma->local, rma->length)
+                         : local->memory.region.is_on_device;
 }
 
 static int start(const rdmud_rma_t *rma, const void *remote_handle, const completion_t *completion)
@@ -217,14 +214,14 @@ static int start(const rdmud_rma_t *rma, const void *remote_handle, const comple
     if (request->is_for_receive) {
         mca_btl_rdmud_fit_get_to_receive(&operation->rma, completion->data, remote_handle);
     }
-    if (RDMUD_UNLIKELY(needs_staging(&operation->rma, completion->local_handle))) {
-        request->hides_own_lock = false;
-        mca_btl_rdmud_stage(&request->staged);
-        return OPAL_SUCCESS;
-    }
     if (NULL != completion->local_handle) {
         operation->rma.local_region = &completion->local_handle->memory.region;
         operation->rma.is_announced = completion->local_handle->is_for_receive;
+    }
+    if (RDMUD_UNLIKELY(involves_device(&operation->rma, completion->local_handle))) {
+        request->hides_own_lock = false;
+        rdmud_operate_on_device(&request->staged);
+        return OPAL_SUCCESS;
     }
     request->hides_own_lock = mca_btl_rdmud_waits_for_itself(operation);
     if (!rdmud_operate(operation)) {
@@ -337,6 +334,9 @@ void mca_btl_rdmud_rma_offer(mca_btl_base_module_t *module, const rdmud_port_t *
     /* Only an adapter needs the local memory registered, and without connections only to send. */
     size_t gather_threshold = RDMUD_PORT_UDP == port->kind ? SIZE_MAX : RDMUD_LEAST_GATHER - 1;
     bool may_connect = RDMUD_PORT_UDP != port->kind && 0 != rdmud_params.rc_max;
+    if (has_accelerator && may_connect && 0 != rdmud_params.gpu_direct) {
+        module->btl_flags |= RDMUD_BTL_FLAGS_DEVICE_GET;
+    }
     module->btl_get_local_registration_threshold = may_connect ? 0 : SIZE_MAX;
     module->btl_put_local_registration_threshold = may_connect ? 0 : gather_threshold;
     module->btl_register_mem = register_mem;

@@ -1,5 +1,5 @@
 /* Fragments going out. */
-#include "btl_rdmud/btl_rdmud_frag.h"
+#include "btl_rdmud/btl_rdmud_device.h"
 
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/ompi/directory.h"
@@ -82,6 +82,9 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
          * acknowledged, which slows the sender down. */
         if (NULL != descriptor) {
             *descriptor = mca_btl_rdmud_alloc(btl, endpoint, order, size, flags);
+            if (NULL != *descriptor && 0 != payload_size) {
+                mca_btl_rdmud_charge((mca_btl_rdmud_frag_t *) *descriptor, convertor);
+            }
         }
         return OPAL_ERR_OUT_OF_RESOURCE;
     }
@@ -121,6 +124,16 @@ static RDMUD_OUT_OF_LINE void post_once_memory_is_free(destination_t to, rdmud_s
     mca_btl_rdmud_out_of_memory(send->pieces[0].length + send->pieces[1].length);
 }
 
+/* ob1 has long been told that the fragment is queued, so it cannot be refused either. */
+static void post_from_bounce(rdmud_bounce_t *bounce)
+{
+    mca_btl_rdmud_frag_t *frag = bounce->owner;
+    destination_t to = destination_of(frag->endpoint, frag->send.tag, frag->send.pieces[0].base);
+    if (!rdmud_post(to.context, to.peer, &frag->send)) {
+        post_once_memory_is_free(to, &frag->send);
+    }
+}
+
 int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                        mca_btl_base_descriptor_t *descriptor, mca_btl_base_tag_t tag)
 {
@@ -148,7 +161,11 @@ int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
                      send->pieces[0].length + send->pieces[1].length);
     frag->btl = btl;
     frag->endpoint = endpoint;
-    if (RDMUD_UNLIKELY(!rdmud_post(to.context, to.peer, send))) {
+    if (RDMUD_UNLIKELY(mca_btl_rdmud_has_flag(frag, MCA_BTL_RDMUD_BOUNCES))) {
+        rdmud_piece_t device = send->pieces[1];
+        send->pieces[1].base = frag->bounce->bytes;
+        rdmud_bounce_fill(frag->bounce, device.base, device.length, post_from_bounce, frag);
+    } else if (RDMUD_UNLIKELY(!rdmud_post(to.context, to.peer, send))) {
         if (RDMUD_LANE_BULK == send->lane) {
             return OPAL_ERR_OUT_OF_RESOURCE;
         }

@@ -22,9 +22,11 @@ librdmud_la_SOURCES = \
     common_rdmud/ompi/selection.c common_rdmud/ompi/selection.h \
     common_rdmud/ompi/typos.c common_rdmud/ompi/typos.h \
     common_rdmud/runtime/assist.c common_rdmud/runtime/assist.h \
+    common_rdmud/runtime/bounce.c common_rdmud/runtime/bounce.h \
     common_rdmud/runtime/context.h \
     common_rdmud/runtime/context_lifecycle.c common_rdmud/runtime/context_lifecycle.h \
     common_rdmud/runtime/departures.c common_rdmud/runtime/departures.h \
+    common_rdmud/runtime/device_pins.c common_rdmud/runtime/device_pins.h \
     common_rdmud/runtime/failures.c common_rdmud/runtime/failures.h \
     common_rdmud/runtime/helper.c common_rdmud/runtime/helper.h \
     common_rdmud/runtime/lifecycle.c common_rdmud/runtime/lifecycle.h \
@@ -36,6 +38,7 @@ librdmud_la_SOURCES = \
     common_rdmud/runtime/ports.c common_rdmud/runtime/ports.h \
     common_rdmud/runtime/progress.c common_rdmud/runtime/progress.h \
     common_rdmud/runtime/scheduling.c common_rdmud/runtime/scheduling.h \
+    common_rdmud/runtime/staging.c common_rdmud/runtime/staging.h \
     common_rdmud/runtime/transport.c common_rdmud/runtime/transport.h
 librdmud_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 librdmud_la_LIBADD = libcore.la liblink.la $(OMPI_LIBS) -ldl

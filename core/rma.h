@@ -24,6 +24,8 @@ typedef struct rdmud_region {
     rdmud_handle_t handle;
     uint32_t local_keys[RDMUD_MAX_LINKS];
     unsigned access; /* RDMUD_ACCESS_ bits */
+    /* Only an adapter may touch the memory, as it lies on a GPU. Peers may at most read it. */
+    bool is_on_device;
     void *base;
     size_t length;
     struct rdmud_reply *replies; /* replies that may still be resent from its memory */
@@ -55,6 +57,9 @@ typedef enum rdmud_rma_status {
     RDMUD_RMA_DONE,
     RDMUD_RMA_DENIED,    /* the key, the range or the rights were wrong */
     RDMUD_RMA_ABANDONED, /* the peer has finished and left */
+    /* A part of it would have gone by messages, but one side's region is on a device. Other parts
+     * may have been carried out. */
+    RDMUD_RMA_NEEDS_ADAPTER,
 } rdmud_rma_status_t;
 
 /* An operation. The engine uses the struct and the local memory until it returns them in

@@ -136,9 +136,13 @@ typedef struct rdmud_atomic_request {
     uint64_t kind; /* an rdmud_rma_kind_t */
 } rdmud_atomic_request_t;
 
+enum {
+    RDMUD_DENIED_FOR_DEVICE = 2 /* the get was valid, but only an adapter can read that memory */
+};
+
 typedef struct rdmud_answer {
     uint32_t id;
-    uint32_t is_denied;
+    uint32_t is_denied; /* 0, 1 or RDMUD_DENIED_FOR_DEVICE */
 } rdmud_answer_t;
 
 typedef struct rdmud_offer {

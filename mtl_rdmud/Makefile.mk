@@ -12,6 +12,7 @@ mca_mtl_rdmud_la_SOURCES = \
     mtl_rdmud/mtl_rdmud_component.c \
     mtl_rdmud/mtl_rdmud_data.c mtl_rdmud/mtl_rdmud_data.h \
     mtl_rdmud/mtl_rdmud_deferred.c mtl_rdmud/mtl_rdmud_deferred.h \
+    mtl_rdmud/mtl_rdmud_device.c mtl_rdmud/mtl_rdmud_device.h \
     mtl_rdmud/mtl_rdmud_module.c mtl_rdmud/mtl_rdmud_module.h \
     mtl_rdmud/mtl_rdmud_path.c mtl_rdmud/mtl_rdmud_path.h \
     mtl_rdmud/mtl_rdmud_peer.c mtl_rdmud/mtl_rdmud_peer.h \

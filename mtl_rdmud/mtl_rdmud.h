@@ -95,7 +95,7 @@ typedef struct mtl_context {
     mtl_request_queue_t finished;
     RDMUD_QUEUE(struct mtl_neighbour) blocked; /* peers whose rings were full */
     size_t bytes_since_poll;
-    size_t packed_bytes; /* in chunks that are not yet acknowledged */
+    size_t packed_bytes; /* in unacknowledged chunks, and in waiting messages from a GPU */
     struct mtl_pending_send *packed_ahead;
     struct mtl_pending_send *spare_chunks;
     size_t spare_chunk_count;

@@ -2,6 +2,7 @@
 #ifndef MTL_RDMUD_DATA_H
 #define MTL_RDMUD_DATA_H
 
+#include "common_rdmud/ompi/accelerator.h"
 #include "common_rdmud/ompi/compat.h"
 #include "link/datagram.h"
 #include "workarounds/mtl/bare_convertor.h"
@@ -38,6 +39,19 @@ static RDMUD_IN_LINE mtl_data_t mtl_data_of(opal_convertor_t *convertor)
         data.bytes += convertor->pDesc->true_lb;
     }
     return data;
+}
+
+static inline bool mtl_data_is_on_device(const mtl_data_t *data)
+{
+    return NULL != data->convertor && rdmud_convertor_is_on_device(data->convertor);
+}
+
+/* Returns where the data begins if it lies on a GPU and has no gaps, and otherwise NULL. Such data
+ * can be copied at any offset, without its convertor. The helper thread may ask only about data
+ * that has no convertor. */
+static inline uint8_t *mtl_data_device_bytes(const mtl_data_t *data)
+{
+    return mtl_data_is_on_device(data) ? rdmud_convertor_device_bytes(data->convertor) : NULL;
 }
 
 size_t mtl_data_pack(opal_convertor_t *convertor, void *place, size_t length);

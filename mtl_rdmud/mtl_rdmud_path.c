@@ -1,6 +1,7 @@
 #include "mtl_rdmud/mtl_rdmud_path.h"
 
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/bounce.h"
 #include "mtl_rdmud/mtl_rdmud_deferred.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     PACKING_SHARE = 8,
     RING_CHUNK = 32 << 10,
 };
+_Static_assert((int) NETWORK_CHUNK <= (int) RDMUD_BOUNCE_SIZE, "a chunk fits a bounce buffer");
 
 /* A message that could not be copied at once. Contiguous data stays where it is. */
 typedef struct mtl_pending_send {
@@ -21,7 +23,8 @@ typedef struct mtl_pending_send {
     struct mtl_pending_send *next;
     mtl_peer_t *peer;
     mtl_request_t *request;
-    size_t packed_bytes; /* its share of the context's `packed_bytes` */
+    size_t packed_bytes;    /* its share of the context's `packed_bytes` */
+    rdmud_bounce_t *bounce; /* that holds its data, or NULL */
     bool is_full_chunk;
     _Alignas(uint64_t) uint8_t bytes[];
 } mtl_pending_send_t;
@@ -73,6 +76,9 @@ static void finish(mtl_pending_send_t *pending)
     if (NULL != pending->request) {
         mtl_request_release(pending->request);
     }
+    if (NULL != pending->bounce) {
+        rdmud_bounce_give_back(pending->bounce);
+    }
     mtl_context_t *context = pending->peer->context;
     context->packed_bytes -= pending->packed_bytes;
     if (pending->is_full_chunk && context->spare_chunk_count < CHUNKS_PER_PEER) {
@@ -114,6 +120,10 @@ void mtl_path_send(mtl_peer_t *peer, const mtl_message_t *message, mtl_request_t
         return;
     }
     mtl_pending_send_t *pending = wrap(peer, message, 0, message->data.length, request);
+    if (mtl_data_is_on_device(&message->data)) {
+        pending->packed_bytes = message->data.length;
+        peer->context->packed_bytes += pending->packed_bytes;
+    }
     if (NULL != peer->shm) {
         RDMUD_QUEUE_PUSH(&mtl_neighbour_of(peer)->backlog, pending);
         peer->context->queued_sends++;
@@ -178,7 +188,7 @@ static mtl_pending_send_t *make_chunk(mtl_peer_t *peer, mtl_request_t *send)
 
 void mtl_path_pack_ahead(mtl_request_t *send)
 {
-    if (NULL == send->context->packed_ahead) {
+    if (NULL == send->context->packed_ahead && NULL == mtl_data_device_bytes(&send->data)) {
         send->offset = 0;
         send->context->packed_ahead = make_chunk(send->peer, send);
     }
@@ -203,10 +213,43 @@ void mtl_path_drop_packed_ahead(const mtl_request_t *send)
     }
 }
 
+/* This runs without the context's lock, which posting does not need. */
+static void on_filled(rdmud_bounce_t *bounce)
+{
+    post(bounce->owner);
+}
+
+/* The chunk is posted once the GPU has copied it, and the copies of the next ones start meanwhile.
+ * `bounce` becomes the chunk's. */
+static size_t chunk_by_bounce(mtl_request_t *send, const mtl_chunk_t *header,
+                              rdmud_bounce_t *bounce)
+{
+    size_t length = RDMUD_MIN(NETWORK_CHUNK, send->data.length - send->offset);
+    mtl_message_t message = {
+        MTL_CHUNK, {header, sizeof(*header)}, mtl_data_at(bounce->bytes, length)};
+    mtl_pending_send_t *pending = wrap(send->peer, &message, 0, length, send);
+    pending->bounce = bounce;
+    send->peer->chunks_out++;
+    rdmud_bounce_fill(bounce, mtl_data_device_bytes(&send->data) + send->offset, length, on_filled,
+                      pending);
+    return length;
+}
+
 static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_chunk_t *header)
 {
     if (CHUNKS_PER_PEER == peer->chunks_out) {
         return 0;
+    }
+    if (NULL != mtl_data_device_bytes(&send->data)) {
+        rdmud_bounce_t *bounce = rdmud_bounce_take();
+        if (NULL != bounce) {
+            return chunk_by_bounce(send, header, bounce);
+        }
+        if (0 != peer->chunks_out) {
+            return 0; /* a packed chunk would overtake those that are being copied */
+        }
+        size_t position = send->offset;
+        (void) opal_convertor_set_position(send->data.convertor, &position);
     }
     mtl_pending_send_t *pending = take_packed_ahead(send);
     if (NULL == pending && NULL == (pending = make_chunk(peer, send))) {

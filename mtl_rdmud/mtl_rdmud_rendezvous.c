@@ -4,6 +4,7 @@
 #include "common_rdmud/ompi/directory.h"
 #include "common_rdmud/ompi/params.h"
 #include "mtl_rdmud/mtl_rdmud_deferred.h"
+#include "mtl_rdmud/mtl_rdmud_device.h"
 #include "mtl_rdmud/mtl_rdmud_path.h"
 #include "mtl_rdmud/mtl_rdmud_receive.h"
 #include "mtl_rdmud/mtl_rdmud_transfer.h"
@@ -37,8 +38,13 @@ static mtl_request_t *find(mtl_context_t *context, mtl_kind_t kind, uint64_t id,
 
 static mtl_access_t access_for(const mtl_peer_t *peer, const mtl_data_t *data)
 {
-    if (NULL != data->convertor || data->length <= peer->eager_limit || mtl_peer_is_self(peer)) {
+    if (data->length <= peer->eager_limit || mtl_peer_is_self(peer)) {
         return MTL_ACCESS_CHUNKS;
+    }
+    if (NULL != data->convertor) {
+        bool may_pin = NULL != mtl_data_device_bytes(data) && NULL == peer->shm
+                       && 0 != rdmud_params.gpu_direct;
+        return may_pin ? MTL_ACCESS_GET : MTL_ACCESS_CHUNKS;
     }
     if (NULL != peer->shm) {
         return 0 != rdmud_params.single_copy ? MTL_ACCESS_SINGLE_COPY : MTL_ACCESS_CHUNKS;
@@ -69,6 +75,26 @@ static void send_prefix(mtl_request_t *send, const mtl_rts_t *rts)
     mtl_path_send(send->peer, &message, send);
 }
 
+/* Registers the data for the receiver's get, and completes the RTS. Returns the end of the remote
+ * keys, which it writes at `keys`. */
+static uint8_t *offer_get(mtl_request_t *send, mtl_rts_t *rts, uint8_t *keys)
+{
+    const rdmud_region_t *region = &mtl_transfer_for_send(send)->memory.region;
+    const rdmud_handle_t *handle = &region->handle;
+    if (region->is_on_device && 0 == handle->pinned) {
+        rts->access = MTL_ACCESS_CHUNKS;
+        return keys;
+    }
+    rts->address = (uintptr_t) region->base;
+    rts->key = handle->key;
+    rts->pinned = (uint32_t) handle->pinned;
+    for (uint32_t ports = rts->pinned; 0 != ports; ports &= ports - 1, keys += KEY_SIZE) {
+        memcpy(keys, &handle->remote_keys[__builtin_ctz(ports)], KEY_SIZE);
+    }
+    rts->prefix = prefix_length(send->peer, rts);
+    return keys;
+}
+
 void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_request_t *send,
                              bool with_data)
 {
@@ -84,13 +110,7 @@ void mtl_rendezvous_send_rts(mtl_peer_t *peer, rdmud_envelope_t envelope, mtl_re
     uint8_t header[MTL_LONGEST_HEADER];
     uint8_t *end = header + sizeof(envelope) + sizeof(rts);
     if (MTL_ACCESS_GET == rts.access) {
-        const rdmud_handle_t *handle = &mtl_transfer_for_send(send)->memory.region.handle;
-        rts.key = handle->key;
-        rts.pinned = (uint32_t) handle->pinned;
-        for (uint32_t ports = rts.pinned; 0 != ports; ports &= ports - 1, end += KEY_SIZE) {
-            memcpy(end, &handle->remote_keys[__builtin_ctz(ports)], KEY_SIZE);
-        }
-        rts.prefix = prefix_length(peer, &rts);
+        end = offer_get(send, &rts, end);
     }
     if (mtl_peer_is_self(peer)) {
         mtl_receive_arrival(peer->context, MTL_RTS, envelope, mtl_data_at(&rts, sizeof(rts)), NULL);
@@ -153,9 +173,24 @@ static void release_sender(mtl_request_t *receive)
     mtl_request_release(receive);
 }
 
+static void send_cts(mtl_request_t *receive)
+{
+    mtl_note_usage(receive->peer, RDMUD_PROTOCOL_CHUNKS, receive->wanted);
+    give_id(receive, 0);
+    receive->offset = 0;
+    mtl_cts_t cts = {receive->remote_id, receive->id, receive->wanted};
+    mtl_path_send(receive->peer, &(mtl_message_t){.kind = MTL_CTS, .header = {&cts, sizeof(cts)}},
+                  NULL);
+}
+
 void mtl_rendezvous_take_got(rdmud_rma_t *get)
 {
-    release_sender(RDMUD_CONTAINER_OF(get, mtl_transfer_t, get.rma)->request);
+    mtl_request_t *receive = RDMUD_CONTAINER_OF(get, mtl_transfer_t, get.rma)->request;
+    if (RDMUD_RMA_NEEDS_ADAPTER == get->status) {
+        send_cts(receive); /* the data lies on the sender's GPU */
+    } else {
+        release_sender(receive);
+    }
 }
 
 static void on_got(rdmud_operation_t *get)
@@ -215,24 +250,28 @@ void mtl_rendezvous_take_prefix(mtl_context_t *context, mtl_data_t message)
 
 static void start_get(mtl_request_t *receive, const mtl_rts_t *rts, const uint8_t *keys)
 {
-    size_t skipped = claim_prefix(receive, rts);
+    uint8_t *device = mtl_data_device_bytes(&receive->data);
+    size_t skipped = NULL == device ? claim_prefix(receive, rts) : 0;
     mtl_transfer_t *transfer = mtl_transfer_for_receive(receive);
-    transfer->get = (rdmud_operation_t){.rma = {.kind = RDMUD_RMA_GET,
-                                                .local = receive->data.bytes + skipped,
-                                                .local_region = &transfer->memory.region,
-                                                .remote = rts->address + skipped,
-                                                .handle = {.key = rts->key, .pinned = rts->pinned},
-                                                .length = receive->wanted - skipped,
-                                                .is_announced = true,
-                                                .tag = MTL_RTS},
-                                        .context = receive->context->base,
-                                        .peer = receive->peer->network,
-                                        .moved_before = skipped,
-                                        .on_done = on_got};
+    transfer->get = (rdmud_operation_t){
+        .rma = {.kind = RDMUD_RMA_GET,
+                .local = NULL == device ? receive->data.bytes + skipped : device,
+                .local_region = &transfer->memory.region,
+                .remote = rts->address + skipped,
+                .handle = {.key = rts->key, .pinned = rts->pinned},
+                .length = receive->wanted - skipped,
+                .is_announced = true,
+                .tag = MTL_RTS},
+        .context = receive->context->base,
+        .peer = receive->peer->network,
+        .moved_before = skipped,
+        .on_done = on_got};
     for (uint32_t ports = rts->pinned; 0 != ports; ports &= ports - 1, keys += KEY_SIZE) {
         memcpy(&transfer->get.rma.handle.remote_keys[__builtin_ctz(ports)], keys, KEY_SIZE);
     }
-    if (!rdmud_operate(&transfer->get)) {
+    if (NULL != device) {
+        rdmud_operate_on_device(&transfer->staged);
+    } else if (!rdmud_operate(&transfer->get)) {
         mtl_out_of_memory(sizeof(*transfer));
     }
 }
@@ -257,16 +296,6 @@ static bool copy_singly(const mtl_request_t *receive, const mtl_rts_t *rts)
     }
     receive->context->base->tally.shm_bytes += RDMUD_SHM_COPIED == outcome ? receive->wanted : 0;
     return RDMUD_SHM_COPIED == outcome;
-}
-
-static void send_cts(mtl_request_t *receive)
-{
-    mtl_note_usage(receive->peer, RDMUD_PROTOCOL_CHUNKS, receive->wanted);
-    give_id(receive, 0);
-    receive->offset = 0;
-    mtl_cts_t cts = {receive->remote_id, receive->id, receive->wanted};
-    mtl_path_send(receive->peer, &(mtl_message_t){.kind = MTL_CTS, .header = {&cts, sizeof(cts)}},
-                  NULL);
 }
 
 bool mtl_rendezvous_knows_sender(mtl_context_t *context, mtl_data_t body)
@@ -304,7 +333,8 @@ void mtl_rendezvous_fetch(mtl_request_t *receive, const mtl_rts_t *rts, mtl_data
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SYNCHRONOUS, receive->wanted);
         mtl_data_copy(&receive->data, &rest);
         release_sender(receive);
-    } else if (MTL_ACCESS_GET == access && is_contiguous) {
+    } else if (MTL_ACCESS_GET == access
+               && (is_contiguous || NULL != mtl_data_device_bytes(&receive->data))) {
         start_get(receive, rts, rest.bytes);
     } else if (MTL_ACCESS_SINGLE_COPY == access && is_contiguous && copy_singly(receive, rts)) {
         mtl_note_usage(receive->peer, RDMUD_PROTOCOL_SINGLE_COPY, receive->wanted);
@@ -333,7 +363,11 @@ void mtl_rendezvous_take_chunk(mtl_context_t *context, mtl_data_t message)
     if (chunk.offset != receive->offset) {
         mtl_reject(MTL_CHUNK);
     }
-    mtl_data_write(&receive->data, receive->offset, data.bytes, data.length);
+    if (NULL != mtl_data_device_bytes(&receive->data)) {
+        mtl_device_write(receive, data);
+    } else {
+        mtl_data_write(&receive->data, receive->offset, data.bytes, data.length);
+    }
     receive->offset += data.length;
     if (receive->offset >= receive->wanted) {
         rdmud_table_remove(&context->by_id, receive->id);

@@ -68,6 +68,14 @@ static bool send_at_once(const outgoing_t *out)
     return is_sent;
 }
 
+/* An eager send from a GPU that has to wait holds a copy in host memory. Once the copies have used
+ * up their budget, the data stays where it is until the receiver asks for it. */
+static bool must_stay_on_device(const outgoing_t *out)
+{
+    return mtl_data_is_on_device(&out->data)
+           && out->context->packed_bytes >= (size_t) rdmud_params.buffer_size;
+}
+
 static void send_by_request(const outgoing_t *out, mtl_request_t *send)
 {
     mtl_context_t *context = send->context = out->context;
@@ -76,7 +84,7 @@ static void send_by_request(const outgoing_t *out, mtl_request_t *send)
     mtl_lock(context);
     mtl_peer_t *peer = mtl_peer_of(context, out->comm, out->destination);
     bool is_small = out->data.length <= peer->eager_limit;
-    bool is_held_back = is_small && mtl_budget_holds_back(peer);
+    bool is_held_back = is_small && (mtl_budget_holds_back(peer) || must_stay_on_device(out));
     context->base->tally.envelope_sends += is_held_back ? 1 : 0;
     if (!is_small || is_held_back || MCA_PML_BASE_SEND_SYNCHRONOUS == out->mode
         || mtl_peer_is_self(peer)) {

@@ -21,8 +21,10 @@ static mtl_transfer_t *begin(mtl_request_t *request, mtl_peer_t *peer, size_t le
                              unsigned access)
 {
     mtl_transfer_t *transfer = mtl_allocate(sizeof(*transfer));
-    if (!rdmud_memory_register(&transfer->memory, request->context->base, mtl_peer_network(peer),
-                               (rdmud_piece_t){request->data.bytes, length}, access)) {
+    uint8_t *device = mtl_data_device_bytes(&request->data);
+    rdmud_piece_t range = {NULL != device ? device : request->data.bytes, length};
+    if (!(NULL != device ? rdmud_memory_register_device : rdmud_memory_register)(
+            &transfer->memory, request->context->base, mtl_peer_network(peer), range, access)) {
         mtl_out_of_memory(sizeof(*transfer));
     }
     transfer->request = request;

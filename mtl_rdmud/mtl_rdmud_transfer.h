@@ -4,11 +4,15 @@
 #define MTL_RDMUD_TRANSFER_H
 
 #include "common_rdmud/runtime/memory.h"
+#include "common_rdmud/runtime/staging.h"
 #include "mtl_rdmud/mtl_rdmud_peer.h"
 
 typedef struct mtl_transfer {
     rdmud_memory_t memory;
-    rdmud_operation_t get; /* the receiver's */
+    union {
+        rdmud_operation_t get; /* the receiver's */
+        rdmud_staged_t staged; /* begins with the get too */
+    };
     mtl_request_t *request;
     const mtl_peer_t *peer;
     /* These two fields of the request are put back when it completes. */

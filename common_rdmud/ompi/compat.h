@@ -14,6 +14,7 @@
 
 #if OPAL_MAJOR_VERSION >= 5
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_3_0
+#    define RDMUD_BTL_FLAGS_DEVICE_GET MCA_BTL_FLAGS_ACCELERATOR_GET
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
 #    define RDMUD_INDEX_OF(comm) ((comm)->c_index)
 #    define RDMUD_HAS_EXTENDED_CID(comm) (!OMPI_COMM_IS_GLOBAL_INDEX(comm))
@@ -22,6 +23,7 @@
 #    define RDMUD_MTL_INIT_EXTRA , __attribute__((unused)) bool *accelerator_support
 #else
 #    define RDMUD_BTL_VERSION MCA_BTL_BASE_VERSION_3_1_0
+#    define RDMUD_BTL_FLAGS_DEVICE_GET 0
 #    define RDMUD_BTL_FLAGS_REMOTE_COMPLETION 0
 #    define RDMUD_INDEX_OF(comm) ((comm)->c_contextid)
 #    define RDMUD_HAS_EXTENDED_CID(comm) false
@@ -68,14 +70,20 @@ bool rdmud_finalize_had_fence(void);
 /* Ends every process of the job. */
 __attribute__((noreturn)) void rdmud_abort_job(void);
 
+static inline bool rdmud_convertor_is_on_device(const opal_convertor_t *convertor)
+{
+#if OPAL_MAJOR_VERSION >= 5
+    return opal_convertor_on_device(convertor);
+#else
+    (void) convertor;
+    return false;
+#endif
+}
+
 /* Whether the data must pass through the convertor. 5.0's own test leaves out device memory. */
 static inline bool rdmud_convertor_must_pack(const opal_convertor_t *convertor)
 {
-#if OPAL_MAJOR_VERSION >= 5
-    return opal_convertor_need_buffers(convertor) || opal_convertor_on_device(convertor);
-#else
-    return opal_convertor_need_buffers(convertor);
-#endif
+    return opal_convertor_need_buffers(convertor) || rdmud_convertor_is_on_device(convertor);
 }
 
 /* Hands a received fragment to whoever registered its tag. */

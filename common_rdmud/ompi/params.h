@@ -139,6 +139,9 @@ enum {
       "Most bytes that rcache keeps pinned; 0: no limit") \
     X(SWITCH, srd, 5, "1", (), \
       "On EFA, use SRD and its RDMA in place of UD. The same on every rank") \
+    X(SWITCH, gpu_direct, 5, "0", (), \
+      "Let the adapter read and write a GPU's memory, where that can be pinned and odp is 0. " \
+      "It has not run on hardware") \
     X(SWITCH, odp, 5, "0", (), "Use on-demand paging, where the device offers it, and pin nothing")
 /* clang-format on */
 

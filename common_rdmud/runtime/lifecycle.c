@@ -12,8 +12,10 @@
 #include "common_rdmud/ompi/params.h"
 #include "common_rdmud/ompi/selection.h"
 #include "common_rdmud/ompi/typos.h"
+#include "common_rdmud/runtime/bounce.h"
 #include "common_rdmud/runtime/context_lifecycle.h"
 #include "common_rdmud/runtime/departures.h"
+#include "common_rdmud/runtime/device_pins.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/pins.h"
 #include "core/engine.h"
@@ -245,6 +247,8 @@ void rdmud_transport_close(rdmud_role_t role)
     if (0 != rdmud_params.report) {
         rdmud_report(&statistics);
     }
+    rdmud_bounces_stop();
+    rdmud_device_pins_stop();
     rdmud_pins_stop();
     for (; 0 != transport->context_count; transport->context_count--) {
         rdmud_context_close(&transport->contexts[transport->context_count - 1]);

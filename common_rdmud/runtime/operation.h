@@ -9,7 +9,7 @@
  * operation that fails ends the job and `on_done` is not called, unless rdmud_has_failed is true
  * of its peer. */
 typedef struct rdmud_operation {
-    rdmud_rma_t rma;
+    rdmud_rma_t rma; /* RDMUD_RMA_NEEDS_ADAPTER is no failure: `on_done` finds another way */
     rdmud_context_t *context;
     rdmud_peer_t *peer;
     size_t moved_before; /* bytes of the same message that came another way, for the report */

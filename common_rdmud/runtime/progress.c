@@ -202,7 +202,8 @@ bool rdmud_operate(rdmud_operation_t *operation)
 static RDMUD_OUT_OF_LINE void finish_operation(rdmud_rma_t *rma)
 {
     rdmud_operation_t *operation = RDMUD_CONTAINER_OF(rma, rdmud_operation_t, rma);
-    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status) && !rdmud_has_failed(operation->peer)) {
+    if (RDMUD_UNLIKELY(RDMUD_RMA_DONE != rma->status) && RDMUD_RMA_NEEDS_ADAPTER != rma->status
+        && !rdmud_has_failed(operation->peer)) {
         rdmud_explain_rma(operation->context, operation->peer, rma);
     }
     if (rdmud_osc_is_lock_operation(&operation->rma)) {

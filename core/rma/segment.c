@@ -160,22 +160,6 @@ static rdmud_segment_t *cut_segment(rdmud_engine_t *engine, rdmud_flow_t *flow,
     return segment;
 }
 
-bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
-                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now)
-{
-    rdmud_segment_t *segment = cut_segment(engine, flow, category, most);
-    if (NULL == segment) {
-        return false;
-    }
-    if (RDMUD_BY_MESSAGE == means
-        || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now)
-                                    : start_on_connection(engine, flow, segment, now))) {
-        send_request(engine, flow, segment,
-                     segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
-    }
-    return true;
-}
-
 void rdmud_segments_keep_watch(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_time_t now)
 {
     rdmud_recovery_idle_until(flow, now + WATCH_PERIOD);
@@ -241,16 +225,47 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     rdmud_pool_put(&engine->pool, segment, sizeof(*segment));
 }
 
-/* Marks an operation as denied, and drops the part of it that is in no segment yet. */
-static void deny(rdmud_flow_t *main_flow, rdmud_rma_t *rma)
+/* Marks an operation as failed, and drops the part of it that is in no segment yet. */
+static void stop(rdmud_flow_t *main_flow, rdmud_rma_t *rma, rdmud_rma_status_t status)
 {
-    rma->status = RDMUD_RMA_DENIED;
+    rma->status = status;
     for (int category = 0; category < RDMUD_CATEGORY_COUNT && rma->queued; category++) {
         if (rma == main_flow->rma.operations[category].head) {
             RDMUD_QUEUE_POP(&main_flow->rma.operations[category]);
             rma->queued = false;
         }
     }
+}
+
+/* A request would have the processor read or write the local memory, which a device's forbids. */
+static void send_or_refuse(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
+                           rdmud_lane_t lane)
+{
+    const rdmud_region_t *region = segment->rma->local_region;
+    if (NULL == region || !region->is_on_device) {
+        send_request(engine, flow, segment, lane);
+        return;
+    }
+    segment->means = RDMUD_BY_CONNECTION; /* it counts among no requested bytes */
+    stop(flow->peer->main->flow, segment->rma, RDMUD_RMA_NEEDS_ADAPTER);
+    finish_segment(engine, flow, segment);
+    rdmud_segments_offer_room(engine, flow);
+}
+
+bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
+                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now)
+{
+    rdmud_segment_t *segment = cut_segment(engine, flow, category, most);
+    if (NULL == segment) {
+        return false;
+    }
+    if (RDMUD_BY_MESSAGE == means
+        || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now)
+                                    : start_on_connection(engine, flow, segment, now))) {
+        send_or_refuse(engine, flow, segment,
+                       segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
+    }
+    return true;
 }
 
 rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -263,7 +278,9 @@ rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *
         return RDMUD_MALFORMED;
     }
     if (0 != answer->is_denied) {
-        deny(flow->peer->main->flow, segment->rma);
+        stop(flow->peer->main->flow, segment->rma,
+             RDMUD_DENIED_FOR_DEVICE == answer->is_denied ? RDMUD_RMA_NEEDS_ADAPTER
+                                                          : RDMUD_RMA_DENIED);
     }
     finish_segment(engine, flow, segment);
     rdmud_segments_offer_room(engine, flow);
@@ -285,8 +302,8 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
     rdmud_segment_t *segment = end->owner;
     rdmud_flow_t *flow = segment->flow;
     if (end->has_failed && RDMUD_RMA_ABANDONED != segment->rma->status) {
-        send_request(engine, flow, segment,
-                     segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
+        send_or_refuse(engine, flow, segment,
+                       segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
     } else {
         engine->counters.rdma_bytes += end->has_failed ? 0 : segment->head.request.length;
         finish_segment(engine, flow, segment);
@@ -297,10 +314,11 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
 
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
 {
-    for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment;
-         segment = segment->next) {
+    rdmud_segment_t *next = NULL;
+    for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment; segment = next) {
+        next = segment->next;
         if (RDMUD_BY_CONNECTION == segment->means) {
-            send_request(engine, flow, segment, RDMUD_LANE_ORDERED);
+            send_or_refuse(engine, flow, segment, RDMUD_LANE_ORDERED);
         }
     }
     flow->connection->transfers = 0;

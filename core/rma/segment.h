@@ -41,7 +41,7 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
 bool rdmud_segments_await_link(const rdmud_flow_t *flow);
 
 /* Repeats a connection's unfinished transfers as messages, once both of its QPs are gone. This
- * needs no memory. */
+ * needs no memory. Those of a region on a device end as RDMUD_RMA_NEEDS_ADAPTER. */
 void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow);
 
 /* Ends every operation as abandoned. The flow must have no sends and no connection left. An

@@ -23,7 +23,7 @@ static rdmud_region_t *admit(rdmud_engine_t *engine, const rdmud_request_t *requ
 
 /* Queues a reply of one packet, and returns where its data goes; NULL when out of memory. */
 static uint8_t *answer(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_request_t *request,
-                       bool is_denied, size_t length)
+                       uint32_t is_denied, size_t length)
 {
     rdmud_answer_t head = {.id = request->id, .is_denied = is_denied};
     uint8_t *bytes =
@@ -32,7 +32,7 @@ static uint8_t *answer(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_r
         return NULL;
     }
     memcpy(bytes, &head, sizeof(head));
-    engine->counters.denied_accesses += is_denied ? 1 : 0;
+    engine->counters.denied_accesses += 1 == is_denied ? 1 : 0;
     engine->counters.sent_bytes += length;
     rdmud_flow_make_ready(engine, flow);
     return bytes + sizeof(head);
@@ -60,6 +60,10 @@ rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
     rdmud_region_t *region = admit(engine, request, request->length, RDMUD_ACCESS_REMOTE_READ);
     if (NULL == region || request->length > RDMUD_MAX_MESSAGE - sizeof(rdmud_answer_t)) {
         return rdmud_target_confirm(engine, flow, request, true);
+    }
+    if (region->is_on_device) {
+        return NULL == answer(engine, flow, request, RDMUD_DENIED_FOR_DEVICE, 0) ? RDMUD_NO_ROOM
+                                                                                 : RDMUD_ACCEPTED;
     }
     const uint8_t *data = rdmud_region_at(region, request->address);
     if (rdmud_fits_one_packet(flow->peer, sizeof(rdmud_answer_t) + request->length)) {

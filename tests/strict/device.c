@@ -9,8 +9,10 @@
  *   RDMUD_STRICT_LOSS     datagrams lost in a thousand
  *
  * It has only the verbs that rdmud calls, so no other user of libibverbs may be selected. */
+#include "tests/device/pretend.h"
 #include "tests/link/model/verbs.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -166,6 +168,12 @@ static int start_thread(void)
     return error;
 }
 
+static void *pin_pretend_gpu(const void *address)
+{
+    const pretend_device_t *gpu = dlsym(RTLD_DEFAULT, "pretend_device");
+    return NULL == gpu ? NULL : gpu->pin(address);
+}
+
 static bool apply_profile(void)
 {
     for (size_t i = 0; NULL != profile && i < sizeof(profiles) / sizeof(*profiles); i++) {
@@ -187,6 +195,7 @@ __attribute__((constructor)) static void plug_in(void)
         give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE",
                 "mlx5, efa, srd, srd-read or minimal");
     }
+    model.pin_peer_memory = pin_pretend_gpu;
     model.loss = NULL == loss ? 0 : (int) strtol(loss, NULL, 10);
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/fabric", folder);

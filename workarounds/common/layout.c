@@ -21,7 +21,8 @@
 #include <stdio.h>
 
 /* These options change what no class describes. CUDA moves the last fields of a BTL module, and
- * sparse groups change the inline code that finds a rank's process. */
+ * sparse groups change the inline code that finds a rank's process. OPAL_CUDA_GDR_SUPPORT alone may
+ * differ: rdmud leaves zero the fields that it moves, and they stay within the module's padding. */
 static bool an_option_differs(char *how, size_t size)
 {
     const struct {

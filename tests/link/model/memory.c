@@ -20,6 +20,7 @@ typedef struct region {
     struct ibv_mr mr;
     const struct region *self; /* which no other kind of object has here */
     unsigned rights;
+    uintptr_t shift; /* from an address to its bytes; not 0 for a GPU's memory */
 } region_t;
 
 static size_t pinned_by(size_t bytes, unsigned rights)
@@ -59,15 +60,19 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *memory, size_t bytes, u
     if (bytes > model.pinnable_bytes || model.pinned + pinned_by(bytes, rights) > model.memlock) {
         return model_refuse(ENOMEM);
     }
-    if (!can_pin(memory, bytes, rights)) {
+    void *pages = memory;
+    if (!can_pin(memory, bytes, rights)
+        && (NULL == model.pin_peer_memory || NULL == (pages = model.pin_peer_memory(memory)))) {
         return model_refuse(EFAULT);
     }
     EXCLUSIVE;
     region_t *region = model_make(sizeof(*region));
     model_depend(region, pd);
     uint32_t key = model_number_of(region);
-    *region = (region_t){
-        {pd->context, pd, memory, bytes, .lkey = key, .rkey = key | REMOTE_KEY}, region, rights};
+    *region = (region_t){{pd->context, pd, memory, bytes, .lkey = key, .rkey = key | REMOTE_KEY},
+                         region,
+                         rights,
+                         (uintptr_t) pages - (uintptr_t) memory};
     model.pinned += pinned_by(bytes, rights);
     model.last_rights = rights;
     model.registrations++;
@@ -91,6 +96,12 @@ static const region_t *region_of(uint32_t key)
 {
     const region_t *region = model_object_at(key & ~REMOTE_KEY);
     return NULL != region && region == region->self ? region : NULL;
+}
+
+static uint8_t *bytes_of(const struct ibv_sge *segment)
+{
+    const region_t *region = region_of(segment->lkey);
+    return (uint8_t *) (uintptr_t) (segment->addr + (NULL == region ? 0 : region->shift));
 }
 
 bool model_may_access(const struct ibv_pd *pd, const buffers_t *buffers, unsigned rights)
@@ -125,7 +136,7 @@ uint64_t model_digest(const buffers_t *buffers)
 {
     uint64_t digest = 0;
     for (int i = 0; i < buffers->count; i++) {
-        const uint8_t *bytes = (const uint8_t *) (uintptr_t) buffers->segments[i].addr;
+        const uint8_t *bytes = bytes_of(&buffers->segments[i]);
         size_t left = buffers->segments[i].length;
         for (uint64_t word; left >= sizeof(word); left -= sizeof(word), bytes += sizeof(word)) {
             memcpy(&word, bytes, sizeof(word));
@@ -148,8 +159,7 @@ static void list_from(size_t offset, const buffers_t *buffers, struct iovec *pie
     for (int i = 0; i < buffers->count; i++) {
         const struct ibv_sge *segment = &buffers->segments[i];
         size_t skipped = RDMUD_MIN(offset, segment->length);
-        pieces[i] = (struct iovec){(void *) (uintptr_t) (segment->addr + skipped),
-                                   segment->length - skipped};
+        pieces[i] = (struct iovec){bytes_of(segment) + skipped, segment->length - skipped};
         offset -= skipped;
     }
 }

@@ -97,6 +97,8 @@ typedef struct model {
     bool arming_fails;
     bool stalled;                           /* sends stay in their queues */
     void (*before)(model_slow_call_t call); /* may be NULL, and may block */
+    /* Where the bytes of a GPU's address are, or NULL. The function may be NULL too. */
+    void *(*pin_peer_memory)(const void *address);
 
     /* What it has seen. */
     int live_objects;
