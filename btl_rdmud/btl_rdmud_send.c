@@ -3,6 +3,7 @@
 
 #include "common_rdmud/diagnostics/usage.h"
 #include "common_rdmud/ompi/directory.h"
+#include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/lifecycle.h"
 #include "workarounds/btl/ob1_header.h"
 
@@ -132,6 +133,7 @@ static void post_from_bounce(rdmud_bounce_t *bounce)
     if (!rdmud_post(to.context, to.peer, &frag->send)) {
         post_once_memory_is_free(to, &frag->send);
     }
+    rdmud_abandon_if_failed(to.peer); /* it may have failed during the copy */
 }
 
 int mca_btl_rdmud_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
