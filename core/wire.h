@@ -136,13 +136,15 @@ typedef struct rdmud_atomic_request {
     uint64_t kind; /* an rdmud_rma_kind_t */
 } rdmud_atomic_request_t;
 
-enum {
-    RDMUD_DENIED_FOR_DEVICE = 2 /* the get was valid, but only an adapter can read that memory */
-};
+typedef enum rdmud_answer_status {
+    RDMUD_ANSWER_DONE,
+    RDMUD_ANSWER_DENIED,
+    RDMUD_ANSWER_ON_DEVICE, /* the get was valid, but only an adapter can read that memory */
+} rdmud_answer_status_t;
 
 typedef struct rdmud_answer {
     uint32_t id;
-    uint32_t is_denied; /* 0, 1 or RDMUD_DENIED_FOR_DEVICE */
+    uint32_t status; /* an rdmud_answer_status_t */
 } rdmud_answer_t;
 
 typedef struct rdmud_offer {

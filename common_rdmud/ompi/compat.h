@@ -32,8 +32,9 @@
 #    define RDMUD_MTL_INIT_EXTRA
 #endif
 
-/* Both return an OPAL code. The caller frees what it fetched; fetching may block for that many
- * seconds, or without limit if they are 0. */
+/* Both return an OPAL code. The caller frees what it fetched. On Open MPI 5, fetching from another
+ * host may block for that many seconds, or without limit if they are 0. Within a host, and on 4.1,
+ * the launcher's own timeout applies instead. */
 int rdmud_modex_publish(const char *key, void *data, size_t size);
 int rdmud_modex_fetch(const char *key, const opal_process_name_t *name, int seconds, void **data,
                       size_t *size);

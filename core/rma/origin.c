@@ -106,14 +106,14 @@ static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_
                           uint64_t most, rdmud_time_t now)
 {
     const rdmud_rma_t *rma = flow->peer->main->flow->rma.operations[category].head;
-    rdmud_segment_means_t means = RDMUD_BY_MESSAGE;
+    rdmud_segment_method_t method = RDMUD_BY_MESSAGE;
     uint32_t limit = RDMUD_CATEGORY_LARGE == category ? message_segment(flow->peer) : RDMUD_MAX_MTU;
     if (suits_adapter(flow, rma)) {
-        means = RDMUD_BY_CONNECTION;
+        method = RDMUD_BY_CONNECTION;
         limit = RDMUD_MIN(flow->connection->rail->rc->max_transfer, RDMUD_MAX_SEGMENT);
     } else if (0 != link_limit(flow, rma)) {
         if (link_is_ready(flow->peer)) {
-            means = RDMUD_BY_LINK;
+            method = RDMUD_BY_LINK;
             limit = RDMUD_MIN(link_limit(flow, rma), RDMUD_MAX_SEGMENT);
         } else if (RDMUD_CATEGORY_LARGE == category) {
             limit = FIRST_DETOUR;
@@ -122,7 +122,7 @@ static bool start_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_
     bool is_detour = RDMUD_CATEGORY_LARGE == category && awaits_connection(flow, rma);
     most = is_detour ? RDMUD_MIN(most, detour_size(engine, flow->connection)) : most;
     uint64_t start = rma->cursor;
-    if (!rdmud_segment_start(engine, flow, category, RDMUD_MIN(most, limit), means, now)) {
+    if (!rdmud_segment_start(engine, flow, category, RDMUD_MIN(most, limit), method, now)) {
         return false;
     }
     if (is_detour) {

@@ -14,7 +14,7 @@ typedef struct rdmud_segment {
     rdmud_rma_t *rma;
     uint8_t *local;
     rdmud_flow_t *flow;
-    rdmud_segment_means_t means;
+    rdmud_segment_method_t method;
     bool is_large; /* its operation is */
     union {
         rdmud_request_t request; /* each of the others begins with this */
@@ -65,11 +65,9 @@ static void send_request(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segme
                          rdmud_lane_t lane)
 {
     describe_request(flow->peer, segment, lane);
-    segment->means = RDMUD_BY_MESSAGE;
     if (!queue_copy(engine, flow, &segment->send)) {
         rdmud_send_enqueue_posted(engine, flow, &segment->send, true);
     }
-    flow->rma.requested_bytes += segment->head.request.length;
     engine->counters.sent_bytes += segment->send.pieces[1].length;
 }
 
@@ -97,7 +95,7 @@ static bool start_on_link(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segm
     if (!link->rdma->transfer(link, &peer->route, &transfer)) {
         return false;
     }
-    segment->means = RDMUD_BY_LINK;
+    segment->method = RDMUD_BY_LINK;
     segment->flow = flow;
     rdmud_rail_note_activity(peer->rail, now);
     rdmud_flow_wake_by(engine, flow, now + WATCH_PERIOD);
@@ -115,7 +113,7 @@ static bool start_on_connection(rdmud_engine_t *engine, rdmud_flow_t *flow,
     if (!rc->ops->transfer(rc, &connection->route, &transfer)) {
         return false;
     }
-    segment->means = RDMUD_BY_CONNECTION;
+    segment->method = RDMUD_BY_CONNECTION;
     connection->transfers++;
     rdmud_rail_note_activity(connection->rail, now);
     rdmud_connection_note_use(engine, flow->peer);
@@ -182,12 +180,12 @@ static rdmud_segment_t *awaiting_reply(const rdmud_flow_t *flow, uint32_t id)
     while (NULL != segment && id != segment->head.request.id) {
         segment = segment->next;
     }
-    return NULL == segment || RDMUD_BY_MESSAGE != segment->means ? NULL : segment;
+    return NULL == segment || RDMUD_BY_MESSAGE != segment->method ? NULL : segment;
 }
 
 static uint32_t reply_length(const rdmud_segment_t *segment, const rdmud_answer_t *answer)
 {
-    return RDMUD_RMA_PUT == segment->rma->kind || 0 != answer->is_denied
+    return RDMUD_RMA_PUT == segment->rma->kind || RDMUD_ANSWER_DONE != answer->status
                ? 0
                : segment->head.request.length;
 }
@@ -217,7 +215,7 @@ static void finish_segment(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_seg
     flow->rma.segment_count--;
     flow->rma.large_count -= segment->is_large ? 1 : 0;
     flow->rma.load -= segment->head.request.length;
-    if (RDMUD_BY_MESSAGE == segment->means) {
+    if (RDMUD_BY_MESSAGE == segment->method) {
         flow->rma.requested_bytes -= segment->head.request.length;
     }
     segment->rma->segments--;
@@ -237,33 +235,38 @@ static void stop(rdmud_flow_t *main_flow, rdmud_rma_t *rma, rdmud_rma_status_t s
     }
 }
 
+static rdmud_lane_t lane_of(const rdmud_segment_t *segment)
+{
+    return segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED;
+}
+
 /* A request would have the processor read or write the local memory, which a device's forbids. */
 static void send_or_refuse(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_segment_t *segment,
                            rdmud_lane_t lane)
 {
+    segment->method = RDMUD_BY_MESSAGE;
+    flow->rma.requested_bytes += segment->head.request.length;
     const rdmud_region_t *region = segment->rma->local_region;
     if (NULL == region || !region->is_on_device) {
         send_request(engine, flow, segment, lane);
         return;
     }
-    segment->means = RDMUD_BY_CONNECTION; /* it counts among no requested bytes */
     stop(flow->peer->main->flow, segment->rma, RDMUD_RMA_NEEDS_ADAPTER);
     finish_segment(engine, flow, segment);
     rdmud_segments_offer_room(engine, flow);
 }
 
 bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
-                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now)
+                         uint64_t most, rdmud_segment_method_t method, rdmud_time_t now)
 {
     rdmud_segment_t *segment = cut_segment(engine, flow, category, most);
     if (NULL == segment) {
         return false;
     }
-    if (RDMUD_BY_MESSAGE == means
-        || !(RDMUD_BY_LINK == means ? start_on_link(engine, flow, segment, now)
-                                    : start_on_connection(engine, flow, segment, now))) {
-        send_or_refuse(engine, flow, segment,
-                       segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
+    if (RDMUD_BY_MESSAGE == method
+        || !(RDMUD_BY_LINK == method ? start_on_link(engine, flow, segment, now)
+                                     : start_on_connection(engine, flow, segment, now))) {
+        send_or_refuse(engine, flow, segment, lane_of(segment));
     }
     return true;
 }
@@ -277,10 +280,9 @@ rdmud_verdict_t rdmud_segment_take_answer(rdmud_engine_t *engine, rdmud_flow_t *
         || length != reply_length(segment, answer)) {
         return RDMUD_MALFORMED;
     }
-    if (0 != answer->is_denied) {
+    if (RDMUD_ANSWER_DONE != answer->status) {
         stop(flow->peer->main->flow, segment->rma,
-             RDMUD_DENIED_FOR_DEVICE == answer->is_denied ? RDMUD_RMA_NEEDS_ADAPTER
-                                                          : RDMUD_RMA_DENIED);
+             RDMUD_ANSWER_ON_DEVICE == answer->status ? RDMUD_RMA_NEEDS_ADAPTER : RDMUD_RMA_DENIED);
     }
     finish_segment(engine, flow, segment);
     rdmud_segments_offer_room(engine, flow);
@@ -302,8 +304,7 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
     rdmud_segment_t *segment = end->owner;
     rdmud_flow_t *flow = segment->flow;
     if (end->has_failed && RDMUD_RMA_ABANDONED != segment->rma->status) {
-        send_or_refuse(engine, flow, segment,
-                       segment->is_large ? RDMUD_LANE_BULK : RDMUD_LANE_ORDERED);
+        send_or_refuse(engine, flow, segment, lane_of(segment));
     } else {
         engine->counters.rdma_bytes += end->has_failed ? 0 : segment->head.request.length;
         finish_segment(engine, flow, segment);
@@ -317,7 +318,7 @@ void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
     rdmud_segment_t *next = NULL;
     for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment; segment = next) {
         next = segment->next;
-        if (RDMUD_BY_CONNECTION == segment->means) {
+        if (RDMUD_BY_CONNECTION == segment->method) {
             send_or_refuse(engine, flow, segment, RDMUD_LANE_ORDERED);
         }
     }
@@ -329,7 +330,7 @@ bool rdmud_segments_await_link(const rdmud_flow_t *flow)
 {
     const rdmud_segment_t *segment = flow->rma.segments.head;
     while (NULL != segment
-           && (RDMUD_BY_LINK != segment->means || RDMUD_RMA_ABANDONED == segment->rma->status)) {
+           && (RDMUD_BY_LINK != segment->method || RDMUD_RMA_ABANDONED == segment->rma->status)) {
         segment = segment->next;
     }
     return NULL != segment;
@@ -348,7 +349,7 @@ void rdmud_segments_abandon(rdmud_engine_t *engine, rdmud_flow_t *flow)
     for (rdmud_segment_t *segment = flow->rma.segments.head; NULL != segment; segment = next) {
         next = segment->next;
         segment->rma->status = RDMUD_RMA_ABANDONED;
-        if (RDMUD_BY_LINK != segment->means) {
+        if (RDMUD_BY_LINK != segment->method) {
             finish_segment(engine, flow, segment);
         }
     }

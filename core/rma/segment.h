@@ -6,17 +6,17 @@
 #include "core/flow.h"
 #include "core/receive/packet.h"
 
-typedef enum rdmud_segment_means {
+typedef enum rdmud_segment_method {
     RDMUD_BY_MESSAGE,
     RDMUD_BY_CONNECTION,
     RDMUD_BY_LINK, /* RDMA on the datagram link, which must have room */
-} rdmud_segment_means_t;
+} rdmud_segment_method_t;
 
 /* Cuts at most `most` bytes off the peer's first operation of this category, and starts them on
  * `flow` as an RDMA transfer or queues their request. Returns false, with nothing changed, when out
  * of memory. */
 bool rdmud_segment_start(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_rma_category_t category,
-                         uint64_t most, rdmud_segment_means_t means, rdmud_time_t now);
+                         uint64_t most, rdmud_segment_method_t method, rdmud_time_t now);
 
 /* Call this for a flow that waits for segments but for no ack. It sets the probe timer, and
  * sends the peer something to acknowledge if it has long been quiet. Only a sender notices

@@ -23,16 +23,16 @@ static rdmud_region_t *admit(rdmud_engine_t *engine, const rdmud_request_t *requ
 
 /* Queues a reply of one packet, and returns where its data goes; NULL when out of memory. */
 static uint8_t *answer(rdmud_engine_t *engine, rdmud_flow_t *flow, const rdmud_request_t *request,
-                       uint32_t is_denied, size_t length)
+                       rdmud_answer_status_t status, size_t length)
 {
-    rdmud_answer_t head = {.id = request->id, .is_denied = is_denied};
+    rdmud_answer_t head = {.id = request->id, .status = status};
     uint8_t *bytes =
         rdmud_send_reserve_control(engine, flow, RDMUD_CONTROL_REPLY, sizeof(head) + length);
     if (NULL == bytes) {
         return NULL;
     }
     memcpy(bytes, &head, sizeof(head));
-    engine->counters.denied_accesses += 1 == is_denied ? 1 : 0;
+    engine->counters.denied_accesses += RDMUD_ANSWER_DENIED == status ? 1 : 0;
     engine->counters.sent_bytes += length;
     rdmud_flow_make_ready(engine, flow);
     return bytes + sizeof(head);
@@ -48,7 +48,8 @@ uint8_t *rdmud_target_destination(rdmud_engine_t *engine, const rdmud_request_t 
 rdmud_verdict_t rdmud_target_confirm(rdmud_engine_t *engine, rdmud_flow_t *flow,
                                      const rdmud_request_t *request, bool was_denied)
 {
-    return NULL == answer(engine, flow, request, was_denied, 0) ? RDMUD_NO_ROOM : RDMUD_ACCEPTED;
+    rdmud_answer_status_t status = was_denied ? RDMUD_ANSWER_DENIED : RDMUD_ANSWER_DONE;
+    return NULL == answer(engine, flow, request, status, 0) ? RDMUD_NO_ROOM : RDMUD_ACCEPTED;
 }
 
 rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
@@ -62,12 +63,12 @@ rdmud_verdict_t rdmud_target_read(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return rdmud_target_confirm(engine, flow, request, true);
     }
     if (region->is_on_device) {
-        return NULL == answer(engine, flow, request, RDMUD_DENIED_FOR_DEVICE, 0) ? RDMUD_NO_ROOM
-                                                                                 : RDMUD_ACCEPTED;
+        return NULL == answer(engine, flow, request, RDMUD_ANSWER_ON_DEVICE, 0) ? RDMUD_NO_ROOM
+                                                                                : RDMUD_ACCEPTED;
     }
     const uint8_t *data = rdmud_region_at(region, request->address);
     if (rdmud_fits_one_packet(flow->peer, sizeof(rdmud_answer_t) + request->length)) {
-        uint8_t *bytes = answer(engine, flow, request, false, request->length);
+        uint8_t *bytes = answer(engine, flow, request, RDMUD_ANSWER_DONE, request->length);
         if (NULL == bytes) {
             return RDMUD_NO_ROOM;
         }
@@ -121,7 +122,7 @@ rdmud_verdict_t rdmud_target_update(rdmud_engine_t *engine, rdmud_flow_t *flow,
         return rdmud_target_confirm(engine, flow, request, true);
     }
     /* The reply first: the update cannot be undone, so nothing may fail after it. */
-    uint8_t *result = answer(engine, flow, request, false, request->length);
+    uint8_t *result = answer(engine, flow, request, RDMUD_ANSWER_DONE, request->length);
     if (NULL == result) {
         return RDMUD_NO_ROOM;
     }
