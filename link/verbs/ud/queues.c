@@ -165,12 +165,6 @@ bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *setting
         return false;
     }
     int error = create_deepest(ud, settings);
-    if (0 != error && ud->device.srd.is_present) {
-        ud->device.srd = (rdmud_srd_abilities_t){0};
-        plan_depths(ud, settings);
-        rdmud_ud_fit_memlock(ud);
-        error = create_deepest(ud, settings);
-    }
     if (ENOMEM == error) {
         rdmud_memlock_explain("create queues", error, rdmud_ud_footprint(ud), why_not);
         return false;

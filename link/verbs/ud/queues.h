@@ -6,7 +6,7 @@
 #include "link/verbs/ud/state.h"
 
 /* Creates the CQ and QP, as deep as the settings, the device and memlock allow, and moves the QP to
- * RTS. The QP is SRD if the device grants that, and otherwise UD. On failure fills `why_not`. Call
+ * RTS. The QP is SRD if the device offers that, and otherwise UD. On failure fills `why_not`. Call
  * rdmud_ud_destroy_queues afterwards in either case. */
 bool rdmud_ud_create_queues(rdmud_ud_t *ud, const rdmud_link_settings_t *settings, char *why_not);
 void rdmud_ud_destroy_queues(rdmud_ud_t *ud);

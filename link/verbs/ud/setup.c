@@ -205,36 +205,26 @@ static void ud_close(rdmud_link_t *link)
     free(ud);
 }
 
+/* The operations that do not depend on the type of the QP. */
+#define SHARED_OPS                                                                              \
+    .route_to = ud_route_to, .route_back = ud_route_back, .arm = rdmud_ud_arm, .tend = ud_tend, \
+    .keep = ud_keep, .prune = ud_prune, .pin = ud_pin, .unpin = rdmud_verbs_unpin,              \
+    .close = ud_close
+
 static const rdmud_link_ops_t ud_ops = {
     .send = rdmud_ud_send,
     .send_one = rdmud_ud_send_one,
     .poll = rdmud_ud_poll,
     .release = rdmud_ud_release,
     .is_marked = rdmud_ud_is_marked,
-    .route_to = ud_route_to,
-    .route_back = ud_route_back,
-    .arm = rdmud_ud_arm,
-    .tend = ud_tend,
-    .keep = ud_keep,
-    .prune = ud_prune,
-    .pin = ud_pin,
-    .unpin = rdmud_verbs_unpin,
-    .close = ud_close,
+    SHARED_OPS,
 };
 
 static const rdmud_link_ops_t srd_ops = {
     .send = rdmud_srd_send,
     .poll = rdmud_srd_poll,
     .release = rdmud_srd_release,
-    .route_to = ud_route_to,
-    .route_back = ud_route_back,
-    .arm = rdmud_ud_arm,
-    .tend = ud_tend,
-    .keep = ud_keep,
-    .prune = ud_prune,
-    .pin = ud_pin,
-    .unpin = rdmud_verbs_unpin,
-    .close = ud_close,
+    SHARED_OPS,
 };
 
 /* SRD leaves no room for a GRH in a receive buffer. */
@@ -256,8 +246,9 @@ static void derive_limits(rdmud_ud_t *ud)
     ud->link.receive_room = ud->receive_depth - (ud->watermark - 1);
 }
 
-rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
-                            char *why_not)
+/* On failure, sets `was_srd` if the device had offered SRD. */
+static rdmud_link_t *open_link(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                               bool *was_srd, char *why_not)
 {
     rdmud_ud_t *ud = calloc(1, sizeof(*ud));
     if (NULL == ud) {
@@ -275,6 +266,7 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     ud->link.address.qkey = qkey_of(ud, settings->self);
     if (!rdmud_device_open(&ud->device, port, settings, why_not)
         || !rdmud_ud_create_queues(ud, settings, why_not)) {
+        *was_srd = ud->device.srd.is_present;
         ud_close(&ud->link);
         return NULL;
     }
@@ -288,6 +280,20 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     derive_limits(ud);
     rdmud_rc_attach(&ud->link, &ud->device, settings, &rdmud_rc_cm_direct);
     return &ud->link;
+}
+
+rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_t *settings,
+                            char *why_not)
+{
+    bool was_srd = false;
+    rdmud_link_t *link = open_link(port, settings, &was_srd, why_not);
+    if (NULL != link || !was_srd) {
+        return link;
+    }
+    rdmud_link_settings_t without_srd = *settings;
+    without_srd.use_srd = false;
+    why_not[0] = '\0';
+    return open_link(port, &without_srd, &was_srd, why_not);
 }
 
 /* Registers the buffers, halving their number until that succeeds. The queues keep their size, and

@@ -298,6 +298,9 @@ int ibv_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *given, int mask)
     if (model.modify_fails && IBV_QPS_RESET != given->qp_state && IBV_QPS_ERR != given->qp_state) {
         return EIO;
     }
+    if (model.srd_cannot_send && model_is_srd(qp) && IBV_QPS_RTS == given->qp_state) {
+        return EINVAL;
+    }
     bool may_limit_rnr = model_is_srd(qp) && model.srd.has_rnr_retry && IBV_QPS_RTR == ibqp->state;
     if (may_limit_rnr && 0 != (mask & IBV_QP_RNR_RETRY)) {
         REQUIRE(attribute_range, given->rnr_retry <= RNR_FOR_EVER);

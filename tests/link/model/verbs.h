@@ -94,6 +94,7 @@ typedef struct model {
     bool posts_fail;
     bool receive_posts_fail;
     bool modify_fails;
+    bool srd_cannot_send; /* an SRD queue pair is refused the move to RTS */
     bool arming_fails;
     bool stalled;                           /* sends stay in their queues */
     void (*before)(model_slow_call_t call); /* may be NULL, and may block */

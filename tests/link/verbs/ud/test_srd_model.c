@@ -185,6 +185,17 @@ static void open__falls_back_to_ud_which_does_not_reach_srd(void **state)
     srd->ops->close(srd);
 }
 
+static void open__falls_back_to_ud_if_srd_cannot_be_activated(void **state)
+{
+    (void) state;
+    model.srd_cannot_send = true;
+    pair_t pair = start();
+    assert_false(pair.sender->is_reliable);
+    assert_null(pair.sender->rdma);
+    check_every_size(&pair);
+    close_pair(&pair);
+}
+
 #define SRD_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, model_tear_down)
 
 int main(void)
@@ -197,6 +208,7 @@ int main(void)
         SRD_TEST(route__names_the_peers_link),
         SRD_TEST(open__has_only_the_rdma_that_the_device_reports),
         SRD_TEST(open__falls_back_to_ud_which_does_not_reach_srd),
+        SRD_TEST(open__falls_back_to_ud_if_srd_cannot_be_activated),
     };
     return RDMUD_HAVE_EFADV ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }
