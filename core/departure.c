@@ -4,6 +4,7 @@
 #include "core/rc/promotion.h"
 #include "core/receive/inbox.h"
 #include "core/receive/reassembly.h"
+#include "core/rma/segment.h"
 #include "core/service.h"
 
 static void give_up_on(rdmud_engine_t *engine, rdmud_peer_t *peer, rdmud_time_t now)
@@ -41,6 +42,18 @@ void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_
         }
     }
     engine->counters.abandoned_messages = abandoned_before;
+}
+
+bool rdmud_engine_has_link_transfers(const rdmud_engine_t *engine, rdmud_name_t name)
+{
+    const rdmud_peer_t *peer = rdmud_peer_table_find(&engine->peers, name);
+    for (int index = 0; NULL != peer && index < RDMUD_MAX_PATHS; index++) {
+        const rdmud_peer_t *subflow = rdmud_peer_subflow(&engine->peers, peer, index);
+        if (NULL != subflow && NULL != subflow->flow && rdmud_segments_are_on_link(subflow->flow)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool holds_buffer_of(const rdmud_buffer_queue_t *queue, const rdmud_peer_t *peer)

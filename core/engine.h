@@ -190,6 +190,10 @@ rdmud_peer_t *rdmud_engine_find(const rdmud_engine_t *engine, rdmud_name_t name)
  * data from it. Those messages are not counted as abandoned, since it wants none of them. */
 void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_t now);
 
+/* Whether a datagram link has RDMA under way with the process. Abandoning cannot recall that, so
+ * the adapter may use the local memory until polls have made this false. */
+bool rdmud_engine_has_link_transfers(const rdmud_engine_t *engine, rdmud_name_t name);
+
 /* Whether nothing is under way with the process, and no waiting event names it. */
 bool rdmud_engine_may_remove(const rdmud_engine_t *engine, rdmud_name_t name);
 

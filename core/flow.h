@@ -114,6 +114,7 @@ typedef struct rdmud_rma_state {
     RDMUD_QUEUE(struct rdmud_segment) segments;
     uint32_t segment_count;
     uint32_t large_count;   /* the segments of large operations */
+    uint32_t link_failures; /* the transfers on a datagram link that have failed in a row */
     size_t requested_bytes; /* in the segments that go by messages */
     size_t load;            /* bytes in all of the segments */
 } rdmud_rma_state_t;

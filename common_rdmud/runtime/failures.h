@@ -7,7 +7,8 @@
 #include "workarounds/common/ulfm.h"
 
 /* Gives up whatever is under way with the process, in every context. When this returns, no engine
- * touches the program's memory on its behalf, and no adapter writes there. The sends and operations
+ * touches the program's memory on its behalf, and no adapter writes there. For that it waits
+ * until SRD's reads and writes have completed, which cannot be recalled. The sends and operations
  * come back in events as usual. The caller holds no lock. */
 void rdmud_failures_abandon(rdmud_name_t name);
 

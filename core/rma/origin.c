@@ -16,7 +16,8 @@ enum {
     /* A subflow is given this many bytes ahead, and the rest goes to whichever rail is free
      * first. */
     SUBFLOW_LOAD = 4 << 20,
-    LINK_DEPTH = 16,    /* unfinished segments to one peer, beyond which a link's RDMA waits */
+    LINK_DEPTH = 16, /* unfinished segments to one peer, beyond which a link's RDMA waits */
+    MAX_LINK_FAILURES = 3,
     FIRST_DETOUR = 256, /* bytes */
     DETOUR_GROWTH = 8,
 };
@@ -70,6 +71,13 @@ static bool suits_adapter(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
            && 0 != (rma->handle.pinned >> connection->remote.port & 1);
 }
 
+/* A link's transfer to a peer that has left could not be recalled. Failures are forgotten with the
+ * flow, so they cost a peer its RDMA only until it has been idle. */
+static bool is_worth_a_transfer(const rdmud_flow_t *flow)
+{
+    return !flow->peer->main->has_left && flow->rma.link_failures < MAX_LINK_FAILURES;
+}
+
 /* Returns the longest transfer by which the flow's datagram link can carry the operation, or 0.
  * A write on a further rail would not be ordered before the message that tells of it. */
 static inline uint32_t link_limit(const rdmud_flow_t *flow, const rdmud_rma_t *rma)
@@ -77,7 +85,7 @@ static inline uint32_t link_limit(const rdmud_flow_t *flow, const rdmud_rma_t *r
     const rdmud_peer_t *peer = flow->peer;
     const rdmud_rdma_t *rdma = peer->rail->link->rdma;
     if (RDMUD_LIKELY(NULL == rdma) || rdmud_rma_is_atomic(rma) || 0 == rma->length
-        || !is_pinned(flow, rma)) {
+        || !is_pinned(flow, rma) || !is_worth_a_transfer(flow)) {
         return 0;
     }
     unsigned remote = rdma->remote_link(&peer->route);

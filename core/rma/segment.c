@@ -303,6 +303,7 @@ void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival
 {
     rdmud_segment_t *segment = end->owner;
     rdmud_flow_t *flow = segment->flow;
+    flow->rma.link_failures = end->has_failed ? flow->rma.link_failures + 1 : 0;
     if (end->has_failed && RDMUD_RMA_ABANDONED != segment->rma->status) {
         send_or_refuse(engine, flow, segment, lane_of(segment));
     } else {
@@ -324,6 +325,15 @@ void rdmud_segments_repeat_transfers(rdmud_engine_t *engine, rdmud_flow_t *flow)
     }
     flow->connection->transfers = 0;
     rdmud_flow_make_ready(engine, flow);
+}
+
+bool rdmud_segments_are_on_link(const rdmud_flow_t *flow)
+{
+    const rdmud_segment_t *segment = flow->rma.segments.head;
+    while (NULL != segment && RDMUD_BY_LINK != segment->method) {
+        segment = segment->next;
+    }
+    return NULL != segment;
 }
 
 bool rdmud_segments_await_link(const rdmud_flow_t *flow)

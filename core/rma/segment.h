@@ -37,7 +37,10 @@ void rdmud_segment_transfer_done(rdmud_engine_t *engine, rdmud_flow_t *flow, voi
 /* Takes the end of a transfer on a datagram link. One that failed is repeated as a message. */
 void rdmud_segment_end_link_transfer(rdmud_engine_t *engine, const rdmud_arrival_t *end);
 
-/* Whether such a transfer is under way for an operation that has not been abandoned. */
+/* Whether such a transfer is under way, so that the adapter may use its memory. */
+bool rdmud_segments_are_on_link(const rdmud_flow_t *flow);
+
+/* The same, but only for operations that have not been abandoned. */
 bool rdmud_segments_await_link(const rdmud_flow_t *flow);
 
 /* Repeats a connection's unfinished transfers as messages, once both of its QPs are gone. This

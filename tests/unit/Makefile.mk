@@ -45,6 +45,7 @@ unit_tests = \
     tests/unit/receive/test_placement \
     tests/unit/rma/test_bulk \
     tests/unit/rma/test_rma \
+    tests/unit/runtime/test_failures \
     tests/unit/runtime/test_helper \
     tests/unit/runtime/test_lock \
     tests/unit/send/test_congestion \
@@ -102,6 +103,13 @@ tests_unit_test_guard_SOURCES = tests/unit/test_guard.c workarounds/mtl/request_
 tests_unit_test_guard_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 tests_unit_test_guard_CFLAGS = $(unit_cflags)
 tests_unit_test_guard_LDADD = $(CMOCKA_LIBS)
+
+tests_unit_runtime_test_failures_SOURCES = tests/unit/runtime/test_failures.c \
+    common_rdmud/runtime/failures.c common_rdmud/runtime/lock.c
+tests_unit_runtime_test_failures_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+tests_unit_runtime_test_failures_CFLAGS = $(unit_cflags)
+tests_unit_runtime_test_failures_LDFLAGS = -Wl,--wrap=clock_gettime
+tests_unit_runtime_test_failures_LDADD = $(CMOCKA_LIBS)
 
 tests_unit_runtime_test_helper_SOURCES = tests/unit/runtime/test_helper.c \
     common_rdmud/runtime/helper.c common_rdmud/runtime/lock.c

@@ -346,12 +346,14 @@ static void fin__abandons_operations(void)
 }
 
 static void *held_cookie;
+static int link_transfers;
 
 static bool hold_transfer(rdmud_link_t *link, const rdmud_route_t *route,
                           const rdmud_transfer_t *transfer)
 {
     (void) link, (void) route;
     held_cookie = transfer->cookie;
+    link_transfers++;
     return true;
 }
 
@@ -369,6 +371,7 @@ static sim_access_t *start_held_get(void)
     config.link.can_pin = true;
     sim_world_t *world = acquainted_pair(&config);
     world->nodes[0]->link.base.rdma = &rdma;
+    link_transfers = 0;
     sim_window_t *window = sim_window_create(world->nodes[1], WINDOW, SIM_ALL_RIGHTS);
     sim_access_t *get = prepare(window, RDMUD_RMA_GET, 0, WINDOW);
     sim_access_start(get);
@@ -406,6 +409,47 @@ static void link_transfer__keeps_an_abandoned_operation_until_it_ends(void)
     sim_world_settle(world, SECOND);
     assert_int_equal(0, world->nodes[0]->engine->timers.count);
     sim_traffic_destroy(world);
+}
+
+static void link_transfer__is_reported_after_abandoning_and_none_follows(void)
+{
+    sim_access_t *get = start_held_get();
+    sim_world_t *world = get->local.owner->world;
+    rdmud_engine_t *engine = world->nodes[0]->engine;
+    rdmud_name_t name = world->nodes[1]->config.engine.name;
+    sim_node_set_activity(world->nodes[1], SIM_STALLED);
+    rdmud_engine_abandon(engine, name, world->clock.now);
+    assert_true(rdmud_engine_has_link_transfers(engine, name));
+    fail_held_transfer(world->nodes[0]);
+    assert_false(rdmud_engine_has_link_transfers(engine, name));
+    assert_int_equal(RDMUD_RMA_ABANDONED, sim_access_await(get));
+
+    sim_access_start(prepare(get->window, RDMUD_RMA_GET, 0, WINDOW));
+    assert_int_equal(1, link_transfers);
+    rdmud_engine_abandon(engine, name, world->clock.now);
+    sim_world_run(world, SECOND);
+    sim_traffic_destroy(world);
+}
+
+static void link_transfer__is_not_tried_after_three_failures_until_the_peer_was_idle(void)
+{
+    sim_access_t *get = start_held_get();
+    sim_window_t *window = get->window;
+    sim_world_t *world = window->memory.owner->world;
+    for (int failures = 1; failures <= 3; failures++) {
+        assert_int_equal(failures, link_transfers);
+        fail_held_transfer(world->nodes[0]);
+        get = prepare(window, RDMUD_RMA_GET, 0, WINDOW);
+        sim_access_start(get);
+    }
+    assert_int_equal(3, link_transfers);
+    assert_int_equal(RDMUD_RMA_DONE, sim_access_await(get));
+
+    sim_world_settle(world, SECOND);
+    sim_access_start(prepare(window, RDMUD_RMA_GET, 0, WINDOW));
+    assert_int_equal(4, link_transfers);
+    fail_held_transfer(world->nodes[0]);
+    sim_traffic_finish(world, SECOND);
 }
 
 /* The target has not been told the origin's address, and so not its MTU. */
@@ -453,6 +497,8 @@ int main(void)
         SIM_TEST(fin__abandons_operations, 2),
         SIM_TEST(link_transfer__that_fails_is_repeated_as_a_message, 1),
         SIM_TEST(link_transfer__keeps_an_abandoned_operation_until_it_ends, 1),
+        SIM_TEST(link_transfer__is_reported_after_abandoning_and_none_follows, 1),
+        SIM_TEST(link_transfer__is_not_tried_after_three_failures_until_the_peer_was_idle, 1),
     };
     return sim_run_tests("rma", tests, SIM_COUNT(tests));
 }
