@@ -4,7 +4,7 @@
  *   mpirun -x LD_PRELOAD=BUILD/tests/strict/.libs/device.so -x RDMUD_STRICT_PROFILE=mlx5 \
  *       -x RDMUD_STRICT_FOLDER=$(mktemp -d) --mca pml ob1 --mca btl rdmud,self --mca osc ^ucx ...
  *
- *   RDMUD_STRICT_PROFILE  mlx5, efa, srd, srd-read or minimal
+ *   RDMUD_STRICT_PROFILE  mlx5, efa, srd, srd-read, srd-rails or minimal
  *   RDMUD_STRICT_FOLDER   an empty folder for this job. Each rank adds a line to `counts` in it
  *   RDMUD_STRICT_LOSS     datagrams lost in a thousand
  *
@@ -97,6 +97,12 @@ static void be_srd(void)
     model.has_channels = true;
 }
 
+static void be_srd_on_two_ports(void)
+{
+    be_srd();
+    model.has_both_ports = true;
+}
+
 /* InfiniBand as model_reset leaves it: four LIDs a port, and only a limited P_Key in slot 0.
  * It garbles the source of a datagram. */
 static void be_minimal(void)
@@ -120,6 +126,7 @@ static const struct {
                 {"efa", be_efa},
                 {"srd", be_srd},
                 {"srd-read", be_srd_that_reads},
+                {"srd-rails", be_srd_on_two_ports},
                 {"minimal", be_minimal}};
 
 void model_rule_broken(model_rule_t rule, const char *condition)
@@ -193,7 +200,7 @@ __attribute__((constructor)) static void plug_in(void)
     model_reset();
     if (!apply_profile() || NULL == folder) {
         give_up("set RDMUD_STRICT_FOLDER, and RDMUD_STRICT_PROFILE",
-                "mlx5, efa, srd, srd-read or minimal");
+                "mlx5, efa, srd, srd-read, srd-rails or minimal");
     }
     model.pin_peer_memory = pin_pretend_gpu;
     model.loss = NULL == loss ? 0 : (int) strtol(loss, NULL, 10);

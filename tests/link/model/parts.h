@@ -178,7 +178,8 @@ bool model_chance(int per_thousand);
 
 /* In verbs.c. */
 uint16_t model_lid_of(int host);
-union ibv_gid model_gid_of(int host);
+bool model_has_port(unsigned port);
+union ibv_gid model_gid_of(int host, unsigned port);
 uint32_t model_mtu(void);
 
 /* In events.c. */

@@ -252,10 +252,11 @@ static int mask_for(const struct ibv_qp *qp, enum ibv_qp_state next)
 
 static void initialise(queue_pair_t *qp, const struct ibv_qp_attr *given)
 {
-    REQUIRE(attribute_range, ACTIVE_PORT == given->port_num);
+    REQUIRE(attribute_range, model_has_port(given->port_num));
     REQUIRE(attribute_range, given->pkey_index < model.port.pkey_tbl_len);
     REQUIRE(privileged_qkey, IBV_QPT_RC == qp->ibqp.qp_type || 0 == given->qkey >> 31);
     qp->attributes = (struct ibv_qp_attr){.pkey_index = given->pkey_index,
+                                          .port_num = given->port_num,
                                           .qkey = given->qkey,
                                           .rnr_retry = RNR_FOR_EVER,
                                           .qp_access_flags = given->qp_access_flags};

@@ -60,7 +60,7 @@ static enum ibv_wc_status reach_into(const queue_pair_t *qp, const queue_pair_t 
                                      const send_t *send)
 {
     bool is_read = IBV_WR_RDMA_READ == send->request.opcode;
-    const union ibv_gid gid = model_gid_of(qp->owner->host);
+    const union ibv_gid gid = model_gid_of(qp->owner->host, qp->attributes.port_num);
     if (0 == *model_handles_for(target->owner, &gid)) {
         model.unknown_peers++;
         return IBV_WC_REM_OP_ERR;

@@ -33,7 +33,7 @@ void model_check_path(const struct ibv_ah_attr *path)
     REQUIRE(missing_grh, path->is_global || !needs_grh());
     REQUIRE(attribute_range,
             IBV_LINK_LAYER_ETHERNET != model.port.link_layer || 0 != path->grh.hop_limit);
-    REQUIRE(attribute_range, ACTIVE_PORT == path->port_num && path->sl < 16);
+    REQUIRE(attribute_range, model_has_port(path->port_num) && path->sl < 16);
     REQUIRE(attribute_range, 0 == path->src_path_bits >> model.port.lmc);
 }
 
@@ -51,7 +51,7 @@ bool model_reaches(const queue_pair_t *source, const struct ibv_ah_attr *path,
         || target->ibqp.state < IBV_QPS_RTR || IBV_QPS_ERR == target->ibqp.state) {
         return false;
     }
-    const union ibv_gid gid = model_gid_of(target->owner->host);
+    const union ibv_gid gid = model_gid_of(target->owner->host, target->attributes.port_num);
     bool gid_matches =
         model.gid_index == path->grh.sgid_index && 0 == memcmp(&path->grh.dgid, &gid, sizeof(gid));
     return IBV_PORT_ACTIVE == model.port.state && share_partition(source, target)
@@ -107,7 +107,7 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 /* Over IPv4 the bytes end with an IP header. Without a GRH they are anything. */
 static void write_header(uint8_t *header, const queue_pair_t *source, bool has_grh)
 {
-    const union ibv_gid gid = model_gid_of(source->owner->host);
+    const union ibv_gid gid = model_gid_of(source->owner->host, source->attributes.port_num);
     memset(header, 0xdd, GRH_SIZE);
     if (has_grh && is_ipv4()) {
         memcpy(header + IPV4_SOURCE, gid.raw + sizeof(gid) - IPV4_SIZE, IPV4_SIZE);

@@ -52,10 +52,15 @@ uint16_t model_lid_of(int host)
     return 0 == model.port.lid ? 0 : (uint16_t) (model.port.lid + (host << model.port.lmc));
 }
 
-union ibv_gid model_gid_of(int host)
+bool model_has_port(unsigned port)
+{
+    return ACTIVE_PORT == port || (model.has_both_ports && 1 == port);
+}
+
+union ibv_gid model_gid_of(int host, unsigned port)
 {
     union ibv_gid gid = model.gid;
-    gid.raw[sizeof(gid) - 1] += host;
+    gid.raw[sizeof(gid) - 1] += host + (model.has_both_ports && 1 == port ? 128 : 0);
     return gid;
 }
 
@@ -153,7 +158,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t number,
     *port = model.port;
     port->lid = model_lid_of(model_process->host);
     model.port_queries++;
-    port->state = ACTIVE_PORT == number ? port->state : IBV_PORT_DOWN;
+    port->state = model_has_port(number) ? port->state : IBV_PORT_DOWN;
     return 0;
 }
 
@@ -162,7 +167,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 {
     (void) context, (void) flags, (void) size;
     bool is_roce = IBV_LINK_LAYER_ETHERNET == model.port.link_layer;
-    *entry = (struct ibv_gid_entry){.gid = model_gid_of(model_process->host),
+    *entry = (struct ibv_gid_entry){.gid = model_gid_of(model_process->host, port),
                                     .gid_index = index,
                                     .port_num = port,
                                     .gid_type = is_roce ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB};

@@ -50,6 +50,7 @@ typedef struct model {
     const char *sysfs;       /* the device's folder */
     uint32_t odp_operations; /* on RC */
     uint32_t ud_odp_operations;
+    bool has_both_ports; /* port 1 is like port 2, but for its GID; only without LIDs */
     bool has_thread_domains;
     bool has_extended_qps;
     bool has_channels;       /* for completion events */

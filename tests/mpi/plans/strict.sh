@@ -89,6 +89,15 @@ efa_tests() {
     check_long disorder on_device 'reordered doubled' flood both-ways "${unconnected[@]}" least.duplicates=1
 }
 
+meets_over_udp() {
+    # shellcheck disable=SC2016,SC2034 # The rank's shell expands it, and launch reads it.
+    local rank_runner=(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] ||
+        export OMPI_MCA_btl_rdmud_srd=0 OMPI_MCA_mtl_rdmud_srd=0; exec "$@"' -)
+    launch "env.LD_PRELOAD=$build/tests/strict/.libs/device.so" "env.RDMUD_STRICT_FOLDER=$scratch" "$@"
+    expect_success
+    [ "$(grep -c '^rdmud uses UDP' "$output")" = 2 ] || fail "not both ranks turned to UDP"
+}
+
 # Under `loss` the device gives up on requests, transfers among them, and says so.
 srd_tests() {
     local cases=("${pair_cases[@]}" "${window_cases[@]}" --effort=3 most.rc_peers=0 least.rdma_bytes=25%)
@@ -99,6 +108,10 @@ srd_tests() {
         receive_depth=4 progress=manual
     check only-reads on_device read_bytes both-ways windows --effort=3 env.RDMUD_STRICT_PROFILE=srd-read \
         most.pin_failures=0
+    check two-rails on_device 'lost read_bytes written_bytes' both-ways windows --effort=3 \
+        --max-size=4194304 env.RDMUD_STRICT_PROFILE=srd-rails env.RDMUD_STRICT_LOSS=20 \
+        least.striped_bytes=10% least.rdma_bytes=25%
+    check turned-off-on-one-rank meets_over_udp both-ways windows --effort=3 link=
     check turned-off on_device doubled flood both-ways --effort=3 srd=0 "${unconnected[@]}"
     check_long lossy-pair on_device lost "${cases[@]}" threads address-space env.RDMUD_STRICT_LOSS=100
     check_long crowd on_device read_bytes "${crowd_cases[@]}" incast ranks=8 --max-size=131072
