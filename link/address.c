@@ -173,7 +173,8 @@ int rdmud_address_affinity(const rdmud_address_t *local, const rdmud_address_t *
     if (RDMUD_FABRIC_UDP == local->fabric) {
         return (int) ethernet_closeness(local, remote, same_host);
     }
-    if (!pkeys_compatible(local->pkey, remote->pkey)) {
+    if (!pkeys_compatible(local->pkey, remote->pkey)
+        || rdmud_address_is_srd(local) != rdmud_address_is_srd(remote)) {
         return 0;
     }
     closeness_t closeness = RDMUD_FABRIC_INFINIBAND == local->fabric

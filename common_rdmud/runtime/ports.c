@@ -64,6 +64,7 @@ static void try_port(rdmud_open_ports_t *open, rdmud_port_t *port,
               0 == open->module_count ? "module" : "standby", open->count - open->module_count,
               address, link->address.mtu);
     open->ports[open->count] = *port;
+    open->ports[open->count].address.port = link->address.port; /* it tells SRD from UD */
     open->links[open->count++] = link;
 }
 

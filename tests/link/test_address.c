@@ -50,6 +50,17 @@ static void affinity__fabrics_and_families_must_agree(void **state)
     assert_int_equal(0, apart(udp("fe80::1", 64), udp("fd00::2", 64)));
 }
 
+static void affinity__srd_reaches_only_srd(void **state)
+{
+    (void) state;
+    rdmud_address_t near = roce("fe80::1", 64);
+    rdmud_address_t far = roce("fe80::2", 64);
+    near.port |= RDMUD_SRD_MARK;
+    assert_int_equal(0, apart(near, far));
+    far.port |= RDMUD_SRD_MARK;
+    assert_true(apart(near, far) > 0);
+}
+
 static void affinity__ranks_the_paths(void **state)
 {
     (void) state;
@@ -141,6 +152,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(affinity__fabrics_and_families_must_agree),
+        cmocka_unit_test(affinity__srd_reaches_only_srd),
         cmocka_unit_test(affinity__ranks_the_paths),
         cmocka_unit_test(affinity__a_subnet_needs_both_ends_to_agree),
         cmocka_unit_test(affinity__loopback_stays_on_its_host),
