@@ -22,6 +22,17 @@ selftest_passes_on_udp() {
     never_prints report '^rdmud: .* ports=e0'
 }
 
+selftest_passes_on_srd() {
+    local device=("LD_PRELOAD=$build/tests/strict/.libs/device.so" "RDMUD_STRICT_FOLDER=$scratch"
+        RDMUD_STRICT_PROFILE=srd)
+    local selftest_launcher_options=("${selftest_launcher_options[@]}") setting
+    for setting in "${device[@]}"; do
+        selftest_launcher_options+=(-x "$setting")
+    done
+    DEADLINE=600 selftest_on_hosts 0 '' n1 n2
+    prints stdout 'PASS every byte through the '{BTL,MTL}' on SRD'{,' with RDMA'}' \('
+}
+
 # Only the MTL reads this parameter.
 selftest_reports_a_failed_job() {
     selftest_on_hosts 1 OMPI_MCA_mtl_rdmud_unexpected_budget=plenty --link udp n1 n2

@@ -42,6 +42,7 @@ check_tool_tests() {
 selftest_tool_tests() {
     check help explains_itself rdmud-selftest
     check udp selftest_passes_on_udp
+    check srd selftest_passes_on_srd
     check failure selftest_reports_a_failed_job
     check no-port selftest_stops_without_a_port
     check misuse selftest_refuses_misuse
