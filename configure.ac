@@ -36,6 +36,7 @@ AS_ECHO(["
 rdmud $PACKAGE_VERSION
   Open MPI     $rdmud_ompi_version
   links        $rdmud_links
+  EFA's SRD    $rdmud_srd
   components   $componentdir
   library      $prefix
   unit tests   $rdmud_cmocka (they need cmocka: libcmocka-dev or libcmocka-devel)

@@ -10,7 +10,7 @@ AC_ARG_WITH([rdmacm],
 AC_ARG_WITH([efa],
     [AS_HELP_STRING([--with-efa], [insist on rdmud's use of EFA's SRD @<:@default: if found@:>@])])
 rdmud_links="udp shm"
-rdmud_have_efadv=0
+rdmud_have_efadv=0 rdmud_srd=no
 rdmud_have_verbs=0
 rdmud_have_rdmacm=0
 AS_IF([test "$with_verbs" != no], [
@@ -33,7 +33,7 @@ AS_IF([test $rdmud_have_verbs = 1], [
     [test "${with_rdmacm-no}" != no], [AC_MSG_ERROR([--with-rdmacm needs the verbs link too])])
 AS_IF([test $rdmud_have_verbs = 1 && test "$with_efa" != no], [
     AC_CHECK_DECL([EFADV_DEVICE_ATTR_CAPS_RNR_RETRY],
-        [rdmud_have_efadv=1
+        [rdmud_have_efadv=1 rdmud_srd=yes
          AC_CHECK_FUNC([dlopen], [], [VERBS_LIBS="$VERBS_LIBS -ldl"])],
         [], [[#include <infiniband/efadv.h>]])])
 AS_IF([test $rdmud_have_efadv = 0 && test "${with_efa-no}" != no],

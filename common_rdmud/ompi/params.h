@@ -48,7 +48,7 @@ enum {
       "auto: a helper thread resends, acknowledges and moves the MTL's messages while the " \
       "program is outside MPI. manual: only MPI calls do") \
     X(RANGE, udp_port_range, 3, "", (1, 65535), \
-      "UDP ports to listen on, for firewalls; each rank of a host needs one. Empty: any") \
+      "UDP ports to listen on, for firewalls; each context of each rank needs one. Empty: any") \
     X(TIME, contact_timeout, 3, "60", (0, 86400), \
       "Seconds that a peer may leave the first packet unanswered before the job ends; " \
       "0: no limit") \
@@ -86,7 +86,7 @@ enum {
       "take over when one fails") \
     X(NUMBER_OR_AUTO, mtu, 4, "auto", (RDMUD_MIN_MTU, RDMUD_MAX_MTU), \
       "Largest datagram payload in bytes, for a path narrower than its ports") \
-    X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer") \
+    X(NUMBER, window, 5, "1024", (2, RDMUD_MAX_WINDOW), "Most packets in flight to one peer; not related to MPI windows") \
     X(NUMBER, buffer_size, 5, "2m", (64 << 10, 1 << 30), \
       "Bytes each for copies of unacknowledged sends, packets that came early, partly arrived " \
       "messages, and messages that came while the program was outside MPI") \
