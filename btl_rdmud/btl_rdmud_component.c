@@ -44,7 +44,7 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     (void) mpi_threads; /* the engine is locked in any case */
     rdmud_client_t client = {mca_btl_rdmud_on_message, mca_btl_rdmud_on_sent, remove_process};
     if (rdmud_ulfm_is_on()) {
-        mca_btl_rdmud_guard_client(&client);
+        mca_btl_rdmud_make_client_fault_tolerant(&client);
         rdmud_ulfm_watch(rdmud_failures_abandon);
     }
     *module_count = 0;
@@ -61,7 +61,7 @@ static mca_btl_base_module_t **component_init(int *module_count, bool progress_t
     for (int i = 0; i < count; i++) {
         modules[i] = mca_btl_rdmud_module_init(i);
         if (rdmud_ulfm_is_on()) {
-            mca_btl_rdmud_guard_module(modules[i]);
+            mca_btl_rdmud_make_module_fault_tolerant(modules[i]);
         }
     }
     mca_btl_rdmud_component.btl_progress = mca_btl_rdmud_choose_progress();

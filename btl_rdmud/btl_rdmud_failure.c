@@ -53,13 +53,13 @@ static int send_inline(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
     return OPAL_ERR_OUT_OF_RESOURCE;
 }
 
-void mca_btl_rdmud_guard_client(rdmud_client_t *client)
+void mca_btl_rdmud_make_client_fault_tolerant(rdmud_client_t *client)
 {
     client->on_message = on_message;
     client->on_sent = on_sent;
 }
 
-void mca_btl_rdmud_guard_module(mca_btl_base_module_t *module)
+void mca_btl_rdmud_make_module_fault_tolerant(mca_btl_base_module_t *module)
 {
     module->btl_send = send_fragment;
     module->btl_sendi = send_inline;

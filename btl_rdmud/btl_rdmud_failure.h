@@ -11,7 +11,7 @@
 #include "common_rdmud/runtime/transport.h"
 
 /* Each replaces the functions that need a check. */
-void mca_btl_rdmud_guard_client(rdmud_client_t *client);
-void mca_btl_rdmud_guard_module(mca_btl_base_module_t *module);
+void mca_btl_rdmud_make_client_fault_tolerant(rdmud_client_t *client);
+void mca_btl_rdmud_make_module_fault_tolerant(mca_btl_base_module_t *module);
 
 #endif

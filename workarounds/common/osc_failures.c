@@ -25,10 +25,10 @@ static bool includes_failed_process(const ompi_win_t *win)
     /* This spares the search in the windows that the survivors make. */
     static _Thread_local struct {
         const ompi_win_t *win;
-        unsigned notices;
+        unsigned failures;
     } intact;
-    unsigned notices = rdmud_ulfm_notices;
-    if (win == intact.win && notices == intact.notices) {
+    unsigned failures = rdmud_ulfm_notices;
+    if (win == intact.win && failures == intact.failures) {
         return false;
     }
     for (int rank = 0; rank < ompi_group_size(win->w_group); rank++) {
@@ -38,7 +38,7 @@ static bool includes_failed_process(const ompi_win_t *win)
         }
     }
     intact.win = win;
-    intact.notices = notices;
+    intact.failures = failures;
     return false;
 }
 
@@ -104,29 +104,29 @@ typedef int count_t;
 #    endif
 
 #    define WRAP_SYNCHRONIZATION(name, parameters, arguments) \
-        static int guarded_##name parameters                  \
+        static int checked_##name parameters                  \
         {                                                     \
             return verdict(win, plain.osc_##name arguments);  \
         }
 #    define WRAP_ACCESS(name, parameters, arguments)                        \
-        static int guarded_##name parameters                                \
+        static int checked_##name parameters                                \
         {                                                                   \
             return watch_request(win, request, plain.osc_##name arguments); \
         }
 SYNCHRONIZATIONS(WRAP_SYNCHRONIZATION)
 ACCESSES_WITH_REQUESTS(WRAP_ACCESS)
 
-void rdmud_osc_guard_window(ompi_win_t *win)
+void rdmud_osc_make_window_fault_tolerant(ompi_win_t *win)
 {
     ompi_osc_base_module_t *module = win->w_osc_module;
 #    define REPLACE(name, parameters, arguments) \
         plain.osc_##name = module->osc_##name;   \
-        module->osc_##name = guarded_##name;
+        module->osc_##name = checked_##name;
     SYNCHRONIZATIONS(REPLACE)
     ACCESSES_WITH_REQUESTS(REPLACE)
 }
 #else
-void rdmud_osc_guard_window(ompi_win_t *win)
+void rdmud_osc_make_window_fault_tolerant(ompi_win_t *win)
 {
     (void) win;
 }

@@ -16,7 +16,7 @@
 struct ompi_win_t;
 
 /* Call this for each window that osc/rdma has made. */
-void rdmud_osc_guard_window(struct ompi_win_t *win);
+void rdmud_osc_make_window_fault_tolerant(struct ompi_win_t *win);
 
 /* Call this before completing an abandoned access. */
 void rdmud_osc_note_lost_access(void);

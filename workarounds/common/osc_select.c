@@ -125,7 +125,7 @@ static int select_rdma(ompi_win_t *win, void **base, size_t size, unit_t unit,
         OBJ_RELEASE(hints);
     }
     if (OMPI_SUCCESS == status && rdmud_ulfm_is_on()) {
-        rdmud_osc_guard_window(win);
+        rdmud_osc_make_window_fault_tolerant(win);
     }
     return status;
 }
