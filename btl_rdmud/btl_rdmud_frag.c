@@ -116,7 +116,9 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
     bool must_pack = rdmud_convertor_must_pack(convertor);
     bool is_on_device = rdmud_convertor_is_on_device(convertor);
     size_t wanted = RDMUD_MIN(*size, largest - reserve);
-    rdmud_bounce_t *bounce = is_on_device ? mca_btl_rdmud_bounce_for(convertor, flags) : NULL;
+    rdmud_bounce_t *bounce =
+        is_on_device ? mca_btl_rdmud_bounce_for(mca_btl_rdmud_peer(endpoint), convertor, flags)
+                     : NULL;
     mca_btl_base_descriptor_t *descriptor = mca_btl_rdmud_alloc(
         btl, endpoint, order, reserve + (must_pack && NULL == bounce ? wanted : 0), flags);
     if (RDMUD_UNLIKELY(NULL == descriptor)) {
@@ -141,7 +143,7 @@ mca_btl_base_descriptor_t *mca_btl_rdmud_prepare_src(mca_btl_base_module_t *btl,
     }
     if (must_pack) {
         frag->segments[0].seg_len = reserve + *size;
-        mca_btl_rdmud_charge(frag, convertor);
+        mca_btl_rdmud_count_copy(frag, convertor);
     } else {
         frag->segments[1] =
             (mca_btl_base_segment_t){.seg_addr.pval = data.iov_base, .seg_len = *size};
@@ -155,7 +157,7 @@ int mca_btl_rdmud_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *de
     (void) btl;
     mca_btl_rdmud_frag_t *frag = (mca_btl_rdmud_frag_t *) descriptor;
     if (RDMUD_UNLIKELY(
-            mca_btl_rdmud_has_flag(frag, MCA_BTL_RDMUD_BOUNCES | MCA_BTL_RDMUD_IS_CHARGED))) {
+            mca_btl_rdmud_has_flag(frag, MCA_BTL_RDMUD_BOUNCES | MCA_BTL_RDMUD_IS_COUNTED))) {
         mca_btl_rdmud_release_device_data(frag);
     }
     if (RDMUD_LIKELY(NULL != frag->list)) {

@@ -13,7 +13,7 @@
 /* Flags of our own in a descriptor whose data comes from a GPU. See btl_rdmud_device.h. */
 enum {
     MCA_BTL_RDMUD_BOUNCES = 1 << 16,
-    MCA_BTL_RDMUD_IS_CHARGED = 1 << 17,
+    MCA_BTL_RDMUD_IS_COUNTED = 1 << 17,
 };
 
 typedef struct mca_btl_rdmud_frag {
@@ -24,7 +24,7 @@ typedef struct mca_btl_rdmud_frag {
     struct mca_btl_base_endpoint_t *endpoint;
     union {
         struct rdmud_bounce *bounce; /* with MCA_BTL_RDMUD_BOUNCES */
-        size_t charge;               /* bytes, with MCA_BTL_RDMUD_IS_CHARGED */
+        size_t counted_bytes;        /* with MCA_BTL_RDMUD_IS_COUNTED */
     };
     rdmud_send_t send;
     _Alignas(16) uint8_t bytes[];

@@ -84,7 +84,7 @@ int mca_btl_rdmud_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
         if (NULL != descriptor) {
             *descriptor = mca_btl_rdmud_alloc(btl, endpoint, order, size, flags);
             if (NULL != *descriptor && 0 != payload_size) {
-                mca_btl_rdmud_charge((mca_btl_rdmud_frag_t *) *descriptor, convertor);
+                mca_btl_rdmud_count_copy((mca_btl_rdmud_frag_t *) *descriptor, convertor);
             }
         }
         return OPAL_ERR_OUT_OF_RESOURCE;

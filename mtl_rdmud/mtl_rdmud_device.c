@@ -17,7 +17,7 @@ void mtl_device_write(mtl_request_t *receive, mtl_data_t chunk)
 {
     uint8_t *device = mtl_data_device_bytes(&receive->data) + receive->offset;
     size_t length = RDMUD_MIN(chunk.length, receive->data.length - receive->offset);
-    rdmud_bounce_t *bounce = length <= RDMUD_BOUNCE_SIZE ? rdmud_bounce_take() : NULL;
+    rdmud_bounce_t *bounce = length <= RDMUD_BOUNCE_SIZE ? rdmud_bounce_take(NULL) : NULL;
     if (NULL == bounce) {
         rdmud_device_copy(&(rdmud_device_copy_t){chunk.bytes, device, length, true});
         return;

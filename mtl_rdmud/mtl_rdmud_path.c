@@ -241,7 +241,7 @@ static size_t chunk_by_network(mtl_peer_t *peer, mtl_request_t *send, const mtl_
         return 0;
     }
     if (NULL != mtl_data_device_bytes(&send->data)) {
-        rdmud_bounce_t *bounce = rdmud_bounce_take();
+        rdmud_bounce_t *bounce = rdmud_bounce_take(NULL);
         if (NULL != bounce) {
             return chunk_by_bounce(send, header, bounce);
         }

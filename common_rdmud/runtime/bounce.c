@@ -2,8 +2,8 @@
 
 #include "common_rdmud/runtime/bounce.h"
 
+#include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/lock.h"
-#include "core/engine.h"
 
 #include "opal/runtime/opal_progress.h"
 
@@ -22,7 +22,8 @@ static struct {
     rdmud_bounce_t bounces[BUFFER_COUNT];
 } pool;
 
-/* The unfinished copies of one direction. A stream finishes them in order. */
+/* The unfinished copies of one direction. A stream finishes them in order. A copy starts only
+ * with the lock held, so either it sees that its peer has failed or rdmud_bounces_await sees it. */
 typedef struct direction {
     rdmud_lock_t lock;
     rdmud_device_stream_t *stream;
@@ -32,11 +33,19 @@ typedef struct direction {
 static direction_t fills, drains;
 static atomic_int unfinished;
 
+static bool is_copied(rdmud_bounce_t *bounce)
+{
+    if (bounce->is_copying && rdmud_device_copy_is_done(&bounce->copy, bounce->event)) {
+        bounce->is_copying = false;
+    }
+    return !bounce->is_copying;
+}
+
 /* Takes the oldest copy off the queue if it is done. The caller holds the lock. */
 static rdmud_bounce_t *next_copied(direction_t *direction)
 {
     rdmud_bounce_t *bounce = direction->copies.head;
-    if (NULL == bounce || !rdmud_device_copy_is_done(&bounce->copy, bounce->event)) {
+    if (NULL == bounce || !is_copied(bounce)) {
         return NULL;
     }
     RDMUD_QUEUE_POP(&direction->copies);
@@ -79,7 +88,7 @@ static void open_pool(void)
     pool.is_open = true;
 }
 
-rdmud_bounce_t *rdmud_bounce_take(void)
+rdmud_bounce_t *rdmud_bounce_take(const rdmud_peer_t *peer)
 {
     rdmud_lock(&pool.lock);
     if (!pool.is_open) {
@@ -88,6 +97,7 @@ rdmud_bounce_t *rdmud_bounce_take(void)
     rdmud_bounce_t *bounce = pool.free;
     if (NULL != bounce) {
         pool.free = bounce->next;
+        bounce->peer = peer;
     }
     rdmud_unlock(&pool.lock);
     return bounce;
@@ -108,7 +118,10 @@ static void start(direction_t *direction, rdmud_bounce_t *bounce, void *device, 
     bounce->on_copied = on_copied;
     bounce->owner = owner;
     rdmud_lock(&direction->lock);
-    rdmud_device_copy_start(&bounce->copy, &direction->stream, &bounce->event);
+    bounce->is_copying = NULL == bounce->peer || !rdmud_has_failed(bounce->peer);
+    if (bounce->is_copying) {
+        rdmud_device_copy_start(&bounce->copy, &direction->stream, &bounce->event);
+    }
     RDMUD_QUEUE_PUSH(&direction->copies, bounce);
     unfinished++;
     rdmud_unlock(&direction->lock);
@@ -124,6 +137,33 @@ void rdmud_bounce_drain(rdmud_bounce_t *bounce, void *device, size_t length,
                         rdmud_bounce_callback_t on_copied, void *owner)
 {
     start(&drains, bounce, device, length, on_copied, owner);
+}
+
+void rdmud_copy_without_bounce(const rdmud_device_copy_t *copy, const rdmud_peer_t *peer)
+{
+    direction_t *direction = copy->is_to_device ? &drains : &fills;
+    rdmud_lock(&direction->lock);
+    if (!rdmud_has_failed(peer)) {
+        rdmud_device_copy(copy);
+    }
+    rdmud_unlock(&direction->lock);
+}
+
+static void await_direction(direction_t *direction, rdmud_name_t name)
+{
+    rdmud_lock(&direction->lock);
+    for (rdmud_bounce_t *bounce = direction->copies.head; NULL != bounce;) {
+        if (NULL == bounce->peer || name != rdmud_peer_name(bounce->peer) || is_copied(bounce)) {
+            bounce = bounce->next;
+        }
+    }
+    rdmud_unlock(&direction->lock);
+}
+
+void rdmud_bounces_await(rdmud_name_t name)
+{
+    await_direction(&fills, name);
+    await_direction(&drains, name);
 }
 
 static void stop_direction(direction_t *direction)

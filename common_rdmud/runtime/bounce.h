@@ -5,6 +5,7 @@
 #define RDMUD_BOUNCE_H
 
 #include "common_rdmud/ompi/accelerator.h"
+#include "core/engine.h"
 
 enum {
     RDMUD_BOUNCE_SIZE = 128 << 10
@@ -19,14 +20,17 @@ typedef struct rdmud_bounce {
 
     /* Only bounce.c uses the fields below. */
     struct rdmud_bounce *next;
+    const rdmud_peer_t *peer;
+    bool is_copying;
     rdmud_device_copy_t copy;
     rdmud_device_event_t *event;
     rdmud_bounce_callback_t on_copied;
 } rdmud_bounce_t;
 
 /* Returns NULL if all are in use. A stalled peer can keep them so, so the caller must not wait for
- * one unless it holds another. */
-rdmud_bounce_t *rdmud_bounce_take(void);
+ * one unless it holds another. Once `peer` has failed, the buffer's copies are skipped, but their
+ * callbacks still run. `peer` may be NULL if the job cannot outlive it. */
+rdmud_bounce_t *rdmud_bounce_take(const rdmud_peer_t *peer);
 
 /* The helper thread may call this one too. */
 void rdmud_bounce_give_back(rdmud_bounce_t *bounce);
@@ -39,6 +43,13 @@ void rdmud_bounce_fill(rdmud_bounce_t *bounce, const void *device, size_t length
 /* Starts a copy from the buffer to the device. Its callback runs with no lock held. */
 void rdmud_bounce_drain(rdmud_bounce_t *bounce, void *device, size_t length,
                         rdmud_bounce_callback_t on_copied, void *owner);
+
+/* For a caller that found no buffer free. As rdmud_device_copy, unless the peer has failed. */
+void rdmud_copy_without_bounce(const rdmud_device_copy_t *copy, const rdmud_peer_t *peer);
+
+/* Waits for the copies that were started for a process before it failed, since an accelerator
+ * cannot cancel them. Their callbacks run later as usual. No callback of a fill may call this. */
+void rdmud_bounces_await(rdmud_name_t name);
 
 /* At finalize, waits for the copies that are under way, and drops their callbacks. */
 void rdmud_bounces_stop(void);

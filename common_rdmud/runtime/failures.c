@@ -2,6 +2,7 @@
 
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/bounce.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/transport.h"
 
@@ -34,7 +35,7 @@ static bool try_everywhere(rdmud_name_t name)
 }
 
 /* The wait has no limit, because the program may free its buffers as soon as it ends. */
-void rdmud_failures_abandon(rdmud_name_t name)
+void rdmud_failures_abandon_in_engines(rdmud_name_t name)
 {
     const int patience = rdmud_params.silence_warning;
     rdmud_time_t warn_at = 0 == patience ? RDMUD_NEVER : rdmud_now() + patience * RDMUD_SECOND;
@@ -45,4 +46,10 @@ void rdmud_failures_abandon(rdmud_name_t name)
         }
         (void) sched_yield();
     }
+}
+
+void rdmud_failures_abandon(rdmud_name_t name)
+{
+    rdmud_failures_abandon_in_engines(name);
+    rdmud_bounces_await(name);
 }

@@ -7,10 +7,13 @@
 #include "workarounds/common/ulfm.h"
 
 /* Gives up whatever is under way with the process, in every context. When this returns, no engine
- * touches the program's memory on its behalf, and no adapter writes there. For that it waits
- * until SRD's reads and writes have completed, which cannot be recalled. The sends and operations
- * come back in events as usual. The caller holds no lock. */
+ * touches the program's memory on its behalf, nor does a GPU, and no adapter writes there. For that
+ * it waits for SRD's reads and writes and for the GPU's copies, which cannot be recalled. The sends
+ * and operations come back in events as usual. The caller holds no lock. */
 void rdmud_failures_abandon(rdmud_name_t name);
+
+/* The same, but it waits for no GPU copy, so the callback of one may call it. */
+void rdmud_failures_abandon_in_engines(rdmud_name_t name);
 
 static inline bool rdmud_has_failed(const rdmud_peer_t *peer)
 {
@@ -22,7 +25,7 @@ static inline bool rdmud_has_failed(const rdmud_peer_t *peer)
 static inline void rdmud_abandon_if_failed(const rdmud_peer_t *peer)
 {
     if (rdmud_has_failed(peer)) {
-        rdmud_failures_abandon(rdmud_peer_name(peer));
+        rdmud_failures_abandon_in_engines(rdmud_peer_name(peer));
     }
 }
 

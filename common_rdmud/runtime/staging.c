@@ -82,7 +82,7 @@ static void start_chunk(chunk_t *chunk)
 {
     rdmud_operation_t *operation = &chunk->operation;
     rdmud_device_copy_t *copy = &chunk->copy;
-    chunk->bounce = rdmud_bounce_take();
+    chunk->bounce = rdmud_bounce_take(operation->peer);
     copy->host = NULL != chunk->bounce ? chunk->bounce->bytes : malloc(RDMUD_BOUNCE_SIZE);
     operation->rma.local = copy->host;
     if (NULL == copy->host
@@ -96,7 +96,7 @@ static void start_chunk(chunk_t *chunk)
     } else if (NULL != chunk->bounce) {
         rdmud_bounce_fill(chunk->bounce, copy->device, copy->length, on_filled, chunk);
     } else {
-        rdmud_device_copy(copy);
+        rdmud_copy_without_bounce(copy, operation->peer);
         operate(operation);
     }
 }
@@ -145,7 +145,7 @@ static void on_moved(rdmud_operation_t *operation)
     } else if (NULL != chunk->bounce) {
         rdmud_bounce_drain(chunk->bounce, copy->device, copy->length, on_drained, chunk);
     } else {
-        rdmud_device_copy(copy);
+        rdmud_copy_without_bounce(copy, operation->peer);
         finish_chunk(chunk);
     }
 }

@@ -2,7 +2,8 @@
 if HAVE_OMPI_5
 check_LTLIBRARIES += tests/device/mca_accelerator_pretend.la
 tests_mpi_cases_SOURCES += tests/device/accesses.c tests/device/buffer.c tests/device/buffer.h \
-    tests/device/direct.c tests/device/messages.c tests/device/pipeline.c \
+    tests/device/direct.c tests/device/exhaustion.c tests/device/exhaustion.h \
+    tests/device/killed.c tests/device/messages.c tests/device/pipeline.c \
     tests/device/resources.c
 endif
 

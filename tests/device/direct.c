@@ -7,6 +7,8 @@ enum {
     SIZE = 1 << 20,
     MOST_ATTEMPTS = 200,
     BROKEN_ROUNDS = 12,
+    CACHED_RANGES = 128, /* as docs/gpu.md gives them */
+    RANGE_SIZE = 32 << 10,
 };
 
 typedef struct scene {
@@ -120,6 +122,46 @@ TEST_CASE(device_fallback)
     device()->can_be_pinned = true;
     device()->is_managed = true;
     expect_round(&scene, 6, 0, "with managed memory");
+    close_scene(&scene);
+}
+
+/* Range `i` holds the pattern of `i`. */
+static void put_ranges(scene_t *scene, const buffer_t *ranges, int first, int count, size_t pins)
+{
+    const size_t pins_before = device()->pins;
+    const size_t copies_before = device()->copies;
+    MPI_Win window = scene->window.handle;
+    MPI_Win_lock(MPI_LOCK_SHARED, job.partner, 0, window);
+    for (int i = first; i < first + count; i++) {
+        MPI_Put(BUFFER_ARGS(ranges[i]), job.partner, 0, RANGE_SIZE, MPI_BYTE, window);
+        MPI_Win_flush(job.partner, window);
+        MPI_Get(scene->in[0].address, RANGE_SIZE, MPI_BYTE, job.partner, 0, RANGE_SIZE, MPI_BYTE,
+                window);
+        MPI_Win_flush(job.partner, window);
+        pattern_check(scene->in[0].bytes, RANGE_SIZE, (uint64_t) i, "a put");
+        count_payload(job.partner, RANGE_SIZE);
+    }
+    MPI_Win_unlock(job.partner, window);
+    expect(copies_before == device()->copies, "the puts from range %d on were staged", first);
+    expect(pins == device()->pins - pins_before, "from range %d on, %zu were pinned and not %zu",
+           first, device()->pins - pins_before, pins);
+}
+
+/* A full cache unpins the range that was used longest ago, and no other. */
+TEST_CASE(device_eviction)
+{
+    scene_t scene;
+    buffer_t ranges[CACHED_RANGES + 1];
+    open_scene(&scene);
+    settle(&scene);
+    for (int i = 0; i <= CACHED_RANGES; i++) {
+        ranges[i] = buffer_make((layout_t){.is_on_device = true, .size = RANGE_SIZE}, (uint64_t) i);
+    }
+    put_ranges(&scene, ranges, 0, CACHED_RANGES, CACHED_RANGES);
+    put_ranges(&scene, ranges, 0, 1, 0);
+    put_ranges(&scene, ranges, CACHED_RANGES, 1, 1);
+    put_ranges(&scene, ranges, 2, CACHED_RANGES - 1, 0);
+    put_ranges(&scene, ranges, 0, 2, 1);
     close_scene(&scene);
 }
 

@@ -61,6 +61,8 @@ static bool holds(const void *address)
 
 static void *bytes_at(const void *address)
 {
+    require((uintptr_t) address - (uintptr_t) pretend_device.memory >= pretend_device.freed_size,
+            "freed memory was used");
     return holds(address)
                ? pretend_device.shadow + ((const unsigned char *) address - pretend_device.memory)
                : (void *) address;

@@ -20,6 +20,7 @@ typedef struct pretend_device {
     atomic_size_t copied_bytes;
     atomic_size_t unfinished_copies; /* asynchronous ones */
     atomic_size_t allowed_copies;    /* so many more of those may finish */
+    atomic_size_t freed_size;  /* a copy that touches the first so many bytes aborts the process */
     atomic_bool can_be_pinned; /* by the strict device; at first, if PRETEND_CAN_BE_PINNED is set */
     atomic_size_t pins;        /* that it has made */
     atomic_bool is_managed;

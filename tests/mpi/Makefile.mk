@@ -11,6 +11,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/dynamic.c \
 	tests/mpi/eager.c \
 	tests/mpi/failures.c \
+	tests/mpi/failures.h \
 	tests/mpi/floods.c \
 	tests/mpi/footprint.c \
 	tests/mpi/forks.c \

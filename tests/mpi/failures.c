@@ -1,11 +1,7 @@
 /* A rank is killed, under `mpirun --with-ft ulfm`. The survivors must be told, and then revoke,
  * shrink and go on. Each case must be its job's only one. The victim is the last rank, or the one
  * that the variable VICTIM names. */
-#include "tests/mpi/cases.h"
-
-#if OMPI_MAJOR_VERSION >= 5
-#    include <mpi-ext.h>
-#endif
+#include "tests/mpi/failures.h"
 
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
 #    include <signal.h>
@@ -27,9 +23,9 @@ enum {
     BUSY,
 };
 
-static int victim;
+int victim;
 
-static void choose_victim(void)
+void choose_victim(void)
 {
     const char *named = getenv("VICTIM");
     victim = NULL == named ? job.size - 1 : (int) strtol(named, NULL, 10);
@@ -45,7 +41,7 @@ static void await_survivors(int serial)
 
 /* The victim is stopped first, so that whatever the survivors start from here on stays unfinished.
  * A child kills it once each of them has called let_victim_die. */
-static void stop_victim(void)
+void stop_victim(void)
 {
     if (victim != job.rank) {
         leave_file(job.rank, READY);
@@ -68,12 +64,12 @@ static void stop_victim(void)
 }
 
 /* No survivor may hear of the death before all have started their work. */
-static void let_victim_die(void)
+void let_victim_die(void)
 {
     leave_file(job.rank, BUSY);
 }
 
-static void expect_failure(int error, const char *what)
+void expect_failure(int error, const char *what)
 {
     int class = MPI_SUCCESS;
     MPI_Error_class(error, &class);
@@ -81,7 +77,7 @@ static void expect_failure(int error, const char *what)
 }
 
 /* Makes progress until every survivor has come here, so that a revocation cuts no check short. */
-static void meet_survivors(void)
+void meet_survivors(void)
 {
     int flag = 1;
     MPIX_Comm_agree(MPI_COMM_WORLD, &flag);
@@ -116,7 +112,7 @@ static void count_in_window(MPI_Comm comm)
     MPI_Win_free(&win);
 }
 
-static void recover(bool with_window)
+MPI_Comm shrink_to_survivors(void)
 {
     MPI_Comm comm;
     int size = 0;
@@ -126,6 +122,12 @@ static void recover(bool with_window)
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_size(comm, &size);
     expect(job.size - 1 == size, "%d ranks survived", size);
+    return comm;
+}
+
+static void recover(bool with_window)
+{
+    MPI_Comm comm = shrink_to_survivors();
     exchange_in_ring(comm, 8);
     exchange_in_ring(comm, capped(4 * MIB));
     if (with_window) {
@@ -149,7 +151,7 @@ TEST_CASE(killed_before_contact)
 }
 
 /* Enough traffic with each survivor to earn a connection, where there can be one. */
-static void converse_with_victim(void)
+void converse_with_victim(void)
 {
     for (int rank = 0; rank < job.size; rank++) {
         for (int i = 0; i < 4 && (victim == rank) != (victim == job.rank); i++) {
@@ -245,7 +247,7 @@ TEST_CASE(killed_in_transfer)
     recover(false);
 }
 
-static MPI_Win open_epoch(size_t size)
+MPI_Win open_epoch(size_t size)
 {
     MPI_Win win;
     void *memory = map(size);

@@ -39,6 +39,8 @@ btl_gpu_tests() {
     local no_window="A window cannot lie in a GPU's memory"
     check udp job_succeeds "${gpu_cases[@]}" device-pipeline
     check backlog job_succeeds device-backlog
+    check exhaustion job_succeeds device-exhaustion
+    check killed survivors_finish killed-in-device-send ranks=4 mca.async_mpi_finalize=1
     check udp-threads job_succeeds device-threads
     check self job_succeeds device-self device-unused mca.btl=rdmud carries=all
     check one-host job_succeeds device-accesses device-accumulates device-messages hosts=1 \
@@ -56,9 +58,15 @@ mtl_gpu_tests() {
     check shm-threads job_succeeds device-threads hosts=1 least.shm_bytes=25%
 }
 
+survivors_finish_on_device() {
+    survivors_finish "env.LD_PRELOAD=$build/tests/strict/.libs/device.so" \
+        "env.RDMUD_STRICT_FOLDER=$scratch" "$@"
+}
+
 # In the flood and in the accesses all RDMA is to or from a staging buffer.
 btl_strict_gpu_tests() {
     check all on_device 'read_bytes written_bytes' "${gpu_cases[@]}" device-pipeline
+    check killed survivors_finish_on_device killed-in-device-receive ranks=4 mca.async_mpi_finalize=1
     check flood on_device read_bytes device-flood least.rdma_bytes=90%
     check threads on_device 'read_bytes written_bytes' device-threads
 }
@@ -69,6 +77,7 @@ mtl_strict_gpu_tests() {
 
 direct_gpu_tests() {
     check unstaged on_device 'read_bytes written_bytes' device-unstaged device-messages device-accesses
+    check eviction on_device written_bytes device-eviction
     check fallback on_device read_bytes device-fallback most.pin_failures= least.pin_failures=1
     check threads on_device 'read_bytes written_bytes' device-threads
     check broken breaks_on_device rc_sends device-repeated env.RDMUD_FAULT_BREAK_ON=rdma \

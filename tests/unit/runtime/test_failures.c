@@ -2,6 +2,7 @@
  * and a round of progress ends one of them and takes a second. */
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/ompi/params.h"
+#include "common_rdmud/runtime/bounce.h"
 #include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/helper.h"
 #include "common_rdmud/runtime/transport.h"
@@ -41,6 +42,11 @@ void rdmud_engine_abandon(rdmud_engine_t *engine, rdmud_name_t name, rdmud_time_
 {
     (void) now;
     is_abandoned[engine - engines] = VICTIM == name;
+}
+
+void rdmud_bounces_await(rdmud_name_t name)
+{
+    (void) name;
 }
 
 bool rdmud_engine_has_link_transfers(const rdmud_engine_t *engine, rdmud_name_t name)
