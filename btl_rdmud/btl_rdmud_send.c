@@ -130,6 +130,9 @@ static void post_from_bounce(rdmud_bounce_t *bounce)
 {
     mca_btl_rdmud_frag_t *frag = bounce->owner;
     destination_t to = destination_of(frag->endpoint, frag->send.tag, frag->send.pieces[0].base);
+    if (rdmud_has_failed(to.peer)) {
+        frag->send.pieces[1].length = 0; /* nothing was copied, and the peer may yet be running */
+    }
     if (!rdmud_post(to.context, to.peer, &frag->send)) {
         post_once_memory_is_free(to, &frag->send);
     }

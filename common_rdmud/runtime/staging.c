@@ -2,6 +2,7 @@
 
 #include "common_rdmud/diagnostics/messages.h"
 #include "common_rdmud/runtime/bounce.h"
+#include "common_rdmud/runtime/failures.h"
 #include "common_rdmud/runtime/memory.h"
 #include "common_rdmud/runtime/progress.h"
 
@@ -71,9 +72,18 @@ static chunk_t *claim_chunk(void)
     return chunk;
 }
 
+/* Nothing was copied for a failed peer, which may yet be running. So it is sent no bytes. */
+static void put_chunk(chunk_t *chunk)
+{
+    if (rdmud_has_failed(chunk->operation.peer)) {
+        chunk->operation.rma.length = 0;
+    }
+    operate(&chunk->operation);
+}
+
 static void on_filled(rdmud_bounce_t *bounce)
 {
-    operate(&((chunk_t *) bounce->owner)->operation);
+    put_chunk(bounce->owner);
 }
 
 /* The buffer is registered for each chunk, so that it is pinned only where there is a connection,
@@ -97,7 +107,7 @@ static void start_chunk(chunk_t *chunk)
         rdmud_bounce_fill(chunk->bounce, copy->device, copy->length, on_filled, chunk);
     } else {
         rdmud_copy_without_bounce(copy, operation->peer);
-        operate(operation);
+        put_chunk(chunk);
     }
 }
 
