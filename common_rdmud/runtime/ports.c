@@ -149,6 +149,7 @@ void rdmud_ports_open_again(rdmud_open_ports_t *open, const rdmud_open_ports_t *
         if (NULL == open->links[i]) {
             RDMUD_FATAL("cannot-start", "an endpoint for each of its contexts", port->why_not);
         }
+        port->address.port = open->links[i]->address.port;
     }
 }
 

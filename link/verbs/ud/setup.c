@@ -292,8 +292,14 @@ rdmud_link_t *rdmud_ud_open(const rdmud_port_t *port, const rdmud_link_settings_
     }
     rdmud_link_settings_t without_srd = *settings;
     without_srd.use_srd = false;
+    char why_no_srd[RDMUD_TEXT_SIZE];
+    rdmud_text_set(why_no_srd, "%s", why_not);
     why_not[0] = '\0';
-    return open_link(port, &without_srd, &was_srd, why_not);
+    link = open_link(port, &without_srd, &was_srd, why_not);
+    if (NULL != link) {
+        rdmud_text_set(rdmud_ud_of(link)->why_no_srd, "%s", why_no_srd);
+    }
+    return link;
 }
 
 /* Registers the buffers, halving their number until that succeeds. The queues keep their size, and
@@ -390,6 +396,8 @@ void rdmud_ud_describe(const rdmud_link_t *link, char *text)
     if (ud->device.srd.is_present) {
         rdmud_text_append(text, " srd=1 max_read=%u max_write=%u", ud->device.srd.max_read,
                           ud->device.srd.max_write);
+    } else if ('\0' != ud->why_no_srd[0]) {
+        rdmud_text_append(text, " srd=0 (%s)", ud->why_no_srd);
     }
     rdmud_device_describe(&ud->device, text);
 }

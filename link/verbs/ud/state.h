@@ -86,6 +86,7 @@ typedef struct rdmud_ud {
     rdmud_ah_cache_t ah_cache;
     rdmud_device_t device;
     rdmud_srd_t srd;
+    char why_no_srd[RDMUD_TEXT_SIZE]; /* empty unless SRD was tried, and failed */
 
     struct ibv_wc polled[RDMUD_MAX_POLL];
     struct ibv_send_wr chain[RDMUD_MAX_BATCH];

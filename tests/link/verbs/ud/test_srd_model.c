@@ -192,6 +192,9 @@ static void open__falls_back_to_ud_if_srd_cannot_be_activated(void **state)
     pair_t pair = start();
     assert_false(pair.sender->is_reliable);
     assert_null(pair.sender->rdma);
+    char description[RDMUD_TEXT_SIZE];
+    rdmud_link_describe(pair.sender, description);
+    assert_contains(description, strerror(EINVAL));
     check_every_size(&pair);
     close_pair(&pair);
 }
