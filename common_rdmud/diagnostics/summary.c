@@ -241,8 +241,8 @@ static void print(const void *record)
     if (!is_complete(summary)) {
         rdmud_print_line(LEAD "attention: this leaves out %" PRIu64 " of the job's %u ranks",
                          rdmud_job_size() - summary->ranks, rdmud_job_size());
-        rdmud_print_line(0 != rdmud_ulfm_notices ? LEAD "    cause: ranks have failed"
-                                                 : LEAD
+        rdmud_print_line(0 != rdmud_ulfm_failures ? LEAD "    cause: ranks have failed"
+                                                  : LEAD
                              "     cure: give every rank this version of rdmud, and summary=1");
     } else if (!found) {
         rdmud_print_line(LEAD "nothing needs attention");

@@ -17,7 +17,7 @@ void rdmud_failures_abandon_in_engines(rdmud_name_t name);
 
 static inline bool rdmud_has_failed(const rdmud_peer_t *peer)
 {
-    return RDMUD_UNLIKELY(0 != atomic_load_explicit(&rdmud_ulfm_notices, memory_order_relaxed))
+    return RDMUD_UNLIKELY(0 != atomic_load_explicit(&rdmud_ulfm_failures, memory_order_relaxed))
            && rdmud_ulfm_has_failed(rdmud_peer_name(peer));
 }
 

@@ -27,7 +27,7 @@ static bool includes_failed_process(const ompi_win_t *win)
         const ompi_win_t *win;
         unsigned failures;
     } intact;
-    unsigned failures = rdmud_ulfm_notices;
+    unsigned failures = rdmud_ulfm_failures;
     if (win == intact.win && failures == intact.failures) {
         return false;
     }

@@ -7,7 +7,7 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/runtime/params.h"
 
-atomic_uint rdmud_ulfm_notices;
+atomic_uint rdmud_ulfm_failures;
 
 #if OMPI_MAJOR_VERSION >= 5 && OPAL_ENABLE_FT_MPI
 static void (*watcher)(rdmud_name_t name);
@@ -21,7 +21,7 @@ bool rdmud_ulfm_is_on(void)
 static void on_rank_failure(ompi_communicator_t *comm, int rank, bool is_remote)
 {
     ompi_group_t *group = is_remote ? comm->c_remote_group : comm->c_local_group;
-    rdmud_ulfm_notices++;
+    rdmud_ulfm_failures++;
     watcher(rdmud_name_of(ompi_group_get_proc_name(group, rank)));
     if (NULL != next_in_chain) {
         next_in_chain(comm, rank, is_remote);

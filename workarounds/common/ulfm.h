@@ -22,7 +22,7 @@ bool rdmud_ulfm_is_on(void);
 void rdmud_ulfm_watch(void (*on_failure)(rdmud_name_t name));
 
 /* It grows with each failure, and is 0 before the first. */
-extern atomic_uint rdmud_ulfm_notices;
+extern atomic_uint rdmud_ulfm_failures;
 
 /* Asks Open MPI, so the helper thread may not call it. */
 bool rdmud_ulfm_has_failed(rdmud_name_t name);
