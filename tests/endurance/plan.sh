@@ -62,7 +62,8 @@ verbs_tests() {
         check "rc-max-$places" job_succeeds "${all[@]}" "${connected[@]}" "${eight[@]}" "rc_max=$places"
     done
     check incast/ud job_succeeds incast "${taking_turns[@]}" rc_max=0 "${unconnected[@]}"
-    check incast/rc job_succeeds incast "${taking_turns[@]}" "${connected[@]}" least.rdma_bytes=
+    check incast/rc job_succeeds incast "${taking_turns[@]}" "${connected[@]}" least.rdma_bytes= \
+        least.deferred_messages=
     check lifetimes job_survives_loss unmapped-early left-behind ranks=4 LOSS=200 rc_max=0 --effort=15 \
         "${unconnected[@]}"
     at_each_loss '1 5 20' ud "${all[@]}" windows rc_max=0 "${unconnected[@]}"

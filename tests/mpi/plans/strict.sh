@@ -67,7 +67,9 @@ connected_tests() {
     check_long rc/no-srq-or-cache on_device rc_sends "${mix[@]}" "${rc[@]}" srq=0 rcache=0
     check_long rc/contexts on_device rc_sends communicators threads both-ways "${rc[@]}" contexts=2
     check_long rc/crowd on_device rc_sends "${crowd_cases[@]}" "${rc[@]}" "${eight[@]}" rc_max=2
-    check_long rc/incast on_device rc_sends incast "${rc[@]}" "${taking_turns[@]}" least.rdma_bytes=
+    # A message on a connection needs no grant, unless it is longer than these.
+    check_long rc/incast on_device rc_sends incast "${rc[@]}" "${taking_turns[@]}" least.rdma_bytes= \
+        least.deferred_messages=
     check_long rc/last-word on_device rc_sends both-ways last-word "${rc[@]}"
     check_long rc/compute-last on_device rc_sends both-ways compute-last "${rc[@]}"
     check_long rc/broken breaks_on_device rc_sends both-ways flood address-space windows \
