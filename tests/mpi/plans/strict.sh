@@ -149,6 +149,7 @@ verbs_sweeps() {
         least.rdma_bytes=1
     check_long contexts every_call_may_fail "${mtl[@]}" communicators contexts=2
     check_long efa every_call_may_fail "${mtl[@]}" env.RDMUD_STRICT_PROFILE=efa
+    check_long srd every_call_may_fail "${btl[@]}" env.RDMUD_STRICT_PROFILE=srd least.rdma_bytes=1
 }
 
 udp_sweeps() {
