@@ -40,9 +40,9 @@ static void send_huge(unsigned char *bytes)
 
 static void expect_size(const MPI_Status *status)
 {
-    MPI_Count size;
-    MPI_Get_elements_x(status, MPI_BYTE, &size);
-    expect(SIZE == (size_t) size, "the status has %lld bytes, not %zu", (long long) size, SIZE);
+    int words;
+    MPI_Get_count(status, MPI_UINT64_T, &words);
+    expect(WORDS == words, "the status has %d words, not %d", words, WORDS);
 }
 
 static void receive_huge(unsigned char *bytes)
