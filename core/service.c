@@ -102,12 +102,14 @@ static void on_probe_timeout(rdmud_engine_t *engine, rdmud_flow_t *flow, rdmud_t
         rdmud_flow_abandon(engine, flow);
         return;
     }
-    rdmud_failover_search(engine, flow, now);
-    rdmud_recovery_probe(engine, flow, now);
-    /* What the connection carries is not sent again, and would not be echoed. */
+    /* What the connection carries is not sent again, and would not be echoed. The question is not
+     * repeated before the next probe, so it goes before the pings, which may fill the send queue.
+     */
     if (0 != flow->sent.trusted || NULL != rdmud_connection_for_packets(flow)) {
         (void) rdmud_ack_ask(engine, flow, NULL, now);
     }
+    rdmud_failover_search(engine, flow, now);
+    rdmud_recovery_probe(engine, flow, now);
 }
 
 static RDMUD_OUT_OF_LINE void act_on_times(rdmud_engine_t *engine, rdmud_flow_t *flow,

@@ -190,12 +190,25 @@ static bool crowds_own_host(const rdmud_flow_t *flow)
            && link->ops->backlog(link) > HOST_QUEUE_BYTES;
 }
 
+/* Of an ack that a later one has overtaken, only the request to resend still counts, since that is
+ * made once. Returns false for an ack of packets that were never sent. */
+static RDMUD_OUT_OF_LINE bool take_outdated(rdmud_engine_t *engine, const rdmud_peer_t *peer,
+                                            const rdmud_header_t *header)
+{
+    bool is_possible = rdmud_seq_before(header->ack, peer->acked);
+    if (is_possible && RDMUD_PACKET_ACK == header->kind && 0 != (header->flags & RDMUD_FLAG_RESEND)
+        && NULL != peer->flow) {
+        recall(engine, peer->flow, RDMUD_SPAN_TRUSTED);
+    }
+    return is_possible;
+}
+
 bool rdmud_recovery_process_ack(rdmud_engine_t *engine, rdmud_peer_t *peer,
                                 const rdmud_header_t *header, const uint8_t *ranges,
                                 size_t ranges_size, rdmud_time_t now)
 {
     if (RDMUD_UNLIKELY(header->ack - peer->acked > peer->next_seq - peer->acked)) {
-        return rdmud_seq_before(header->ack, peer->acked); /* overtaken by a later ack */
+        return take_outdated(engine, peer, header);
     }
     if (0 != ranges_size
         && !ranges_are_possible(ranges, ranges_size, peer->next_seq - header->ack)) {

@@ -1,5 +1,6 @@
 /* What a connection is spared because it is trusted, and what happens when it fails that trust. */
 #include "core/send/fast_send.h"
+#include "core/send/recovery.h"
 #include "tests/unit/scenario.h"
 
 enum {
@@ -177,6 +178,22 @@ static void stall__that_lasts_is_left_for_datagrams(void)
     sim_traffic_finish(world, 20 * SECOND);
 }
 
+/* The first answers are lost, so the sender is also pinging its paths when it asks again. */
+static void stall__is_found_although_pings_fill_the_send_queue(void)
+{
+    sim_node_config_t config = node_with_adapter();
+    config.link.send_depth = 1;
+    sim_world_t *world = connected_pair(&config);
+    sim_trap_t answers = {.from = 1, .kinds = SIM_ACKS, .drop = SIM_ALL};
+    sim_set_trap(world, &answers);
+    sim_rc_stall(&world->nodes[0]->rc, 100 * SECOND);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_world_run(world, SECOND);
+    sim_set_trap(world, NULL);
+    sim_deliver_all(world, 10 * SECOND);
+    sim_traffic_finish(world, 200 * SECOND);
+}
+
 static void stall__behind_rdma_of_either_side_is_waited_out(void)
 {
     for (uint32_t origin = 0; origin < 2; origin++) {
@@ -261,6 +278,24 @@ static void resend__is_asked_for_on_the_connection(void)
     world->nodes[1]->rc.config.window = 8;
     assert_in_range(sim_deliver_all(world, SECOND), 0, 2 * MS);
     sim_set_trap(world, NULL);
+    sim_traffic_finish(world, SECOND);
+}
+
+/* An ack that goes by datagram may pass the request, which is made only once. */
+static void resend__is_heeded_although_a_later_ack_overtook_it(void)
+{
+    sim_world_t *world = trusting_pair();
+    rdmud_engine_t *engine = world->nodes[0]->engine;
+    rdmud_peer_t *peer = rdmud_engine_find(engine, world->nodes[1]->config.engine.name);
+    uint64_t before = COUNTER(world, 0, retransmits);
+    sim_rc_stall(&world->nodes[0]->rc, 10 * MS);
+    sim_send(sim_flow(world, 0, 1), SIM_COPIED, 8);
+    sim_world_run(world, MS);
+    rdmud_header_t late = {
+        .kind = RDMUD_PACKET_ACK, .flags = RDMUD_FLAG_RESEND, .ack = peer->acked - 1, .credit = 1};
+    assert_true(rdmud_recovery_process_ack(engine, peer, &late, NULL, 0, world->clock.now));
+    rdmud_engine_flush(engine, world->clock.now);
+    assert_int_equal(before + 1, COUNTER(world, 0, retransmits));
     sim_traffic_finish(world, SECOND);
 }
 
@@ -382,11 +417,13 @@ int main(void)
         SIM_TEST(copy__needs_no_pinning, 1),
         SIM_TEST(stall__that_is_brief_resends_nothing, 5),
         SIM_TEST(stall__that_lasts_is_left_for_datagrams, 5),
+        SIM_TEST(stall__is_found_although_pings_fill_the_send_queue, 3),
         SIM_TEST(stall__behind_rdma_of_either_side_is_waited_out, 1),
         SIM_TEST(window__counts_a_short_packet_as_short, 1),
         SIM_TEST(rts__that_finds_the_connection_full_still_demands_its_cts, 1),
         SIM_TEST(incast__resends_nothing, 1),
         SIM_TEST(resend__is_asked_for_on_the_connection, 1),
+        SIM_TEST(resend__is_heeded_although_a_later_ack_overtook_it, 3),
         SIM_TEST(peer__that_is_stopped_is_reported_and_keeps_its_connection, 2),
         SIM_TEST(peer__that_computes_gets_again_only_what_it_refused, 1),
         SIM_TEST(window__that_shrinks_around_undemanded_packets_is_reopened_at_once, 1),
