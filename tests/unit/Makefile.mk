@@ -13,8 +13,8 @@ tests_sim_libsim_la_SOURCES = \
     tests/sim/payload.h \
     tests/sim/pins.c tests/sim/pins.h \
     tests/sim/random.h \
-    tests/sim/rc.c tests/sim/rc.h \
-    tests/sim/traffic.c tests/sim/traffic.h \
+    tests/sim/rc.c tests/sim/rc.h tests/sim/rc_parts.h tests/sim/rc_traffic.c \
+    tests/sim/traffic.c tests/sim/traffic.h tests/sim/traffic_end.c tests/sim/user.h \
     tests/sim/trap.c tests/sim/trap.h \
     tests/sim/world.c tests/sim/world.h
 
