@@ -38,7 +38,7 @@ tests_mpi_cases_SOURCES = \
 	tests/mpi/window.c \
 	tests/mpi/window.h
 tests_mpi_cases_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
-tests_mpi_cases_LDADD = $(MPI_LIBS)
+tests_mpi_cases_LDADD = $(MPI_LIBS) -ldl
 
 EXTRA_DIST += \
 	.clang-tidy docs/testing.md \

@@ -4,6 +4,8 @@
 #include "tests/mpi/failures.h"
 
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
+#    include <dlfcn.h>
+#    include <pthread.h>
 #    include <signal.h>
 #    include <stdlib.h>
 #    include <sys/mman.h>
@@ -13,6 +15,7 @@ enum {
     TAG = 31,
     TRANSFERS = 6, /* each way, between the victim and each survivor */
     SEED = 77,
+    THREADS = 3,
 };
 
 /* The serial numbers of the files by which ranks signal each other. */
@@ -39,6 +42,12 @@ static void await_survivors(int serial)
     }
 }
 
+static void stop_parent(void)
+{
+    kill(getppid(), SIGSTOP);
+    await_stop(getppid());
+}
+
 /* The victim is stopped first, so that whatever the survivors start from here on stays unfinished.
  * A child kills it once each of them has called let_victim_die. */
 void stop_victim(void)
@@ -50,9 +59,14 @@ void stop_victim(void)
     }
     await_survivors(READY);
     const pid_t rank = getpid();
+    /* The strict device has this function, and tests/link/model/verbs.h gives the reason. */
+    void (*run_alone)(void (*)(void)) = dlsym(RTLD_DEFAULT, "model_run_alone");
     if (0 == fork()) {
-        kill(rank, SIGSTOP);
-        await_stop(rank);
+        if (NULL != run_alone) {
+            run_alone(stop_parent);
+        } else {
+            stop_parent();
+        }
         leave_file(victim, STOPPED);
         await_survivors(BUSY);
         kill(rank, SIGKILL);
@@ -244,6 +258,53 @@ TEST_CASE(killed_in_transfer)
         seal(buffers[i], size);
     }
     stay_outside_mpi(job.pause); /* for any retransmission to come due */
+    recover(false);
+}
+
+static pthread_barrier_t sends_started;
+
+static void exchange_with_neighbours(int tag)
+{
+    const int step = job.size - 1;
+    const int next = (job.rank + 1) % job.size, previous = (job.rank + step) % job.size;
+    const int to = victim == next ? (next + 1) % job.size : next;
+    const int from = victim == previous ? (previous + step) % job.size : previous;
+    for (int i = 0; i < 20; i++) {
+        exchange_messages(to, from, tag, (uint64_t) i, 0 == i % 4 ? capped(256 * KIB) : 8);
+    }
+}
+
+static void *outlive_victim(void *tag_pointer)
+{
+    const int tag = *(const int *) tag_pointer;
+    const size_t size = capped(MIB);
+    MPI_Request request;
+    MPI_Issend(map(size), (int) size, MPI_BYTE, victim, tag, MPI_COMM_WORLD, &request);
+    pthread_barrier_wait(&sends_started);
+    exchange_with_neighbours(tag);
+    expect_failure(MPI_Wait(&request, MPI_STATUS_IGNORE), "a thread's send");
+    exchange_with_neighbours(tag);
+    return NULL;
+}
+
+/* Whichever thread learns of the death, the others are busy with the survivors meanwhile. */
+THREADED_TEST_CASE(killed_among_threads)
+{
+    pthread_t threads[THREADS];
+    int tags[THREADS];
+    choose_victim();
+    converse_with_victim();
+    stop_victim();
+    pthread_barrier_init(&sends_started, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++) {
+        tags[i] = TAG + 1 + i;
+        expect(0 == pthread_create(&threads[i], NULL, outlive_victim, &tags[i]), "no thread");
+    }
+    pthread_barrier_wait(&sends_started);
+    let_victim_die();
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+    }
     recover(false);
 }
 

@@ -13,7 +13,7 @@ preload_ldflags = -module -avoid-version -rpath $(abs_builddir)
 tests_strict_device_la_SOURCES = tests/strict/device.c
 tests_strict_device_la_LIBADD = tests/link/libmodel.la
 tests_strict_device_la_LDFLAGS = $(preload_ldflags) -Wl,-Bsymbolic \
-    -export-symbols-regex '^(_?ibv|efadv)_'
+    -export-symbols-regex '^(_?ibv_|efadv_|model_run_alone$$)'
 
 tests_strict_faults_la_SOURCES = tests/strict/faults.c tests/strict/faults.h \
     tests/strict/faults_libc.c tests/strict/faults_rdmacm.c tests/strict/faults_verbs.c

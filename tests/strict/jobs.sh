@@ -10,11 +10,16 @@ device_total() {
     tr ' ' '\n' <"$scratch/counts" | awk -F = -v "key=$1" '$1 == key { sum += $2 } END { printf "%.0f\n", sum }'
 }
 
+# with_device RUNNER WORD...: gives the runner a job whose ranks have the strict device.
+with_device() {
+    "$1" "env.LD_PRELOAD=${ahead_of_device-}$build/tests/strict/.libs/device.so" \
+        "env.RDMUD_STRICT_FOLDER=$scratch" "${@:2}"
+}
+
 # on_device 'COUNT...' WORD...: the job succeeds, and the device saw some of each of those.
 on_device() {
     local count
-    job_succeeds "env.LD_PRELOAD=${ahead_of_device-}$build/tests/strict/.libs/device.so" \
-        "env.RDMUD_STRICT_FOLDER=$scratch" "${@:2}"
+    with_device job_succeeds "${@:2}"
     cat "$scratch/counts"
     for count in $1; do
         (($(device_total "$count") > 0)) || fail "the device counted no $count"

@@ -50,7 +50,7 @@ const char *model_rule_text(model_rule_t rule)
     return texts[rule];
 }
 
-/* A rank that is killed may hold the lock. The others are about to follow it. */
+/* A rank that is killed may hold the lock. */
 bool model_lock(void)
 {
     if (has_lock && EOWNERDEAD == pthread_mutex_lock(&fabric->lock)) {
@@ -64,6 +64,12 @@ void model_unlock(const bool *is_locked)
     if (*is_locked) {
         pthread_mutex_unlock(&fabric->lock);
     }
+}
+
+void model_run_alone(void (*action)(void))
+{
+    EXCLUSIVE;
+    action();
 }
 
 void *model_allocate(size_t size)

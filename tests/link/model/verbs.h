@@ -146,6 +146,10 @@ int model_share(const char *path, void (*doorbell)(void));
 /* Carries out posted requests, as polling does too. Returns true if some must be tried again. */
 bool model_work(void);
 
+/* Runs the action while no thread of any process is in the model. A process that is stopped at
+ * another time may hold the model's lock, which would stop the others too. */
+void model_run_alone(void (*action)(void));
+
 /* Breaks a rule if an object is left, or an event unacknowledged. */
 void model_check_nothing_is_left(void);
 

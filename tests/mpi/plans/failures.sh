@@ -8,6 +8,7 @@ plan_failures() {
     local words=("${btl[@]}" ranks=4 mca.async_mpi_finalize=1)
     [ "$ompi_major" != 4 ] || return 0
     group failures/udp two-hosts udp_failure_tests "${words[@]}" via=udp --pause=0.3
+    group failures/strict two-hosts strict_failure_tests "${words[@]}" "${strict_words[@]}" --pause=0.3
     group failures/roce rxe roce_failure_tests "${words[@]}" "${roce[@]}" rc_threshold=16 \
         --max-size=262144
 }
@@ -18,10 +19,19 @@ udp_failure_tests() {
         silence_timeout=1
     check in-transfer survivors_finish killed-in-transfer
     check contexts survivors_finish killed-in-transfer contexts=2 env.VICTIM=0
+    check threads survivors_finish killed-among-threads
     check in-quiet-epoch survivors_finish killed-in-quiet-epoch
     check in-access survivors_finish killed-in-access
     check window-leader survivors_finish killed-in-access env.VICTIM=2
     check summary summary_spares_victim killed-while-idle summary=1
+}
+
+strict_failure_tests() {
+    local rc=(env.RDMUD_STRICT_PROFILE=mlx5 rc_threshold=16) name
+    for name in in-transfer in-access among-threads; do
+        check "rc/$name" with_device survivors_were_connected "killed-$name" "${rc[@]}"
+        check "srd/$name" with_device survivors_used_rdma "killed-$name" env.RDMUD_STRICT_PROFILE=srd
+    done
 }
 
 roce_failure_tests() {
@@ -59,6 +69,11 @@ survivors_are_only_warned() {
 survivors_were_connected() {
     survivors_finish "$@"
     (($(total rc_peers) > 0)) || fail "there was no connection"
+}
+
+survivors_used_rdma() {
+    survivors_finish "$@"
+    (($(total rdma_bytes) > 0)) || fail "nothing moved by RDMA"
 }
 
 summary_spares_victim() {

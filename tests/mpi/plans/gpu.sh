@@ -58,15 +58,10 @@ mtl_gpu_tests() {
     check shm-threads job_succeeds device-threads hosts=1 least.shm_bytes=25%
 }
 
-survivors_finish_on_device() {
-    survivors_finish "env.LD_PRELOAD=$build/tests/strict/.libs/device.so" \
-        "env.RDMUD_STRICT_FOLDER=$scratch" "$@"
-}
-
 # In the flood and in the accesses all RDMA is to or from a staging buffer.
 btl_strict_gpu_tests() {
     check all on_device 'read_bytes written_bytes' "${gpu_cases[@]}" device-pipeline
-    check killed survivors_finish_on_device killed-in-device-receive ranks=4 mca.async_mpi_finalize=1
+    check killed with_device survivors_finish killed-in-device-receive ranks=4 mca.async_mpi_finalize=1
     check flood on_device read_bytes device-flood least.rdma_bytes=90%
     check threads on_device 'read_bytes written_bytes' device-threads
 }
@@ -77,6 +72,8 @@ mtl_strict_gpu_tests() {
 
 direct_gpu_tests() {
     check unstaged on_device 'read_bytes written_bytes' device-unstaged device-messages device-accesses
+    check srd on_device 'reordered read_bytes written_bytes' device-unstaged device-messages device-accesses \
+        env.RDMUD_STRICT_PROFILE=srd least.rc_peers= least.rc_packets= most.rc_peers=0
     check eviction on_device written_bytes device-eviction
     check fallback on_device read_bytes device-fallback most.pin_failures= least.pin_failures=1
     check threads on_device 'read_bytes written_bytes' device-threads

@@ -95,7 +95,7 @@ meets_over_udp() {
     # shellcheck disable=SC2016,SC2034 # The rank's shell expands it, and launch reads it.
     local rank_runner=(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] ||
         export OMPI_MCA_btl_rdmud_srd=0 OMPI_MCA_mtl_rdmud_srd=0; exec "$@"' -)
-    launch "env.LD_PRELOAD=$build/tests/strict/.libs/device.so" "env.RDMUD_STRICT_FOLDER=$scratch" "$@"
+    with_device launch "$@"
     expect_success
     [ "$(grep -c '^rdmud uses UDP' "$output")" = 2 ] || fail "not both ranks turned to UDP"
 }
